@@ -1,0 +1,29 @@
+"""The failures that Coach explains itself, and that the command line shows without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class CoachError(Exception):
+    """Something went wrong, and the message says what."""
+
+
+class InputError(CoachError, ValueError):
+    """The user's input was refused. The message names the cause and the fix."""
+
+
+class RunError(CoachError, RuntimeError):
+    """A run that had valid input could not go on."""
+
+
+def nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """The known name that `name` most resembles, in any letter case."""
+    by_lower = {candidate.lower(): candidate for candidate in known}
+    matches = difflib.get_close_matches(name.lower(), by_lower, n=1, cutoff=cutoff)
+    return by_lower[matches[0]] if matches else None
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence to append to an error, or nothing when no known name is close."""
+    match = nearest(name, known)
+    return f" Did you mean {match!r}?" if match else ""

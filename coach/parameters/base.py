@@ -1,0 +1,87 @@
+"""`Parameters`: class attributes that each instance copies, and whose reads it records."""
+
+import copy
+import functools
+import inspect
+import json
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Self
+
+from coach.parameters.encoding import encode
+
+
+class Parameters:
+    """A group of fields. Declare a field as a class attribute, and set it on an instance."""
+
+    __slots__ = ("__dict__", "_read")
+    _read: set[str]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        self = super().__new__(cls)
+        self._read = set()
+        vars(self).update({name: own_copy(value) for name, value in defaults(cls).items()})
+        return self
+
+    if not TYPE_CHECKING:  # or type checkers would accept every misspelt field
+
+        def __getattribute__(self, name: str) -> Any:
+            value = object.__getattribute__(self, name)
+            object.__getattribute__(self, "_read").add(name)
+            return value
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """A copy of which nothing has been read yet."""
+        twin = type(self).__new__(type(self))
+        vars(twin).update({name: own_copy(value) for name, value in vars(self).items()})
+        return twin
+
+    def __str__(self) -> str:
+        return json.dumps(as_json(self), indent=4)
+
+    def _mistakes(self) -> Iterator[str]:
+        """Mistakes that involve several fields. Asked only once each field is valid by itself."""
+        yield from ()
+
+
+def own_copy(value: Any) -> Any:
+    """A deep copy. A callable, or a live object such as a lock, can only be shared."""
+    if callable(value):
+        return value
+    if type(value) is dict:
+        return {key: own_copy(item) for key, item in value.items()}
+    try:
+        return copy.deepcopy(value)
+    except TypeError:
+        return value
+
+
+def defaults(cls: type) -> dict[str, Any]:
+    """The fields that `cls` and its parents declare, with their defaults."""
+    fields: dict[str, Any] = {}
+    for parent in reversed(cls.__mro__[:-1]):
+        for name, value in vars(parent).items():
+            is_method = inspect.isroutine(value) or isinstance(value, property)
+            # A function is a field's value, as in `level = make_env`, once the field exists.
+            if not name.startswith("_") and (name in fields or not is_method):
+                fields[name] = value.__func__ if isinstance(value, staticmethod) else value
+    return fields
+
+
+@functools.cache
+def shipped_class(cls: type) -> type:
+    """The nearest ancestor of `cls` that Coach itself defines as a group of fields."""
+    return next(each for each in cls.__mro__ if each.__module__.startswith("coach.parameters."))
+
+
+def fields_read(parameters: Parameters) -> set[str]:
+    """The names that have been read from this instance. `vars()` does not count as reading."""
+    return parameters._read
+
+
+def as_json(parameters: Parameters) -> dict[str, Any]:
+    """The fields as plain data, with nested groups as nested objects."""
+    return {
+        name: as_json(value) if isinstance(value, Parameters) else encode(value)
+        for name, value in vars(parameters).items()
+        if not name.startswith("_")
+    }

@@ -1,0 +1,39 @@
+"""The kinds of value that a field may hold. A field's annotation is what validation checks."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated
+
+
+@dataclass(frozen=True)
+class Range:
+    """A finite number from `low` to `high`; above `low` when `exclusive`."""
+
+    low: float = -math.inf
+    high: float = math.inf
+    exclusive: bool = False
+
+    def __contains__(self, value: float) -> bool:
+        return self.low <= value <= self.high and not (self.exclusive and value == self.low)
+
+    def __str__(self) -> str:
+        if self.high < math.inf:
+            return f"from {self.low} to {self.high}"
+        return f"above {self.low}" if self.exclusive else f"of {self.low} or more"
+
+
+class OneOf:
+    """One of some names, in any letter case. Validation restores the spelling given here."""
+
+    def __init__(self, *names: str) -> None:
+        self.names = names
+
+
+Fraction = Annotated[float, Range(0, 1)]
+Positive = Annotated[float, Range(0, exclusive=True)]
+NonNegative = Annotated[float, Range(0)]
+Count = Annotated[int, Range(1)]
+Natural = Annotated[int, Range(0)]
+
+Layers = list[Count | tuple[Count, Count, Count]]
+"""An int is a dense layer, and `(filters, kernel, stride)` a convolution."""

@@ -1,0 +1,59 @@
+"""What Coach asks of a simulator's adapter."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import gymnasium
+
+from coach.parameters import EnvironmentParameters
+
+Env = gymnasium.Env[Any, Any]
+
+
+class Simulator(ABC):
+    """Makes the environments of one `env.type`.
+
+    The learner builds one to learn the facts below, and each worker builds another to make its
+    environments. So the constructor is cheap: it checks the parameters, raises `InputError`, and
+    starts nothing. Read each field that the adapter honours by the end of the first `reset`:
+    Coach warns of a field that a preset sets and nobody reads.
+
+    Coach understands three keys in an environment's `info`:
+
+    - `action_mask`: the legal actions, from `reset` and `step`.
+    - `measurements`: a vector, from `reset` and `step`, for `InputTypes.Measurements`.
+    - `life_lost`: true ends the episode for learning, while the game and its score go on.
+    """
+
+    name: str
+    """What `summary.json` calls the simulator."""
+
+    notice: str = ""
+    """Something the user must know, printed as the first line of a run."""
+
+    needs_process: bool = False
+    """Never step these environments in the learner's process."""
+
+    costly: bool = False
+    """Evaluation borrows the training environments, and makes none of its own."""
+
+    applies: frozenset[str] = frozenset()
+    """Which of `frame_skip` and `random_initialization_steps` the adapter applies itself."""
+
+    label_images: frozenset[str] = frozenset()
+    """Observation keys whose pixels are class labels, so that resizing must not blend them."""
+
+    def __init__(self, parameters: EnvironmentParameters) -> None:
+        self.parameters = parameters
+
+    @abstractmethod
+    def make(self, index: int) -> Env:
+        """Environment number `index` of the run, before Coach's preprocessing."""
+
+    def make_batch(self, count: int, seed: int) -> gymnasium.vector.VectorEnv[Any, Any, Any] | None:
+        """`count` environments stepped as one, or None to have them made one by one.
+
+        A batch is seeded here, once. It resets in the step that ends an episode
+        (`AutoresetMode.SAME_STEP`), and leaves the true last observation in `info["final_obs"]`.
+        """
+        return None

@@ -1,0 +1,1 @@
+"""One adapter for each simulator. Nothing here is imported until a preset names it."""

@@ -1,0 +1,47 @@
+"""Packaging. `presets/` and `environments/` install inside `coach`, the one top-level name."""
+
+from setuptools import find_packages, setup
+
+MAPPED = {"coach.presets": "presets", "coach.environments": "environments"}
+
+# Each lower bound is the version that the tests run against.
+EXTRAS = {
+    "gpu": ["tensorflow[and-cuda]>=2.22,<2.23"],
+    "dev": [
+        "hypothesis>=6.177,<7",
+        "import-linter>=2.18,<3",
+        "mypy>=2.5,<3",
+        "pytest>=9.2,<10",
+        "pytest-xdist>=3.8,<4",
+        "ruff>=0.17,<0.18",
+        "setuptools>=77",
+    ],
+}
+
+setup(
+    name="coach-toolkit",
+    version="0.1.0",
+    description="Reinforcement learning on TensorFlow, one small preset for each experiment",
+    python_requires=">=3.11",
+    packages=[
+        *find_packages(include=["coach", "coach.*"]),
+        *MAPPED,
+        *(f"{name}.{sub}" for name, folder in MAPPED.items() for sub in find_packages(folder)),
+    ],
+    package_dir={"coach": "coach", **MAPPED},
+    package_data={"coach": ["py.typed"], "coach.environments": ["*.ini"]},
+    install_requires=[
+        "cloudpickle>=3.1,<4",
+        "gymnasium>=1.4,<2",
+        "keras>=3.16,<4",
+        "matplotlib>=3.11,<4",
+        "numpy>=2.4,<3",
+        "opencv-python-headless>=5.1,<6",
+        "pillow>=13,<14",
+        "rich>=15,<16",
+        "tensorboard>=2.22,<2.23",
+        "tensorflow>=2.22,<2.23",
+    ],
+    extras_require=EXTRAS,
+    entry_points={"console_scripts": ["coach = coach.cli.main:main"]},
+)
