@@ -1,0 +1,69 @@
+"""Passing `env.arguments` to a constructor, and explaining what it refuses."""
+
+import inspect
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import gymnasium
+
+from ..errors import CoachError, InputError, did_you_mean
+from ..parameters.imports import describe_failure
+
+_REFUSALS = (
+    AssertionError,
+    FileNotFoundError,
+    LookupError,
+    TypeError,
+    ValueError,
+    gymnasium.error.Error,
+)
+
+
+def keywords(constructor: Callable[..., Any]) -> list[str] | None:
+    """The names that `constructor` takes, or None if it may take any."""
+    try:
+        parameters = inspect.signature(constructor).parameters.values()
+    except (TypeError, ValueError):  # compiled, with no signature
+        return None
+    if any(each.kind is each.VAR_KEYWORD for each in parameters):
+        return None
+    return [each.name for each in parameters if each.kind is not each.VAR_POSITIONAL]
+
+
+def required_keywords(constructor: Callable[..., Any]) -> list[str]:
+    """The names that `constructor` cannot do without."""
+    try:
+        parameters = inspect.signature(constructor).parameters.values()
+    except (TypeError, ValueError):
+        return []
+    return [
+        each.name
+        for each in parameters
+        if each.default is each.empty and each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
+    ]
+
+
+def refuse_unknown(level: str, arguments: Mapping[str, Any], known: Collection[str]) -> None:
+    for name in arguments:
+        if name not in known:
+            raise InputError(
+                f"env.arguments has {name!r}, which {level} does not take."
+                f"{did_you_mean(name, known)} It takes: {', '.join(sorted(known))}."
+            )
+
+
+@contextmanager
+def blaming(level: str, arguments: Mapping[str, Any]) -> Iterator[None]:
+    """Report a constructor's complaint as a refusal of `arguments`, if there are any."""
+    try:
+        yield
+    except _REFUSALS as error:
+        if not arguments or isinstance(error, CoachError):
+            raise
+        # gymnasium.make raises a TypeError again, with a longer message.
+        cause = error.__cause__ if isinstance(error.__cause__, TypeError) else error
+        raise InputError(
+            f"{level} could not be made with env.arguments = {dict(arguments)}: "
+            f"{describe_failure(cause)}"
+        ) from error
