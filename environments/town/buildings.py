@@ -1,0 +1,110 @@
+"""Lines every street with buildings, and closes the gaps between them with hedges."""
+
+import itertools
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+from .geometry import Points, as_pairs, resample, simplify, unit
+from .ground import Ground
+from .scenery import Colour, Panel, Scenery, Wall
+
+SETBACK = 6.5
+"""Metres from the road's edge to the frontage."""
+LONGEST_PLOT = 19.0
+SHORTEST_PLOT = 9.0
+STOREY = 3.0
+DETAIL_WITHIN = 55.0
+
+SUN = unit(-2 - 3j)
+FACADES: tuple[Colour, ...] = (
+    (240, 226, 196),
+    (196, 110, 84),
+    (228, 190, 128),
+    (236, 232, 226),
+    (168, 188, 204),
+    (218, 160, 138),
+    (160, 96, 80),
+)
+GLASS = (58, 78, 102)
+HEDGE = (58, 100, 56)
+LEAVES = (70, 122, 62)
+
+
+def build_up(ground: Ground) -> Scenery:
+    """An unbroken frontage round every block and round the town, the same each time."""
+    builder = _Builder(ground)
+    for outline in ground.outlines(SETBACK):
+        corners = simplify(outline, 0.6, closed=True)
+        for side in zip(corners, np.roll(corners, -1), strict=True):
+            for start, end in itertools.pairwise(resample(np.array(side), LONGEST_PLOT).tolist()):
+                builder.fill_plot(start, end)
+    return Scenery(builder.walls)
+
+
+class _Builder:
+    def __init__(self, ground: Ground) -> None:
+        self.walls: list[Wall] = []
+        self._ground = ground
+        self._footprints: list[Points] = []
+        self._random = np.random.default_rng(0)
+
+    def fill_plot(self, start: complex, end: complex) -> None:
+        """A building with a strip of garden, or only a garden where no building fits."""
+        if abs(end - start) >= SHORTEST_PLOT and self._random.random() < 0.85:
+            corner = start + (end - start) * self._random.uniform(0.7, 0.88)
+            back = 1j * unit(end - start) * self._random.uniform(8, 11)
+            footprint = np.array([start, corner, corner + back, start + back])
+            if self._has_room(footprint):
+                self._add_building(footprint)
+                start = corner
+        self._add_garden(start, end)
+
+    def _has_room(self, footprint: Points) -> bool:
+        if self._ground.from_road(footprint[2:]).min() < SETBACK:
+            return False
+        return not any(
+            cv2.intersectConvexConvex(as_pairs(footprint), as_pairs(other))[0] > 0
+            for other in self._footprints
+            if abs(other[0] - footprint[0]) < 2 * LONGEST_PLOT
+        )
+
+    def _add_building(self, footprint: Points) -> None:
+        self._footprints.append(footprint)
+        storeys = int(self._random.choice([1, 2, 2, 3]))
+        paint = FACADES[self._random.integers(len(FACADES))]
+        for start, end in itertools.pairwise([*footprint.tolist(), complex(footprint[0])]):
+            colour, eaves = _lit(paint, start, end), storeys * STOREY + 0.5
+            facade = Panel(start, end, 0, eaves + 0.5, colour)
+            cornice = Panel(start, end, eaves, eaves + 0.5, _scaled(colour, 0.6), DETAIL_WITHIN)
+            self.walls.append([facade, cornice, *_windows(start, end, storeys)])
+
+    def _add_garden(self, start: complex, end: complex) -> None:
+        """A hedge too high to see over, with a tree behind it if it is long."""
+        self.walls.append([Panel(start, end, 0, 1.7, _lit(HEDGE, start, end))])
+        if abs(end - start) > 4.5:
+            size = self._random.uniform(3.8, 5.4)
+            spot = (start + end) / 2 + 1j * unit(end - start) * 3.5
+            leaves = _scaled(LEAVES, self._random.uniform(0.85, 1.15))
+            crown = Panel(spot, spot, 0.6, 0.6 + size, _scaled(leaves, 0.85), disc=True)
+            tip = Panel(spot, spot, 0.6 + 0.55 * size, 0.6 + 1.3 * size, leaves, disc=True)
+            self.walls.append([crown, tip])
+
+
+def _windows(start: complex, end: complex, storeys: int) -> Iterator[Panel]:
+    bays = max(int(abs(end - start) / 3.8), 1)
+    half = 0.9 * unit(end - start)
+    for storey, bay in itertools.product(range(storeys), range(bays)):
+        middle, sill = start + (end - start) * (bay + 0.5) / bays, storey * STOREY + 1.1
+        yield Panel(middle - half, middle + half, sill, sill + 1.5, GLASS, DETAIL_WITHIN)
+
+
+def _lit(colour: Colour, start: complex, end: complex) -> Colour:
+    """The colour of a wall, by how squarely it faces the sun."""
+    return _scaled(colour, 0.85 + 0.15 * (-1j * unit(end - start) / SUN).real)
+
+
+def _scaled(colour: Colour, factor: float) -> Colour:
+    red, green, blue = colour
+    return red * factor, green * factor, blue * factor

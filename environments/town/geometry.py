@@ -1,0 +1,73 @@
+"""Plane geometry in complex numbers.
+
+A point is `east + 1j * north` in metres, and a direction is a number of length 1. Multiplying by
+`1j` turns left, and `(point - origin) / direction` is `ahead + 1j * left` as seen from there.
+"""
+
+import cmath
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Points = NDArray[np.complex128]
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+
+def unit(vector: complex) -> complex:
+    return vector / abs(vector)
+
+
+def as_pairs(points: Points) -> NDArray[np.float32]:
+    """[..., 2] coordinates, as OpenCV takes them."""
+    return np.stack([points.real, points.imag], axis=-1).astype(np.float32)
+
+
+def length_along(line: Points) -> Floats:
+    """The distance along a polyline to each of its points."""
+    return np.concatenate([[0.0], np.abs(np.diff(line)).cumsum()])
+
+
+def resample(line: Points, spacing: float) -> Points:
+    """The same polyline from end to end, in equal steps of at most `spacing`."""
+    along = length_along(line)
+    stations = np.linspace(0, along[-1], max(math.ceil(along[-1] / spacing), 1) + 1)
+    return np.interp(stations, along, line)
+
+
+def directions(line: Points) -> Points:
+    """The direction of a polyline at each of its points."""
+    tangents: Points = np.gradient(line)
+    return tangents / np.abs(tangents)
+
+
+def simplify(line: Points, tolerance: float, closed: bool = False) -> Points:
+    """Fewer points that stay within `tolerance` of a polyline."""
+    kept = cv2.approxPolyDP(as_pairs(line), tolerance, closed).reshape(-1, 2).astype(float)
+    return kept[:, 0] + 1j * kept[:, 1]
+
+
+def curve(start: complex, leaving: complex, end: complex, arriving: complex) -> Points:
+    """A smooth line between two poses. Where a circular arc joins them, it is all but that arc."""
+    turn = cmath.phase(arriving / leaving)
+    handle = abs(end - start) / (3 * math.cos(turn / 4) ** 2)
+    t = np.linspace(0, 1, 65, dtype=complex)
+    return (
+        (1 - t) ** 3 * start
+        + 3 * (1 - t) ** 2 * t * (start + handle * leaving)
+        + 3 * (1 - t) * t**2 * (end - handle * arriving)
+        + t**3 * end
+    )
+
+
+def round_corners(line: Sequence[complex], radius: float) -> Points:
+    """A polyline with an arc in place of each corner."""
+    pieces = [np.array(line[:1])]
+    for before, corner, after in zip(line, line[1:], line[2:], strict=False):
+        into, out = unit(corner - before), unit(after - corner)
+        reach = radius * math.tan(abs(cmath.phase(out / into)) / 2)
+        pieces.append(curve(corner - reach * into, into, corner + reach * out, out))
+    return np.concatenate([*pieces, np.array(line[-1:])])

@@ -1,0 +1,91 @@
+"""The road network as a graph of lanes. Everything else in a town is derived from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .geometry import Indices, Points, directions, resample
+
+SPACING = 1.0
+"""The most metres from one waypoint to the next."""
+CELL = 8.0
+"""Side in metres of the squares by which nearby waypoints are found."""
+REACH = 3.0
+"""The most metres from a footprint's centre to any of its points."""
+
+
+@dataclass(frozen=True, eq=False)
+class Lane:
+    centre: Points
+    """Its centre line, in the direction of travel."""
+    width: float
+    successors: tuple[int, ...]
+    """The lanes that begin where it ends, as indices into the graph's."""
+    junction: bool = False
+    """It crosses a junction, where lanes overlap and none is oncoming."""
+
+
+class Footing(NamedTuple):
+    """How a car stands on the road. `Telemetry` defines the three shares."""
+
+    alignment: float
+    otherlane: float
+    offroad: float
+
+
+class LaneGraph:
+    """Lanes, and waypoints along all of them in flat arrays, lane after lane."""
+
+    def __init__(self, lanes: Sequence[Lane]) -> None:
+        self.lanes = tuple(lanes)
+        lines = [resample(lane.centre, SPACING) for lane in lanes]
+        counts = np.array([len(line) for line in lines])
+        self.points: Points = np.concatenate(lines)
+        self.directions: Points = np.concatenate([directions(line) for line in lines])
+        self.lane_of: Indices = np.repeat(np.arange(len(lanes)), counts)
+        self.half_widths = np.repeat([lane.width / 2 for lane in lanes], counts)
+        self.in_junction = np.repeat([lane.junction for lane in lanes], counts)
+        self.last: Indices = counts.cumsum() - 1
+        """Each lane's last waypoint."""
+        self.first: Indices = self.last - counts + 1
+        self._cells: dict[complex, Indices] = {}
+
+    def turn(self, lane: int) -> float:
+        """Radians by which a lane turns from end to end, positive to the left."""
+        return float(np.angle(self.directions[self.last[lane]] / self.directions[self.first[lane]]))
+
+    def straights(self, length: float) -> Indices:
+        """The waypoints from which a street runs straight on for at least `length` metres."""
+        here = np.arange(len(self.points))
+        there = np.minimum(here + round(length / SPACING) + 2, self.last[self.lane_of])
+        ahead = (self.points[there] - self.points) / self.directions
+        return here[~self.in_junction & (ahead.real >= length) & (np.abs(ahead.imag) < 0.1)]
+
+    def footing(self, position: complex, heading: complex, footprint: Points) -> Footing:
+        """How a car stands, given points that cover it, as `ahead + 1j * left` of its centre."""
+        near = self._near(position)
+        into_lane = self.directions[near].conj()
+        # [point, waypoint]. Each waypoint stands for a slab of its lane, long enough that
+        # neighbours still meet on the outside of a tight bend.
+        offsets = ((position + heading * footprint)[:, None] - self.points[near]) * into_lane
+        on = (abs(offsets.real) < 0.8 * SPACING) & (abs(offsets.imag) <= self.half_widths[near])
+        cosines = (heading * into_lane).real
+        alignment = (on * cosines).max(axis=1, initial=0.0)
+        on_road = np.count_nonzero(on.any(axis=1))
+        rightful = np.count_nonzero(on @ (self.in_junction[near] | (cosines >= 0)))
+        count = len(footprint)
+        return Footing(
+            alignment=float(alignment.sum()) / count,
+            otherlane=int(on_road - rightful) / count,
+            offroad=int(count - on_road) / count,
+        )
+
+    def _near(self, position: complex) -> Indices:
+        """Every waypoint whose slab a footprint at `position` may touch."""
+        cell = CELL * complex(round(position.real / CELL), round(position.imag / CELL))
+        if cell not in self._cells:
+            reach = CELL / 2**0.5 + REACH + np.hypot(self.half_widths, SPACING)
+            self._cells[cell] = np.flatnonzero(np.abs(self.points - cell) < reach)
+        return self._cells[cell]

@@ -1,0 +1,34 @@
+"""A town seen from above."""
+
+from collections.abc import Iterable, Sequence
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from ..driving.task import Image
+from .geometry import Points, as_pairs
+from .ground import MARKING, PALETTE, TEXEL
+from .town import Town
+
+PATH = (255, 70, 60)
+ZOOM = 4
+"""Pixels to a texel while drawing. The picture is then halved, which smooths it."""
+
+
+def top_view(town: Town, paths: Iterable[Sequence[complex]] = ()) -> Image:
+    """The town at four pixels a metre with north up, and the paths that cars took."""
+
+    def pixels(points: Points) -> NDArray[np.int32]:
+        return as_pairs((town.ground.to_texels(points) + 0.5 + 0.5j) * ZOOM).astype(np.int32)
+
+    picture = cv2.applyColorMap(cv2.resize(town.ground.map, None, fx=ZOOM, fy=ZOOM), PALETTE)
+    cv2.fillPoly(picture, list(pixels(town.ground.dashes)), MARKING)
+    scenery = town.scenery
+    for panel in np.unique(scenery.wall_of, return_index=True)[1]:
+        start, end = pixels(scenery.ends[panel]).tolist()
+        metres = np.ptp(scenery.heights[panel]) if scenery.discs[panel] else 0.8
+        cv2.line(picture, start, end, scenery.colours[panel].tolist(), int(metres * ZOOM / TEXEL))
+    cv2.polylines(picture, [pixels(np.array(path)) for path in paths], False, PATH, ZOOM)
+    halved = cv2.resize(picture[::-1], None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return np.asarray(halved, np.uint8)

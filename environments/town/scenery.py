@@ -1,0 +1,61 @@
+"""Whatever stands on the ground, as upright panels that can be seen and hit."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .geometry import Floats, Indices, Points
+
+Colour = tuple[float, float, float]
+
+
+class Panel(NamedTuple):
+    """An upright rectangle. Seen from its front, `start` is on the left."""
+
+    start: complex
+    end: complex
+    bottom: float
+    top: float
+    colour: Colour
+    visible_within: float = np.inf
+    """Metres beyond which it is too small to be worth drawing."""
+    disc: bool = False
+    """Instead a disc at `start`, from `bottom` to `top`, that always faces the camera."""
+
+
+Wall = Sequence[Panel]
+"""A solid panel, then the details that are drawn over it."""
+
+
+class Scenery:
+    """Walls as arrays, with a row for each panel."""
+
+    def __init__(self, walls: Sequence[Wall]) -> None:
+        panels = [panel for wall in walls for panel in wall]
+        self.ends: Points = np.array([(panel.start, panel.end) for panel in panels], complex)
+        self.heights: Floats = np.array([(panel.bottom, panel.top) for panel in panels], float)
+        self.colours: Floats = np.array([panel.colour for panel in panels], float)
+        self.visible_within: Floats = np.array([panel.visible_within for panel in panels])
+        self.discs = np.array([panel.disc for panel in panels])
+        self.wall_of: Indices = np.repeat(np.arange(len(walls)), [len(wall) for wall in walls])
+        # These have a row for each wall.
+        self.middles: Points = np.array([(wall[0].start + wall[0].end) / 2 for wall in walls])
+        self.halves: Points = np.array([(wall[0].end - wall[0].start) / 2 for wall in walls])
+        self.radii: Floats = np.abs(self.halves)
+
+    def touches(self, position: complex, heading: complex, length: float, width: float) -> bool:
+        """Whether any wall meets a box centred on `position`."""
+        x, y = length / 2, width / 2
+        near = np.flatnonzero(np.abs(self.middles - position) <= self.radii + abs(complex(x, y)))
+        for wall in near.tolist():
+            middle = (complex(self.middles[wall]) - position) / heading
+            half = complex(self.halves[wall]) / heading
+            # They meet unless a line along a side of the box, or along the wall, parts them.
+            if (
+                abs(middle.real) <= x + abs(half.real)
+                and abs(middle.imag) <= y + abs(half.imag)
+                and abs((middle * half.conjugate()).imag) <= x * abs(half.imag) + y * abs(half.real)
+            ):
+                return True
+        return False
