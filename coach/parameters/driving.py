@@ -5,7 +5,7 @@ from coach.parameters.kinds import Count, Fraction, Positive
 
 
 class Carla(EnvironmentParameters):
-    """Driving from a front camera."""
+    """Driving from a front camera, at 10 steps a second. The levels are `town1` and `town2`."""
 
     type = "Carla"
     level = "town1"
@@ -18,15 +18,15 @@ class Carla(EnvironmentParameters):
     server_width: Count = 360
     """Width of the same."""
     config: str = "environments/CarlaSettings.ini"
-    """The settings file."""
+    """A CARLA server's settings file. The embedded town does not read it."""
     verbose: bool = True
-    """Report what the simulator is doing."""
+    """Report what a CARLA server is doing. The embedded town has nothing to report."""
     stereo: bool = False
-    """Add a stereo pair of cameras."""
+    """Add a stereo pair of cameras. Refused: the car has only its front colour camera."""
     semantic_segmentation: bool = False
-    """Add a camera that sees class labels."""
+    """Add a camera that sees class labels. Refused likewise."""
     depth: bool = False
-    """Add a depth camera."""
+    """Add a depth camera. Refused likewise."""
     episode_max_time: Positive = 100000
     """Length of an episode in simulated milliseconds. A step is 100."""
     continuous_to_bool_threshold: Fraction = 0.5

@@ -15,7 +15,8 @@ SETBACK = 6.5
 LONGEST_PLOT = 19.0
 SHORTEST_PLOT = 9.0
 STOREY = 3.0
-DETAIL_WITHIN = 55.0
+DETAIL_WITHIN = 45.0
+GARDEN_WITHIN = 90.0
 
 SUN = unit(-2 - 3j)
 FACADES: tuple[Colour, ...] = (
@@ -40,6 +41,7 @@ def build_up(ground: Ground) -> Scenery:
         for side in zip(corners, np.roll(corners, -1), strict=True):
             for start, end in itertools.pairwise(resample(np.array(side), LONGEST_PLOT).tolist()):
                 builder.fill_plot(start, end)
+    builder.plant_trees()
     return Scenery(builder.walls)
 
 
@@ -48,6 +50,7 @@ class _Builder:
         self.walls: list[Wall] = []
         self._ground = ground
         self._footprints: list[Points] = []
+        self._gardens: list[complex] = []
         self._random = np.random.default_rng(0)
 
     def fill_plot(self, start: complex, end: complex) -> None:
@@ -56,14 +59,23 @@ class _Builder:
             corner = start + (end - start) * self._random.uniform(0.7, 0.88)
             back = 1j * unit(end - start) * self._random.uniform(8, 11)
             footprint = np.array([start, corner, corner + back, start + back])
-            if self._has_room(footprint):
+            clear_of_streets = self._ground.from_road(footprint[2:]).min() >= SETBACK
+            if clear_of_streets and self._is_vacant(footprint):
                 self._add_building(footprint)
                 start = corner
         self._add_garden(start, end)
 
-    def _has_room(self, footprint: Points) -> bool:
-        if self._ground.from_road(footprint[2:]).min() < SETBACK:
-            return False
+    def plant_trees(self) -> None:
+        """A tree in each garden that was not built over."""
+        for spot in self._gardens:
+            if self._is_vacant(spot + 2 * np.array([1, 1j, -1, -1j])):
+                size = self._random.uniform(3.8, 5.4)
+                leaves = _scaled(LEAVES, self._random.uniform(0.85, 1.15))
+                crown = Panel(spot, spot, 0, size, _scaled(leaves, 0.85), GARDEN_WITHIN, disc=True)
+                tip = crown._replace(bottom=0.6 * size, top=1.35 * size, colour=leaves)
+                self.walls.append([crown, tip])
+
+    def _is_vacant(self, footprint: Points) -> bool:
         return not any(
             cv2.intersectConvexConvex(as_pairs(footprint), as_pairs(other))[0] > 0
             for other in self._footprints
@@ -81,15 +93,10 @@ class _Builder:
             self.walls.append([facade, cornice, *_windows(start, end, storeys)])
 
     def _add_garden(self, start: complex, end: complex) -> None:
-        """A hedge too high to see over, with a tree behind it if it is long."""
-        self.walls.append([Panel(start, end, 0, 1.7, _lit(HEDGE, start, end))])
+        """A hedge too high to see over, with room for a tree behind it if it is long."""
+        self.walls.append([Panel(start, end, 0, 1.7, _lit(HEDGE, start, end), GARDEN_WITHIN)])
         if abs(end - start) > 4.5:
-            size = self._random.uniform(3.8, 5.4)
-            spot = (start + end) / 2 + 1j * unit(end - start) * 3.5
-            leaves = _scaled(LEAVES, self._random.uniform(0.85, 1.15))
-            crown = Panel(spot, spot, 0.6, 0.6 + size, _scaled(leaves, 0.85), disc=True)
-            tip = Panel(spot, spot, 0.6 + 0.55 * size, 0.6 + 1.3 * size, leaves, disc=True)
-            self.walls.append([crown, tip])
+            self._gardens.append((start + end) / 2 + 1j * unit(end - start) * 3.5)
 
 
 def _windows(start: complex, end: complex, storeys: int) -> Iterator[Panel]:

@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 from ..driving.task import CAMERA_HEIGHT, FIELD_OF_VIEW, Image
 from .geometry import Floats, Indices, Points
-from .ground import MARKING, PALETTE, TEXEL, Ground
+from .ground import MARKING, TEXEL, Ground, colour_in
 from .scenery import Scenery
 
 ZENITH = np.array([104, 158, 222])
 HAZE = np.array([206, 222, 236])
 NEAR = 0.1
 """Metres ahead of the lens at which things are cut off."""
-FAR = 160.0
+FAR = 130.0
 """Metres at which the scenery has faded into the haze."""
 MARKINGS_WITHIN = 60.0
 SHIFT = 4
@@ -35,7 +35,7 @@ class Camera:
         self._sky = (HAZE + elevation * (ZENITH - HAZE)).astype(np.uint8).repeat(width, axis=1)
 
     def shoot(self, ground: Ground, scenery: Scenery, lens: complex, heading: complex) -> Image:
-        picture = self._sky.copy()
+        picture: Image = self._sky.copy()
         self._paint_ground(picture[self._horizon :], ground, lens, heading)
         self._paint_markings(picture, ground, lens, heading)
         self._paint_scenery(picture, scenery, lens, heading)
@@ -55,7 +55,7 @@ class Camera:
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
             borderValue=(255,),
         )
-        cv2.applyColorMap(levels, PALETTE, dst=rows)
+        colour_in(levels, rows)
 
     def _paint_markings(
         self, picture: Image, ground: Ground, lens: complex, heading: complex
@@ -72,19 +72,21 @@ class Camera:
         self, picture: Image, scenery: Scenery, lens: complex, heading: complex
     ) -> None:
         panels, distances = self._far_to_near(scenery, lens, heading)
-        seen = (scenery.ends[panels] - lens) / heading
-        ahead = np.maximum(seen[:, 0].real, seen[:, 1].real) > NEAR
-        panels, distances, seen = panels[ahead], distances[ahead], _cut_at_lens(seen[ahead])
-        corners = self._project(seen[:, [0, 1, 1, 0]], scenery.heights[panels][:, [0, 0, 1, 1]])
-        colours = scenery.colours[panels]
+        seen = (scenery.ends.take(panels, axis=0) - lens) / heading
+        if (seen.real < NEAR).any():
+            ahead = (seen.real > NEAR).any(axis=1)
+            panels, distances, seen = panels[ahead], distances[ahead], _cut_at_lens(seen[ahead])
+        heights = scenery.heights.take(panels, axis=0).repeat(2, axis=1)
+        corners = self._project(np.hstack([seen, seen[:, ::-1]]), heights)
+        colours = scenery.colours.take(panels, axis=0)
         colours += (distances[:, None] / FAR) ** 1.5 * (HAZE - colours)
         for outline, colour, disc in zip(
             corners, colours.tolist(), scenery.discs[panels].tolist(), strict=True
         ):
             if disc:
-                (column, bottom), _, (_, top), _ = outline.tolist()
-                centre = (column >> SHIFT, (bottom + top) >> SHIFT + 1)
-                cv2.circle(picture, centre, (bottom - top) >> SHIFT + 1, colour, cv2.FILLED)
+                (column, bottom), _, (_, top), _ = (outline >> SHIFT).tolist()
+                centre, radius = (column, (bottom + top) // 2), (bottom - top) // 2
+                cv2.circle(picture, centre, radius, colour, cv2.FILLED)
             else:
                 cv2.fillConvexPoly(picture, outline, colour, cv2.LINE_8, SHIFT)
 

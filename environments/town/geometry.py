@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Points = NDArray[np.complex128]
 Floats = NDArray[np.float64]
@@ -24,6 +24,11 @@ def unit(vector: complex) -> complex:
 def as_pairs(points: Points) -> NDArray[np.float32]:
     """[..., 2] coordinates, as OpenCV takes them."""
     return np.stack([points.real, points.imag], axis=-1).astype(np.float32)
+
+
+def from_pairs(pairs: ArrayLike) -> Points:
+    """The points of a line that OpenCV gave."""
+    return np.array(pairs, np.float64).ravel().view(np.complex128)
 
 
 def length_along(line: Points) -> Floats:
@@ -46,8 +51,7 @@ def directions(line: Points) -> Points:
 
 def simplify(line: Points, tolerance: float, closed: bool = False) -> Points:
     """Fewer points that stay within `tolerance` of a polyline."""
-    kept = cv2.approxPolyDP(as_pairs(line), tolerance, closed).reshape(-1, 2).astype(float)
-    return kept[:, 0] + 1j * kept[:, 1]
+    return from_pairs(cv2.approxPolyDP(as_pairs(line), tolerance, closed))
 
 
 def curve(start: complex, leaving: complex, end: complex, arriving: complex) -> Points:

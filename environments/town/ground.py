@@ -5,13 +5,14 @@ a colour cannot, so a coarse map of under a megabyte gives sharp, smooth edges r
 """
 
 import itertools
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from ..driving.task import Image
-from .geometry import Floats, Points, directions, length_along, resample, simplify
+from .geometry import Floats, Points, directions, from_pairs, length_along, resample, simplify
 from .lanes import Lane, LaneGraph
 
 TEXEL = 0.5
@@ -34,10 +35,10 @@ BANDS = (  # where each ends, in metres beyond the road's edge, and its colour
     (3.55, (142, 138, 132)),  # edging
     (np.inf, (96, 140, 72)),  # grass
 )
-PALETTE = np.array([colour for _, colour in BANDS], np.uint8)[
+PALETTE = np.array([(*colour, 255) for _, colour in BANDS], np.uint8).view(np.int32)[
     np.searchsorted([end for end, _ in BANDS], LEVELS)
-].reshape(256, 1, 3)
-"""The colour of each byte of the map."""
+]
+"""The RGBA of each byte of the map, packed into one number, which is quickest to look up."""
 
 DASH_PERIOD = 6
 """Metres from one dash of a centre line to the next. Half of it is painted."""
@@ -70,13 +71,13 @@ class Ground:
         texels = self.to_texels(points).round()
         rows = texels.imag.astype(int).clip(0, self.map.shape[0] - 1)
         columns = texels.real.astype(int).clip(0, self.map.shape[1] - 1)
-        return LEVELS[self.map[rows, columns]]
+        return np.asarray(LEVELS[self.map[rows, columns]])
 
     def outlines(self, from_road: float) -> list[Points]:
-        """The closed lines at that distance beyond the road's edge, with the road on their right."""
+        """The closed lines at that distance from the road's edge, with the road on their right."""
         within = (self.map < np.searchsorted(LEVELS, from_road)).astype(np.uint8)
         contours, _ = cv2.findContours(within, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-        return [self.origin + TEXEL * (line[:, 0, 0] + 1j * line[:, 0, 1]) for line in contours]
+        return [self.origin + TEXEL * from_pairs(line) for line in contours]
 
     def _pave(self, distances: NDArray[np.float32], lane: Lane) -> None:
         """Lower each distance to that from the lane's edge, one straight piece at a time."""
@@ -94,6 +95,12 @@ class Ground:
             texels = np.sqrt((x - along * piece.real) ** 2 + (y - along * piece.imag) ** 2)
             patch = distances[rows, columns]
             np.minimum(patch, texels * TEXEL - lane.width / 2, out=patch)
+
+
+def colour_in(levels: NDArray[Any], picture: Image) -> None:
+    """Paint [H, W] bytes of the map into an [H, W, 3] picture."""
+    rgba = cv2.LUT(levels, PALETTE)[..., None].view(np.uint8)
+    cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB, dst=picture)
 
 
 def _centre_dashes(graph: LaneGraph) -> Points:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ..driving.task import Image
 from .geometry import Points, as_pairs
-from .ground import MARKING, PALETTE, TEXEL
+from .ground import MARKING, TEXEL, colour_in
 from .town import Town
 
 PATH = (255, 70, 60)
@@ -22,7 +22,9 @@ def top_view(town: Town, paths: Iterable[Sequence[complex]] = ()) -> Image:
     def pixels(points: Points) -> NDArray[np.int32]:
         return as_pairs((town.ground.to_texels(points) + 0.5 + 0.5j) * ZOOM).astype(np.int32)
 
-    picture = cv2.applyColorMap(cv2.resize(town.ground.map, None, fx=ZOOM, fy=ZOOM), PALETTE)
+    levels = cv2.resize(town.ground.map, None, fx=ZOOM, fy=ZOOM)
+    picture = np.empty((*levels.shape, 3), np.uint8)
+    colour_in(levels, picture)
     cv2.fillPoly(picture, list(pixels(town.ground.dashes)), MARKING)
     scenery = town.scenery
     for panel in np.unique(scenery.wall_of, return_index=True)[1]:

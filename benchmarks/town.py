@@ -1,0 +1,117 @@
+"""The embedded town's speed, and the returns between which a learner's should fall.
+
+python benchmarks/town.py [--episodes N] [--pictures docs/images]
+"""
+
+import argparse
+import itertools
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from coach.environments.driving.task import FRONT_CAMERA, Image
+from coach.environments.town import TownEnv
+from coach.environments.town.layouts import LAYOUTS
+from coach.environments.town.overview import top_view
+
+THROTTLES = (0.0, 0.2, 0.3, 0.45, 0.7, 1.0)
+STEERS = (-1.0, -0.6, -0.3, -0.1, -0.01, 0.0, 0.01, 0.1, 0.3, 0.6, 1.0)
+
+
+class BlindTown(TownEnv):
+    """The same town, quicker, for drivers that do not look."""
+
+    def _look(self) -> dict[str, Image]:
+        return {FRONT_CAMERA: np.zeros(0, np.uint8)}
+
+
+def mean_return(env: TownEnv, driver: Callable[[], ArrayLike], episodes: int) -> float:
+    total = 0.0
+    for seed in range(episodes):
+        env.reset(seed=seed)
+        terminated = truncated = False
+        while not (terminated or truncated):
+            _, reward, terminated, truncated, _ = env.step(driver())
+            total += reward
+    return total / episodes
+
+
+def constant_return(env: TownEnv, action: tuple[float, float], episodes: int) -> float:
+    return mean_return(env, lambda: action, episodes)
+
+
+def steps_per_second(level: str) -> float:
+    """The median over five of the autopilot's episodes, by the CPU time of `step` alone."""
+    env = TownEnv(level=level)
+    rates = []
+    for seed in range(5):
+        env.reset(seed=seed)
+        seconds = 0.0
+        for _ in range(env.settings.episode_steps):
+            action = env.autopilot()
+            started = time.process_time()
+            env.step(action)
+            seconds += time.process_time() - started
+        rates.append(env.settings.episode_steps / seconds)
+    return statistics.median(rates)
+
+
+def report(level: str, episodes: int) -> None:
+    env = BlindTown(level=level)
+    autopilot = mean_return(env, env.autopilot, episodes)
+    random = np.random.default_rng(0)
+    flailing = mean_return(env, lambda: random.uniform(-1, 1, 2), episodes)
+    constant, (throttle, steer) = max(
+        (constant_return(env, action, episodes), action)
+        for action in itertools.product(THROTTLES, STEERS)
+    )
+    print(
+        f"{level}: {steps_per_second(level):,.0f} steps/s; autopilot {autopilot:,.0f}; "
+        f"best constant action {constant:,.0f} ({constant / autopilot:.1%}, "
+        f"throttle {throttle}, steer {steer}); random actions {flailing:,.0f}"
+    )
+
+
+def save_pictures(level: str, folder: Path) -> None:
+    """The town from above with an episode of the autopilot, and views from that episode."""
+    env = TownEnv(level=level)
+    env.reset(seed=1)
+    path, views = [], []
+    for step in range(env.settings.episode_steps):
+        picture, *_ = env.step(env.autopilot())
+        path.append(env.car.position)
+        if step in (20, 250, 480):
+            views.append(picture)
+    colour = np.hstack(views)
+    small = cv2.resize(colour, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY).repeat(2, axis=0).repeat(2, axis=1)
+    pictures = {
+        "map": top_view(env.town, [path]),
+        "camera": np.vstack([colour, np.dstack([grey] * 3)]),
+    }
+    for name, picture in pictures.items():
+        file = folder / f"{level}-{name}.png"
+        cv2.imwrite(str(file), picture[..., ::-1], [cv2.IMWRITE_PNG_COMPRESSION, 9])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Measure the embedded town.")
+    parser.add_argument("--episodes", type=int, default=20, help="for each mean return")
+    parser.add_argument("--pictures", type=Path, help="only save pictures, in this folder")
+    arguments = parser.parse_args()
+    cv2.setNumThreads(1)
+    for level in LAYOUTS:
+        if arguments.pictures:
+            arguments.pictures.mkdir(parents=True, exist_ok=True)
+            save_pictures(level, arguments.pictures)
+        else:
+            report(level, arguments.episodes)
+
+
+if __name__ == "__main__":
+    main()
