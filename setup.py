@@ -4,13 +4,26 @@ from setuptools import find_packages, setup
 
 MAPPED = {"coach.presets": "presets", "coach.environments": "environments"}
 
+HAS_CARLA_WHEEL = (
+    "python_version < '3.13' and (sys_platform == 'linux' and platform_machine == 'x86_64'"
+    " or sys_platform == 'win32' and platform_machine == 'AMD64')"
+)
+
 # Each lower bound is the version that the tests run against.
 EXTRAS = {
     "gpu": ["tensorflow[and-cuda]>=2.22,<2.23"],
+    "box2d": ["gymnasium[box2d]>=1.4,<2"],
+    "mujoco": ["gymnasium[mujoco]>=1.4,<2", "mujoco>=4.2,<5"],
+    "procgen": [
+        "envpool>=1.2.5,<1.3",
+        "PyQt5-Qt5>=5.15.19,<5.16; sys_platform == 'linux' and platform_machine == 'x86_64'",
+    ],
     "dev": [
         "hypothesis>=6.177,<7",
         "import-linter>=2.18,<3",
+        "msgpack>=1.2,<2",
         "mypy>=2.5,<3",
+        "psutil>=7.2,<8",
         "pytest>=9.2,<10",
         "pytest-xdist>=3.8,<4",
         "ruff>=0.17,<0.18",
@@ -31,6 +44,8 @@ setup(
     package_dir={"coach": "coach", **MAPPED},
     package_data={"coach": ["py.typed"], "coach.environments": ["*.ini"]},
     install_requires=[
+        "ale-py>=0.12.1,<0.13",
+        f"carla==0.9.16; {HAS_CARLA_WHEEL}",
         "cloudpickle>=3.1,<4",
         "gymnasium>=1.4,<2",
         "keras>=3.16,<4",
@@ -41,6 +56,7 @@ setup(
         "rich>=15,<16",
         "tensorboard>=2.22,<2.23",
         "tensorflow>=2.22,<2.23",
+        "vizdoom>=1.3.2,<1.4",
     ],
     extras_require=EXTRAS,
     entry_points={"console_scripts": ["coach = coach.cli.main:main"]},

@@ -7,8 +7,8 @@ from typing import Any
 
 import gymnasium
 
-from ..errors import CoachError, InputError, did_you_mean
-from ..parameters.imports import describe_failure
+from coach.errors import CoachError, InputError, did_you_mean
+from coach.parameters.imports import describe_failure
 
 _REFUSALS = (
     AssertionError,

@@ -1,6 +1,6 @@
 """What to tell a user who lacks one of the optional simulators."""
 
-from ..errors import InputError
+from coach.errors import InputError
 
 PACKAGES = {
     "box2d": '"gymnasium[box2d]"',

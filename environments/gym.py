@@ -9,11 +9,12 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from ..errors import InputError, did_you_mean
-from ..parameters.base import own_copy
-from ..parameters.environments import EnvironmentParameters
-from ..parameters.imports import describe_failure, import_object, is_python_file
-from ..simulator import Env, Simulator
+from coach.errors import InputError, did_you_mean
+from coach.parameters.base import own_copy
+from coach.parameters.environments import EnvironmentParameters
+from coach.parameters.imports import describe_failure, import_object, is_python_file
+from coach.simulator import Env, Simulator
+
 from . import atari_levels
 from .arguments import blaming, keywords, refuse_unknown, required_keywords
 from .extras import PACKAGES, missing_extra

@@ -1,6 +1,10 @@
 """Parameters of the game simulators."""
 
+from collections.abc import Iterator
+from typing import Annotated
+
 from coach.parameters.environments import EnvironmentParameters
+from coach.parameters.kinds import Fraction, Natural, OneOf
 
 
 class Atari(EnvironmentParameters):
@@ -13,9 +17,62 @@ class Atari(EnvironmentParameters):
     reward_clipping_max = 1.0
     random_initialization_steps = 30
 
+    life_loss_ends_episode: bool = True
+    """A lost life ends the episode for learning. The game goes on, and is scored as a whole."""
+    fire_after_reset: bool = False
+    """Take one step of FIRE to start a game, and after a lost life that ends an episode."""
+    sticky_action_probability: Fraction | None = None
+    """The chance, in each frame, that the previous action is played instead. `None` follows the
+    level: 0.25 for the v5 and v0 ids, and otherwise 0."""
+    max_pool_frames: bool | None = None
+    """Show the maximum of a step's last two frames, since sprites flicker. `None` follows the
+    level: on, but for ids such as `PongDeterministic-v4` and `Pong-v4`."""
+
 
 class Doom(EnvironmentParameters):
-    """ViZDoom scenarios."""
+    """ViZDoom. `level` is a scenario or a `.cfg` file, and `arguments` overrides its settings."""
 
     type = "Doom"
     observation_stack_size = 3
+
+
+class Procgen(EnvironmentParameters):
+    """The 16 procedurally generated games of Procgen, in colour, through envpool."""
+
+    type = "Procgen"
+    level = "coinrun"
+    frame_skip = 1
+    observation_stack_size = 1
+    desired_observation_width = None
+    desired_observation_height = None
+    grayscale = False
+
+    distribution_mode: Annotated[str, OneOf("easy", "hard", "extreme", "memory", "exploration")] = (
+        "easy"
+    )
+    """The kind of level. Every game has `'easy'` and `'hard'`, and only some have the others."""
+    num_levels: Natural = 0
+    """How many different levels there are to play. 0 is no limit."""
+    start_level: Natural = 0
+    """The seed of the first of those levels."""
+    center_agent: bool = True
+    """In games that scroll, follow the player. Otherwise show the whole level."""
+    paint_vel_info: bool = False
+    """Paint the player's velocity in the top left corner, in the games that support it."""
+    use_generated_assets: bool = False
+    """Draw random shapes in place of the designed sprites."""
+    use_sequential_levels: bool = False
+    """Finishing a level leads to the next, in the same episode."""
+    use_backgrounds: bool = True
+    """Draw pictures behind the level. Otherwise the background is black."""
+    use_monochrome_assets: bool = False
+    """Draw plain rectangles in place of sprites."""
+    restrict_themes: bool = False
+    """Use a single theme for sprites and backgrounds."""
+
+    def _mistakes(self) -> Iterator[str]:
+        yield from super()._mistakes()
+        if self.start_level and not self.num_levels:
+            yield "env.start_level does nothing while env.num_levels is 0. Set that too."
+        if self.start_level + self.num_levels >= 2**31:
+            yield f"env.start_level + env.num_levels must be below {2**31}."

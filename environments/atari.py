@@ -1,0 +1,233 @@
+"""Atari 2600 games, through ale-py, with the preprocessing of Machado et al. (arXiv:1709.06009)."""
+
+import functools
+from dataclasses import replace
+from typing import Any
+
+import ale_py
+import gymnasium
+import numpy as np
+from numpy.typing import NDArray
+
+from coach.errors import InputError
+from coach.parameters.base import defaults, shipped_class
+from coach.parameters.environments import EnvironmentParameters
+from coach.parameters.games import Atari
+from coach.simulator import Env, Simulator
+
+from .arguments import blaming, keywords, refuse_unknown
+from .atari_levels import AtariLevel
+
+Frame = NDArray[np.uint8]
+
+MAX_FRAMES = 108_000
+"""Half an hour of play, after which a game is truncated."""
+
+_NOT_OFFERED = {"game", "continuous", "continuous_action_threshold", "sound_obs"}
+
+
+class AtariSimulator(Simulator):
+    """`GymSimulator` hands its Atari levels to this one."""
+
+    name = "Atari"
+    applies = frozenset({"frame_skip", "random_initialization_steps"})
+
+    def __init__(self, parameters: EnvironmentParameters, level: AtariLevel) -> None:
+        super().__init__(parameters)
+        self._game, self._arguments = level.game, parameters.arguments
+        known = {*(keywords(ale_py.AtariEnv) or ()), "max_episode_steps"} - _NOT_OFFERED
+        refuse_unknown(level.game, self._arguments, known)
+
+        options = {"obs_type": "grayscale" if parameters.grayscale else "rgb", **self._arguments}
+        level = replace(
+            level,
+            sticky=options.pop("repeat_action_probability", level.sticky),
+            skip=_frames_per_step(parameters, options.pop("frameskip", level.skip)),
+        )
+        if isinstance(parameters, Atari):
+            if parameters.sticky_action_probability is not None:
+                level = replace(level, sticky=parameters.sticky_action_probability)
+            if parameters.max_pool_frames is not None:
+                level = replace(level, pooled=parameters.max_pool_frames)
+            options["report_lost_lives"] = parameters.life_loss_ends_episode
+            options["fire"] = parameters.fire_after_reset
+        else:
+            level = replace(level, pooled=False)
+            if options["obs_type"] != "ram" and parameters.desired_observation_width is None:
+                self.notice = (
+                    "This Atari game comes as gymnasium gives it, in full-size frames. For the "
+                    "standard preprocessing, build the preset on `Atari`, or pass -et Atari."
+                )
+        _check_protocol(level)
+        self._limit = options.pop("max_episode_steps", None)
+        self._construct = functools.partial(
+            AtariGame, level, max_noops=parameters.random_initialization_steps, **options
+        )
+
+    def make(self, index: int) -> Env:
+        with blaming(self._game, self._arguments):
+            env = self._construct()
+            return env if self._limit is None else gymnasium.wrappers.TimeLimit(env, self._limit)
+
+
+def _frames_per_step(parameters: EnvironmentParameters, own: Any) -> Any:
+    """The level's own skip, unless it has none or the user chose another. Never their product."""
+    is_default = parameters.frame_skip == defaults(shipped_class(type(parameters)))["frame_skip"]
+    if is_default and own != 1:
+        return tuple(own) if isinstance(own, list) else own
+    return parameters.frame_skip
+
+
+def _check_protocol(level: AtariLevel) -> None:
+    """Fields are valid by now, so a mistake here came from `env.arguments`."""
+    match level.skip:
+        case int(frames) if frames > 0:
+            pass
+        case (int(low), int(high)) if 0 < low < high:
+            pass
+        case other:
+            raise InputError(
+                f"env.arguments['frameskip'] is {other!r}, but must be a number of frames, or a "
+                "range such as (2, 5)."
+            )
+    if not (isinstance(level.sticky, int | float) and 0 <= level.sticky <= 1):
+        raise InputError(
+            f"env.arguments['repeat_action_probability'] is {level.sticky!r}, but must be a "
+            "number from 0 to 1."
+        )
+
+
+class AtariGame(gymnasium.Env[Frame, np.int64]):
+    """One game an episode, with raw rewards and full-size frames.
+
+    ale-py seeds a game by loading the cartridge again, which takes as long as 400 steps. Only
+    sticky actions depend on that seed, so they are drawn here, from the very numbers that ALE
+    would draw, and a seeded reset restores a snapshot of the freshly loaded console.
+    """
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 15}
+
+    def __init__(
+        self,
+        level: AtariLevel,
+        *,
+        max_noops: int = 0,
+        fire: bool = False,
+        report_lost_lives: bool = False,
+        obs_type: Any = "rgb",
+        mode: int | None = None,
+        difficulty: int | None = None,
+        max_num_frames_per_episode: int | None = MAX_FRAMES,
+        **options: Any,
+    ) -> None:
+        ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)  # or it prints a banner
+        console = ale_py.AtariEnv(
+            level.game,
+            obs_type=obs_type,
+            repeat_action_probability=0.0,
+            max_num_frames_per_episode=max_num_frames_per_episode,
+            **options,
+        )
+        self.ale = console.ale
+        self._choose_variant(level.game, mode, difficulty)
+        self._power_on = self.ale.cloneState(include_rng=True)
+        self._action_names = console.get_action_meanings()
+        self._actions = [ale_py.Action.__members__[name] for name in self._action_names]
+        self.action_space = gymnasium.spaces.Discrete(len(self._actions))
+        self.observation_space = console.observation_space
+        self.render_mode = console.render_mode
+
+        self._look = {
+            "rgb": self.ale.getScreenRGB,
+            "grayscale": self.ale.getScreenGrayscale,
+            "ram": self.ale.getRAM,
+        }[obs_type]
+        self._level = level
+        self._pooled = level.pooled and obs_type != "ram"
+        self._max_noops = max_noops
+        self._fire = fire and ale_py.Action.FIRE in self._actions
+        self._report_lost_lives = report_lost_lives
+        self._sticky_random = np.random.RandomState()
+        self._held = ale_py.Action.NOOP
+        self._early_reward = 0.0
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Frame, dict[str, Any]]:
+        if seed is not None:
+            own_seed, ale_seed = np.random.SeedSequence(seed).generate_state(2)
+            super().reset(seed=int(own_seed))
+            self._sticky_random.seed(ale_seed)
+            self.ale.restoreState(self._power_on)
+        self._new_game()
+        for _ in range(self.np_random.integers(1, self._max_noops + 1) if self._max_noops else 0):
+            self._play_frame(ale_py.Action.NOOP)
+            if self.ale.game_over():
+                self._new_game()
+        frame, self._early_reward = self._look(), 0.0
+        if self._fire:  # What that step earns belongs to the score, and comes with the next.
+            frame, self._early_reward = self._hold(ale_py.Action.FIRE)
+        return frame, self._info(life_lost=False)
+
+    def step(self, action: np.int64) -> tuple[Frame, float, bool, bool, dict[str, Any]]:
+        if not 0 <= action < len(self._actions):
+            raise ValueError(f"{self._level.game} takes {self.action_space}, not {action}.")
+        lives = self.ale.lives()
+        frame, reward = self._hold(self._actions[action])
+        life_lost = (
+            self._report_lost_lives and 0 < self.ale.lives() < lives and not self.ale.game_over()
+        )
+        if life_lost and self._fire:
+            frame, more = self._hold(ale_py.Action.FIRE)
+            reward += more
+        reward, self._early_reward = reward + self._early_reward, 0.0
+        terminated = self.ale.game_over(with_truncation=False)
+        return frame, reward, terminated, self.ale.game_truncated(), self._info(life_lost)
+
+    def render(self) -> Any:
+        return self.ale.getScreenRGB()
+
+    def get_action_meanings(self) -> list[str]:
+        return self._action_names
+
+    def _choose_variant(self, game: str, mode: int | None, difficulty: int | None) -> None:
+        for name, value, offered, choose in (
+            ("mode", mode, self.ale.getAvailableModes(), self.ale.setMode),
+            ("difficulty", difficulty, self.ale.getAvailableDifficulties(), self.ale.setDifficulty),
+        ):
+            if value in offered:
+                choose(value)
+            elif value is not None:
+                raise InputError(f"{game} has no {name} {value!r}. It has {offered}.")
+
+    def _new_game(self) -> None:
+        self.ale.reset_game()
+        self._held = ale_py.Action.NOOP
+
+    def _hold(self, action: ale_py.Action) -> tuple[Frame, float]:
+        """Play one step's frames, and return what the agent sees and earns."""
+        skip = self._level.skip
+        frames = skip if isinstance(skip, int) else self.np_random.integers(*skip)
+        reward, previous = 0.0, None
+        for left in reversed(range(frames)):
+            reward += self._play_frame(action)
+            if self.ale.game_over():
+                return self._look(), reward
+            if left == 1 and self._pooled:
+                previous = self._look()
+        frame = self._look()
+        return frame if previous is None else np.maximum(frame, previous, out=frame), reward
+
+    def _play_frame(self, action: ale_py.Action) -> int:
+        # ALE draws a 32-bit number for each of two players. One double is made of two such
+        # numbers, and its leading 27 bits are those of the first.
+        if not self._level.sticky or self._sticky_random.random_sample() >= self._level.sticky:
+            self._held = action
+        return self.ale.act(self._held)
+
+    def _info(self, life_lost: bool) -> dict[str, Any]:
+        return {
+            "lives": self.ale.lives(),
+            "life_lost": life_lost,
+            "episode_frame_number": self.ale.getEpisodeFrameNumber(),
+        }

@@ -1,0 +1,124 @@
+"""ViZDoom's scenarios, and a user's own."""
+
+import math
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import gymnasium
+import numpy as np
+import vizdoom
+from numpy.typing import NDArray
+
+from coach.errors import RunError
+from coach.parameters.environments import EnvironmentParameters
+from coach.simulator import Env, Simulator
+
+from . import doom_engine
+from .doom_scenario import Scenario
+
+Frame = NDArray[np.uint8]
+
+
+class DoomSimulator(Simulator):
+    """`env.level` is a scenario's name or a `.cfg` file, and `env.arguments` changes its lines."""
+
+    name = "ViZDoom"
+    applies = frozenset({"frame_skip"})
+
+    def __init__(self, parameters: EnvironmentParameters) -> None:
+        super().__init__(parameters)
+        settings = dict(parameters.arguments)
+        self._render_mode = settings.pop("render_mode", None)
+        self._scenario = Scenario(str(parameters.level), settings)
+        self._frame_skip = parameters.frame_skip
+        if self._scenario.overridden:
+            self.notice = (
+                f"Coach uses its own {', '.join(self._scenario.overridden)}, not those of "
+                f"{parameters.level}. To change how the screen is drawn, set env.arguments."
+            )
+
+    def make(self, index: int) -> Env:
+        return DoomGame(self._scenario.configure(), self._frame_skip, self._render_mode)
+
+
+class DoomGame(gymnasium.Env[Frame, np.int64]):
+    """Action 0 does nothing, and each other presses one button. The first reset starts the engine.
+
+    The engine draws nothing once it has ended an episode. So it is given no time limit, and the
+    tics are counted here: a truncated episode then has a last frame to bootstrap from.
+    """
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 35}
+
+    def __init__(
+        self, game: vizdoom.DoomGame, frame_skip: int, render_mode: str | None = None
+    ) -> None:
+        self.game = game
+        buttons = game.get_available_buttons_size()
+        shape = (game.get_screen_height(), game.get_screen_width(), 3)
+        self.action_space = gymnasium.spaces.Discrete(1 + buttons)
+        self.observation_space = gymnasium.spaces.Box(0, 255, shape, np.uint8)
+        self.metadata = self.metadata | {"render_fps": game.get_ticrate() / frame_skip}
+        self.render_mode = render_mode
+
+        self._presses = np.eye(1 + buttons)[:, 1:].tolist()
+        self._variables = game.get_available_game_variables()
+        self._frame_skip = frame_skip
+        self._tics_left = self._time_limit = game.get_episode_timeout() or math.inf
+        game.set_episode_timeout(0)
+        self._frame: Frame = np.zeros(shape, np.uint8)
+        self._stop_engine: Callable[[], object] | None = None
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Frame, dict[str, Any]]:
+        super().reset(seed=seed)
+        with self._closing_on_failure():
+            if self._stop_engine is None:
+                self._stop_engine = weakref.finalize(self, doom_engine.start(self.game).close)
+            self.game.set_seed(int(self.np_random.integers(2**32)))
+            self.game.new_episode()
+        self._tics_left = self._time_limit
+        return self._observe()
+
+    def step(self, action: np.int64) -> tuple[Frame, float, bool, bool, dict[str, Any]]:
+        if not 0 <= action < len(self._presses):
+            raise ValueError(f"This scenario takes {self.action_space}, not {action}.")
+        tics = int(min(self._frame_skip, self._tics_left))
+        self._tics_left -= tics
+        with self._closing_on_failure():
+            reward = self.game.make_action(self._presses[action], tics)
+        # In a deathmatch, the engine waits for a dead player to come back.
+        terminated = self.game.is_episode_finished() or self.game.is_player_dead()
+        frame, info = self._observe()
+        return frame, reward, terminated, not terminated and self._tics_left == 0, info
+
+    def render(self) -> Any:
+        return self._frame
+
+    def get_action_meanings(self) -> list[str]:
+        return ["NOOP", *(button.name for button in self.game.get_available_buttons())]
+
+    def close(self) -> None:
+        if self._stop_engine is not None:
+            self._stop_engine()
+            self._stop_engine = None
+
+    def _observe(self) -> tuple[Frame, dict[str, Any]]:
+        """After a terminal step, this repeats the frame before it."""
+        state = self.game.get_state()
+        self._frame = self._frame.copy() if state is None else state.screen_buffer
+        if not self._variables:
+            return self._frame, {}
+        values = [self.game.get_game_variable(variable) for variable in self._variables]
+        return self._frame, {"measurements": np.array(values, np.float32)}
+
+    @contextmanager
+    def _closing_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except (vizdoom.ViZDoomErrorException, vizdoom.ViZDoomUnexpectedExitException) as error:
+            self.close()
+            raise RunError(f"ViZDoom's engine stopped: {error}") from error
