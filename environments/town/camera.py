@@ -73,16 +73,15 @@ class Camera:
     ) -> None:
         panels, distances = self._far_to_near(scenery, lens, heading)
         seen = (scenery.ends.take(panels, axis=0) - lens) / heading
-        if (seen.real < NEAR).any():
-            ahead = (seen.real > NEAR).any(axis=1)
+        if seen.real.min(initial=NEAR) < NEAR:
+            ahead = np.maximum(*seen.real.T) > NEAR
             panels, distances, seen = panels[ahead], distances[ahead], _cut_at_lens(seen[ahead])
         heights = scenery.heights.take(panels, axis=0).repeat(2, axis=1)
-        corners = self._project(np.hstack([seen, seen[:, ::-1]]), heights)
+        corners = self._project(seen.take([0, 1, 1, 0], axis=1), heights)
         colours = scenery.colours.take(panels, axis=0)
         colours += (distances[:, None] / FAR) ** 1.5 * (HAZE - colours)
-        for outline, colour, disc in zip(
-            corners, colours.tolist(), scenery.discs[panels].tolist(), strict=True
-        ):
+        discs = scenery.discs[panels].tolist()
+        for outline, colour, disc in zip(corners, colours.tolist(), discs, strict=True):
             if disc:
                 (column, bottom), _, (_, top), _ = (outline >> SHIFT).tolist()
                 centre, radius = (column, (bottom + top) // 2), (bottom - top) // 2
@@ -99,9 +98,9 @@ class Camera:
         distances = np.abs(offsets)
         in_view = self._in_view(offsets * heading.conjugate(), margin=scenery.radii + 3)
         distances[~(facing & in_view & (distances < FAR))] = np.inf
-        distances = distances[scenery.wall_of]
+        distances = distances.repeat(scenery.panel_counts)
         panels = np.flatnonzero(distances < scenery.visible_within)
-        panels = panels[np.argsort(-distances[panels], kind="stable")]
+        panels = panels[(-distances[panels]).argsort(kind="stable")]
         return panels, distances[panels]
 
     def _in_view(self, seen: Points, margin: Floats | float) -> NDArray[np.bool_]:

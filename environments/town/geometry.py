@@ -46,7 +46,7 @@ def resample(line: Points, spacing: float) -> Points:
 def directions(line: Points) -> Points:
     """The direction of a polyline at each of its points."""
     tangents: Points = np.gradient(line)
-    return tangents / np.abs(tangents)
+    return np.asarray(tangents / np.abs(tangents))
 
 
 def simplify(line: Points, tolerance: float, closed: bool = False) -> Points:
@@ -59,7 +59,7 @@ def curve(start: complex, leaving: complex, end: complex, arriving: complex) -> 
     turn = cmath.phase(arriving / leaving)
     handle = abs(end - start) / (3 * math.cos(turn / 4) ** 2)
     t = np.linspace(0, 1, 65, dtype=complex)
-    return (
+    return np.asarray(
         (1 - t) ** 3 * start
         + 3 * (1 - t) ** 2 * t * (start + handle * leaving)
         + 3 * (1 - t) * t**2 * (end - handle * arriving)

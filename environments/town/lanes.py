@@ -10,7 +10,7 @@ from .geometry import Indices, Points, directions, resample
 
 SPACING = 1.0
 """The most metres from one waypoint to the next."""
-CELL = 8.0
+CELL = 4.0
 """Side in metres of the squares by which nearby waypoints are found."""
 REACH = 3.0
 """The most metres from a footprint's centre to any of its points."""
@@ -61,7 +61,7 @@ class LaneGraph:
         here = np.arange(len(self.points))
         there = np.minimum(here + round(length / SPACING) + 2, self.last[self.lane_of])
         ahead = (self.points[there] - self.points) / self.directions
-        return here[~self.in_junction & (ahead.real >= length) & (np.abs(ahead.imag) < 0.1)]
+        return np.flatnonzero(~self.in_junction & (ahead.real >= length) & (abs(ahead.imag) < 0.1))
 
     def footing(self, position: complex, heading: complex, footprint: Points) -> Footing:
         """How a car stands, given points that cover it, as `ahead + 1j * left` of its centre."""

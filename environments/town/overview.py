@@ -27,7 +27,7 @@ def top_view(town: Town, paths: Iterable[Sequence[complex]] = ()) -> Image:
     colour_in(levels, picture)
     cv2.fillPoly(picture, list(pixels(town.ground.dashes)), MARKING)
     scenery = town.scenery
-    for panel in np.unique(scenery.wall_of, return_index=True)[1]:
+    for panel in scenery.panel_counts.cumsum() - scenery.panel_counts:
         start, end = pixels(scenery.ends[panel]).tolist()
         metres = np.ptp(scenery.heights[panel]) if scenery.discs[panel] else 0.8
         cv2.line(picture, start, end, scenery.colours[panel].tolist(), int(metres * ZOOM / TEXEL))

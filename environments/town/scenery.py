@@ -38,8 +38,8 @@ class Scenery:
         self.colours: Floats = np.array([panel.colour for panel in panels], float)
         self.visible_within: Floats = np.array([panel.visible_within for panel in panels])
         self.discs = np.array([panel.disc for panel in panels])
-        self.wall_of: Indices = np.repeat(np.arange(len(walls)), [len(wall) for wall in walls])
         # These have a row for each wall.
+        self.panel_counts: Indices = np.array([len(wall) for wall in walls])
         self.middles: Points = np.array([(wall[0].start + wall[0].end) / 2 for wall in walls])
         self.halves: Points = np.array([(wall[0].end - wall[0].start) / 2 for wall in walls])
         self.radii: Floats = np.abs(self.halves)
