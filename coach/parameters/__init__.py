@@ -1,5 +1,56 @@
-from coach.parameters.driving import Carla
-from coach.parameters.environments import EnvironmentParameters, GymVectorObservation
-from coach.parameters.games import Atari, Doom
+"""Parameters are plain data, and this package needs only the standard library."""
 
-__all__ = ["Atari", "Carla", "Doom", "EnvironmentParameters", "GymVectorObservation"]
+from coach.parameters.agents import AgentParameters
+from coach.parameters.algorithms import BC, DDPG, ActorCritic, PolicyGradient
+from coach.parameters.base import Parameters
+from coach.parameters.driving import Carla
+from coach.parameters.enums import (
+    EmbedderComplexity,
+    Frameworks,
+    InputTypes,
+    MiddlewareTypes,
+    OutputTypes,
+)
+from coach.parameters.environments import EnvironmentParameters, GymVectorObservation
+from coach.parameters.exploration import (
+    AdditiveNoiseExploration,
+    BootstrappedDQNExploration,
+    CategoricalExploration,
+    EGreedyExploration,
+    EntropyExploration,
+    ExplorationParameters,
+    OUExploration,
+)
+from coach.parameters.games import Atari, Doom, Procgen
+from coach.parameters.general import GeneralParameters, VisualizationParameters
+from coach.parameters.preset import Preset
+
+__all__ = [
+    "BC",
+    "DDPG",
+    "ActorCritic",
+    "AdditiveNoiseExploration",
+    "AgentParameters",
+    "Atari",
+    "BootstrappedDQNExploration",
+    "Carla",
+    "CategoricalExploration",
+    "Doom",
+    "EGreedyExploration",
+    "EmbedderComplexity",
+    "EntropyExploration",
+    "EnvironmentParameters",
+    "ExplorationParameters",
+    "Frameworks",
+    "GeneralParameters",
+    "GymVectorObservation",
+    "InputTypes",
+    "MiddlewareTypes",
+    "OUExploration",
+    "OutputTypes",
+    "Parameters",
+    "PolicyGradient",
+    "Preset",
+    "Procgen",
+    "VisualizationParameters",
+]

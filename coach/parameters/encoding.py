@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from enum import Enum
 from typing import Any
 
-from coach.parameters.imports import import_path
+from coach.errors import InputError
+from coach.parameters.imports import import_object, import_path
 
 
 def encode(value: Any) -> Any:
@@ -27,3 +28,19 @@ def encode(value: Any) -> Any:
         return encode(value.item())
     path = import_path(value)
     return {"$import": path} if path else {"$repr": repr(value)[:200]}
+
+
+def decode(data: Any) -> Any:
+    """The value that `encode` was given, except that tuples are lists and members are names."""
+    match data:
+        case {"$float": text}:
+            return float(text)
+        case {"$import": path}:
+            return import_object(path)
+        case {"$repr": text}:
+            raise InputError(f"it was {text}, which has no import path.")
+        case dict():
+            return {key: decode(item) for key, item in data.items()}
+        case list():
+            return [decode(item) for item in data]
+    return data

@@ -62,13 +62,13 @@ class Procgen(EnvironmentParameters):
     use_generated_assets: bool = False
     """Draw random shapes in place of the designed sprites."""
     use_sequential_levels: bool = False
-    """Finishing a level leads to the next, in the same episode."""
+    """Finishing a level leads to the next, in the same episode. Games then step one by one."""
     use_backgrounds: bool = True
     """Draw pictures behind the level. Otherwise the background is black."""
     use_monochrome_assets: bool = False
     """Draw plain rectangles in place of sprites."""
     restrict_themes: bool = False
-    """Use a single theme for sprites and backgrounds."""
+    """In games whose sprites have several themes, use only one."""
 
     def _mistakes(self) -> Iterator[str]:
         yield from super()._mistakes()

@@ -1,0 +1,111 @@
+"""Agents that train a policy directly."""
+
+import functools
+from abc import abstractmethod
+
+import numpy as np
+
+from coach.agents.agent import Agent
+from coach.agents.schedules import FragmentSchedule, Schedule
+from coach.backend import Tensor, Tensors
+from coach.errors import InputError
+from coach.exploration import POLICIES, Exploration
+from coach.losses.policy import (
+    clipped_ratio_loss,
+    likelihood_ratio,
+    out_of_bounds_loss,
+    policy_gradient_loss,
+)
+from coach.memories.fragments import Rollout
+from coach.networks.compiled import Compiled
+from coach.networks.distributions import Distribution
+from coach.networks.learner import Signals
+from coach.networks.network import FIRST
+from coach.problem import Arrays
+
+
+class PolicyOptimizationAgent(Agent):
+    """Raises the probability of each action by its advantage, which a subclass estimates.
+
+    A batch holds, for each step, the network's inputs and outputs as they were when acting
+    (`'policy'`, `'value'`), the `'action'`, `'reward'` and `'discount'`, whether it is the
+    `'last'` of its fragment, and whatever `targets` adds.
+    """
+
+    heads: tuple[str, ...] = ("policy",)
+
+    @abstractmethod
+    def targets(self, steps: Tensors, final: Tensors) -> Tensors:
+        """[S] arrays for the loss, with `'advantage'` among them, and scalars to log.
+
+        `final` holds the network's inputs after the last step of each fragment.
+        """
+
+    def loss(self, batch: Tensors, outputs: Tensors) -> Tensors:
+        agent = self.preset.agent
+        policy = Distribution(self.problem, outputs["policy"])
+        acting = Distribution(self.problem, batch["policy"])
+        entropy = policy.entropy()
+        loss = self.surrogate(batch, policy, acting) - agent.beta_entropy * entropy
+        if any(self.problem.bounded) and agent.action_bounds_penalty:
+            excess = out_of_bounds_loss(policy.mean, self.problem.bounded)
+            loss += agent.action_bounds_penalty * excess
+        return {"policy": loss, "entropy": entropy, "kl": acting.kl(policy)}
+
+    def surrogate(self, batch: Tensors, policy: Distribution, acting: Distribution) -> Tensor:
+        """[B] the loss whose gradient is the policy gradient. `acting` chose the actions."""
+        log_probs = policy.log_prob(batch["action"])
+        clip = self.preset.agent.policy_lag_clip
+        if clip is None:
+            return policy_gradient_loss(log_probs, batch["advantage"])
+        ratios = likelihood_ratio(log_probs, acting.log_prob(batch["action"]))
+        return clipped_ratio_loss(ratios, batch["advantage"], clip)
+
+    def make_schedule(self) -> Schedule:
+        return FragmentSchedule(self.preset, self.envs)
+
+    def learn(self) -> Signals | None:
+        rollout = self.schedule.take()
+        if rollout is None:
+            return None
+        signals = self.learn_from(rollout)
+        self.network.observe(rollout.steps)
+        return signals
+
+    def learn_from(self, rollout: Rollout) -> Signals:
+        batch, signals = self.prepare(rollout)
+        minibatches = self.schedule.minibatches(rollout, self.random)
+        return signals | self.learner.update(self.loss, batch, minibatches)
+
+    def prepare(self, rollout: Rollout) -> tuple[Arrays, Signals]:
+        """The rollout's steps with their targets, and the scalars that `targets` gave."""
+        last = rollout.last
+        batch = rollout.steps | {"last": last, FIRST: np.roll(last, 1)}
+        targets = self._targets(batch, rollout.final)
+        scalars = {name: float(value) for name, value in targets.items() if not value.ndim}
+        return batch | {name: value for name, value in targets.items() if value.ndim}, scalars
+
+    def warm_up(self) -> None:
+        self.learner.compile(self.loss, self.prepare(self.blank_rollout())[0])
+
+    def blank_rollout(self) -> Rollout:
+        """One step of the right shapes."""
+        actor, env = self.evaluation_actor(envs=1, seed=0), np.zeros(1, int)
+        observation, zero = self.problem.blank_observations(1), np.zeros(1, np.float32)
+        steps = actor.act(env, observation) | {"reward": zero, "discount": zero}
+        return Rollout(steps, actor.inputs(env, observation), lengths=np.ones(1, int))
+
+    @functools.cached_property
+    def _targets(self) -> Compiled:
+        return Compiled(self.targets)
+
+    def exploration_class(self, field: str) -> type[Exploration]:
+        chosen = getattr(self.preset.exploration, field)
+        if isinstance(chosen, type) and issubclass(chosen, Exploration):
+            return chosen
+        if chosen not in POLICIES or (field, chosen) == ("policy", "Greedy"):
+            raise InputError(
+                f"exploration.{field} is {chosen!r}, but {type(self).__name__} explores by sampling "
+                "its own policy. Use CategoricalExploration or EntropyExploration."
+            )
+        return POLICIES[chosen]

@@ -1,0 +1,68 @@
+"""Finding a preset: by its name, in a user's file, or as a class or instance."""
+
+import copy
+import importlib
+from types import ModuleType
+
+from coach.errors import CoachError, InputError, did_you_mean
+from coach.parameters import Preset
+from coach.parameters.imports import describe_failure, import_file, import_object, is_python_file
+
+PresetLike = str | type[Preset] | Preset
+
+
+def shipped_presets() -> dict[str, type[Preset]]:
+    presets = importlib.import_module("coach.presets")
+    return {name: getattr(presets, name) for name in presets.__all__}
+
+
+def find_preset(preset: PresetLike) -> Preset:
+    """A new instance, which the caller may change."""
+    if isinstance(preset, Preset):
+        return copy.deepcopy(preset)
+    cls = _class_named(preset) if isinstance(preset, str) else preset
+    if not (isinstance(cls, type) and issubclass(cls, Preset)):
+        raise InputError(f"{preset!r} is not a preset. A preset is a subclass of coach.Preset.")
+    try:
+        return cls()  # type: ignore[call-arg]
+    except CoachError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"{cls.__name__}() failed: {describe_failure(error)}. A preset's __init__ takes only "
+            "self, and starts with Preset.__init__(self, agent, env, exploration)."
+        ) from error
+
+
+def presets_in(module: ModuleType) -> dict[str, type[Preset]]:
+    """The presets that a module defines, without those that it only imports."""
+    return {
+        name: value
+        for name, value in vars(module).items()
+        if isinstance(value, type)
+        and issubclass(value, Preset)
+        and value.__module__ == module.__name__
+    }
+
+
+def _class_named(name: str) -> object:
+    if is_python_file(name):
+        found = presets_in(import_file(name))
+        if not found:
+            raise InputError(f"{name} defines no subclass of Preset.")
+        if len(set(found.values())) > 1:
+            raise InputError(
+                f"{name} defines several presets ({', '.join(found)}). "
+                f"Choose one, as in -p {name}:{next(iter(found))}."
+            )
+        return next(iter(found.values()))
+    if ":" in name:
+        return import_object(name)
+    shipped = shipped_presets()
+    for candidate, cls in shipped.items():
+        if candidate.lower() == name.lower():
+            return cls
+    raise InputError(
+        f"There is no preset {name!r}.{did_you_mean(name, shipped)} "
+        "`coach -l` lists them, and one of your own is given as file.py:Class."
+    )

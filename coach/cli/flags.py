@@ -1,0 +1,118 @@
+"""The flags, and which of them go together."""
+
+import argparse
+from importlib import metadata
+from typing import NoReturn
+
+from coach.errors import InputError, did_you_mean
+
+_EXAMPLES = """\
+examples:
+  coach -p Carla_A3C -n 8 --steps 200000
+  coach -p my_presets.py:Lander -cp "learning_rate=1e-3; agent.discount=0.98"
+  coach --evaluate -crd experiments/Carla_A3C/2027-01-31_12-00-00
+  coach --test
+
+exit status: 0 done, 1 failed, 2 the input was refused, 130 interrupted after saving"""
+
+_REFUSED_WITH = {
+    "resume": ("experiment_name", "experiment_path", "checkpoint_restore_dir", "seed"),
+    "evaluate": ("experiment_name", "experiment_path", "steps", "seconds", "save_model_sec"),
+}
+_ONLY_WITH = {"tier": "test", "checkpoint": "evaluate"}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See coach --help.")
+
+
+def _whole_number(text: str) -> int:
+    """Also 1e6 and 200_000."""
+    try:
+        return int(text)
+    except ValueError:
+        if (value := _number(text)).is_integer():
+            return int(value)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number") from None
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="coach",
+        usage="coach -p PRESET [options]\n       coach (-l | --test | --resume FOLDER | "
+        "--evaluate -crd FOLDER) [options]",
+        description="Train reinforcement-learning agents from presets.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=metadata.version("coach-toolkit"))
+
+    # fmt: off
+    add = parser.add_argument_group("what to do, if not to train").add_mutually_exclusive_group().add_argument  # noqa: E501
+    add("-l", "--list", action="store_true", help="list the shipped presets")
+    add("--print_parameters", action="store_true", help="print the preset's parameters")
+    add("--test", action="store_true", help="prove that presets still learn")
+    add("--evaluate", action="store_true", help="evaluate the run that -crd names")
+    add("--resume", metavar="FOLDER", help="go on with a run; --steps is then the new total")
+
+    add = parser.add_argument_group("the preset").add_argument
+    add("-p", "--preset", action="append", metavar="PRESET",
+        help="a name, file.py:Class, or a file with one preset; --test takes several")
+    add("-at", "--agent_type", metavar="CLASS", help="an agent class, such as ActorCritic")
+    add("-et", "--environment_type", metavar="CLASS", help="an environment class, such as Atari")
+    add("-ept", "--exploration_policy_type", metavar="CLASS",
+        help="an exploration class. These three make a preset, or replace that part of -p")
+    add("-lvl", "--level", help="the environment's level")
+    add("-cp", "--custom_parameter", action="append", metavar="TEXT",
+        help='set fields last, as in "agent.discount=0.9; seed=1"')
+
+    add = parser.add_argument_group("the run").add_argument
+    add("-n", "--num_workers", type=_whole_number, metavar="N", help="worker processes")
+    add("--steps", type=_whole_number, metavar="N", help="stop after N environment steps")
+    add("--seconds", type=_number, metavar="S", help="stop after S seconds of training")
+    add("--seed", type=_whole_number, metavar="N", help="make the run repeat bit for bit")
+    add("-s", "--save_model_sec", type=_number, metavar="S", help="seconds between checkpoints")
+    add("-crd", "--checkpoint_restore_dir", metavar="FOLDER", help="start from this run's weights")
+    add("--checkpoint", choices=("latest", "best"), help="the one to evaluate (default: latest)")
+    add("--tier", choices=("quick", "long", "all"), help="the tests to run (default: quick)")
+    add("-f", "--framework", metavar="NAME", help="tensorflow, the only one")
+
+    output = parser.add_argument_group("output")
+    add = output.add_mutually_exclusive_group().add_argument
+    add("-e", "--experiment_name", metavar="NAME", help="make a new folder in experiments/NAME")
+    add("-ep", "--experiment_path", metavar="FOLDER", help="use exactly this run folder")
+    add = output.add_argument
+    add("-tb", "--tensorboard", action="store_const", const=True, help="write TensorBoard events")
+    add("--json", action="store_true", help="print one JSON document, and the rest to stderr")
+    add("-ns", "--no_summary", action="store_true", help="leave out the closing figures")
+    add("-v", "--verbose", action="store_true", help="show TensorFlow's messages and tracebacks")
+    # fmt: on
+    return parser
+
+
+def parse(arguments: list[str]) -> argparse.Namespace:
+    parser = make_parser()
+    flags, unknown = parser.parse_known_args(arguments)
+    if unknown:
+        known = parser._option_string_actions
+        hint = did_you_mean(unknown[0], known) if unknown[0].startswith("-") else ""
+        raise InputError(f"{unknown[0]!r} is not a flag.{hint or ' See coach --help.'}")
+    for command, others in _REFUSED_WITH.items():
+        for other in others:
+            if getattr(flags, command) and getattr(flags, other) is not None:
+                raise InputError(f"--{other} does not go with --{command}.")
+    for flag, command in _ONLY_WITH.items():
+        if getattr(flags, flag) and not getattr(flags, command):
+            raise InputError(f"--{flag} goes only with --{command}.")
+    if len(flags.preset or []) > 1 and not flags.test:
+        raise InputError("Give -p once. Only --test takes several presets.")
+    return flags

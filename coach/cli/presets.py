@@ -1,0 +1,78 @@
+"""The preset that the flags ask for. A flag that is not given overrides nothing."""
+
+from argparse import Namespace
+
+from coach import parameters
+from coach.catalog import find_preset
+from coach.errors import InputError, did_you_mean
+from coach.parameters import Preset
+from coach.parameters.imports import import_object
+from coach.parameters.overrides import apply_overrides
+from coach.parameters.preset import PARTS, set_part
+from coach.training.folder import SavedRun
+
+_PART_FLAGS = {
+    "agent": "agent_type",
+    "env": "environment_type",
+    "exploration": "exploration_policy_type",
+}
+_FIELD_FLAGS = {
+    "num_threads": "num_workers",
+    "num_env_steps": "steps",
+    "max_seconds": "seconds",
+    "seed": "seed",
+    "save_model_sec": "save_model_sec",
+    "checkpoint_restore_dir": "checkpoint_restore_dir",
+    "framework": "framework",
+}
+
+
+def chosen_preset(flags: Namespace, saved: SavedRun | None = None) -> Preset:
+    """That of -p, or else of the saved run, or else of -at, -et and -ept; with the flags applied."""
+    if flags.preset:
+        return with_flags(find_preset(flags.preset[0]), flags)
+    if saved:
+        return with_flags(saved.preset(), flags)
+    parts = _part_classes(flags)
+    if len(parts) < len(_PART_FLAGS):
+        raise InputError(
+            "Name a preset with -p (`coach -l` lists them), or give all of -at, -et and -ept."
+        )
+    return with_flags(Preset(**parts), flags)
+
+
+def with_flags(preset: Preset, flags: Namespace) -> Preset:
+    if not PARTS.keys() <= vars(preset).keys():
+        return preset  # validation explains this
+    for name, cls in _part_classes(flags).items():
+        set_part(preset, name, cls)
+    for field, flag in _FIELD_FLAGS.items():
+        if getattr(flags, flag) is not None:
+            setattr(preset, field, getattr(flags, flag))
+    if flags.level is not None:
+        preset.env.level = flags.level
+    if flags.tensorboard:
+        preset.visualization.tensorboard = True
+    for text in flags.custom_parameter or []:
+        apply_overrides(preset, text)
+    return preset
+
+
+def _part_classes(flags: Namespace) -> dict[str, type]:
+    names = {part: getattr(flags, flag) for part, flag in _PART_FLAGS.items()}
+    return {part: _class_named(part, name) for part, name in names.items() if name is not None}
+
+
+def _class_named(part: str, name: str) -> type:
+    if ":" in name:
+        found: type = import_object(name)
+        return found
+    exported = {each: getattr(parameters, each) for each in parameters.__all__}
+    known = {each: cls for each, cls in exported.items() if issubclass(cls, PARTS[part])}
+    for candidate, cls in known.items():
+        if candidate.lower() == name.lower():
+            return cls  # type: ignore[no-any-return]
+    raise InputError(
+        f"--{_PART_FLAGS[part]} is {name!r}, which is unknown.{did_you_mean(name, known)} "
+        f"Available: {', '.join(known)}."
+    )

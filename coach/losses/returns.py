@@ -1,0 +1,54 @@
+"""Returns and advantages over fragments of experience laid end to end.
+
+Every array is [S], one entry for each step. Two things mark the ends of fragments:
+
+- `discounts` is γ, or 0 where the step terminated its episode. A time limit keeps γ.
+- `last` is true on the final step of each fragment: the next entry belongs to another.
+"""
+
+from coach.backend import Tensor, tf
+
+
+def discounted_sums(terms: Tensor, factors: Tensor) -> Tensor:
+    """Solves sums[t] = terms[t] + factors[t] * sums[t + 1], with 0 past the end.
+
+    Each round doubles how far ahead every entry has looked, so S steps take log₂ S rounds.
+    With terms [1, 2, 4] and factors of 0.5, the rounds give [2, 4, 4] and then [3, 4, 4].
+    """
+
+    def look_twice_as_far(reach: Tensor, sums: Tensor, factors: Tensor) -> tuple[Tensor, ...]:
+        inside = tf.range(tf.size(sums)) + reach < tf.size(sums)
+        sums_ahead = tf.where(inside, tf.roll(sums, -reach, 0), 0.0)
+        return 2 * reach, sums + factors * sums_ahead, factors * tf.roll(factors, -reach, 0)
+
+    start = (tf.constant(1), tf.convert_to_tensor(terms), tf.convert_to_tensor(factors))
+    return tf.while_loop(lambda reach, sums, _: reach < tf.size(sums), look_twice_as_far, start)[1]
+
+
+def values_after(values: Tensor, last: Tensor, final_values: Tensor) -> Tensor:
+    """The value of the state that each step led to, given [F] values at the fragments' ends."""
+    fragments = tf.cumsum(tf.cast(last, tf.int32), exclusive=True)
+    return tf.where(last, tf.gather(final_values, fragments), tf.roll(values, -1, 0))
+
+
+def generalized_advantages(
+    rewards: Tensor,
+    discounts: Tensor,
+    last: Tensor,
+    values: Tensor,
+    next_values: Tensor,
+    gae_lambda: float,
+) -> Tensor:
+    """GAE (Schulman et al., 2016, arXiv:1506.02438).
+
+    With λ = 1 it is the return, bootstrapped at the fragment's end, less the value.
+    With λ = 0 it is the one-step TD error.
+    """
+    errors = rewards + discounts * next_values - values
+    return discounted_sums(errors, tf.where(last, 0.0, gae_lambda * discounts))
+
+
+def standardized(x: Tensor) -> Tensor:
+    """With mean 0 and std 1. A single value, which that would erase, stays as it is."""
+    scaled = (x - tf.reduce_mean(x)) / (tf.math.reduce_std(x) + 1e-8)
+    return tf.where(tf.size(x) > 1, scaled, x)

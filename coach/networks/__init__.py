@@ -1,0 +1,1 @@
+"""Keras networks assembled from a preset, and the step that trains them."""

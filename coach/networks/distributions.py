@@ -1,0 +1,50 @@
+"""The distribution over actions that a policy head describes."""
+
+import math
+
+from coach.backend import Tensor, tf
+from coach.problem import Problem
+
+_HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
+
+
+class Distribution:
+    """Independent parts: a categorical for each discrete choice, a Gaussian for each value.
+
+    `parameters` is [B, P]: the logits of every choice, then the means, then the stds. It is one
+    array so that the policy which acted can be stored, and compared with later ones.
+    """
+
+    def __init__(self, problem: Problem, parameters: Tensor) -> None:
+        dimensions = len(problem.bounded)
+        *logits, self.mean, self.std = tf.split(
+            parameters, [*problem.choices, dimensions, dimensions], axis=-1
+        )
+        self._log_probs = [tf.nn.log_softmax(each) for each in logits]
+
+    def log_prob(self, actions: Tensor) -> Tensor:
+        """[B] for [B, action_size] actions, whose continuous values are not clipped."""
+        errors = (actions[:, len(self._log_probs) :] - self.mean) / self.std
+        total = _sum(-0.5 * tf.square(errors) - tf.math.log(self.std) - _HALF_LOG_2PI)
+        for column, log_probs in enumerate(self._log_probs):
+            chosen = tf.one_hot(tf.cast(actions[:, column], tf.int32), log_probs.shape[-1])
+            total += _sum(chosen * log_probs)
+        return total
+
+    def entropy(self) -> Tensor:
+        total = _sum(tf.math.log(self.std) + _HALF_LOG_2PI + 0.5)
+        for log_probs in self._log_probs:
+            total -= _sum(tf.exp(log_probs) * log_probs)
+        return total
+
+    def kl(self, other: "Distribution") -> Tensor:
+        """[B] KL(self ‖ other)."""
+        spread = (tf.square(self.std) + tf.square(self.mean - other.mean)) / tf.square(other.std)
+        total = _sum(tf.math.log(other.std / self.std) + 0.5 * spread - 0.5)
+        for ours, theirs in zip(self._log_probs, other._log_probs, strict=True):
+            total += _sum(tf.exp(ours) * (ours - theirs))
+        return total
+
+
+def _sum(x: Tensor) -> Tensor:
+    return tf.reduce_sum(x, axis=-1)

@@ -1,0 +1,224 @@
+"""The fields that agents and their networks read."""
+
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, TypeAlias
+
+from coach.parameters.base import Parameters
+from coach.parameters.enums import EmbedderComplexity, InputTypes, MiddlewareTypes, OutputTypes
+from coach.parameters.kinds import (
+    Count,
+    Fraction,
+    Layers,
+    Natural,
+    NonNegative,
+    OneOf,
+    Positive,
+    Range,
+)
+
+Activation: TypeAlias = Annotated[str, OneOf("relu", "tanh", "sigmoid", "elu", "selu", "none")]
+Rescaler: TypeAlias = Annotated[
+    str,
+    OneOf(
+        "TOTAL_RETURN",
+        "FUTURE_RETURN",
+        "FUTURE_RETURN_NORMALIZED_BY_EPISODE",
+        "FUTURE_RETURN_NORMALIZED_BY_TIMESTEP",
+        "A_VALUE",
+        "GAE",
+        "Q_VALUE",
+        "TD_RESIDUAL",
+        "DISCOUNTED_TD_RESIDUAL",
+    ),
+]
+
+
+class AgentParameters(Parameters):
+    """What all agents share. A subclass adds `type`: an agent's class name, or the class."""
+
+    # The network
+
+    input_types: dict[str, InputTypes | type] = {"observation": InputTypes.Observation}
+    """Each part of the observation gets a fitting embedder, unless it is given a Keras layer class
+    here. `InputTypes.Measurements` adds the simulator's measurements as an input of that name."""
+    output_types: list[OutputTypes | type] = [OutputTypes.Q]
+    """The heads."""
+    middleware_type: MiddlewareTypes | type = MiddlewareTypes.FC
+    """The block between embedders and heads, or a Keras layer class. `LSTM` adds 256 cells."""
+    loss_weights: list[NonNegative] = [1.0]
+    """The weight of each head's loss."""
+    stop_gradients_from_head: list[bool] = [False]
+    """For each head: keep its loss from training the layers below."""
+    embedder_complexity: EmbedderComplexity = EmbedderComplexity.Shallow
+    """Three convolutions or a dense layer of 256; or eight convolutions or three layers of 128."""
+    embedder_layers: Layers | None = None
+    """Replaces the embedders' layers. An int is a dense layer, `(filters, kernel, stride)` a
+    convolution, and `[]` none. Vectors skip the convolutions."""
+    middleware_layers: list[Count] | None = None
+    """Replaces the middleware's dense layer of 512. An LSTM comes after these."""
+    hidden_layers_activation_function: Activation | Callable[..., Any] = "relu"
+    """The activation in embedders and middleware."""
+    use_separate_networks_per_head: bool = False
+    """Give each head embedders and middleware of its own."""
+    num_output_head_copies: Count = 1
+    """Copies of each head."""
+    input_rescaler: Positive = 255.0
+    """The divisor of pixels."""
+    center_pixels: bool = False
+    """Subtract mid-grey from pixels before the division."""
+    weight_initializer: Annotated[str, OneOf("glorot", "orthogonal")] = "glorot"
+    """How weights start. Orthogonal hidden layers have a gain of √2."""
+    use_measurements: bool = False
+    """Keep the simulator's measurements. The network sees them only through `input_types`."""
+    use_accumulated_reward_as_measurement: bool = False
+    """Append the episode's raw return so far to the measurements."""
+    add_a_normalized_timestep_to_the_observation: bool = False
+    """Without effect."""
+
+    # Learning
+
+    optimizer_type: Annotated[str, OneOf("Adam", "RMSProp", "LBFGS")] | type = "Adam"
+    """Or a Keras optimizer class. RMSProp has a decay of 0.9 and an ε of 0.01."""
+    adam_epsilon: Positive = 1e-8
+    """Adam's ε."""
+    l2_regularization: NonNegative = 0
+    """Adds this times ½Σw² to the loss, over weights but not biases."""
+    replace_mse_with_huber_loss: bool = False
+    """Regress with the Huber loss (δ = 1) in place of the squared error."""
+    discount: Fraction = 0.99
+    """γ, for each step."""
+    standardize_rewards: bool = False
+    """Divide rewards by the running std of the discounted return."""
+    async_training: bool = False
+    """Without a seed, act for whichever workers are ready, so that a slow one holds nobody up."""
+    num_consecutive_playing_steps: Count = 1
+    """Steps, over all environments, between rounds of learning."""
+    num_consecutive_training_steps: Count = 1
+    """Updates in each round of learning from replay."""
+    optimization_epochs: Count = 1
+    """Passes over each rollout."""
+    step_until_collecting_full_episodes: bool = False
+    """Play on to the end of each episode before learning."""
+
+    # Policy gradients
+
+    policy_gradient_rescaler: Rescaler = "A_VALUE"
+    """The weight on log π. `'A_VALUE'` is the bootstrapped return less the value."""
+    gae_lambda: Fraction = 0.96
+    """λ of `'GAE'`."""
+    estimate_value_using_gae: bool = False
+    """With `'GAE'`, train the critic on advantage plus value, not on the bootstrapped return."""
+    num_steps_between_gradient_updates: Count = 20000
+    """The most steps in a fragment. An episode's end closes a fragment too."""
+    apply_gradients_every_x_episodes: Count = 5
+    """Fragments joined into one update."""
+    beta_entropy: NonNegative = 0
+    """The weight of the entropy bonus."""
+    policy_lag_clip: Positive | None = None
+    """Other updates move the policy between acting and learning. Correct for that with the
+    likelihood ratio, clipped at 1 ± this. `None` is the plain policy gradient."""
+    standardize_advantages: bool = False
+    """Standardise advantages over all the fragments that are learned from together."""
+    policy_std_bounds: tuple[Positive, Positive] | None = None
+    """Keep a continuous policy's std in this range, as shares of the action's half-range.
+    `None` is an unbounded softplus."""
+    initial_policy_std: Positive = 0.5
+    """Where that std starts."""
+    squash_policy_mean: bool = True
+    """Pass a continuous policy's mean through tanh. Otherwise it is linear."""
+    action_bounds_penalty: NonNegative = 0
+    """The weight of the squared distance by which a linear mean leaves the action's bounds."""
+    policy_output_gain: Positive = 1.0
+    """The scale at which the policy's last layer starts. Small means a near-uniform policy."""
+
+    # PPO
+
+    target_kl_divergence: Positive = 0.01
+    """The KL that the penalty aims at, in nats."""
+    initial_kl_coefficient: NonNegative = 1.0
+    """The KL penalty's first weight."""
+    high_kl_penalty_coefficient: NonNegative = 1000
+    """The weight on KL beyond twice the aim."""
+    value_targets_mix_fraction: Fraction = 0.1
+    """With LBFGS: the return's share in the critic's target."""
+    clip_likelihood_ratio_using_epsilon: Positive | None = None
+    """The clip range; `None` is off."""
+    use_kl_regularization: bool = True
+    """Add the KL penalty."""
+
+    # Replay and targets
+
+    num_episodes_in_experience_replay: Count = 200
+    """Capacity in episodes."""
+    num_transitions_in_experience_replay: Natural | None = None
+    """Capacity in transitions, which wins when set; 0 is unlimited."""
+    n_step: Annotated[int, Range(-1)] = -1
+    """Steps in the stored return; -1 is to the episode's end."""
+    bootstrap_total_return_from_old_policy: bool = False
+    """Finish n-step returns with the best Q recorded while acting."""
+    num_steps_between_copying_online_weights_to_target: Count = 1000
+    """Environment steps between updates of the target network."""
+    rate_for_copying_weights_to_target: Fraction = 1.0
+    """τ in target ← τ·online + (1−τ)·target."""
+    monte_carlo_mixing_rate: Fraction = 0.1
+    """The Monte Carlo return's share in the target."""
+    targets_horizon: Annotated[str, OneOf("1-Step", "N-Step")] = "N-Step"
+    """The target of n-step Q-learning."""
+    load_memory_from_file_path: str | None = None
+    """Demonstrations to start from."""
+    collect_new_data: bool = True
+    """`False` learns without playing."""
+
+    # Direct future prediction
+
+    num_predicted_steps_ahead: Count = 6
+    """The number of offsets: 1, 2, 4 steps and so on."""
+    goal_vector: list[float] = [1.0, 1.0]
+    """The weight of each measurement."""
+    future_measurements_weights: list[float] = [0.5, 0.5, 1.0]
+    """The weights of the last offsets."""
+
+    # Neural episodic control
+
+    dnd_size: Count = 500000
+    """Entries for each action."""
+    l2_norm_added_delta: Positive = 0.001
+    """δ in the kernel."""
+    new_value_shift_coefficient: Fraction = 0.1
+    """The update rate of a known key."""
+    number_of_knn: Count = 50
+    """Neighbours in a lookup."""
+    DND_key_error_threshold: NonNegative = 0.01
+    """The distance within which keys are equal."""
+
+    # Kept so that presets written for Coach 0.9 load
+
+    agent: str = ""
+    """Without effect."""
+    update_evaluation_agent_network_after_every_num_steps: Natural = 3000
+    """Without effect: evaluation uses the current weights."""
+    neon_support: bool = False
+    """Without effect."""
+    tensorflow_support: bool = True
+    """Without effect."""
+    shared_optimizer: bool = True
+    """Without effect: there is one optimizer."""
+    share_statistics_between_workers: bool = True
+    """Without effect: there is one set of statistics."""
+
+    def _mistakes(self) -> Iterator[str]:
+        heads = len(self.output_types)
+        if len(self.loss_weights) != heads:
+            yield f"agent.loss_weights needs one entry for each of the {heads} output_types."
+        if len(self.stop_gradients_from_head) != heads:
+            yield f"agent.stop_gradients_from_head needs one entry for each of the {heads} heads."
+        is_dense = [isinstance(layer, int) for layer in self.embedder_layers or []]
+        if is_dense != sorted(is_dense):
+            yield "agent.embedder_layers has a convolution after a dense layer: put it before."
+        if self.policy_std_bounds:
+            low, high = self.policy_std_bounds
+            if not low < self.initial_policy_std < high:
+                yield (
+                    f"agent.initial_policy_std ({self.initial_policy_std}) must lie strictly "
+                    f"between the agent.policy_std_bounds ({low} and {high})."
+                )

@@ -1,0 +1,167 @@
+"""The fields of a run as a whole, and of what it shows."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from coach.parameters.base import Parameters
+from coach.parameters.enums import Frameworks
+from coach.parameters.kinds import Count, Fraction, Natural, NonNegative, OneOf, Positive, Range
+
+MAX_WORKERS = 1024
+
+
+class GeneralParameters(Parameters):
+    """The fields that a preset sets on itself."""
+
+    # The run
+
+    train: bool = True
+    """`False` plays without learning."""
+    seed: Annotated[int, Range(0, 2**63 - 1)] | None = None
+    """Makes the run repeat bit for bit, on the same hardware and `learner_threads`."""
+    num_threads: Annotated[int, Range(1, MAX_WORKERS)] = 1
+    """Workers; what `-n` sets."""
+    worker_timeout_sec: Positive = 300
+    """How long a worker process may take over a step or a reset before it counts as hung."""
+    learner_threads: Count | None = None
+    """TensorFlow's threads. `None` chooses by the cores and the network."""
+    precision: Annotated[str, OneOf("auto", "float32", "bfloat16")] = "auto"
+    """The arithmetic in networks that see images. `'auto'` is bfloat16 on hardware that has it.
+    Weights, heads and losses are always float32."""
+    framework: Frameworks = Frameworks.TensorFlow
+    """Only TensorFlow."""
+    rescaling_interpolation_type: Annotated[
+        str, OneOf("bilinear", "nearest", "area", "bicubic", "lanczos")
+    ] = "bilinear"
+    """The filter that resizes images."""
+
+    # Stopping: the first rule that is met ends the run
+
+    num_env_steps: Natural | None = None
+    """Steps over all environments; what `--steps` sets."""
+    num_episodes: Count | None = None
+    """Training episodes over all environments."""
+    max_seconds: Positive | None = None
+    """Seconds of training, without start-up and evaluation; what `--seconds` sets."""
+    num_training_iterations: Natural = 10000000000
+    """Updates."""
+    stop_at_return: float | None = None
+    """An evaluation return to reach, and to reach again on fresh episodes. With no evaluation
+    period set, Coach evaluates every 10,000 steps, or ten times in a smaller budget."""
+
+    # Optimising
+
+    learning_rate: Positive = 0.00025
+    """The optimizer's step size."""
+    learning_rate_decay_rate: Fraction = 0
+    """The factor by which it falls at each stair; 0 is off."""
+    learning_rate_decay_steps: Natural = 0
+    """Updates in each stair."""
+    clip_gradients: NonNegative | None = None
+    """A limit on the gradient's global norm; `None` or 0 is off."""
+    batch_size: Count = 32
+    """Transitions in a minibatch. `ActorCritic` learns from whole fragments instead."""
+    num_heatup_steps: Natural = 1000
+    """Random steps that first fill a replay. On-policy agents take none."""
+    heatup_using_network_decisions: bool = False
+    """Heat up with the network's actions."""
+
+    # Evaluating
+
+    evaluation_episodes: Natural = 5
+    """Episodes in each evaluation, the final one too; 0 is none."""
+    evaluation_envs: Count | None = None
+    """Environments that evaluate side by side. `None` is one for each episode, up to 8."""
+    evaluate_every_x_steps: Natural = 0
+    """The evaluation period in environment steps; 0 is off."""
+    evaluate_every_x_episodes: Natural = 1000000
+    """The same in training episodes."""
+    evaluate_every_x_training_iterations: Natural = 0
+    """The same in updates."""
+    max_evaluation_steps: Count = 30000
+    """An evaluation episode is cut after this many steps, and the output says so."""
+
+    # Checkpoints
+
+    save_model_sec: Positive | None = None
+    """Seconds between checkpoints; `None` is 600. A run also saves when it ends."""
+    checkpoint_restore_dir: str | None = None
+    """Start from the latest weights of the run in this folder."""
+
+    # The regression test
+
+    test: bool = False
+    """Include the preset in `coach --test`."""
+    test_tier: Annotated[str, OneOf("quick", "long")] = "quick"
+    """The tier that it belongs to."""
+    test_min_return_threshold: float = 0
+    """The raw evaluation return to reach."""
+    test_max_env_steps: Count | None = None
+    """The budget in environment steps."""
+    test_max_step_threshold: Count = 1
+    """The budget in **episodes**, when there is none in steps."""
+    test_num_workers: Annotated[int, Range(1, MAX_WORKERS)] = 1
+    """Workers in the test."""
+
+    # Kept so that presets written for Coach 0.9 load
+
+    threads: Count = 1
+    """Without effect: see `num_threads` and `learner_threads`."""
+    sess: Any = None
+    """Without effect."""
+    synchronize_over_num_threads: Count = 1
+    """Without effect."""
+    distributed: bool = False
+    """Without effect."""
+    memory: Annotated[str, OneOf("EpisodicExperienceReplay")] = "EpisodicExperienceReplay"
+    """Without effect."""
+    architecture: str = "GeneralTensorFlowNetwork"
+    """Without effect."""
+    kl_divergence_constraint: float = 100000
+    """Without effect."""
+    save_model_dir: str | None = None
+    """Without effect: checkpoints go into the run folder, which `-ep` chooses."""
+    checkpoints_path: str = ""
+    """Without effect."""
+    current_episode: Natural = 0
+    """Without effect."""
+
+    def _mistakes(self) -> Iterator[str]:
+        if self.framework != Frameworks.TensorFlow:
+            yield "framework is Neon, which no longer exists: Coach runs on TensorFlow."
+        if self.learning_rate_decay_rate and not self.learning_rate_decay_steps:
+            yield "learning_rate_decay_rate needs learning_rate_decay_steps above 0."
+        if self.stop_at_return is not None and not self.evaluation_episodes:
+            yield "stop_at_return is judged by evaluation, so evaluation_episodes must be above 0."
+
+
+class VisualizationParameters(Parameters):
+    """What a run writes and shows."""
+
+    dump_csv: bool = True
+    """Write `episodes.csv`."""
+    dump_signals_to_csv_every_x_episodes: Count = 5
+    """Episodes between flushes of it."""
+    tensorboard: bool = False
+    """Write TensorBoard events; what `-tb` sets."""
+    dump_gifs: bool = True
+    """Where the agent sees images, save the start of the final evaluation as `evaluation.gif`."""
+    render: bool = False
+    """Show the environment."""
+    render_observation: bool = False
+    """Show the preprocessed image."""
+    plot_action_values_online: bool = False
+    """Plot action values live."""
+    max_fps_for_human_control: Positive = 10
+    """Steps a second in keyboard play."""
+
+    # Kept so that presets written for Coach 0.9 load
+
+    record_video_every: Natural = 1000
+    """Without effect."""
+    video_path: str | None = None
+    """Without effect."""
+    show_saliency_maps_every_num_episodes: Natural = 1000000000
+    """Without effect."""
+    print_summary: bool = False
+    """Without effect."""

@@ -1,0 +1,74 @@
+"""`Preset`: one experiment."""
+
+import copy
+from typing import TYPE_CHECKING, Any
+
+from coach.errors import InputError
+from coach.parameters.agents import AgentParameters
+from coach.parameters.base import Parameters, defaults
+from coach.parameters.environments import EnvironmentParameters
+from coach.parameters.exploration import ExplorationParameters
+from coach.parameters.general import GeneralParameters, VisualizationParameters
+
+PARTS: dict[str, type[Parameters]] = {
+    "agent": AgentParameters,
+    "env": EnvironmentParameters,
+    "exploration": ExplorationParameters,
+    "visualization": VisualizationParameters,
+}
+
+
+class Preset(GeneralParameters):
+    """An experiment: an agent, an environment and a way to explore, each with its fields set.
+
+    class Lander(Preset):
+        def __init__(self):
+            Preset.__init__(self, ActorCritic, GymVectorObservation, CategoricalExploration)
+            self.env.level = 'LunarLander-v3'
+            self.learning_rate = 0.0007
+    """
+
+    if TYPE_CHECKING:  # which fields a part has depends on the class that the preset names
+        agent: Any
+        env: Any
+        exploration: Any
+        visualization: Any
+
+    def __init__(
+        self,
+        agent: type[AgentParameters],
+        env: type[EnvironmentParameters],
+        exploration: type[ExplorationParameters],
+        visualization: type[VisualizationParameters] = VisualizationParameters,
+    ) -> None:
+        for name, part in zip(PARTS, (agent, env, exploration, visualization), strict=True):
+            set_part(self, name, part)
+
+
+def set_part(preset: Preset, name: str, part: Any) -> None:
+    """Give `preset` a fresh agent, env, exploration or visualization, from a class or instance."""
+    kind = PARTS[name]
+    if isinstance(part, type) and issubclass(part, kind):
+        setattr(preset, name, part())
+    elif isinstance(part, kind):
+        setattr(preset, name, copy.deepcopy(part))
+    else:
+        raise InputError(
+            f"A preset's {name} must be a subclass of {kind.__name__}, not "
+            f"{getattr(part, '__name__', repr(part))}. The order is agent, env, exploration."
+        )
+    if name == "agent":
+        for field, value in general_defaults(type(preset.agent)).items():
+            if vars(preset)[field] == getattr(GeneralParameters, field):
+                setattr(preset, field, value)
+
+
+def general_defaults(agent: type) -> dict[str, Any]:
+    """The general fields, such as `batch_size`, to which an agent class gives its own default."""
+    general = defaults(GeneralParameters)
+    return {name: value for name, value in defaults(agent).items() if name in general}
+
+
+def groups(preset: Preset) -> dict[str, Parameters]:
+    """The preset and its parts, each under the prefix that its fields have in messages."""
+    return {"": preset} | {f"{name}.": vars(preset)[name] for name in PARTS}

@@ -1,0 +1,52 @@
+"""A preset as it is kept in `config.json`."""
+
+from typing import Any
+
+from coach import parameters
+from coach.errors import InputError
+from coach.parameters.base import as_json, defaults, shipped_class
+from coach.parameters.encoding import decode
+from coach.parameters.preset import PARTS, Preset, groups
+
+_MAKES_THE_ENVIRONMENT = ("type", "level", "arguments")
+
+
+def store(preset: Preset) -> dict[str, Any]:
+    return {
+        "preset_name": type(preset).__name__,
+        "preset_classes": {
+            name: shipped_class(type(vars(preset)[name])).__name__ for name in PARTS
+        },
+        "preset": as_json(preset),
+    }
+
+
+def restore(stored: dict[str, Any], *, with_environment: bool = True) -> Preset:
+    """The stored preset. Acting alone does not need to know how the environment is made."""
+    general = dict(stored["preset"])
+    fields = {f"{name}.": general.pop(name) for name in PARTS} | {"": general}
+    if not with_environment:
+        needed = defaults(parameters.EnvironmentParameters).keys() - _MAKES_THE_ENVIRONMENT
+        fields["env."] = {name: value for name, value in fields["env."].items() if name in needed}
+
+    parts = [
+        _declaring(getattr(parameters, stored["preset_classes"][name]), fields[f"{name}."])
+        for name in PARTS
+    ]
+    preset: Preset = _declaring(Preset, general, stored["preset_name"])(*parts)
+    for prefix, group in groups(preset).items():
+        for name, value in fields[prefix].items():
+            try:
+                vars(group)[name] = decode(value)
+            except InputError as error:
+                raise InputError(
+                    f"The run's {prefix}{name} cannot be rebuilt: {error} Give its preset too, "
+                    "with -p or `preset=`."
+                ) from error
+    return preset
+
+
+def _declaring(base: type, fields: dict[str, Any], name: str = "") -> type:
+    """A subclass of `base` that also declares the fields which the user's own class added."""
+    added = {field: fields[field] for field in fields.keys() - defaults(base).keys()}
+    return type(name or base.__name__, (base,), added | {"__module__": "stored"})

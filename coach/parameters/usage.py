@@ -1,0 +1,41 @@
+"""Warnings for fields that a preset sets and a run never reads.
+
+Reads are recorded, not declared, so this holds for a user's own agent too. It also catches a field
+that another one switches off, such as `gae_lambda` without `'GAE'`.
+"""
+
+from collections.abc import Iterator
+
+from coach.errors import nearest
+from coach.parameters.base import defaults, fields_read, shipped_class
+from coach.parameters.encoding import encode
+from coach.parameters.preset import PARTS, Preset, general_defaults, groups
+
+_HINTS = {
+    "agent.use_measurements": "Add 'measurements': InputTypes.Measurements to agent.input_types.",
+    "agent.gae_lambda": "It applies when agent.policy_gradient_rescaler is 'GAE'.",
+    "num_heatup_steps": "An on-policy agent learns only from its own actions.",
+    "save_model_dir": "Checkpoints go into the run folder, which -ep chooses.",
+}
+
+
+def unread_field_warnings(preset: Preset) -> Iterator[str]:
+    """Ask once the run has acted and learned, when all that will be read has been."""
+    from_agent = general_defaults(type(preset.agent))
+    for prefix, group in groups(preset).items():
+        standard = defaults(shipped_class(type(group))) | ({} if prefix else from_agent)
+        for name, value in vars(group).items():
+            field = prefix + name
+            if name in fields_read(group) or field in PARTS or name.startswith("_"):
+                continue
+            if name not in standard:
+                if match := nearest(name, standard, cutoff=0.85):
+                    yield f"{field} is declared but never read. Did you mean {prefix}{match}?"
+            elif encode(value) != encode(standard[name]) and not _is_harmless(field, value):
+                hint = _HINTS.get(field, "Nothing in this agent, environment or run reads it.")
+                yield f"{field} is set but has no effect. {hint}"
+
+
+def _is_harmless(field: str, value: object) -> bool:
+    """A field for another command, or one that asks for nothing to happen."""
+    return field.startswith("test") or (field, value) == ("num_heatup_steps", 0)

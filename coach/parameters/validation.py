@@ -1,0 +1,92 @@
+"""Finding every mistake in a preset at once, before anything heavy loads."""
+
+import copy
+import inspect
+import reprlib
+from collections.abc import Iterator
+from typing import Any
+
+from coach.errors import InputError, nearest
+from coach.parameters.base import Parameters, defaults
+from coach.parameters.conform import MismatchError, conform, describe
+from coach.parameters.preset import PARTS, Preset, general_defaults, groups
+
+
+def validate(preset: Preset) -> Preset:
+    """A copy of `preset` with each value in its standard form, and no field read yet.
+
+    Raises:
+        InputError: listing all the mistakes.
+    """
+    name = type(preset).__name__
+    for part, kind in PARTS.items():
+        if not isinstance(vars(preset).get(part), kind):
+            raise InputError(
+                f"{name} has no valid `{part}`. Start its __init__ with "
+                "Preset.__init__(self, agent, env, exploration), and then set only their fields."
+            )
+    preset = copy.deepcopy(preset)
+    mistakes = list(_agent_mistakes(preset))
+    for prefix, group in groups(preset).items():
+        mistakes += _unknown_fields(preset, prefix, group)
+        mistakes += _conform_fields(prefix, group)
+        mistakes += group._mistakes()
+    if len(mistakes) == 1:
+        raise InputError(f"{name}: {mistakes[0]}")
+    if mistakes:
+        raise InputError("\n  - ".join([f"{name} has {len(mistakes)} mistakes:", *mistakes]))
+    return copy.deepcopy(preset)
+
+
+def _agent_mistakes(preset: Preset) -> Iterator[str]:
+    fields = vars(preset.agent)
+    if "type" not in fields:
+        yield f"{type(preset.agent).__name__} names no agent: use a class such as ActorCritic."
+    for name, default in general_defaults(type(preset.agent)).items():
+        if fields[name] != default:
+            yield f"agent.{name} is a general field: set {name} on the preset itself."
+
+
+def _unknown_fields(preset: Preset, prefix: str, group: Parameters) -> Iterator[str]:
+    declared = defaults(type(group)).keys() | (set() if prefix else PARTS.keys())
+    for name in vars(group):
+        if name not in declared and not name.startswith("_"):
+            yield f"{prefix}{name} is not a field. {_suggestion(preset, prefix, name)}"
+
+
+def _suggestion(preset: Preset, prefix: str, name: str) -> str:
+    homes = {
+        field: home
+        for home, group in sorted(groups(preset).items(), key=lambda item: item[0] == prefix)
+        for field in defaults(type(group))
+    }
+    match = nearest(name, homes)
+    if match is None:
+        return "To add a field of your own, declare it as a class attribute of a subclass."
+    if homes[match] or not prefix:
+        return f"Did you mean {homes[match]}{match}?"
+    return f"Did you mean {match}, which is set on the preset itself?"
+
+
+def _conform_fields(prefix: str, group: Parameters) -> list[str]:
+    """Standardise each value in place. A bad one gives way to its default, so checks can go on."""
+    mistakes = []
+    fields = vars(group)
+    for name, (hint, default) in declarations(type(group)).items():
+        try:
+            fields[name] = conform(fields[name], hint)
+        except MismatchError:
+            found = reprlib.repr(fields[name])
+            mistakes.append(f"{prefix}{name} is {found}, but must be {describe(hint)}.")
+            fields[name] = default
+    return mistakes
+
+
+def declarations(cls: type) -> dict[str, tuple[Any, Any]]:
+    """The annotation of each annotated field, and the default that was declared with it."""
+    return {
+        name: (hint, vars(parent)[name])
+        for parent in reversed(cls.__mro__)
+        for name, hint in inspect.get_annotations(parent).items()
+        if name in vars(parent) and not name.startswith("_")
+    }

@@ -1,0 +1,76 @@
+"""The plain data that passes between environments and an agent.
+
+Whatever an environment's spaces are, an agent sees named arrays and answers with one row of
+numbers: an index for each discrete choice, then the continuous values, with their bounds at ±1.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Arrays = dict[str, Array]
+
+MASK = "action_mask"
+"""The key of the legal choices, which travel beside the observation's parts."""
+
+
+def input_key(name: str) -> str:
+    """The key of an observation's part. The prefix keeps users' names apart from Coach's."""
+    return f"observation/{name}"
+
+
+def select(arrays: Arrays, rows: Array | slice) -> Arrays:
+    return {key: array[rows] for key, array in arrays.items()}
+
+
+@dataclass(frozen=True)
+class Input:
+    """One part of the observation after preprocessing: a vector, or a grid with channels last."""
+
+    shape: tuple[int, ...]
+    dtype: Literal["uint8", "float32"]
+    """uint8 means pixels, from 0 to 255."""
+    stack: int = 1
+    """How many frames lie side by side on the last axis, oldest first."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """All that an agent knows of its environment."""
+
+    inputs: dict[str, Input]
+    choices: tuple[int, ...]
+    """The number of options in each discrete part of an action."""
+    bounded: tuple[bool, ...]
+    """For each continuous part of an action, whether it has both bounds."""
+    masked: bool = False
+
+    @property
+    def action_size(self) -> int:
+        return len(self.choices) + len(self.bounded)
+
+    def blank_observations(self, count: int) -> Arrays:
+        blank = {
+            input_key(name): np.zeros((count, *part.shape), part.dtype)
+            for name, part in self.inputs.items()
+        }
+        return blank | ({MASK: np.ones((count, sum(self.choices)), bool)} if self.masked else {})
+
+
+@dataclass(frozen=True)
+class Steps:
+    """What followed one action in each of some environments."""
+
+    envs: Array
+    """[B] which environments, in rising order."""
+    observations: Arrays
+    """What each action led to. Where an episode ended, this is its true last observation."""
+    rewards: Array
+    """[B] raw rewards."""
+    terminated: Array
+    """[B] nothing follows, for learning: a terminal state or a lost life, never a time limit."""
+    ended: Array
+    """[B] the episode is over, and the environment has begun another."""

@@ -1,0 +1,62 @@
+"""Which class a `type` string names. Other packages add theirs through entry points."""
+
+from dataclasses import dataclass, field
+from importlib.metadata import entry_points
+
+from coach.errors import InputError, did_you_mean
+from coach.parameters.imports import import_object
+
+
+@dataclass(frozen=True)
+class Registry:
+    """Names in any letter case, each with the import path of its class."""
+
+    setting: str
+    entry_point_group: str
+    built_in: dict[str, str]
+    planned: frozenset[str] = field(default_factory=frozenset)
+    """Names that Coach's parameter classes use, and whose classes do not exist yet."""
+
+    def locate(self, name: str) -> str:
+        """The import path of `name`, found without importing it. An import path names itself."""
+        if ":" in name:
+            return name
+        known = self.built_in
+        if name.lower() not in map(str.lower, known):  # reading entry points takes a while
+            known = {each.name: each.value for each in entry_points(group=self.entry_point_group)}
+        for candidate, path in known.items():
+            if candidate.lower() == name.lower():
+                return path
+        names = sorted({*known, *self.built_in})
+        if name in self.planned:
+            problem = f"{name} is not implemented yet, so this preset cannot run."
+        else:
+            problem = f"{self.setting} is {name!r}, which is unknown.{did_you_mean(name, names)}"
+        raise InputError(f"{problem} Available: {', '.join(names)}.")
+
+    def load(self, name_or_class: str | type) -> type:
+        if isinstance(name_or_class, type):
+            return name_or_class
+        found = import_object(self.locate(name_or_class))
+        if not isinstance(found, type):
+            raise InputError(f"{self.setting} is {name_or_class!r}, which is not a class.")
+        return found
+
+
+AGENTS = Registry(
+    "agent.type",
+    "coach.agents",
+    {"ActorCriticAgent": "coach.agents:ActorCriticAgent"},
+    planned=frozenset({"BCAgent", "DDPGAgent", "PolicyGradientsAgent"}),
+)
+
+SIMULATORS = Registry(
+    "env.type",
+    "coach.simulators",
+    {
+        "Carla": "coach.environments.driving.simulator:DrivingSimulator",
+        "Doom": "coach.environments.doom:DoomSimulator",
+        "Gym": "coach.environments.gym:GymSimulator",
+        "Procgen": "coach.environments.procgen:ProcgenSimulator",
+    },
+)

@@ -1,0 +1,74 @@
+"""Building a run's parts from a validated preset. TensorFlow loads only in `build_agent`."""
+
+import secrets
+from typing import TYPE_CHECKING
+
+from coach.errors import InputError
+from coach.parameters import InputTypes, Preset
+from coach.problem import Problem
+from coach.registry import AGENTS
+from coach.simulator import Simulator
+from coach.training.console import Console
+from coach.workers.groups import find_simulator
+from coach.workers.observations import MEASUREMENTS
+from coach.workers.pool import Pool
+from coach.workers.seeds import AGENT, Episodes, derive_seed
+from coach.workers.worker import Job
+
+if TYPE_CHECKING:
+    from coach.agents import Agent
+
+
+class Assembly:
+    """Refuses an unknown agent, simulator or level at once, and then makes parts on request."""
+
+    def __init__(self, preset: Preset, console: Console, seed: int | None = None) -> None:
+        """`seed` serves when the preset has none; failing both, one is drawn."""
+        self.preset, self.console = preset, console
+        seeds = (preset.seed, seed, secrets.randbits(31))
+        self.seed = next(each for each in seeds if each is not None)
+        if isinstance(preset.agent.type, str):
+            AGENTS.locate(preset.agent.type)
+        self.simulator: Simulator = find_simulator(preset.env)
+        if self.simulator.notice:
+            console.notice(self.simulator.notice)
+
+    def pool(self, envs: int, episodes: Episodes, *, may_batch: bool = True) -> Pool:
+        """Start `envs` environments, on the preset's workers or as many as can be kept busy."""
+        preset, agent = self.preset, self.preset.agent
+        measurements = MEASUREMENTS in agent.input_types or (
+            InputTypes.Measurements in agent.input_types.values()
+        )
+        job = Job(
+            preset.env,
+            preset.rescaling_interpolation_type,
+            self.seed,
+            range(envs),
+            measurements,
+            measurements and agent.use_accumulated_reward_as_measurement,
+            may_batch,
+        )
+        if preset.num_threads == 1 and not self.simulator.needs_process:
+            return Pool(job, episodes, processes=0, timeout=0)
+        return Pool(job, episodes, min(preset.num_threads, envs), preset.worker_timeout_sec)
+
+    def agent(self, problem: Problem, envs: int) -> "Agent":
+        from coach import backend
+
+        threads = self.preset.learner_threads
+        if not backend.use_threads(threads) and threads:
+            self.console.warn("learner_threads has no effect: TensorFlow is already running.")
+        if self.preset.seed is not None:
+            backend.make_repeatable()
+        seed = derive_seed(self.seed, AGENT)
+        backend.keras.utils.set_random_seed(seed)  # for layers of the user's own
+        return build_agent(self.preset, problem, envs, seed)
+
+
+def build_agent(preset: Preset, problem: Problem, envs: int, seed: int) -> "Agent":
+    from coach.agents import Agent
+
+    cls = AGENTS.load(preset.agent.type)
+    if not issubclass(cls, Agent):
+        raise InputError(f"agent.type is {cls.__name__}, which is no coach.agents.Agent.")
+    return cls(preset, problem, envs, seed)

@@ -1,0 +1,73 @@
+"""How far a run has come, and the rules that end it."""
+
+import statistics
+from dataclasses import dataclass, field
+
+from coach.parameters import Preset
+
+RECENT_EPISODES = 20
+
+
+@dataclass
+class Counters:
+    env_steps: int = 0
+    episodes: int = 0
+    updates: int = 0
+    seconds: float = 0.0
+    """Of training, without start-up and evaluation."""
+    evaluations: int = 0
+    best_return: float | None = None
+    recent_returns: list[float] = field(default_factory=list)
+
+    def add_episode(self, total_reward: float) -> None:
+        self.episodes += 1
+        self.recent_returns = [*self.recent_returns[1 - RECENT_EPISODES :], total_reward]
+
+    @property
+    def train_return(self) -> float | None:
+        return statistics.fmean(self.recent_returns) if self.recent_returns else None
+
+    @property
+    def steps_per_second(self) -> float:
+        return self.env_steps / self.seconds if self.seconds else 0.0
+
+
+class Budget:
+    """The stop rules that count something."""
+
+    def __init__(self, preset: Preset) -> None:
+        limits = {
+            ("steps", "env_steps"): preset.num_env_steps,
+            ("seconds", "seconds"): preset.max_seconds,
+            ("episodes", "episodes"): preset.num_episodes,
+            ("updates", "updates"): preset.num_training_iterations,
+        }
+        self._limits = [(*names, limit) for names, limit in limits.items() if limit is not None]
+        self.is_endless = [limit for *_, limit in self._limits] == [Preset.num_training_iterations]
+
+    def exhausted(self, counters: Counters) -> str | None:
+        """Which limit has been reached, if any."""
+        for reason, counter, limit in self._limits:
+            if getattr(counters, counter) >= limit:
+                return reason
+        return None
+
+    def share_used(self, counters: Counters) -> float:
+        shares = (
+            getattr(counters, name) / limit if limit else 1 for _, name, limit in self._limits
+        )
+        return min(1.0, max(shares))
+
+
+class Period:
+    """Says when a counter has passed another multiple of `every`. 0 is never."""
+
+    def __init__(self, every: float, now: float) -> None:
+        self._every = every
+        self._passed = now // every if every else 0
+
+    def is_due(self, now: float) -> bool:
+        if not self._every or now // self._every == self._passed:
+            return False
+        self._passed = now // self._every
+        return True

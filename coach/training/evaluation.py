@@ -1,0 +1,95 @@
+"""Playing whole episodes with the evaluation policy, and changing nothing that training uses."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from coach.problem import Array
+from coach.training.assembly import Assembly
+from coach.workers.pool import Pool
+from coach.workers.seeds import AGENT, Episodes, derive_seed
+
+if TYPE_CHECKING:
+    from coach.agents import Agent
+
+DEFAULT_MOST_ENVS = 8
+FILM_FRAMES = 300
+
+
+@dataclass
+class Evaluation:
+    returns: list[float] = field(default_factory=list)
+    """Raw, one for each episode."""
+    frames: list[Array] = field(default_factory=list)
+
+    @property
+    def mean(self) -> float:
+        return fmean(self.returns)
+
+
+class Evaluator:
+    """Plays in rounds of one episode in each environment, so short episodes are not favoured."""
+
+    def __init__(self, assembly: Assembly, borrowed: Pool | None = None) -> None:
+        preset = assembly.preset
+        self._assembly = assembly
+        self.episodes = preset.evaluation_episodes
+        self._longest = preset.max_evaluation_steps
+        self._pool, self.borrows = borrowed, borrowed is not None
+        if borrowed:
+            self._envs = borrowed.size
+        else:
+            most = preset.num_threads if assembly.simulator.costly else DEFAULT_MOST_ENVS
+            self._envs = min(preset.evaluation_envs or most, self.episodes)
+
+    def open(self, episodes: Episodes) -> Pool:
+        """The evaluation's environments, at the start of `episodes`."""
+        if self._pool is None:
+            self._pool = self._assembly.pool(self._envs, episodes)
+        else:
+            self._pool.reset(episodes)
+        return self._pool
+
+    def evaluate(
+        self,
+        agent: "Agent",
+        stream: int,
+        *,
+        film: bool = False,
+        should_stop: Callable[[], bool] = lambda: False,
+    ) -> Evaluation | None:
+        """The same `stream` gives the same episodes. None if `should_stop` cut it short."""
+        result, capped = Evaluation(), 0
+        for first in range(0, self.episodes, self._envs):
+            pool = self.open(Episodes(stream, first_env=first))
+            seed = derive_seed(self._assembly.seed, AGENT, stream, first)
+            actor = agent.evaluation_actor(self._envs, seed)
+            playing = np.arange(min(self._envs, self.episodes - first))
+            returns = np.zeros(len(playing))
+            for step in range(self._longest):
+                if should_stop():
+                    return None
+                filming = film and first + playing[0] == 0 and step < FILM_FRAMES
+                if filming and (frame := pool.picture()) is not None:
+                    result.frames.append(frame)
+                pool.send(playing, actor.act(playing, pool.observations(playing))["action"])
+                steps = pool.receive()
+                returns[playing] += steps.rewards
+                playing = playing[~steps.ended]
+                if not playing.size:
+                    break
+            capped += playing.size
+            result.returns += returns.tolist()
+        if capped:
+            self._assembly.console.warn(
+                f"{capped} of {self.episodes} evaluation episodes did not end, and were capped at "
+                f"max_evaluation_steps ({self._longest:,})."
+            )
+        return result
+
+    def close(self) -> None:
+        if self._pool and not self.borrows:
+            self._pool.close()

@@ -1,0 +1,147 @@
+"""The run folder: where it goes, and its `config.json`."""
+
+import itertools
+import json
+import os
+import platform
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import Any, Self
+
+from coach.errors import InputError
+from coach.parameters import Preset, stored
+from coach.parameters.imports import is_python_file
+from coach.training.files import write_json
+from coach.workers.interface import Interface
+
+FORMAT_VERSION = 1
+MAX_CONFIG_BYTES = 64 * 2**20
+CONFIG = "config.json"
+_PACKAGES = ("coach-toolkit", "tensorflow", "keras", "gymnasium", "numpy")
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where a new run will go. Nothing is written until the run is known to be able to start."""
+
+    path: Path
+    exact: bool
+    """Otherwise `path` holds an experiment's runs, each named by its time."""
+
+    @classmethod
+    def at(cls, folder: PathLike) -> Self:
+        path = Path(folder).expanduser()
+        with _as_input_error(path):
+            if path.exists() and not path.is_dir():
+                raise InputError(f"{path} is a file. A run needs a folder.")
+            if (path / CONFIG).exists():
+                raise InputError(
+                    f"{path} already holds a run. Choose another folder, or go on with that run "
+                    f"by `coach --resume {path}`."
+                )
+        return cls(path, exact=True)
+
+    @classmethod
+    def named(cls, name: str) -> Self:
+        path = Path(name)
+        if not path.parts or path.is_absolute() or ".." in path.parts:
+            raise InputError(
+                f"{name!r} is no name for a folder under experiments/. Use -ep to give a path."
+            )
+        return cls("experiments" / path, exact=False)
+
+    def create(self) -> Path:
+        with _as_input_error(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            if self.exact:
+                (self.path / CONFIG).touch(exist_ok=False)  # claims it against a second run
+                return self.path
+            stamp = time.strftime("%Y-%m-%d_%H-%M-%S")
+            for suffix in itertools.chain([""], (f"_{n}" for n in itertools.count(2))):
+                with suppress(FileExistsError):
+                    (self.path / (stamp + suffix)).mkdir()
+                    break
+            return self.path / (stamp + suffix)
+
+
+@contextmanager
+def _as_input_error(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot put a run in {path}: {error.strerror}.") from error
+
+
+def write_config(folder: Path, preset: Preset, interface: Interface, seed: int) -> None:
+    versions = {"python": platform.python_version()}
+    for package in _PACKAGES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[package] = metadata.version(package)
+    config = {"format_version": FORMAT_VERSION, **stored.store(preset), "versions": versions}
+    config |= {"seeds": {"run": seed}, "working_folder": str(Path.cwd())}
+    write_json(folder / CONFIG, config | {"interface": interface.to_json()})
+
+
+class SavedRun:
+    """A run folder that is being read."""
+
+    def __init__(self, folder: PathLike) -> None:
+        path = Path(folder).expanduser()
+        self.path = path.parent if path.name == "checkpoints" else path
+        self._file = self.path / CONFIG
+        if not self._file.is_file():
+            inside = sorted(self.path.glob(f"*/{CONFIG}"))
+            hint = f" Did you mean {inside[-1].parent}?" if inside else ""
+            raise InputError(f"{self.path} is not a run folder: it has no {CONFIG}.{hint}")
+        if self._file.stat().st_size > MAX_CONFIG_BYTES:
+            raise InputError(
+                f"{self._file} is over {MAX_CONFIG_BYTES >> 20} MB: it is not Coach's."
+            )
+        with self._reading():
+            self._config: dict[str, Any] = json.loads(self._file.read_bytes())
+            require_known_format(self._config["format_version"], FORMAT_VERSION, self._file)
+            self.seed = int(self._config["seeds"]["run"])
+
+    def preset(self, *, with_environment: bool = True) -> Preset:
+        with self._reading():
+            preset = stored.restore(self._config, with_environment=with_environment)
+            preset.checkpoint_restore_dir = None  # the run has weights of its own now
+            file, _, name = str(preset.env.level).rpartition(":")
+            if is_python_file(file) and not Path(file).exists():
+                preset.env.level = f"{Path(self._config['working_folder'], file)}:{name}"
+            return preset
+
+    def interface(self) -> Interface:
+        with self._reading():
+            return Interface.from_json(self._config["interface"])
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError:
+            raise
+        except (
+            OSError,
+            ValueError,
+            LookupError,
+            TypeError,
+            AttributeError,
+            RecursionError,
+        ) as error:
+            raise InputError(
+                f"{self._file} is damaged, or is not Coach's ({type(error).__name__}: {error})."
+            ) from error
+
+
+def require_known_format(found: int, newest: int, file: Path) -> None:
+    if found > newest:
+        raise InputError(
+            f"{file} has format version {found}, and this Coach reads up to {newest}. Upgrade it."
+        )

@@ -1,0 +1,189 @@
+"""The one training loop."""
+
+import dataclasses
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from coach.parameters import Preset
+from coach.parameters.usage import unread_field_warnings
+from coach.problem import Steps
+from coach.training.assembly import Assembly
+from coach.training.checkpoints import Checkpoint
+from coach.training.console import number
+from coach.training.counters import Budget, Counters, Period
+from coach.training.evaluation import Evaluation, Evaluator
+from coach.training.history import History
+from coach.training.interrupts import Interrupts
+from coach.workers.pool import Pool
+from coach.workers.seeds import FINAL_EVALUATION, FIRST_EVALUATION, Episodes
+
+if TYPE_CHECKING:
+    from coach.agents import Agent
+
+DEFAULT_SECONDS_BETWEEN_SAVES = 600
+DEFAULT_STEPS_BETWEEN_EVALUATIONS = 10_000
+
+
+class Trainer:
+    """Acts, observes and learns until a rule says stop; evaluates and saves on the way."""
+
+    def __init__(
+        self, assembly: Assembly, agent: "Agent", pool: Pool, folder: Path, counters: Counters
+    ) -> None:
+        self._preset = preset = assembly.preset
+        self._console, self._agent, self._pool = assembly.console, agent, pool
+        self._folder, self.counters = folder, counters
+        self._budget = Budget(preset)
+        self._learns, self._goal, self._film = (
+            preset.train,
+            preset.stop_at_return,
+            preset.visualization.dump_gifs,
+        )
+        may_lag = preset.agent.async_training and agent.schedule.lets_workers_lag
+        self._lags = may_lag and preset.seed is None
+        self._evaluator = Evaluator(assembly, pool if assembly.simulator.costly else None)
+        self._evaluation_periods = {
+            "env_steps": Period(_steps_between_evaluations(preset), counters.env_steps),
+            "episodes": Period(preset.evaluate_every_x_episodes, counters.episodes),
+            "updates": Period(preset.evaluate_every_x_training_iterations, counters.updates),
+        }
+        seconds_between_saves = preset.save_model_sec or DEFAULT_SECONDS_BETWEEN_SAVES
+        self._save_period = Period(seconds_between_saves, counters.seconds)
+        self._history = History(folder, preset.visualization, counters)
+        self._interrupts = Interrupts()
+        self._returns, self._lengths = np.zeros(pool.size), np.zeros(pool.size, int)
+        self._warned = False
+        self.final: Evaluation | None = None
+        """The evaluation of the last weights, once there is one."""
+
+    def run(self) -> str:
+        """Train, and return the reason for stopping. The last weights are saved in any case."""
+        with self._interrupts, self._console.training(self._budget):
+            try:
+                reason = self._train()
+            finally:
+                self._save()
+            self._warn_of_unread_fields()
+            if not self.final and not self._interrupts.received:
+                self.final = self._evaluate(FINAL_EVALUATION)
+                self._save()
+        return "interrupted" if self._interrupts.received else reason
+
+    def _train(self) -> str:
+        counters = self.counters
+        while not (reason := self._budget.exhausted(counters)) and not self._interrupts.received:
+            start = time.perf_counter()
+            self._observe(self._play())
+            self._learn()
+            if self._save_period.is_due(counters.seconds):
+                self._save()
+            self._console.progress(counters)
+            counters.seconds += time.perf_counter() - start
+
+            periods = self._evaluation_periods.items()
+            due = [period.is_due(getattr(counters, name)) for name, period in periods]
+            if any(due) and self._reaches_goal():
+                return "return"
+        return reason or "interrupted"
+
+    def _play(self) -> Steps:
+        pool, start = self._pool, time.perf_counter()
+        envs = self._agent.schedule.playing(pool.idle())
+        if envs.size:
+            pool.send(envs, self._agent.act(envs, pool.observations(envs)))
+        # A straggler is worth waiting for as long as another call to the network would take.
+        return pool.receive(patience=time.perf_counter() - start if self._lags else None)
+
+    def _observe(self, steps: Steps) -> None:
+        self._agent.observe(steps)
+        self.counters.env_steps += len(steps.envs)
+        self._returns[steps.envs] += steps.rewards
+        self._lengths[steps.envs] += 1
+        for env in steps.envs[steps.ended].tolist():
+            total, length = float(self._returns[env]), int(self._lengths[env])
+            self.counters.add_episode(total)
+            self._history.episode(env, total, length)
+            self._returns[env] = self._lengths[env] = 0
+
+    def _learn(self) -> None:
+        if not self._learns:
+            self._agent.schedule.take()
+        elif (signals := self._agent.learn()) is not None:
+            self.counters.updates = self._agent.learner.updates
+            self._history.signals(signals)
+            self._warn_of_unread_fields()
+
+    def _reaches_goal(self) -> bool:
+        """Evaluate. One lucky evaluation is not enough: fresh episodes must confirm it."""
+        evaluation = self._evaluate(FIRST_EVALUATION + self.counters.evaluations)
+        if evaluation is None or self._goal is None or evaluation.mean < self._goal:
+            return False
+        second = self._evaluate(FIRST_EVALUATION + self.counters.evaluations)
+        self.final = second if second and second.mean >= self._goal else None
+        return self.final is not None
+
+    def _evaluate(self, stream: int) -> Evaluation | None:
+        if not self._evaluator.episodes:
+            return None
+        counters, pool = self.counters, self._pool
+        if self._evaluator.borrows:
+            if pool.stepping:
+                self._observe(pool.receive())
+            self._agent.cut_episodes(pool.observations(pool.idle()))
+            self._returns[:] = self._lengths[:] = 0
+        evaluation = self._evaluator.evaluate(
+            self._agent, stream, film=self._film, should_stop=lambda: self._interrupts.received
+        )
+        if self._evaluator.borrows and stream != FINAL_EVALUATION:
+            pool.reset(training_episodes(counters))
+        if evaluation is None:
+            return None
+        counters.evaluations += 1
+        self._history.evaluation(evaluation.returns)
+        self._console.say(f"{counters.env_steps:,} steps  evaluation {number(evaluation.mean)}")
+        if counters.best_return is None or evaluation.mean >= counters.best_return:
+            counters.best_return = evaluation.mean
+            self._save("best")
+        return evaluation
+
+    def _save(self, name: str = "latest") -> None:
+        weights = self._agent.network.get_weights()
+        if not all(np.isfinite(weight).all() for weight in weights):
+            return  # the learner has raised its error, and the checkpoint before is worth more
+        state = {"counters": dataclasses.asdict(self.counters)}
+        if name == "latest":
+            state |= self._agent.state()
+            if self.counters.best_return is None:
+                self._save("best")  # for want of an evaluation
+        self._history.flush()
+        Checkpoint(weights, state).write(self._folder, name)
+
+    def _warn_of_unread_fields(self) -> None:
+        if not self._warned:
+            self._warned = True
+            for warning in unread_field_warnings(self._preset):
+                self._console.warn(warning)
+
+    def close(self) -> None:
+        self._evaluator.close()
+        self._history.close()
+
+
+def training_episodes(counters: Counters) -> Episodes:
+    """Episodes that the run has not played: none is numbered higher than the steps so far."""
+    return Episodes(first_episode=counters.env_steps + 1 if counters.env_steps else 0)
+
+
+def _steps_between_evaluations(preset: Preset) -> int:
+    has_period = (
+        preset.evaluate_every_x_steps
+        or preset.evaluate_every_x_training_iterations
+        or preset.evaluate_every_x_episodes != Preset.evaluate_every_x_episodes
+    )
+    if has_period or preset.stop_at_return is None:
+        return preset.evaluate_every_x_steps
+    tenth = (preset.num_env_steps or 0) // 10
+    return min(tenth, DEFAULT_STEPS_BETWEEN_EVALUATIONS) or DEFAULT_STEPS_BETWEEN_EVALUATIONS

@@ -1,0 +1,58 @@
+"""The pictures that a run leaves: its learning curve, and a GIF of the agent."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from coach.problem import Array
+from coach.training.counters import RECENT_EPISODES
+from coach.training.files import replacing
+from coach.training.history import EPISODES, EVALUATIONS, read_returns
+
+CURVE, GIF = "learning_curve.png", "evaluation.gif"
+_MOST_DOTS = 5000
+
+
+def draw_curve(folder: Path, title: str) -> None:
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)  # it announces its font cache
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import EngFormatter
+
+    figure = Figure(figsize=(8, 4.5), dpi=110, layout="constrained")
+    axes = figure.subplots()
+    steps, returns = read_returns(folder / EPISODES)
+    if steps:
+        every = max(1, len(steps) // _MOST_DOTS)
+        axes.plot(steps[::every], returns[::every], ".", color="C0", alpha=0.25, label="episode")
+        window = max(RECENT_EPISODES, len(steps) // 100)
+        axes.plot(steps, _trailing_mean(returns, window), color="C0", label=f"mean of {window}")
+    axes.plot(*read_returns(folder / EVALUATIONS), "D", color="C1", label="evaluation")
+    axes.set(xlabel="environment steps", ylabel="return")
+    axes.set_title(title, parse_math=False)
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    axes.legend(frameon=False, loc="upper left")
+    with replacing(folder / CURVE) as file:
+        figure.savefig(file, format="png")
+
+
+def _trailing_mean(values: list[float], window: int) -> Array:
+    sums = np.cumsum([0.0, *values])
+    ends = np.arange(1, len(sums))
+    starts = np.maximum(ends - window, 0)
+    means: Array = (sums[ends] - sums[starts]) / (ends - starts)
+    return means
+
+
+def write_gif(folder: Path, frames: list[Array]) -> None:
+    """At ten frames a second."""
+    from PIL import Image
+
+    first, *rest = (
+        Image.fromarray(frame).convert("RGB").quantize(method=Image.Quantize.FASTOCTREE)
+        for frame in frames
+    )
+    with replacing(folder / GIF) as file:
+        first.save(file, "GIF", save_all=True, append_images=rest, duration=100, loop=0)

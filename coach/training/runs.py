@@ -1,0 +1,180 @@
+"""A run from start to end: a new one, a resumed one, or the evaluation of a saved one."""
+
+import shlex
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from coach.catalog import PresetLike, find_preset
+from coach.parameters import Preset
+from coach.parameters.validation import validate
+from coach.training import pictures
+from coach.training.assembly import Assembly
+from coach.training.checkpoints import Checkpoint
+from coach.training.console import Console, duration, number
+from coach.training.counters import Budget, Counters
+from coach.training.evaluation import Evaluation, Evaluator
+from coach.training.files import write_json
+from coach.training.folder import Destination, PathLike, SavedRun, write_config
+from coach.training.loop import Trainer, training_episodes
+from coach.workers.seeds import FINAL_EVALUATION, Episodes, derive_seed, seed_global_generators
+
+if TYPE_CHECKING:
+    from coach.agents import Agent
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run."""
+
+    path: Path
+    """Its folder."""
+    summary: dict[str, Any]
+    """What its `summary.json` holds."""
+
+
+def train(
+    preset: PresetLike,
+    steps: int | None = None,
+    seconds: float | None = None,
+    workers: int | None = None,
+    seed: int | None = None,
+    experiment_path: PathLike | None = None,
+) -> Run:
+    """Train a preset. An argument that is given replaces the preset's own setting.
+
+    Args:
+        preset: a shipped preset's name, `file.py:Class`, a class or an instance.
+        steps: stop after this many environment steps in total.
+        seconds: stop after this many seconds of training.
+        workers: how many workers step environments.
+        seed: makes the run repeat bit for bit.
+        experiment_path: the run folder; by default a new one under `experiments/`.
+
+    Raises:
+        InputError: if the preset or an argument is refused.
+        RunError: if the run fails.
+        KeyboardInterrupt: after saving, on Ctrl-C.
+    """
+    chosen = find_preset(preset)
+    given = {"num_env_steps": steps, "max_seconds": seconds, "num_threads": workers, "seed": seed}
+    vars(chosen).update({name: value for name, value in given.items() if value is not None})
+    if experiment_path is None:
+        return run_preset(chosen, Destination.named(type(chosen).__name__), Console())
+    return run_preset(chosen, Destination.at(experiment_path), Console())
+
+
+def run_preset(preset: Preset, where: Destination | SavedRun, console: Console) -> Run:
+    """Train into a new folder, or go on with a saved run."""
+    preset = validate(preset)
+    resumed = where if isinstance(where, SavedRun) else None
+    assembly = Assembly(preset, console, resumed and resumed.seed)
+    source = resumed or (preset.checkpoint_restore_dir and SavedRun(preset.checkpoint_restore_dir))
+    checkpoint = Checkpoint.read(source.path, "latest") if source else None
+    counters = Counters(**checkpoint.state["counters"]) if checkpoint and resumed else Counters()
+
+    with ExitStack() as stack:
+        seed_global_generators(derive_seed(assembly.seed))
+        envs = preset.num_threads * preset.env.envs_per_worker
+        may_batch = not vars(preset.agent)["step_until_collecting_full_episodes"]
+        pool = assembly.pool(envs, training_episodes(counters), may_batch=may_batch)
+        stack.enter_context(closing(pool))
+        agent = assembly.agent(pool.problem, envs)
+        if checkpoint:
+            checkpoint.load_into(agent.network)
+        if checkpoint and resumed:
+            agent.restore(checkpoint.state)
+        agent.warm_up()
+
+        folder = where.path if isinstance(where, SavedRun) else where.create()
+        write_config(folder, preset, pool.interface, assembly.seed)
+        trainer = stack.enter_context(closing(Trainer(assembly, agent, pool, folder, counters)))
+        _announce(assembly, agent, counters)
+        reason = "error"
+        try:
+            reason = trainer.run()
+        finally:
+            summary = _summarize(assembly, agent, trainer, reason)
+            write_json(folder / "summary.json", summary)
+            if reason == "error":
+                console.notice(f"Run folder: {folder}")
+
+    pictures.draw_curve(folder, type(preset).__name__)
+    if trainer.final and trainer.final.frames:
+        pictures.write_gif(folder, trainer.final.frames)
+    _conclude(console, folder, summary)
+    if reason == "interrupted":
+        raise KeyboardInterrupt
+    return Run(folder.resolve(), summary)
+
+
+def evaluate_saved(preset: Preset, saved: SavedRun, name: str, console: Console) -> Evaluation:
+    """With the run's own preset and seed, this repeats its final evaluation."""
+    preset = validate(preset)
+    preset.evaluation_episodes = preset.evaluation_episodes or Preset.evaluation_episodes
+    assembly = Assembly(preset, console, saved.seed)
+    checkpoint = Checkpoint.read(saved.path, name)
+    with closing(Evaluator(assembly)) as evaluator:
+        agent = assembly.agent(evaluator.open(Episodes(FINAL_EVALUATION)).problem, envs=1)
+        checkpoint.load_into(agent.network)
+        evaluation = evaluator.evaluate(agent, FINAL_EVALUATION)
+    assert evaluation is not None
+    return evaluation
+
+
+def _announce(assembly: Assembly, agent: "Agent", counters: Counters) -> None:
+    from coach.backend import device
+
+    preset, say = assembly.preset, assembly.console.say
+    say(
+        f"{type(preset).__name__}: {agent.network.count_trainable():,} parameters on the "
+        f"{device()} in {agent.network.precision}, {_count(agent.envs, 'environment')} in "
+        f"{_count(preset.num_threads, 'worker')}, seed {assembly.seed}."
+    )
+    if preset.env.reward_scaling != 1:
+        say(f"The agent learns from rewards divided by {preset.env.reward_scaling:g}.")
+    if counters.env_steps:
+        say(f"Resuming at step {counters.env_steps:,}, with new episodes.")
+    if Budget(preset).is_endless and preset.stop_at_return is None:
+        say("No --steps or --seconds were given: training goes on until Ctrl-C, which saves.")
+
+
+def _count(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def _summarize(assembly: Assembly, agent: "Agent", trainer: Trainer, reason: str) -> dict[str, Any]:
+    from coach.backend import device
+
+    counters = trainer.counters
+    return {
+        "env_steps": counters.env_steps,
+        "episodes": counters.episodes,
+        "updates": counters.updates,
+        "seconds": counters.seconds,
+        "steps_per_second": counters.steps_per_second,
+        "train_return": counters.train_return,
+        "evaluation_return": trainer.final.mean if trainer.final else None,
+        "parameters": agent.network.count_trainable(),
+        "weights_sha256": agent.network.sha256(),
+        "device": device(),
+        "precision": agent.network.precision,
+        "simulator": assembly.simulator.name,
+        "stop_reason": reason,
+    }
+
+
+def _conclude(console: Console, folder: Path, summary: dict[str, Any]) -> None:
+    if console.summary:
+        console.say(
+            f"{summary['env_steps']:,} steps and {summary['updates']:,} updates in "
+            f"{duration(summary['seconds'])} ({summary['steps_per_second']:,.0f} steps/s). Return: "
+            f"{number(summary['train_return'])} in training, "
+            f"{number(summary['evaluation_return'])} in evaluation."
+        )
+    if summary["stop_reason"] == "interrupted":
+        console.notice(
+            f"Interrupted and saved. To go on: coach --resume {shlex.quote(str(folder))}"
+        )
+    console.say(f"Run folder: {folder}")

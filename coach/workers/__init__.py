@@ -1,0 +1,1 @@
+"""Stepping and preprocessing environments, in this process or in others. No TensorFlow."""

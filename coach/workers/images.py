@@ -1,0 +1,70 @@
+"""Cropping, resizing and greying one image."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+
+from coach.errors import InputError
+from coach.parameters import EnvironmentParameters
+from coach.problem import Array
+
+CROP = slice(34, 194)
+_FILTERS = {
+    "area": cv2.INTER_AREA,
+    "bicubic": cv2.INTER_CUBIC,
+    "bilinear": cv2.INTER_LINEAR,
+    "lanczos": cv2.INTER_LANCZOS4,
+    "nearest": cv2.INTER_NEAREST_EXACT,
+}
+
+cv2.setNumThreads(1)  # the cores belong to the workers and the learner
+
+
+def channels_last(image: Array) -> Array:
+    """[H, W, C] from [H, W], [H, W, C], [C, H, W], or any of these stacked on leading axes."""
+    if image.ndim == 2:
+        return image[..., np.newaxis]
+    first, second, last = image.shape[-3:]
+    if first < min(second, last):
+        image = np.moveaxis(image, -3, -1)
+    if image.ndim == 3:
+        return image
+    frames = image.reshape(-1, *image.shape[-3:])
+    return np.concatenate(list(frames), axis=-1)
+
+
+class ImageFilter:
+    """Turns an environment's image into one [H, W, C] frame."""
+
+    def __init__(
+        self, shape: tuple[int, ...], env: EnvironmentParameters, interpolation: str
+    ) -> None:
+        rows, _, channels = channels_last(np.empty(shape, bool)).shape
+        width, height = env.desired_observation_width, env.desired_observation_height
+        self._size = (width, height) if width and height else None
+        self._filter = _FILTERS[interpolation]
+        self._crop = env.crop_observation
+        self._grey = env.grayscale and channels == 3
+        if self._crop and rows < CROP.stop:
+            raise InputError(
+                f"env.crop_observation keeps rows {CROP.start} to {CROP.stop}, "
+                f"but the image has only {rows}. Turn it off."
+            )
+
+    def __call__(self, image: Array) -> Array:
+        frame: Any = channels_last(image)
+        if self._crop:
+            frame = frame[CROP]
+        if self._size and frame.shape[1::-1] != self._size:
+            # Some of OpenCV's filters take at most four channels at a time.
+            runs = [frame[..., i : i + 4] for i in range(0, frame.shape[-1], 4)]
+            resized = [cv2.resize(run, self._size, interpolation=self._filter) for run in runs]
+            frame = np.dstack(resized) if len(runs) > 1 else resized[0]
+        if self._grey:
+            frame = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
+        return np.atleast_3d(frame)
+
+
+def grey(image: Array) -> Array:
+    return cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)

@@ -1,0 +1,84 @@
+"""Walking gymnasium spaces, and keeping them as JSON."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from coach.errors import InputError
+
+Space = spaces.Space[Any]
+Path = tuple[str | int, ...]
+
+MAX_NESTING = 16
+_LEAVES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+
+
+def leaves(space: Space, role: str, path: Path = ()) -> Iterator[tuple[Path, Space]]:
+    """Each space inside nested Dicts and Tuples, with the keys that lead to it."""
+    if len(path) > MAX_NESTING:
+        raise InputError(f"The {role} space is nested more than {MAX_NESTING} deep. Flatten it.")
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        keys = space.keys() if isinstance(space, spaces.Dict) else range(len(space))
+        for key in keys:
+            yield from leaves(space[key], role, (*path, key))  # type: ignore[index]
+    elif isinstance(space, _LEAVES):
+        yield path, space
+    else:
+        raise InputError(
+            f"Coach cannot use {space} in an {role} space. Wrap the environment so that it has "
+            "Box, Discrete, MultiDiscrete or MultiBinary spaces, in Dicts and Tuples if need be."
+        )
+
+
+def pick(value: Any, path: Path) -> Any:
+    for key in path:
+        value = value[key]
+    return value
+
+
+def space_to_json(space: Space) -> dict[str, Any]:
+    match space:
+        case spaces.Dict():
+            return {"Dict": [[key, space_to_json(part)] for key, part in space.items()]}
+        case spaces.Tuple():
+            return {"Tuple": [space_to_json(part) for part in space]}
+        case spaces.Box():
+            fields = {"low": _bound(space.low), "high": _bound(space.high), "shape": space.shape}
+            return {"Box": fields | {"dtype": str(space.dtype)}}
+        case spaces.Discrete():
+            fields = {"n": int(space.n), "start": int(space.start)}
+            return {"Discrete": fields | {"dtype": str(space.dtype)}}
+        case spaces.MultiDiscrete():
+            fields = {"nvec": space.nvec.tolist(), "start": space.start.tolist()}
+            return {"MultiDiscrete": fields | {"dtype": str(space.dtype)}}
+        case spaces.MultiBinary():
+            return {"MultiBinary": {"n": space.n}}
+    raise TypeError(f"{space} has no JSON form")
+
+
+def _bound(bound: Any) -> Any:
+    """One value where all are equal. As text, since JSON has no infinity."""
+    uniform = bound.size and (bound == bound.flat[0]).all()
+    numbers = bound.astype(np.uint8) if bound.dtype == bool else bound
+    return str(numbers.flat[0]) if uniform else numbers.astype(str).tolist()
+
+
+def space_from_json(data: dict[str, Any]) -> Space:
+    match data:
+        case {"Dict": parts}:
+            return spaces.Dict([(key, space_from_json(part)) for key, part in parts])
+        case {"Tuple": parts}:
+            return spaces.Tuple(map(space_from_json, parts))
+        case {"Box": {"low": low, "high": high, "shape": shape, "dtype": dtype}}:
+            parse_as = "uint8" if dtype == "bool" else dtype
+            low, high = (np.full(shape, np.array(b, parse_as), dtype) for b in (low, high))
+            return spaces.Box(low, high, tuple(shape), dtype)
+        case {"Discrete": fields}:
+            return spaces.Discrete(**fields)
+        case {"MultiDiscrete": fields}:
+            return spaces.MultiDiscrete(**fields)
+        case {"MultiBinary": fields}:
+            return spaces.MultiBinary(**fields)
+    raise ValueError(f"{list(data)} is not a kind of space")

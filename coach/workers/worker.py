@@ -1,0 +1,157 @@
+"""The worker: it steps some environments, and keeps their rows of the board up to date."""
+
+import copy
+import math
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from coach.errors import InputError, RunError
+from coach.parameters import EnvironmentParameters
+from coach.parameters.base import fields_read
+from coach.problem import MASK, Array, Problem
+from coach.workers.board import Board
+from coach.workers.groups import Info, find_simulator, make_group
+from coach.workers.interface import Interface
+from coach.workers.observations import MEASUREMENTS
+from coach.workers.seeds import Episodes
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a worker is told. It holds nothing of the agent, which might import TensorFlow."""
+
+    env: EnvironmentParameters
+    interpolation: str
+    seed: int
+    indices: range
+    """Which of the pool's environments are this worker's."""
+    measurements: bool = False
+    return_as_measurement: bool = False
+    may_batch: bool = True
+
+
+@dataclass(frozen=True)
+class Report:
+    """What a worker found when it started."""
+
+    interface: Interface
+    problem: Problem
+    fields_read: set[str]
+
+
+class Worker:
+    """Call `start`, then `attach`; then `step` and `reset` in any order; and always `close`."""
+
+    def __init__(self) -> None:
+        self._closing = ExitStack()
+
+    def start(self, job: Job, episodes: Episodes) -> Report:
+        """Make the environments and reset them: only a reset shows masks and measurements."""
+        self._job = job
+        simulator = find_simulator(job.env)
+        batch_seed = episodes.seed(job.seed, job.indices.start, 0) if job.may_batch else None
+        self._group = make_group(simulator, job.indices, batch_seed, self._closing)
+        self._first = [
+            copy.deepcopy(first) for first in self._group.reset_all(self._seed(episodes))
+        ]
+
+        info = self._first[0][1]
+        space = self._group.observation_space
+        parts = dict(space.spaces) if isinstance(space, spaces.Dict) else {"observation": space}
+        self._adds_measurements = job.measurements and MEASUREMENTS not in parts
+        if self._adds_measurements:
+            shape = self._measurements(info, slot=0).shape
+            space = spaces.Dict(
+                [*parts.items(), (MEASUREMENTS, spaces.Box(-np.inf, np.inf, shape))]
+            )
+        interface = Interface(space, self._group.action_space, MASK in info, simulator.label_images)
+        self._preprocessor, self._codec, self._problem = interface.translators(
+            job.env, job.interpolation
+        )
+        return Report(interface, self._problem, fields_read(job.env))
+
+    def attach(self, board: Board | tuple[int, int]) -> None:
+        """Take the board, or its number of rows and its file, and write the first observations."""
+        self._board = board if isinstance(board, Board) else Board(self._problem, *board)
+        for slot, (observation, info) in enumerate(self._first):
+            self._begin(slot, observation, info)
+        del self._first
+
+    def reset(self, episodes: Episodes) -> None:
+        for slot, (observation, info) in enumerate(self._group.reset_all(self._seed(episodes))):
+            self._begin(slot, observation, info)
+
+    def step(self) -> None:
+        """Act in each environment that the board marks, and reset those whose episode ends."""
+        board, indices = self._board, self._job.indices
+        actions = {
+            slot: self._codec.decode(board.actions[row])
+            for slot, row in enumerate(indices)
+            if board.acting[row]
+        }
+        for slot, outcome in zip(actions, self._group.step(actions), strict=True):
+            observation, reward, terminated, truncated, info = outcome
+            row, ended = indices[slot], terminated or truncated
+            if not math.isfinite(reward):
+                raise RunError(f"Environment {row} gave the reward {reward}.")
+            self._returns[slot] += reward
+            board.rewards[row] = reward
+            board.terminated[row] = terminated or info.get("life_lost", False)
+            board.ended[row] = ended
+            self._preprocessor.advance(self._see(slot, observation, info), board.observations, row)
+            self._write_mask(row, info, ended)
+            if ended:
+                for key, array in board.observations.items():
+                    board.last_observations[key][row] = array[row]
+                self._played[slot] += 1
+                seed = self._episodes.seed(self._job.seed, row, self._played[slot])
+                self._begin(slot, *self._group.reset(slot, seed))
+
+    def picture(self) -> Array | None:
+        """What the first environment last showed, before preprocessing."""
+        return self._preprocessor.picture(self._shown)
+
+    def close(self) -> None:
+        self._closing.close()
+
+    def _seed(self, episodes: Episodes) -> list[int]:
+        count = len(self._job.indices)
+        self._episodes, self._played, self._returns = episodes, [0] * count, [0.0] * count
+        return [episodes.seed(self._job.seed, row, 0) for row in self._job.indices]
+
+    def _begin(self, slot: int, observation: Any, info: Info) -> None:
+        row = self._job.indices[slot]
+        self._returns[slot] = 0.0
+        self._preprocessor.start(self._see(slot, observation, info), self._board.observations, row)
+        self._write_mask(row, info, ended=False)
+
+    def _see(self, slot: int, observation: Any, info: Info) -> Any:
+        if self._adds_measurements:
+            parts = (
+                observation if isinstance(observation, Mapping) else {"observation": observation}
+            )
+            observation = {**parts, MEASUREMENTS: self._measurements(info, slot)}
+        if slot == 0:
+            self._shown = observation
+        return observation
+
+    def _measurements(self, info: Info, slot: int) -> Array:
+        if MEASUREMENTS not in info and not self._job.return_as_measurement:
+            raise InputError(
+                "agent.input_types asks for measurements, but the environment gives no "
+                "info['measurements']. Remove that input, or have reset and step return them."
+            )
+        so_far = [self._returns[slot]] if self._job.return_as_measurement else []
+        return np.append(info.get(MEASUREMENTS, []), so_far).astype(np.float32)
+
+    def _write_mask(self, row: int, info: Info, ended: bool) -> None:
+        if self._problem.masked:  # nobody acts on an episode's last observation
+            mask = self._codec.flatten_mask(None if ended else info.get(MASK))
+            self._board.observations[MASK][row] = mask
+        elif MASK in info and self._problem.choices:
+            raise InputError("step gives info['action_mask'], so reset must give it too.")

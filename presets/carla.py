@@ -1,0 +1,63 @@
+"""Driving, with the settings of Coach 0.9."""
+
+from coach.parameters import (
+    BC,
+    DDPG,
+    ActorCritic,
+    Carla,
+    EmbedderComplexity,
+    EntropyExploration,
+    ExplorationParameters,
+    MiddlewareTypes,
+    OUExploration,
+    Preset,
+)
+
+
+class Carla_A3C(Preset):
+    """Learn to drive from a camera. Meant for `-n 8`."""
+
+    def __init__(self) -> None:
+        Preset.__init__(self, ActorCritic, Carla, EntropyExploration)
+        self.agent.embedder_complexity = EmbedderComplexity.Deep
+        self.agent.middleware_type = MiddlewareTypes.FC
+        self.agent.policy_gradient_rescaler = "GAE"
+        self.agent.discount = 0.99
+        self.agent.gae_lambda = 1
+        self.agent.beta_entropy = 0.01
+        self.agent.apply_gradients_every_x_episodes = 1
+        self.agent.num_steps_between_gradient_updates = 30
+        self.learning_rate = 0.0001
+        self.clip_gradients = 40
+        self.num_heatup_steps = 0
+
+        self.test = True
+        self.test_tier = "long"
+        self.test_num_workers = 8
+        self.test_min_return_threshold = 20_000
+        self.test_max_env_steps = 200_000
+
+
+class Carla_DDPG(Preset):
+    """Learn to drive from a camera, off-policy."""
+
+    def __init__(self) -> None:
+        Preset.__init__(self, DDPG, Carla, OUExploration)
+        self.agent.embedder_complexity = EmbedderComplexity.Deep
+        self.agent.num_consecutive_training_steps = 5
+        self.learning_rate = 0.0001
+        self.num_heatup_steps = 1000
+
+
+class Carla_BC(Preset):
+    """Learn to drive by imitating recorded demonstrations."""
+
+    def __init__(self) -> None:
+        Preset.__init__(self, BC, Carla, ExplorationParameters)
+        self.agent.embedder_complexity = EmbedderComplexity.Deep
+        self.agent.load_memory_from_file_path = "datasets/carla_town1.p"
+        self.learning_rate = 0.0005
+        self.batch_size = 120
+        self.num_heatup_steps = 0
+        self.evaluation_episodes = 5
+        self.evaluate_every_x_training_iterations = 5000
