@@ -1,4 +1,4 @@
-"""Atari 2600 games, through ale-py, with the preprocessing of Machado et al. (arXiv:1709.06009)."""
+"""Atari 2600 games, through ale-py, with frame skip, pooling, no-ops and lives as DQN had them."""
 
 import functools
 from dataclasses import replace
@@ -72,8 +72,8 @@ class AtariSimulator(Simulator):
 
 def _frames_per_step(parameters: EnvironmentParameters, own: Any) -> Any:
     """The level's own skip, unless it has none or the user chose another. Never their product."""
-    is_default = parameters.frame_skip == defaults(shipped_class(type(parameters)))["frame_skip"]
-    if is_default and own != 1:
+    kind: type = type(parameters)
+    if own != 1 and parameters.frame_skip == defaults(shipped_class(kind))["frame_skip"]:
         return tuple(own) if isinstance(own, list) else own
     return parameters.frame_skip
 
@@ -131,7 +131,7 @@ class AtariGame(gymnasium.Env[Frame, np.int64]):
         self.ale = console.ale
         self._choose_variant(level.game, mode, difficulty)
         self._power_on = self.ale.cloneState(include_rng=True)
-        self._action_names = console.get_action_meanings()
+        self._action_names: list[str] = console.get_action_meanings()
         self._actions = [ale_py.Action.__members__[name] for name in self._action_names]
         self.action_space = gymnasium.spaces.Discrete(len(self._actions))
         self.observation_space = console.observation_space
@@ -150,6 +150,7 @@ class AtariGame(gymnasium.Env[Frame, np.int64]):
         self._sticky_random = np.random.RandomState()
         self._held = ale_py.Action.NOOP
         self._early_reward = 0.0
+        self._frame: Frame = self._look()
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -164,25 +165,23 @@ class AtariGame(gymnasium.Env[Frame, np.int64]):
             self._play_frame(ale_py.Action.NOOP)
             if self.ale.game_over():
                 self._new_game()
-        frame, self._early_reward = self._look(), 0.0
-        if self._fire:  # What that step earns belongs to the score, and comes with the next.
-            frame, self._early_reward = self._hold(ale_py.Action.FIRE)
-        return frame, self._info(life_lost=False)
+        self._frame = self._look()
+        # What the step of FIRE earns belongs to the score, and comes with the next.
+        self._early_reward = self._hold(ale_py.Action.FIRE) if self._fire else 0.0
+        return self._frame, self._info(life_lost=False)
 
     def step(self, action: np.int64) -> tuple[Frame, float, bool, bool, dict[str, Any]]:
         if not 0 <= action < len(self._actions):
             raise ValueError(f"{self._level.game} takes {self.action_space}, not {action}.")
         lives = self.ale.lives()
-        frame, reward = self._hold(self._actions[action])
+        reward, self._early_reward = self._early_reward + self._hold(self._actions[action]), 0.0
         life_lost = (
             self._report_lost_lives and 0 < self.ale.lives() < lives and not self.ale.game_over()
         )
         if life_lost and self._fire:
-            frame, more = self._hold(ale_py.Action.FIRE)
-            reward += more
-        reward, self._early_reward = reward + self._early_reward, 0.0
+            reward += self._hold(ale_py.Action.FIRE)
         terminated = self.ale.game_over(with_truncation=False)
-        return frame, reward, terminated, self.ale.game_truncated(), self._info(life_lost)
+        return self._frame, reward, terminated, self.ale.game_truncated(), self._info(life_lost)
 
     def render(self) -> Any:
         return self.ale.getScreenRGB()
@@ -204,26 +203,30 @@ class AtariGame(gymnasium.Env[Frame, np.int64]):
         self.ale.reset_game()
         self._held = ale_py.Action.NOOP
 
-    def _hold(self, action: ale_py.Action) -> tuple[Frame, float]:
-        """Play one step's frames, and return what the agent sees and earns."""
+    def _hold(self, action: ale_py.Action) -> float:
+        """Play one step's frames, keep what the agent sees, and return what it earns."""
         skip = self._level.skip
         frames = skip if isinstance(skip, int) else self.np_random.integers(*skip)
         reward, previous = 0.0, None
         for left in reversed(range(frames)):
             reward += self._play_frame(action)
             if self.ale.game_over():
-                return self._look(), reward
+                break
             if left == 1 and self._pooled:
                 previous = self._look()
-        frame = self._look()
-        return frame if previous is None else np.maximum(frame, previous, out=frame), reward
+        # Nothing is learned from the screen at game over, and gymnasium's pooling leaves it out.
+        left_out = self._pooled and self.ale.game_over(with_truncation=False)
+        self._frame = self._frame.copy() if left_out else self._look()
+        if previous is not None:
+            np.maximum(self._frame, previous, out=self._frame)
+        return reward
 
     def _play_frame(self, action: ale_py.Action) -> int:
         # ALE draws a 32-bit number for each of two players. One double is made of two such
         # numbers, and its leading 27 bits are those of the first.
         if not self._level.sticky or self._sticky_random.random_sample() >= self._level.sticky:
             self._held = action
-        return self.ale.act(self._held)
+        return int(self.ale.act(self._held))
 
     def _info(self, life_lost: bool) -> dict[str, Any]:
         return {

@@ -2,8 +2,7 @@
 
 import math
 import weakref
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium
@@ -19,6 +18,8 @@ from . import doom_engine
 from .doom_scenario import Scenario
 
 Frame = NDArray[np.uint8]
+
+_ENGINE_FAILURES = (vizdoom.ViZDoomErrorException, vizdoom.ViZDoomUnexpectedExitException)
 
 
 class DoomSimulator(Simulator):
@@ -75,11 +76,13 @@ class DoomGame(gymnasium.Env[Frame, np.int64]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Frame, dict[str, Any]]:
         super().reset(seed=seed)
-        with self._closing_on_failure():
+        try:
             if self._stop_engine is None:
                 self._stop_engine = weakref.finalize(self, doom_engine.start(self.game).close)
             self.game.set_seed(int(self.np_random.integers(2**32)))
             self.game.new_episode()
+        except _ENGINE_FAILURES as error:
+            raise self._give_up(error) from error
         self._tics_left = self._time_limit
         return self._observe()
 
@@ -88,8 +91,10 @@ class DoomGame(gymnasium.Env[Frame, np.int64]):
             raise ValueError(f"This scenario takes {self.action_space}, not {action}.")
         tics = int(min(self._frame_skip, self._tics_left))
         self._tics_left -= tics
-        with self._closing_on_failure():
+        try:
             reward = self.game.make_action(self._presses[action], tics)
+        except _ENGINE_FAILURES as error:
+            raise self._give_up(error) from error
         # In a deathmatch, the engine waits for a dead player to come back.
         terminated = self.game.is_episode_finished() or self.game.is_player_dead()
         frame, info = self._observe()
@@ -112,13 +117,11 @@ class DoomGame(gymnasium.Env[Frame, np.int64]):
         self._frame = self._frame.copy() if state is None else state.screen_buffer
         if not self._variables:
             return self._frame, {}
-        values = [self.game.get_game_variable(variable) for variable in self._variables]
+        values = (
+            state.game_variables if state else [*map(self.game.get_game_variable, self._variables)]
+        )
         return self._frame, {"measurements": np.array(values, np.float32)}
 
-    @contextmanager
-    def _closing_on_failure(self) -> Iterator[None]:
-        try:
-            yield
-        except (vizdoom.ViZDoomErrorException, vizdoom.ViZDoomUnexpectedExitException) as error:
-            self.close()
-            raise RunError(f"ViZDoom's engine stopped: {error}") from error
+    def _give_up(self, error: Exception) -> RunError:
+        self.close()
+        return RunError(f"ViZDoom's engine stopped: {error}")

@@ -12,14 +12,17 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 from coach.errors import InputError, did_you_mean
 from coach.parameters.base import own_copy
 from coach.parameters.environments import EnvironmentParameters
-from coach.parameters.imports import describe_failure, import_object, is_python_file
+from coach.parameters.imports import import_object, is_python_file
 from coach.simulator import Env, Simulator
 
 from . import atari_levels
 from .arguments import blaming, keywords, refuse_unknown, required_keywords
+from .box2d import FreshWorld, keeps_its_world
 from .extras import PACKAGES, missing_extra
 
 Constructor = Callable[..., Any]
+
+_MISSING_PACKAGE = (ImportError, gymnasium.error.DependencyNotInstalled)
 
 
 class GymSimulator(Simulator):
@@ -50,15 +53,18 @@ class GymSimulator(Simulator):
     def make(self, index: int) -> Env:
         if self._atari:
             return self._atari.make(index)
-        with _no_deprecation_warnings(), blaming(self._level, self._arguments):
-            env = self._construct(**own_copy(self._arguments))
+        try:
+            with _no_deprecation_warnings(), blaming(self._level, self._arguments):
+                env = self._construct(**own_copy(self._arguments))
+        except _MISSING_PACKAGE as error:
+            raise InputError(f"Cannot load {self._level}: {error}") from error
         if self._frame_skip > 1 and getattr(env.unwrapped, "_frameskip", 1) != 1:
             env.close()
             raise InputError(
                 f"{self._level} makes an Atari game that skips frames itself, and env.frame_skip "
                 f"= {self._frame_skip} would skip them again. Set one of the two to 1."
             )
-        return env
+        return FreshWorld(env) if keeps_its_world(env) else env
 
 
 def _find(level: str | Constructor) -> EnvSpec | Constructor | atari_levels.AtariLevel:
@@ -129,11 +135,11 @@ def _from_spec(spec: EnvSpec, arguments: dict[str, Any]) -> Callable[..., Env]:
     try:
         entry = spec.entry_point
         constructor = entry if callable(entry) else load_env_creator(str(entry))
-    except (ImportError, gymnasium.error.DependencyNotInstalled) as error:
+    except _MISSING_PACKAGE as error:
         for extra in PACKAGES:
             if str(entry).startswith(f"gymnasium.envs.{extra}"):
                 raise missing_extra(spec.id, extra) from error
-        raise InputError(f"Cannot load {spec.id}: {describe_failure(error)}") from error
+        raise InputError(f"Cannot load {spec.id}: {error}") from error
     _check_arguments(spec.id, constructor, arguments, spec.kwargs, "disable_env_checker")
     return functools.partial(gymnasium.make, spec, disable_env_checker=True)
 

@@ -23,8 +23,8 @@ from .arguments import refuse_unknown
 from .extras import missing_extra
 
 Frames = NDArray[np.uint8]
-MakePool = Callable[[Sequence[int]], Any]
-"""From a seed for each environment to an envpool of them."""
+MakePool = Callable[..., Any]
+"""From a seed for each environment, and any options to change, to an envpool of them."""
 
 GAMES = {
     "bigfish": (),
@@ -52,14 +52,15 @@ _OPTIONS = (
     "center_agent",
     "paint_vel_info",
     "use_generated_assets",
-    "use_sequential_levels",
     "use_backgrounds",
     "use_monochrome_assets",
     "restrict_themes",
 )
 _FRAME_SHAPE = (64, 64, 3)
 _ACTIONS = 15
-_SEEDS = 2**31
+_SEEDS = 2**31 - 1
+_SEQUENCE_STRIDE = 997
+"""What Procgen adds to a level's seed to get the next in a sequence."""
 
 
 class ProcgenSimulator(Simulator):
@@ -72,25 +73,25 @@ class ProcgenSimulator(Simulator):
         fields = parameters if isinstance(parameters, Procgen) else Procgen()
         self._task = _task(str(parameters.level), fields.distribution_mode)
         self._options = {name: getattr(fields, name) for name in _OPTIONS}
-        for name in parameters.arguments.keys() & {*_OPTIONS, "distribution_mode"}:
+        self._sequential = fields.use_sequential_levels
+        for name in parameters.arguments.keys() & vars(fields).keys():
             raise InputError(f"Procgen's options are fields: set env.{name}, not env.arguments.")
         refuse_unknown("Procgen", parameters.arguments, ["render_mode"])
         self._render_mode = parameters.arguments.get("render_mode")
-        self._needs_single = parameters.frame_skip > 1 or parameters.random_initialization_steps > 0
         if importlib.util.find_spec("envpool") is None:
             raise missing_extra("Procgen", "procgen")
 
     def make(self, index: int) -> Env:
         _load_qt()
-        return ProcgenGame(self._make_pool, self._render_mode)
+        return ProcgenGame(self._make_pool, self._sequential, self._render_mode)
 
     def make_batch(self, count: int, seed: int) -> VectorEnv[Any, Any, Any] | None:
-        if self._needs_single:  # Environments then take different numbers of frames in a step.
+        if self._sequential:  # A batch cannot choose the next level of one of its games.
             return None
         _load_qt()
         return ProcgenBatch(self._make_pool, count, seed)
 
-    def _make_pool(self, seeds: Sequence[int]) -> Any:
+    def _make_pool(self, seeds: Sequence[int], **changes: Any) -> Any:
         import envpool
 
         return envpool.make_gymnasium(
@@ -99,7 +100,7 @@ class ProcgenSimulator(Simulator):
             env_seed=list(seeds),
             num_threads=1,  # Workers are what uses more cores.
             channel_first=False,
-            **self._options,
+            **self._options | changes,
         )
 
 
@@ -136,42 +137,58 @@ def _load_qt() -> None:
             f"Procgen draws with Qt 5, which did not load ({error}). "
             f"On Debian or Ubuntu, run `sudo apt install {packages}`."
         ) from error
+    earlier = sys.modules.get("envpool.procgen")
+    if earlier and "ProcgenEnvSpec" not in vars(earlier):  # It remembers having found no Qt.
+        importlib.reload(earlier)
 
 
 class ProcgenGame(gymnasium.Env[Frames, np.int64]):
-    """One game. envpool takes a seed only when it is built, so a seeded reset builds it again."""
+    """One game. envpool takes a seed only when it is built, so a seeded reset builds it again.
+
+    envpool accepts `use_sequential_levels` and ignores it. Here, each further level of an episode
+    is a pool of its own, which holds just that level.
+    """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 15}
 
-    def __init__(self, make_pool: MakePool, render_mode: str | None = None) -> None:
+    def __init__(self, make_pool: MakePool, sequential: bool, render_mode: str | None) -> None:
         self.observation_space = gymnasium.spaces.Box(0, 255, _FRAME_SHAPE, np.uint8)
         self.action_space = gymnasium.spaces.Discrete(_ACTIONS)
         self.render_mode = render_mode
-        self._make_pool = make_pool
-        self._pool: Any = None
+        self._make_pool, self._sequential = make_pool, sequential
+        self._first_levels: Any = None
+        self._playing: Any = None
         self._frame: Frames = np.zeros(_FRAME_SHAPE, np.uint8)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Frames, dict[str, Any]]:
         super().reset(seed=seed)
-        if seed is not None or self._pool is None:
-            self._pool = self._make_pool([int(self.np_random.integers(_SEEDS))])
-        (self._frame,), info = self._pool.reset()
-        return self._frame, {"level_seed": int(info["level_seed"][0])}
+        if seed is not None or self._first_levels is None:
+            self._first_levels = self._make_pool([int(self.np_random.integers(_SEEDS))])
+        self._playing = self._first_levels
+        (self._frame,), state = self._playing.reset()
+        return self._frame, {"level_seed": int(state["level_seed"][0])}
 
     def step(self, action: np.int64) -> tuple[Frames, float, bool, bool, dict[str, Any]]:
         if not 0 <= action < _ACTIONS:
             raise ValueError(f"Procgen takes {self.action_space}, not {action}.")
-        (self._frame,), reward, terminated, truncated, info = self._pool.step(np.array([action]))
-        level = {"level_seed": int(info["level_seed"][0])}
-        return self._frame, float(reward[0]), bool(terminated[0]), bool(truncated[0]), level
+        (self._frame,), (reward,), (terminated,), (truncated,), state = self._playing.step(
+            np.array([action])
+        )
+        level = int(state["level_seed"][0])
+        if self._sequential and state["prev_level_complete"][0] and (terminated or truncated):
+            level = (level + _SEQUENCE_STRIDE) % _SEEDS
+            self._playing = self._make_pool([0], num_levels=1, start_level=level)
+            (self._frame,), _ = self._playing.reset()
+            terminated = truncated = False
+        return self._frame, float(reward), bool(terminated), bool(truncated), {"level_seed": level}
 
     def render(self) -> Any:
         return self._frame
 
     def close(self) -> None:
-        self._pool = None  # Its thread ends with it.
+        self._first_levels = self._playing = None  # A pool's thread ends with it.
 
 
 class ProcgenBatch(VectorEnv[Frames, NDArray[np.int64], NDArray[Any]]):

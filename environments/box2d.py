@@ -1,0 +1,33 @@
+"""Making the episodes of gymnasium's Box2D tasks depend on their seed alone."""
+
+from typing import Any
+
+import gymnasium
+
+from coach.simulator import Env
+
+_KEEP_THEIR_WORLD = {
+    "gymnasium.envs.box2d.bipedal_walker",
+    "gymnasium.envs.box2d.car_racing",
+}
+
+
+def keeps_its_world(env: Env) -> bool:
+    return type(env.unwrapped).__module__ in _KEEP_THEIR_WORLD
+
+
+class FreshWorld(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
+    """An emptied Box2D world still orders its contacts by its past. Start each episode in a new
+    one, as LunarLander does by itself."""
+
+    def __init__(self, env: Env) -> None:
+        gymnasium.utils.RecordConstructorArgs.__init__(self)
+        super().__init__(env)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        task: Any = self.unwrapped
+        task._destroy()
+        task.world = type(task.world)(gravity=tuple(task.world.gravity))
+        return self.env.reset(seed=seed, options=options)

@@ -1,0 +1,31 @@
+"""`examples/simulator_plugin`, installed as a user would install it."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "simulator_plugin"
+
+
+def test_an_installed_package_adds_a_simulator_that_trains(tmp_path):
+    source, site, run = tmp_path / "source", tmp_path / "site", tmp_path / "run"
+    shutil.copytree(EXAMPLE, source)  # Building leaves files beside the source.
+    offline = ["--no-index", "--no-deps", "--no-build-isolation", "--disable-pip-version-check"]
+    subprocess.run(
+        [sys.executable, "-m", "pip", "install", *offline, "--target", site, source], check=True
+    )
+
+    flags = ["-p", "coach_catch:Catch_A3C", "-n", "2", "--steps", "8000", "--seed", "0", "-ep", run]
+    subprocess.run(
+        [sys.executable, "-m", "coach", *flags, "-cp", "evaluation_episodes=20"],
+        env=os.environ | {"PYTHONPATH": str(site)},
+        cwd=tmp_path,
+        check=True,
+    )
+
+    summary = json.loads((run / "summary.json").read_text())
+    assert summary["simulator"] == "Catch"
+    assert summary["evaluation_return"] > 0.5  # A paddle that ignores the ball earns −0.6.
