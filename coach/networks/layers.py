@@ -6,10 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from coach.backend import keras
+from coach.backend import Tensor, keras, tf
 from coach.parameters import AgentParameters
 
 LayerSpec = int | tuple[int, int, int]
+
+
+@tf.custom_gradient  # type: ignore[untyped-decorator]
+def elu(x: Tensor) -> Tensor:
+    """ELU with its gradient taken from its output, so that oneDNN can fuse it into the layer."""
+    y = tf.nn.elu(x)
+    return y, lambda upstream: tf.raw_ops.EluGrad(gradients=upstream, outputs=y)
+
+
+_ACTIVATIONS = {"none": None, "elu": elu}
 
 
 class LayerFactory:
@@ -31,7 +41,7 @@ class LayerFactory:
         activation = self._agent.hidden_layers_activation_function
         orthogonal = self._agent.weight_initializer == "orthogonal"
         common = {
-            "activation": None if activation == "none" else activation,
+            "activation": _ACTIVATIONS.get(activation, activation),
             "kernel_initializer": self._initializer(math.sqrt(2) if orthogonal else 1.0),
             "dtype": dtype,
         }
