@@ -145,11 +145,12 @@ def _read_settings(file: Path) -> Iterator[Setting]:
                 f"{rest.splitlines()[0][:60]!r}."
             )
         key, operator, value = match.groups()
+        value = re.sub(r"""^(["'])(.*)\1$""", r"\2", value.strip())
         if value.startswith("{"):
             value = " ".join(value.replace(",", " ").split())
         elif "\n" in rest[: match.start(3)]:
             raise InputError(f"{place}: {key} has no value.")
-        yield Setting(place, _known_key(key), value.strip(), operator)
+        yield Setting(place, _known_key(key), value, operator)
         position += match.end()
 
 
@@ -205,7 +206,7 @@ def _with_full_path(setting: Setting, folder: Path) -> Setting:
 
 def _find_wad(setting: Setting, folder: Path) -> Path:
     """In `folder`, here, or among ViZDoom's own; in any letter case, as on Windows."""
-    name = Path(setting.value.strip("\"'").replace("\\", "/")).expanduser()
+    name = Path(setting.value.replace("\\", "/")).expanduser()
     for root in (folder, Path.cwd(), SHIPPED, SHIPPED.parent):
         path = root / name
         for candidate in (path, *sorted(path.parent.glob("*"))):

@@ -4,7 +4,7 @@ from coach.parameters import ActorCritic, Atari, CategoricalExploration, Preset
 
 
 class Pong_A3C(Preset):
-    """Pong from pixels. A game's score runs from −21 to 21, and takes millions of steps to rise."""
+    """Pong from pixels. A game's score runs from −21 to 21."""
 
     def __init__(self) -> None:
         Preset.__init__(self, ActorCritic, Atari, CategoricalExploration)

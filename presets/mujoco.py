@@ -10,7 +10,6 @@ class InvertedPendulum_A3C(Preset):
         Preset.__init__(self, ActorCritic, GymVectorObservation, EntropyExploration)
         self.env.level = "InvertedPendulum-v5"
         self.env.envs_per_worker = 8
-        self.env.normalize_observation = True
         self.agent.embedder_layers = [64]
         self.agent.middleware_layers = [64]
         self.agent.hidden_layers_activation_function = "tanh"
@@ -20,5 +19,11 @@ class InvertedPendulum_A3C(Preset):
         self.agent.initial_policy_std = 0.25
         self.agent.num_steps_between_gradient_updates = 32
         self.agent.apply_gradients_every_x_episodes = 2
-        self.learning_rate = 0.0005
+        self.learning_rate = 0.001
         self.clip_gradients = 0.5
+
+        self.test = True
+        self.test_tier = "long"
+        self.test_min_return_threshold = 950
+        self.test_max_env_steps = 150_000
+        self.test_num_workers = 2

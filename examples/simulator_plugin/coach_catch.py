@@ -41,7 +41,7 @@ class CatchEnv(gymnasium.Env[Any, Any]):
 
     def __init__(self, width: int, miss_penalty: float) -> None:
         self.width, self.miss_penalty = width, miss_penalty
-        self.observation_space = gymnasium.spaces.Box(-1.0, 1.0, (2,), np.float32)
+        self.observation_space = gymnasium.spaces.Box(-width, width, (2,), np.float32)
         self.action_space = gymnasium.spaces.Discrete(3)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
@@ -59,7 +59,7 @@ class CatchEnv(gymnasium.Env[Any, Any]):
         return self.observe(), reward, True, False, {}
 
     def observe(self) -> Any:
-        return np.array([self.height, self.ball - self.paddle], np.float32) / self.width
+        return np.array([self.height, self.ball - self.paddle], np.float32)
 
 
 class Catch_A3C(Preset):
@@ -68,4 +68,5 @@ class Catch_A3C(Preset):
         self.env.envs_per_worker = 8
         self.agent.embedder_layers = [64]
         self.agent.middleware_layers = []
+        self.agent.beta_entropy = 0.05
         self.learning_rate = 0.003

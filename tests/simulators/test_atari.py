@@ -47,6 +47,7 @@ def test_frames_are_skipped_once(simulator, kind, level, fields, frames):
     assert frames_in_steps(built.make(0)) == frames
 
 
+@pytest.mark.filterwarnings("ignore:.*out of date")
 @pytest.mark.parametrize("level", ["ALE/Qbert-v5", "Breakout-v0", "Seaquest-v4"])
 def test_without_atari_parameters_an_id_plays_as_in_gymnasium(make, play, level):
     ours, theirs = make(GymVectorObservation, level), gymnasium.make(level)
