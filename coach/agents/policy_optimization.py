@@ -105,7 +105,7 @@ class PolicyOptimizationAgent(Agent):
             return chosen
         if chosen not in POLICIES or (field, chosen) == ("policy", "Greedy"):
             raise InputError(
-                f"exploration.{field} is {chosen!r}, but {type(self).__name__} explores by sampling "
-                "its own policy. Use CategoricalExploration or EntropyExploration."
+                f"exploration.{field} is {chosen!r}, but {type(self).__name__} explores by "
+                "sampling its own policy. Use CategoricalExploration or EntropyExploration."
             )
         return POLICIES[chosen]

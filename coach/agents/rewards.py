@@ -22,7 +22,7 @@ class RewardScaler:
         self.moments = RunningMoments()
 
     def __call__(self, steps: Steps) -> Array:
-        rewards = steps.rewards / self._divisor
+        rewards: Array = steps.rewards / self._divisor
         if self._bounds != (None, None):
             rewards = rewards.clip(*self._bounds)
         if self._standardize:

@@ -28,7 +28,7 @@ _FIELD_FLAGS = {
 
 
 def chosen_preset(flags: Namespace, saved: SavedRun | None = None) -> Preset:
-    """That of -p, or else of the saved run, or else of -at, -et and -ept; with the flags applied."""
+    """That of -p, or of the saved run, or of -at, -et and -ept; with the flags applied."""
     if flags.preset:
         return with_flags(find_preset(flags.preset[0]), flags)
     if saved:

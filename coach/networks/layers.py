@@ -19,7 +19,7 @@ def elu(x: Tensor) -> Tensor:
     return y, lambda upstream: tf.raw_ops.EluGrad(gradients=upstream, outputs=y)
 
 
-_ACTIVATIONS = {"none": None, "elu": elu}
+_ACTIVATIONS: dict[Any, Any] = {"none": None, "elu": elu}
 
 
 class LayerFactory:

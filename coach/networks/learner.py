@@ -90,7 +90,8 @@ class Learner:
             if self._l2:
                 kernels = [weight for weight in self._weights if len(weight.shape) > 1]
                 total += self._l2 * tf.add_n([tf.nn.l2_loss(kernel) for kernel in kernels])
-        gradients = tape.gradient(total, self._weights, unconnected_gradients="zero")
+        variables = [weight.value for weight in self._weights]
+        gradients = tape.gradient(total, variables, unconnected_gradients="zero")
         norm = tf.linalg.global_norm(gradients)
         if self._max_norm:
             gradients, _ = tf.clip_by_global_norm(gradients, float(self._max_norm), norm)

@@ -27,7 +27,9 @@ class Normalizer(keras.layers.Layer):  # type: ignore[misc]
     def __init__(self, shape: tuple[int, ...]) -> None:
         super().__init__(dtype="float32")
         start = RunningMoments(shape).to_array()
-        self.moments = self.add_weight(start.shape, "zeros", "float64", False, autocast=False)
+        self.moments = self.add_weight(
+            start.shape, "zeros", "float64", trainable=False, autocast=False
+        )
         self.moments.assign(start)
 
     def observe(self, batch: Array) -> None:

@@ -1,7 +1,6 @@
 """`Parameters`: class attributes that each instance copies, and whose reads it records."""
 
 import copy
-import functools
 import inspect
 import json
 from collections.abc import Iterator
@@ -67,7 +66,6 @@ def defaults(cls: type) -> dict[str, Any]:
     return fields
 
 
-@functools.cache
 def shipped_class(cls: type) -> type:
     """The nearest ancestor of `cls` that Coach itself defines as a group of fields."""
     return next(each for each in cls.__mro__ if each.__module__.startswith("coach.parameters."))

@@ -24,7 +24,7 @@ class GeneralParameters(Parameters):
     worker_timeout_sec: Positive = 300
     """How long a worker process may take over a step or a reset before it counts as hung."""
     learner_threads: Count | None = None
-    """TensorFlow's threads. `None` chooses by the cores and the network."""
+    """The threads of each TensorFlow operation. `None` is all cores."""
     precision: Annotated[str, OneOf("auto", "float32", "bfloat16")] = "auto"
     """The arithmetic in networks that see images. `'auto'` is bfloat16 on hardware that has it.
     Weights, heads and losses are always float32."""

@@ -1,4 +1,4 @@
-"""Building a run's parts from a validated preset. TensorFlow loads only in `build_agent`."""
+"""Building a run's parts from a validated preset. TensorFlow loads only with the agent."""
 
 import secrets
 from typing import TYPE_CHECKING

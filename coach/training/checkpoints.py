@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.lib.npyio import NpzFile
 
 from coach.errors import InputError
 from coach.problem import Array
@@ -47,7 +48,7 @@ class Checkpoint:
         if not path.is_file():
             raise InputError(f"{path} does not exist: the run has saved no {name} checkpoint.")
         try:
-            with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
+            with path.open("rb") as file, NpzFile(file, allow_pickle=False) as archive:
                 header = json.loads(archive["header"].tobytes())
                 require_known_format(header["format_version"], FORMAT_VERSION, path)
                 weights = [archive[f"weights/{index}"] for index in range(header["weights"])]

@@ -69,7 +69,7 @@ def run_preset(preset: Preset, where: Destination | SavedRun, console: Console) 
     """Train into a new folder, or go on with a saved run."""
     preset = validate(preset)
     resumed = where if isinstance(where, SavedRun) else None
-    assembly = Assembly(preset, console, resumed and resumed.seed)
+    assembly = Assembly(preset, console, resumed.seed if resumed else None)
     source = resumed or (preset.checkpoint_restore_dir and SavedRun(preset.checkpoint_restore_dir))
     checkpoint = Checkpoint.read(source.path, "latest") if source else None
     counters = Counters(**checkpoint.state["counters"]) if checkpoint and resumed else Counters()

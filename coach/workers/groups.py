@@ -105,7 +105,8 @@ class BatchedEnvs:
         """A batch cannot pause: a slot without an action steps too, and is not reported."""
         count, filler = self._batch.num_envs, next(iter(actions.values()))
         each = [actions.get(slot, filler) for slot in range(count)]
-        joined = concatenate(self.action_space, each, create_empty_array(self.action_space, count))
+        empty: Any = create_empty_array(self.action_space, count)
+        joined = concatenate(self.action_space, each, empty)
         observations, rewards, terminated, truncated, infos = self._batch.step(joined)
         self._latest = self._split(observations, infos)
         for slot in actions:

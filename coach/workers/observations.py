@@ -39,8 +39,14 @@ class _Part:
         stack = 1 if name == MEASUREMENTS else env.observation_stack_size
         self.input = Input((*grid, width * stack), "uint8" if pixels else "float32", stack)
 
+    def _array(self, value: Any) -> Array:
+        try:
+            return np.asarray(value, self.dtype)
+        except (TypeError, ValueError):
+            raise self._wrong("is not an array of numbers") from None
+
     def _vector(self, value: Any) -> Array:
-        vector = np.asarray(value, self.dtype)
+        vector = self._array(value)
         if vector.shape != self.shape and vector.size != math.prod(self.shape):
             raise self._wrong(f"has the shape {vector.shape}")
         return vector.ravel()
@@ -51,7 +57,7 @@ class _Part:
         return np.asarray(spaces.flatten(self.space, np.asarray(value)), np.float32)
 
     def _image(self, value: Any) -> Array:
-        image = np.asarray(value, self.dtype)
+        image = self._array(value)
         if len(self.shape) == 2 and image.shape == (*self.shape, 3):
             image = self._grey(image)  # a policy that learned from grey frames can take colour
         if image.shape != self.shape:

@@ -96,11 +96,11 @@ class Pool:
     def _ready(self, patience: float) -> list[int]:
         if len(self._workers) == 1:
             return list(self._busy)
-        waiting = {cast(Subprocess, self._workers[number]): number for number in self._busy}
+        waiting: dict[Any, int] = {self._workers[number]: number for number in self._busy}
         due = min(waiting, key=lambda worker: worker.deadline)
         ready: list[int] = []
         until = due.deadline
-        while waiting and (answered := wait(waiting, until - time.monotonic())):  # type: ignore[type-var]
+        while waiting and (answered := wait(waiting, until - time.monotonic())):
             if not ready:
                 until = time.monotonic() + patience
             ready += [waiting.pop(worker) for worker in answered]

@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+EXTRAS := dev,box2d,mujoco,procgen
+
+# uv takes seconds where pip takes minutes. pip steps in where only it knows the local mirror.
+pip-install = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -e '$(1)' \
+	|| $(BIN)/python -m pip install -e '$(1)'
+
+.PHONY: run test lint install
+
+run: .venv/.core
+	@$(BIN)/coach -p Carla_A3C -n 8 --seconds 180
+
+test: install
+	$(BIN)/pytest -n 2 --dist loadfile $(PYTEST_FLAGS)
+
+# import-linter must see presets/ and environments/ where an install puts them.
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	rm -rf build/lint && mkdir -p build/lint
+	cp -r coach build/lint/ && cp -r presets environments build/lint/coach/
+	cd build/lint && ../../$(BIN)/lint-imports --no-cache --config ../../pyproject.toml
+
+install: .venv/.all
+
+.venv/.core: setup.py pyproject.toml | $(BIN)/uv
+	@echo "Installing Coach into .venv" >&2
+	@$(call pip-install,.)
+	@touch $@
+
+.venv/.all: setup.py pyproject.toml Makefile | $(BIN)/uv
+	@echo "Installing Coach and its extras into .venv" >&2
+	@$(call pip-install,.[$(EXTRAS)])
+	@touch .venv/.core $@
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else \
+		"Coach needs Python 3.11 or later: try make PYTHON=python3.11")'
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/python -m pip install --quiet uv

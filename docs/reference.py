@@ -1,0 +1,68 @@
+"""Writes parameters.md from the parameter classes: `python docs/reference.py`."""
+
+import ast
+import inspect
+import itertools
+from enum import Enum
+from pathlib import Path
+
+from coach import parameters
+from coach.parameters.base import defaults
+from coach.parameters.preset import PARTS
+
+PAGE = Path(__file__).with_name("parameters.md")
+INTRODUCTION = """\
+# Parameters
+
+<!-- Made by docs/reference.py from the docstrings in coach/parameters/. -->
+
+Every field, with its default. A class under a heading lists only what it adds or changes. Some
+fields belong to agents that are not implemented yet; Coach warns when a preset sets a field that
+its run does not read.
+"""
+
+
+def docstrings(cls):
+    """The string that follows each field's declaration."""
+    body = ast.parse(inspect.getsource(cls)).body[0].body
+    return {
+        ast.unparse(getattr(field, "target", None) or field.targets[0]): " ".join(
+            after.value.value.split()
+        )
+        for field, after in itertools.pairwise(body)
+        if isinstance(field, ast.Assign | ast.AnnAssign) and isinstance(after, ast.Expr)
+    }
+
+
+def literal(value):
+    if isinstance(value, Enum):
+        return f"{type(value).__name__}.{value.name}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(literal, value))}]"
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{key!r}: {literal(item)}' for key, item in value.items())}}}"
+    return repr(value)
+
+
+def section(cls, level):
+    meanings = docstrings(cls)
+    rows = [
+        f"| `{name}` | `{literal(value)}` | {meanings.get(name, '')} |"
+        for name, value in defaults(cls).items()
+        if name in vars(cls)
+    ]
+    title, about = f"{'#' * level} {cls.__name__}", inspect.getdoc(cls)
+    return "\n".join([title, "", about, "", "| Field | Default | Meaning |", "|-|-|-|", *rows, ""])
+
+
+def page():
+    classes = [getattr(parameters, name) for name in parameters.__all__]
+    sections = [INTRODUCTION, section(parameters.GeneralParameters, 2)]
+    for base in PARTS.values():
+        sections.append(section(base, 2))
+        sections += [section(cls, 3) for cls in classes if base in cls.__mro__[1:]]
+    return "\n".join(sections)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page())

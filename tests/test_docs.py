@@ -1,0 +1,69 @@
+"""The manual's examples run, and its links and generated page are current."""
+
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pytest
+
+from coach.cli.flags import make_parser, parse
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def commands(page):
+    lines = [line for block in blocks(page, "(?:sh|bash|console)") for line in block.splitlines()]
+    words = [shlex.split(line, comments=True) for line in lines if "coach " in line]
+    return [each[each.index("coach") + 1 :] for each in words if "coach" in each]
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
+)
+def test_the_examples_run(page, in_tmp, cli):
+    """A block that starts with `# name.py` is saved as that file, for the commands that name it."""
+    namespace = {"__name__": "example"}
+    for block in blocks(page, "python"):
+        exec(block, namespace)
+        if named := re.match(r"# (\w+\.py)\n", block):
+            Path(named[1]).write_text(block)
+            for command in commands(page):
+                if any(word.startswith(named[1]) for word in command):
+                    result = cli(*command, "--steps", 200)
+                    assert (result.returncode, result.stderr) == (0, "")
+    assert len(namespace) > 2
+
+
+@pytest.mark.parametrize(
+    "command", [each for page in PAGES for each in commands(page)], ids=" ".join
+)
+def test_the_commands_have_valid_flags_and_presets(command, cli):
+    flags = parse(command)
+    if flags.preset and ".py" not in flags.preset[0]:
+        overrides = [word for text in flags.custom_parameter or [] for word in ("-cp", text)]
+        result = cli("--print_parameters", "-p", flags.preset[0], *overrides)
+        assert result.returncode == 0, result.stderr
+
+
+@each_page
+def test_the_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_every_flag_is_in_the_manual():
+    manual = (ROOT / "docs/running.md").read_text()
+    flags = [action.option_strings[0] for action in make_parser()._actions]
+    assert [flag for flag in flags if not re.search(rf"`{flag}[` ]", manual)] == []
+
+
+def test_the_parameter_reference_is_current():
+    reference = runpy.run_path(str(ROOT / "docs/reference.py"))
+    assert reference["PAGE"].read_text() == reference["page"](), "run python docs/reference.py"
