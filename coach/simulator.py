@@ -53,7 +53,7 @@ class Simulator(ABC):
     def make_batch(self, count: int, seed: int) -> gymnasium.vector.VectorEnv[Any, Any, Any] | None:
         """`count` environments stepped as one, or None to have them made one by one.
 
-        A batch is seeded here, once. It resets in the step that ends an episode
-        (`AutoresetMode.SAME_STEP`), and leaves the true last observation in `info["final_obs"]`.
+        A batch is seeded as a whole, not for each episode. It resets in the step that ends an
+        episode (`AutoresetMode.SAME_STEP`), with the true last observation in `info["final_obs"]`.
         """
         return None

@@ -44,7 +44,7 @@ class Policy:
             raise InputError("An action mask needs discrete actions, and this policy has none.")
         self._see(observation, self._observations, 0)
         self._see = self._preprocessor.advance
-        return self._codec.decode(self._actor.act(self._env, self._observations)["action"][0])
+        return self._codec.decode(self._actor.act(self._env, self._observations)["action"])[0]
 
 
 def load_policy(

@@ -1,6 +1,6 @@
 """From an agent's row of numbers to a member of the environment's action space."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,12 +27,11 @@ class _Choices:
         self.sizes = [int(size) for size in sizes.flat]
         self.columns = slice(offset, offset + sizes.size)
 
-    def decode(self, row: Array) -> Any:
-        if isinstance(self.space, spaces.Discrete):
-            index = int(row[self.columns.start]) + int(self.start)
-            return index if self.space.dtype == np.int64 else self.space.dtype.type(index)
-        indices = row[self.columns].reshape(self.start.shape)
-        return indices.astype(self.space.dtype) + self.start
+    def decode(self, rows: Array) -> Sequence[Any]:
+        indices = rows[:, self.columns].reshape(len(rows), *self.start.shape)
+        actions: Any = indices.astype(self.space.dtype) + self.start
+        is_plain = isinstance(self.space, spaces.Discrete) and self.space.dtype == np.int64
+        return list(actions.tolist() if is_plain else actions)
 
 
 class _Values:
@@ -50,10 +49,12 @@ class _Values:
         self.centre, self.half_range = (low + high) / 2, (high - low + self.whole) / 2
         self.columns = slice(offset, offset + self.low.size)
 
-    def decode(self, row: Array) -> Array:
-        values = self.centre + self.half_range * row[self.columns].reshape(self.low.shape)
+    def decode(self, rows: Array) -> Sequence[Any]:
+        shaped = rows[:, self.columns].reshape(len(rows), *self.low.shape)
+        values = self.centre + self.half_range * shaped
         values = np.rint(values) if self.whole else values
-        return np.asarray(np.minimum(np.maximum(values, self.low), self.high), self.space.dtype)
+        actions = np.minimum(np.maximum(values, self.low), self.high).astype(self.space.dtype)
+        return list(actions) if self.low.ndim else [np.array(action) for action in actions]
 
 
 class ActionCodec:
@@ -76,16 +77,19 @@ class ActionCodec:
         if not self.choices and not self.bounded:
             raise InputError(f"The action space {space} is empty, so there is nothing to learn.")
 
-    def decode(self, row: Array) -> Any:
-        """The action that `row` stands for, clipped to its bounds."""
-        return self._assemble(self.space, (), row)
+    def decode(self, rows: Array) -> Sequence[Any]:
+        """The action that each row stands for, clipped to its bounds."""
+        return self._assemble(self.space, (), rows)
 
-    def _assemble(self, space: Any, path: Path, row: Array) -> Any:
+    def _assemble(self, space: Any, path: Path, rows: Array) -> Sequence[Any]:
         if path in self._parts:
-            return self._parts[path].decode(row)
+            return self._parts[path].decode(rows)
+        keys = list(space.keys() if isinstance(space, spaces.Dict) else range(len(space)))
+        parts = [self._assemble(space[key], (*path, key), rows) for key in keys]
+        actions = [tuple(part[row] for part in parts) for row in range(len(rows))]
         if isinstance(space, spaces.Dict):
-            return {key: self._assemble(part, (*path, key), row) for key, part in space.items()}
-        return tuple(self._assemble(part, (*path, i), row) for i, part in enumerate(space))
+            return [dict(zip(keys, action, strict=True)) for action in actions]
+        return actions
 
     def flatten_mask(self, mask: Any) -> Array:
         """One flag for each option of each choice. `None`, here or for a part, allows all.

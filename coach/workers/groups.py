@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from typing import Any, NamedTuple
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -18,12 +18,8 @@ Info = dict[str, Any]
 _INFO_KEYS = ("action_mask", "measurements", "life_lost")
 
 
-class Outcome(NamedTuple):
-    observation: Any
-    reward: float
-    terminated: bool
-    truncated: bool
-    info: Info
+Outcome = tuple[Any, float, bool, bool, Info]
+"""As from `gymnasium.Env.step`."""
 
 
 class _ClassSimulator(Simulator):
@@ -66,27 +62,27 @@ class SingleEnvs:
         observation, info = env.reset(seed=seed)
         if self._random_steps:
             codec = ActionCodec(self.action_space)
-            no_op = codec.decode(np.zeros(len(codec.choices) + len(codec.bounded)))
+            (no_op,) = codec.decode(np.zeros((1, len(codec.choices) + len(codec.bounded))))
             for _ in range(np.random.default_rng(seed).integers(self._random_steps + 1)):
                 observation, _, terminated, truncated, info = env.step(no_op)
                 if terminated or truncated:
                     return env.reset(seed=seed)
         return observation, info
 
-    def step(self, actions: dict[int, Any]) -> Iterator[Outcome]:
+    def step(self, slots: list[int], actions: Sequence[Any]) -> Iterator[Outcome]:
         """Lazily, since environments may share the array that they return."""
-        for slot, action in actions.items():
+        for slot, action in zip(slots, actions, strict=True):
             total = 0.0
             for _ in range(self._frame_skip):
                 observation, reward, terminated, truncated, info = self._envs[slot].step(action)
                 total += reward.item() if isinstance(reward, np.ndarray) else float(reward)
                 if terminated or truncated or info.get("life_lost"):
                     break
-            yield Outcome(observation, total, terminated, truncated, info)
+            yield observation, total, terminated, truncated, info
 
 
 class BatchedEnvs:
-    """A simulator's own batch. It was seeded once, and begins new episodes by itself."""
+    """A simulator's own batch. It is seeded as a whole, and begins new episodes by itself."""
 
     def __init__(self, batch: gymnasium.vector.VectorEnv[Any, Any, Any]) -> None:
         self._batch = batch
@@ -95,32 +91,40 @@ class BatchedEnvs:
         self._latest: list[tuple[Any, Info]] = []
 
     def reset_all(self, seeds: Sequence[int]) -> Iterator[tuple[Any, Info]]:
-        self._latest = self._split(*self._batch.reset())
+        self._latest = self._split(*self._batch.reset(seed=seeds[0]))
         return iter(self._latest)
 
     def reset(self, slot: int, seed: int) -> tuple[Any, Info]:
         return self._latest[slot]
 
-    def step(self, actions: dict[int, Any]) -> Iterator[Outcome]:
+    def step(self, slots: list[int], actions: Sequence[Any]) -> Iterator[Outcome]:
         """A batch cannot pause: a slot without an action steps too, and is not reported."""
-        count, filler = self._batch.num_envs, next(iter(actions.values()))
-        each = [actions.get(slot, filler) for slot in range(count)]
-        empty: Any = create_empty_array(self.action_space, count)
-        joined = concatenate(self.action_space, each, empty)
-        observations, rewards, terminated, truncated, infos = self._batch.step(joined)
+        each = [actions[0]] * self._batch.num_envs
+        for slot, action in zip(slots, actions, strict=True):
+            each[slot] = action
+        observations, *results, infos = self._batch.step(self._join(each))
         self._latest = self._split(observations, infos)
-        for slot in actions:
+        rewards, terminated, truncated = (result.tolist() for result in results)
+        for slot in slots:
             observation, info = self._latest[slot]
             if terminated[slot] or truncated[slot]:
                 observation = infos["final_obs"][slot]
-            yield Outcome(observation, rewards[slot], terminated[slot], truncated[slot], info)
+            yield observation, rewards[slot], terminated[slot], truncated[slot], info
+
+    def _join(self, actions: list[Any]) -> Any:
+        space = self.action_space
+        if space.shape is not None:  # not nested
+            return np.array(actions, space.dtype)
+        empty: Any = create_empty_array(space, len(actions))
+        return concatenate(space, actions, empty)
 
     def _split(self, observations: Any, infos: Info) -> list[tuple[Any, Info]]:
-        keys = [key for key in _INFO_KEYS if key in infos]
-        return [
-            (observation, {key: infos[key][slot] for key in keys})
-            for slot, observation in enumerate(iterate(self._batch.observation_space, observations))
-        ]
+        each = list(iterate(self._batch.observation_space, observations))
+        split: list[Info] = [{} for _ in each]
+        for key in infos.keys() & _INFO_KEYS:
+            for info, value in zip(split, infos[key], strict=True):
+                info[key] = value
+        return list(zip(each, split, strict=True))
 
 
 def make_group(

@@ -40,12 +40,15 @@ class ImageFilter:
     def __init__(
         self, shape: tuple[int, ...], env: EnvironmentParameters, interpolation: str
     ) -> None:
-        rows, _, channels = channels_last(np.empty(shape, bool)).shape
+        rows, columns, channels = last = channels_last(np.empty(shape, bool)).shape
         width, height = env.desired_observation_width, env.desired_observation_height
         self._size = (width, height) if width and height else None
         self._filter = _FILTERS[interpolation]
         self._crop = env.crop_observation
         self._grey = env.grayscale and channels == 3
+        self._reorders = last != shape
+        resizes = self._size not in (None, (columns, rows))
+        self.is_idle = not (self._reorders or self._crop or resizes or self._grey)
         if self._crop and rows < CROP.stop:
             raise InputError(
                 f"env.crop_observation keeps rows {CROP.start} to {CROP.stop}, "
@@ -53,17 +56,21 @@ class ImageFilter:
             )
 
     def __call__(self, image: Array) -> Array:
-        frame: Any = channels_last(image)
+        frame: Any = channels_last(image) if self._reorders else image
         if self._crop:
             frame = frame[CROP]
         if self._size and frame.shape[1::-1] != self._size:
-            # Some of OpenCV's filters take at most four channels at a time.
-            runs = [frame[..., i : i + 4] for i in range(0, frame.shape[-1], 4)]
-            resized = [cv2.resize(run, self._size, interpolation=self._filter) for run in runs]
-            frame = np.dstack(resized) if len(runs) > 1 else resized[0]
+            frame = self._resize(frame, self._size)
         if self._grey:
             frame = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
-        return np.atleast_3d(frame)
+        return np.asarray(frame if frame.ndim == 3 else frame[..., np.newaxis])
+
+    def _resize(self, frame: Array, size: tuple[int, int]) -> Array:
+        if frame.shape[-1] > 4:  # more than some of OpenCV's filters take
+            return np.dstack(
+                [self._resize(frame[..., :4], size), self._resize(frame[..., 4:], size)]
+            )
+        return cv2.resize(frame, size, interpolation=self._filter)
 
 
 def grey(image: Array) -> Array:

@@ -37,6 +37,10 @@ class _Part:
             self.convert = self._image
         *grid, width = self.convert(np.zeros(self.shape) if is_box else space.sample()).shape
         stack = 1 if name == MEASUREMENTS else env.observation_stack_size
+        # A frame that is no more than a copy, which writing it into the batch makes anyway.
+        self._is_ready = (
+            is_box and self.shape == (*grid, width) and (not grid or self._filter.is_idle)
+        )
         self.input = Input((*grid, width * stack), "uint8" if pixels else "float32", stack)
 
     def _array(self, value: Any) -> Array:
@@ -70,9 +74,11 @@ class _Part:
 
     def frame(self, observation: Any) -> Array:
         try:
-            value = pick(observation, self.path)
+            value = pick(observation, self.path) if self.path else observation
         except (LookupError, TypeError):
             raise self._wrong("is missing") from None
+        if self._is_ready and type(value) is np.ndarray and value.shape == self.shape:
+            return value
         return self.convert(value)
 
 
@@ -98,7 +104,8 @@ class Preprocessor:
     def start(self, observation: Any, batch: Arrays, row: int) -> None:
         """Begin an episode: the whole stack is its first frame."""
         for part in self._parts:
-            batch[part.key][row] = np.tile(part.frame(observation), part.input.stack)
+            frame, stack = part.frame(observation), part.input.stack
+            batch[part.key][row] = frame if stack == 1 else np.concatenate([frame] * stack, axis=-1)
 
     def advance(self, observation: Any, batch: Arrays, row: int) -> None:
         """Drop the oldest frame and add this one."""

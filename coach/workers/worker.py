@@ -88,29 +88,34 @@ class Worker:
 
     def step(self) -> None:
         """Act in each environment that the board marks, and reset those whose episode ends."""
-        board, indices = self._board, self._job.indices
-        actions = {
-            slot: self._codec.decode(board.actions[row])
-            for slot, row in enumerate(indices)
-            if board.acting[row]
-        }
-        for slot, outcome in zip(actions, self._group.step(actions), strict=True):
-            observation, reward, terminated, truncated, info = outcome
-            row, ended = indices[slot], terminated or truncated
-            if not math.isfinite(reward):
-                raise RunError(f"Environment {row} gave the reward {reward}.")
-            self._returns[slot] += reward
-            board.rewards[row] = reward
-            board.terminated[row] = terminated or info.get("life_lost", False)
-            board.ended[row] = ended
-            self._preprocessor.advance(self._see(slot, observation, info), board.observations, row)
+        board, first = self._board, self._job.indices.start
+        acting = board.acting[first : self._job.indices.stop].nonzero()[0]
+        slots, rows = acting.tolist(), acting + first
+        outcomes = self._group.step(slots, self._codec.decode(board.actions[rows]))
+        results = [
+            self._take(slot, *outcome) for slot, outcome in zip(slots, outcomes, strict=True)
+        ]
+        board.rewards[rows], board.terminated[rows], board.ended[rows] = np.array(results).T
+
+    def _take(
+        self, slot: int, observation: Any, reward: float, terminated: Any, cut: Any, info: Info
+    ) -> tuple[float, bool, bool]:
+        """Write one step's observation. Returns its reward, `terminated` and `ended`."""
+        board, row, ended = self._board, self._job.indices[slot], bool(terminated or cut)
+        if not math.isfinite(reward):
+            raise RunError(f"Environment {row} gave the reward {reward}.")
+        self._returns[slot] += reward
+        self._preprocessor.advance(self._see(slot, observation, info), board.observations, row)
+        if self._problem.masked or MASK in info:
             self._write_mask(row, info, ended)
-            if ended:
-                for key, array in board.observations.items():
-                    board.last_observations[key][row] = array[row]
-                self._played[slot] += 1
-                seed = self._episodes.seed(self._job.seed, row, self._played[slot])
-                self._begin(slot, *self._group.reset(slot, seed))
+        terminated = bool(terminated or info.get("life_lost"))
+        if ended:
+            for key, array in board.observations.items():
+                board.last_observations[key][row] = array[row]
+            self._played[slot] += 1
+            seed = self._episodes.seed(self._job.seed, row, self._played[slot])
+            self._begin(slot, *self._group.reset(slot, seed))
+        return reward, terminated, ended
 
     def picture(self) -> Array | None:
         """What the first environment last showed, before preprocessing."""

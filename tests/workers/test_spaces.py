@@ -46,7 +46,7 @@ def test_any_row_decodes_to_a_member_of_the_space(space, seed, scale):
     codec, random = ActionCodec(space), np.random.default_rng(seed)
     choices = [random.integers(size) for size in codec.choices]
     row = np.float32([*choices, *random.normal(0, scale, len(codec.bounded))])
-    assert space.contains(codec.decode(row))
+    assert space.contains(codec.decode(row[None])[0])
 
 
 @given(SPACES)
@@ -58,7 +58,7 @@ def test_a_space_survives_json(space):
 
 def test_each_dimension_has_its_own_bounds():
     codec = ActionCodec(spaces.Box(np.float32([0, -1, -np.inf]), np.float32([10, 3, np.inf])))
-    assert_allclose(codec.decode(np.float32([0.5, -7, -7])), [7.5, -1, -7])
+    assert_allclose(codec.decode(np.float32([[0.5, -7, -7]])), [[7.5, -1, -7]])
     assert codec.bounded == (True, True, False)
 
 
