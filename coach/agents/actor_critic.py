@@ -27,8 +27,10 @@ class ActorCriticAgent(PolicyOptimizationAgent):
             advantages = generalized_advantages(*experience, float(agent.gae_lambda))
             if agent.estimate_value_using_gae:
                 returns = advantages + values
+        if agent.standardize_advantages:
+            advantages = standardized(advantages, float(agent.min_advantage_std))
         return {
-            "advantage": standardized(advantages) if agent.standardize_advantages else advantages,
+            "advantage": advantages,
             "return": returns,
             "explained_variance": explained_variance(values, returns),
         }

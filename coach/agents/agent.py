@@ -109,6 +109,7 @@ class Agent(ABC):
         optimizer = self.learner.optimizer.variables
         return {f"optimizer/{i}": variable.numpy() for i, variable in enumerate(optimizer)} | {
             "updates": self.learner.updates,
+            "rate_factor": self.learner.rate_factor,
             "reward_moments": self.rewards.moments.to_array(),
             "random": [self.random.bit_generator.state, self.actor.random.bit_generator.state],
         }
@@ -116,6 +117,6 @@ class Agent(ABC):
     def restore(self, state: dict[str, Any]) -> None:
         for i, variable in enumerate(self.learner.optimizer.variables):
             variable.assign(state[f"optimizer/{i}"])
-        self.learner.updates = state["updates"]
+        self.learner.updates, self.learner.rate_factor = state["updates"], state["rate_factor"]
         self.rewards.moments = RunningMoments.from_array(state["reward_moments"])
         self.random.bit_generator.state, self.actor.random.bit_generator.state = state["random"]

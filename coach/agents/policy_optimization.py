@@ -1,6 +1,5 @@
 """Agents that train a policy directly."""
 
-import functools
 from abc import abstractmethod
 
 import numpy as np
@@ -21,7 +20,14 @@ from coach.networks.compiled import Compiled
 from coach.networks.distributions import Distribution
 from coach.networks.learner import Signals
 from coach.networks.network import FIRST
-from coach.problem import Arrays
+from coach.parameters import Preset
+from coach.problem import Arrays, Problem
+
+
+def paced(factor: float, kl: float, max_kl: float) -> float:
+    """The learning rate's next factor, from 0.05 to 1. KL is noisy, so it moves slowly."""
+    change = min(max((max_kl / max(kl, 1e-12)) ** 0.125, 0.8), 1.2)
+    return min(max(factor * change, 0.05), 1.0)
 
 
 class PolicyOptimizationAgent(Agent):
@@ -33,6 +39,11 @@ class PolicyOptimizationAgent(Agent):
     """
 
     heads: tuple[str, ...] = ("policy",)
+
+    def __init__(self, preset: Preset, problem: Problem, envs: int, seed: int) -> None:
+        super().__init__(preset, problem, envs, seed)
+        self._max_kl = preset.agent.max_policy_kl
+        self._targets = Compiled(self.targets)
 
     @abstractmethod
     def targets(self, steps: Tensors, final: Tensors) -> Tensors:
@@ -70,6 +81,8 @@ class PolicyOptimizationAgent(Agent):
             return None
         signals = self.learn_from(rollout)
         self.network.observe(rollout.steps)
+        if self._max_kl and "kl" in signals:
+            self.learner.rate_factor = paced(self.learner.rate_factor, signals["kl"], self._max_kl)
         return signals
 
     def learn_from(self, rollout: Rollout) -> Signals:
@@ -94,10 +107,6 @@ class PolicyOptimizationAgent(Agent):
         observation, zero = self.problem.blank_observations(1), np.zeros(1, np.float32)
         steps = actor.act(env, observation) | {"reward": zero, "discount": zero}
         return Rollout(steps, actor.inputs(env, observation), lengths=np.ones(1, int))
-
-    @functools.cached_property
-    def _targets(self) -> Compiled:
-        return Compiled(self.targets)
 
     def exploration_class(self, field: str) -> type[Exploration]:
         chosen = getattr(self.preset.exploration, field)

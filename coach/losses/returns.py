@@ -48,7 +48,7 @@ def generalized_advantages(
     return discounted_sums(errors, tf.where(last, 0.0, gae_lambda * discounts))
 
 
-def standardized(x: Tensor) -> Tensor:
-    """With mean 0 and std 1. A single value, which that would erase, stays as it is."""
-    scaled = (x - tf.reduce_mean(x)) / (tf.math.reduce_std(x) + 1e-8)
+def standardized(x: Tensor, min_std: float = 0.0) -> Tensor:
+    """Less its mean, over its std or `min_std`. A single value would vanish, and so stays."""
+    scaled = (x - tf.reduce_mean(x)) / tf.maximum(tf.math.reduce_std(x) + 1e-8, min_std)
     return tf.where(tf.size(x) > 1, scaled, x)

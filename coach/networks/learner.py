@@ -35,12 +35,14 @@ class Learner:
         self.optimizer.build(self._weights)
         self._compiled: dict[Loss, Compiled] = {}
         self.updates = 0
+        self.rate_factor = 1.0
+        """Multiplies the learning rate."""
 
     def compile(self, loss: Loss, batch: Arrays) -> None:
         """Get ready to `update` on batches like this one, without taking a step."""
         if loss not in self._compiled:
             self._compiled[loss] = Compiled(lambda *args: self._steps(loss, *args))
-            self._compiled[loss](batch, np.zeros(1, np.int32), np.zeros(1, np.int32))
+            self._compiled[loss](batch, np.zeros(1, np.int32), np.zeros(1, np.int32), np.float32(0))
 
     def update(self, loss: Loss, batch: Arrays, minibatches: Sequence[Array]) -> Signals:
         """Take one step for each array of rows, and return the means of what `loss` gives.
@@ -51,7 +53,8 @@ class Learner:
         rows = np.concatenate(minibatches).astype(np.int32)
         bounds = np.cumsum([0, *map(len, minibatches)], dtype=np.int32)
         self.compile(loss, batch)
-        signals = {k: float(v) for k, v in self._compiled[loss](batch, rows, bounds).items()}
+        means = self._compiled[loss](batch, rows, bounds, np.float32(self._rate * self.rate_factor))
+        signals = {name: float(mean) for name, mean in means.items()}
         self.updates += len(minibatches)
         if not math.isfinite(signals["loss"] + signals["gradient_norm"]):
             raise RunError(
@@ -60,13 +63,15 @@ class Learner:
             )
         return signals
 
-    def _steps(self, loss: Loss, batch: Tensors, rows: Tensor, bounds: Tensor) -> Tensors:
+    def _steps(
+        self, loss: Loss, batch: Tensors, rows: Tensor, bounds: Tensor, rate: Tensor
+    ) -> Tensors:
         count = tf.size(bounds) - 1
         mean_size = tf.cast(tf.size(rows), tf.float32) / tf.cast(count, tf.float32)
 
         def step_on(chosen: Tensor) -> Tensors:
             minibatch = {key: tf.gather(array, chosen) for key, array in batch.items()}
-            return self._step(loss, minibatch, mean_size)
+            return self._step(loss, minibatch, mean_size, rate)
 
         # Traced ahead of the loop, which must know the names of the signals that it adds up.
         step = tf.function(step_on, autograph=False).get_concrete_function(
@@ -81,7 +86,7 @@ class Learner:
         _, totals = tf.while_loop(lambda i, _: i < count, body, (0, zeros), parallel_iterations=1)
         return {name: total / tf.cast(count, tf.float32) for name, total in totals.items()}
 
-    def _step(self, loss: Loss, minibatch: Tensors, size: Tensor) -> Tensors:
+    def _step(self, loss: Loss, minibatch: Tensors, size: Tensor, rate: Tensor) -> Tensors:
         with tf.GradientTape() as tape:
             terms = loss(minibatch, self._network(minibatch, training=True))
             means = {name: tf.reduce_sum(term) / size for name, term in terms.items()}
@@ -96,7 +101,7 @@ class Learner:
         if self._max_norm:
             gradients, _ = tf.clip_by_global_norm(gradients, float(self._max_norm), norm)
         stairs = tf.cast(self.optimizer.iterations // self._stair, tf.float32)
-        rate = self._rate * tf.pow(float(self._decay or 1), stairs)
+        rate *= tf.pow(float(self._decay or 1), stairs)
         self.optimizer.learning_rate = rate
         self.optimizer.apply(gradients, self._weights)
         losses = {f"{name}_loss": mean for name, mean in heads.items()}

@@ -119,6 +119,12 @@ class AgentParameters(Parameters):
     likelihood ratio, clipped at 1 ± this. `None` is the plain policy gradient."""
     standardize_advantages: bool = False
     """Standardise advantages over all the fragments that are learned from together."""
+    min_advantage_std: NonNegative = 0
+    """Divide by no less than this when standardising. While all goes well, advantages are mostly
+    the critic's noise, which should not weigh as much as a crash."""
+    max_policy_kl: Positive | None = None
+    """Lower the learning rate while the policy moves further than this, in nats, between acting
+    and learning. It returns to `learning_rate` when the policy calms down."""
     policy_std_bounds: tuple[Positive, Positive] | None = None
     """Keep a continuous policy's std in this range, as shares of the action's half-range.
     `None` is an unbounded softplus."""

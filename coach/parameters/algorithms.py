@@ -24,6 +24,8 @@ class ActorCritic(AgentParameters):
     policy_lag_clip = 0.2
     standardize_rewards = True
     standardize_advantages = True
+    min_advantage_std = 0.5
+    max_policy_kl = 0.005
     policy_std_bounds = (0.1, 1.0)
     squash_policy_mean = False
     action_bounds_penalty = 1.0
