@@ -1,6 +1,6 @@
 """The embedded town's speed, and the returns between which a learner's should fall.
 
-python benchmarks/town.py [--episodes N] [--pictures docs/images]
+python benchmarks/town.py [--episodes N] [--options] [--pictures docs/images]
 """
 
 import argparse
@@ -9,11 +9,13 @@ import statistics
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
+from coach.environments.driving.cameras import Tag
 from coach.environments.driving.task import FRONT_CAMERA, Image
 from coach.environments.town import TownEnv
 from coach.environments.town.layouts import LAYOUTS
@@ -21,6 +23,13 @@ from coach.environments.town.overview import top_view
 
 THROTTLES = (0.0, 0.2, 0.3, 0.45, 0.7, 1.0)
 STEERS = (-1.0, -0.6, -0.3, -0.1, -0.01, 0.0, 0.01, 0.1, 0.3, 0.6, 1.0)
+OPTIONS: dict[str, dict[str, Any]] = {
+    "the front camera alone": {},
+    "depth": {"depth": True},
+    "semantic_segmentation": {"semantic_segmentation": True},
+    "stereo": {"stereo": True},
+    "15 cars and 30 pedestrians": {"config": ""},
+}
 
 
 class BlindTown(TownEnv):
@@ -45,9 +54,9 @@ def constant_return(env: TownEnv, action: tuple[float, float], episodes: int) ->
     return mean_return(env, lambda: action, episodes)
 
 
-def steps_per_second(level: str) -> float:
+def steps_per_second(level: str, **options: Any) -> float:
     """The median over five of the autopilot's episodes, by the CPU time of `step` alone."""
-    env = TownEnv(level=level)
+    env = TownEnv(level=level, **options)
     rates = []
     for seed in range(5):
         env.reset(seed=seed)
@@ -77,6 +86,37 @@ def report(level: str, episodes: int) -> None:
     )
 
 
+def report_options(level: str, episodes: int) -> None:
+    for name, options in OPTIONS.items():
+        print(f"{level} with {name}: {steps_per_second(level, **options):,.0f} steps/s")
+    env = BlindTown(level=level, config="")
+    print(f"{level}: autopilot in that traffic {mean_return(env, env.autopilot, episodes):,.0f}")
+
+
+def save_inputs(folder: Path) -> None:
+    """Every camera's picture of the first moment when another car is close."""
+    env = TownEnv(level="town2", config="", stereo=True, depth=True, semantic_segmentation=True)
+    inputs, _ = env.reset(seed=2)
+    while np.mean(inputs["semantic_segmentation"] == Tag.CAR) < 0.025:
+        inputs, *_ = env.step(env.autopilot())
+    palette = np.random.default_rng(1).integers(40, 256, (len(Tag), 3), np.uint8)
+    agents = cv2.resize(inputs[FRONT_CAMERA], None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    grey = cv2.cvtColor(agents, cv2.COLOR_RGB2GRAY).repeat(2, axis=0).repeat(2, axis=1)
+    rows = [
+        [inputs["stereo_left"], inputs[FRONT_CAMERA], inputs["stereo_right"]],
+        [
+            np.dstack([inputs["depth"]] * 3),
+            np.dstack([grey] * 3),
+            palette[inputs["semantic_segmentation"]],
+        ],
+    ]
+    save(folder / "driving-inputs.png", np.vstack([np.hstack(row) for row in rows]))
+
+
+def save(file: Path, picture: Image) -> None:
+    cv2.imwrite(str(file), picture[..., ::-1], [cv2.IMWRITE_PNG_COMPRESSION, 9])
+
+
 def save_pictures(level: str, folder: Path) -> None:
     """The town from above with an episode of the autopilot, and views from that episode."""
     env = TownEnv(level=level)
@@ -90,26 +130,26 @@ def save_pictures(level: str, folder: Path) -> None:
     colour = np.hstack(views)
     small = cv2.resize(colour, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY).repeat(2, axis=0).repeat(2, axis=1)
-    pictures = {
-        "map": top_view(env.town, [path]),
-        "camera": np.vstack([colour, np.dstack([grey] * 3)]),
-    }
-    for name, picture in pictures.items():
-        file = folder / f"{level}-{name}.png"
-        cv2.imwrite(str(file), picture[..., ::-1], [cv2.IMWRITE_PNG_COMPRESSION, 9])
+    save(folder / f"{level}-map.png", top_view(env.town, [path]))
+    save(folder / f"{level}-camera.png", np.vstack([colour, np.dstack([grey] * 3)]))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measure the embedded town.")
     parser.add_argument("--episodes", type=int, default=20, help="for each mean return")
     parser.add_argument("--pictures", type=Path, help="only save pictures, in this folder")
+    parser.add_argument("--options", action="store_true", help="only further cameras and traffic")
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
-    for level in LAYOUTS:
-        if arguments.pictures:
-            arguments.pictures.mkdir(parents=True, exist_ok=True)
+    if arguments.pictures:
+        arguments.pictures.mkdir(parents=True, exist_ok=True)
+        save_inputs(arguments.pictures)
+        for level in LAYOUTS:
             save_pictures(level, arguments.pictures)
-        else:
+    elif arguments.options:
+        report_options("town1", arguments.episodes)
+    else:
+        for level in LAYOUTS:
             report(level, arguments.episodes)
 
 

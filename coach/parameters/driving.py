@@ -1,11 +1,16 @@
 """Parameters of driving, on a CARLA server or in the embedded town."""
 
 from coach.parameters.environments import EnvironmentParameters
-from coach.parameters.kinds import Count, Fraction, Positive
+from coach.parameters.kinds import Count, Fraction, Natural, Positive
 
 
 class Carla(EnvironmentParameters):
-    """Driving from a front camera, at 10 steps a second. The levels are `town1` and `town2`."""
+    """Driving from a front camera, at 10 steps a second.
+
+    It runs on the CARLA servers in `servers`; without any, on servers that Coach starts from the
+    folder `$CARLA_ROOT`; and without that, in the embedded town. The levels are `town1`, `town2`,
+    the path of an OpenDRIVE file (`.xodr`), and on a server any other map that it has.
+    """
 
     type = "Carla"
     level = "town1"
@@ -14,22 +19,31 @@ class Carla(EnvironmentParameters):
     desired_observation_height = 128
 
     server_height: Count = 256
-    """Height of the simulator's picture in pixels, before resizing."""
+    """Height of the simulator's pictures in pixels, before resizing."""
     server_width: Count = 360
     """Width of the same."""
     config: str = "environments/CarlaSettings.ini"
-    """A CARLA server's settings file. The embedded town does not read it."""
+    """The file that sets weather, traffic and cameras. Where the working folder has nothing at the
+    default path, Coach's own serves, which has no traffic. `''` gives 15 cars and 30 people."""
     verbose: bool = True
-    """Report what a CARLA server is doing. The embedded town has nothing to report."""
+    """Say when a CARLA server is started and loads its map."""
     stereo: bool = False
-    """Add a stereo pair of cameras. Refused: the car has only its front colour camera."""
+    """Add the colour inputs `stereo_left` and `stereo_right`, half a metre apart."""
     semantic_segmentation: bool = False
-    """Add a camera that sees class labels. Refused likewise."""
+    """Add the input `semantic_segmentation`: CARLA's class of each pixel, from 0 to 28."""
     depth: bool = False
-    """Add a depth camera. Refused likewise."""
+    """Add the input `depth`: bytes on a logarithmic scale from 1 m to 1 km."""
     episode_max_time: Positive = 100000
     """Length of an episode in simulated milliseconds. A step is 100."""
     continuous_to_bool_threshold: Fraction = 0.5
     """Without effect: no control is a switch."""
     allow_braking: bool = False
     """Let a negative throttle brake. Otherwise it only coasts."""
+
+    servers: list[str] = []
+    """Running CARLA servers, as `'host:port'`, one for each environment."""
+    server_gpus: list[Natural] = []
+    """The GPUs that the servers which Coach starts take in turn. By default, those in
+    `$CUDA_VISIBLE_DEVICES`, or else all that `nvidia-smi` lists."""
+    server_start_timeout_sec: Positive = 240
+    """How long a server that Coach starts may take to answer."""

@@ -22,6 +22,8 @@ class DrivingEnv(gymnasium.Env[Any, ArrayLike], ABC):
 
     A simulator fills in `_place_car`, `_drive` and `_look`. All that an agent can tell about the
     task is decided here, so a policy trained in one simulator loads in another.
+
+    The observation is the front camera's picture, or with more cameras a dict of all pictures.
     """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": round(1 / STEP_SECONDS)}
@@ -32,9 +34,8 @@ class DrivingEnv(gymnasium.Env[Any, ArrayLike], ABC):
         self.settings = settings
         self.render_mode = render_mode
         self.action_space = gymnasium.spaces.Box(-1, 1, (2,), np.float32)
-        self.observation_space = gymnasium.spaces.Box(
-            0, 255, (settings.server_height, settings.server_width, 3), np.uint8
-        )
+        spaces = [(name, camera.space) for name, camera in settings.cameras.items()]
+        self.observation_space = gymnasium.spaces.Dict(spaces) if spaces[1:] else spaces[0][1]
         self._steps = 0
         self._trail = Trail()
         self._pictures: dict[str, Image] = {}
@@ -49,7 +50,7 @@ class DrivingEnv(gymnasium.Env[Any, ArrayLike], ABC):
 
     @abstractmethod
     def _look(self) -> dict[str, Image]:
-        """What each camera sees now, in new arrays. `FRONT_CAMERA` is RGB."""
+        """What each camera sees now, in new arrays."""
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         super().reset(seed=seed)
@@ -74,11 +75,16 @@ class DrivingEnv(gymnasium.Env[Any, ArrayLike], ABC):
         if self.render_mode is None:
             return None
         self._require_reset()
-        return self._pictures[FRONT_CAMERA].copy()
+        picture = self._pictures[FRONT_CAMERA]
+        return picture.copy() if picture.ndim == 3 else np.dstack([picture] * 3)
 
     def _observe(self) -> Any:
         self._pictures = self._look()
-        return self._pictures[FRONT_CAMERA]
+        return dict(self._pictures) if len(self._pictures) > 1 else self._pictures[FRONT_CAMERA]
+
+    def _traffic_random(self, seed: int | None) -> np.random.Generator:
+        """A stream from a seed in the settings file, or else from the episode's."""
+        return np.random.default_rng(self.np_random.integers(2**32) if seed is None else seed)
 
     def _controls(self, action: ArrayLike) -> Controls:
         values = np.asarray(action, dtype=float)

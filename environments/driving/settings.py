@@ -1,65 +1,151 @@
-"""The fields of `Carla` that shape the task."""
+"""The fields of `Carla` that shape the task, joined with the settings file that they name."""
 
+import cmath
 import math
-from dataclasses import dataclass, fields
+import os
+import re
+import sys
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, Self
 
 from coach.errors import InputError, did_you_mean
 from coach.parameters import Carla, EnvironmentParameters
 
-from .task import STEP_MILLISECONDS
+from .cameras import STEREO_BASELINE, CameraSpec, Sees
+from .config import MOST_PIXELS, Backend, Config, read_config
+from .opendrive import is_opendrive
+from .task import FRONT_CAMERA, STEP_MILLISECONDS
+
+FIELDS = (
+    *("level", "config", "server_height", "server_width", "episode_max_time", "allow_braking"),
+    *("stereo", "depth", "semantic_segmentation"),
+)
+"""Those that take effect in every backend."""
 
 
 @dataclass(frozen=True)
 class Settings:
-    """A checked copy of the fields that take effect. `Carla` documents them."""
-
     level: str
-    server_height: int
-    server_width: int
-    episode_max_time: float
+    """`town1`, another map's name, or the path of an OpenDRIVE file."""
+    episode_steps: int
     allow_braking: bool
-    stereo: bool
-    depth: bool
-    semantic_segmentation: bool
+    cameras: dict[str, CameraSpec]
+    """By the name of their input, the front camera first."""
+    config: Config
 
     @classmethod
-    def read(cls, parameters: EnvironmentParameters | None = None, **overrides: Any) -> Self:
-        """Each field from `overrides`, or else from `parameters`, or else `Carla`'s default."""
-        if parameters is None:
-            parameters = Carla()
-        if not isinstance(parameters, Carla):
-            raise InputError(
-                f"Driving needs Carla parameters, not {type(parameters).__name__}. "
-                "Build the preset with Carla as its environment."
-            )
-        values = {field.name: getattr(parameters, field.name) for field in fields(cls)}
+    def read(
+        cls,
+        parameters: EnvironmentParameters | None = None,
+        backend: Backend = Backend.TOWN,
+        /,
+        **overrides: Any,
+    ) -> Self:
+        """Each field from `overrides`, or else from `parameters`, or else `Carla`'s default.
+
+        Whatever in the settings file has no effect in `backend` is reported on standard error.
+        """
+        parameters = require_carla(parameters)
         for name in overrides:
-            if name not in values:
+            if name not in FIELDS:
                 raise InputError(
-                    f"Driving has no setting {name!r}.{did_you_mean(name, values)} "
-                    f"The settings are {', '.join(values)}."
+                    f"Driving has no setting {name!r}.{did_you_mean(name, FIELDS)} "
+                    f"The settings are {', '.join(FIELDS)}."
                 )
-        return cls(**values | overrides)
+        fields = _checked({name: getattr(parameters, name) for name in FIELDS} | overrides)
+        config = read_config(fields["config"], backend)
+        front = config.cameras[FRONT_CAMERA]
+        fields["level"] = short_name(fields["level"])
+        level = _prevailing(fields, "level", config.level and short_name(config.level), config)
+        for side in ("height", "width"):
+            front[side] = _prevailing(fields, f"server_{side}", front.get(side), config)
+        settings = cls(
+            level=level,
+            episode_steps=math.ceil(fields["episode_max_time"] / STEP_MILLISECONDS),
+            allow_braking=bool(fields["allow_braking"]),
+            cameras=_cameras(fields, config),
+            config=config,
+        )
+        _report_once(config.remarks, parameters)
+        return settings
 
-    def __post_init__(self) -> None:
-        if not isinstance(self.level, str):
-            raise InputError(f"env.level must be the name of a town, not {self.level!r}.")
-        for name in ("server_height", "server_width"):
-            pixels = getattr(self, name)
-            if not isinstance(pixels, Integral) or int(pixels) < 2:
-                raise InputError(f"env.{name} must be 2 or more whole pixels, not {pixels!r}.")
-        time: object = self.episode_max_time
-        if not isinstance(time, Real) or not 0 < float(time) < math.inf:
-            raise InputError(f"env.episode_max_time must be milliseconds above 0, not {time!r}.")
-        for name in ("stereo", "depth", "semantic_segmentation"):
-            if getattr(self, name):
-                raise InputError(
-                    f"env.{name} is not available: the car has only its front colour camera. "
-                    "Set it to False."
-                )
 
-    @property
-    def episode_steps(self) -> int:
-        return math.ceil(self.episode_max_time / STEP_MILLISECONDS)
+def require_carla(parameters: EnvironmentParameters | None) -> Carla:
+    if parameters is None:
+        return Carla()
+    if not isinstance(parameters, Carla):
+        raise InputError(
+            f"Driving needs Carla parameters, not {type(parameters).__name__}. "
+            "Build the preset with Carla as its environment."
+        )
+    return parameters
+
+
+def short_name(level: str) -> str:
+    """`town1` for `Town01` and `/Game/Carla/Maps/Town01`. Other maps lose only their folder."""
+    if is_opendrive(level):
+        return level
+    name = level.rpartition("/")[2]
+    numbered = re.fullmatch(r"town0*(\d+)(hd)?", name, re.IGNORECASE)
+    return f"town{numbered[1]}" if numbered else name
+
+
+def _checked(fields: dict[str, Any]) -> dict[str, Any]:
+    """A preset has been validated, but the keywords of `gymnasium.make` have not."""
+    for name, kind in (("level", "the name of a town or a file"), ("config", "a path")):
+        if not isinstance(fields[name], str | os.PathLike):
+            raise InputError(f"env.{name} must be {kind}, not {fields[name]!r}.")
+        fields[name] = os.fspath(fields[name])
+    for name in ("server_height", "server_width"):
+        pixels = fields[name]
+        if not isinstance(pixels, Integral) or not 2 <= int(pixels) <= MOST_PIXELS:
+            raise InputError(f"env.{name} must be 2 to {MOST_PIXELS} whole pixels, not {pixels!r}.")
+    time = fields["episode_max_time"]
+    if not isinstance(time, Real) or not 0 < float(time) < math.inf:
+        raise InputError(f"env.episode_max_time must be milliseconds above 0, not {time!r}.")
+    return fields
+
+
+def _prevailing(fields: dict[str, Any], name: str, in_file: Any, config: Config) -> Any:
+    """The file prevails over a field's default, and a field that was changed over the file."""
+    value = fields[name]
+    if in_file is None or in_file == value:
+        return value
+    if value == getattr(Carla, name):
+        return in_file
+    config.remarks.append(
+        f"{fields['config']}: {in_file!r} has no effect, since env.{name} is {value!r}."
+    )
+    return value
+
+
+def _cameras(fields: dict[str, Any], config: Config) -> dict[str, CameraSpec]:
+    """The file's cameras, then those that the fields add at the front camera's place."""
+    size = {"height": fields["server_height"], "width": fields["server_width"]}
+    cameras = {name: CameraSpec(**size | values) for name, values in config.cameras.items()}
+    front = cameras[FRONT_CAMERA]
+    added = {}
+    if fields["stereo"]:
+        for name, side in (("stereo_left", -1j), ("stereo_right", 1j)):
+            shift = cmath.rect(STEREO_BASELINE / 2, math.radians(front.yaw)) * side
+            ahead, right = front.ahead + shift.real, front.right + shift.imag
+            added[name] = replace(front, sees=Sees.COLOUR, ahead=ahead, right=right)
+    for name, sees in (("depth", Sees.DEPTH), ("semantic_segmentation", Sees.TAGS)):
+        if fields[name]:
+            added[name] = replace(front, sees=sees)
+    for name in added.keys() & cameras.keys():
+        raise InputError(
+            f"{fields['config']} lists a camera called {name!r}, and the preset adds an input of "
+            "that name. Rename the camera, or turn the field off."
+        )
+    return cameras | added
+
+
+def _report_once(remarks: list[str], parameters: Carla) -> None:
+    """The parameters remember what was said, and take that with them to every worker."""
+    for remark in remarks:
+        reported = vars(parameters).setdefault("_reported", set())
+        if remark not in reported:
+            reported.add(remark)
+            print(f"Warning: {remark}", file=sys.stderr, flush=True)

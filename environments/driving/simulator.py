@@ -1,25 +1,38 @@
 """The simulator behind `env.type = 'Carla'`."""
 
-from dataclasses import asdict
-
 from coach.parameters import EnvironmentParameters
 from coach.simulator import Env, Simulator
 
-from ..town import TownEnv
-from ..town.layouts import find_layout
-from .settings import Settings
+from ..carla import CarlaEnv, find_servers
+from ..town import TownEnv, check_town
+from .cameras import Sees
+from .config import Backend
+from .opendrive import is_opendrive, read_opendrive
+from .settings import Settings, require_carla
 
 
 class DrivingSimulator(Simulator):
-    """Serves the driving task from the embedded town."""
+    """Serves the driving task from CARLA where that is configured, or else from the town."""
 
     name = "embedded town"
     notice = "This is not CARLA: driving in Coach's embedded town, a small simulator of its own."
 
     def __init__(self, parameters: EnvironmentParameters) -> None:
         super().__init__(parameters)
-        self.settings = Settings.read(parameters)
-        find_layout(self.settings.level)  # refuses an unknown level before any worker starts
+        self._carla = require_carla(parameters)
+        self._servers = servers = find_servers(self._carla)
+        settings = Settings.read(parameters, servers.backend if servers else Backend.TOWN)
+        cameras = settings.cameras
+        self.label_images = frozenset(name for name in cameras if cameras[name].sees is Sees.TAGS)
+        if is_opendrive(settings.level):
+            read_opendrive(settings.level)  # refuses a bad file before any worker starts
+        if servers:
+            self.name, self.notice = "CARLA", f"Driving in CARLA, on {servers}."
+            self.needs_process = self.costly = True
+        else:
+            check_town(settings.level)
 
     def make(self, index: int) -> Env:
-        return TownEnv(render_mode="rgb_array", **asdict(self.settings))
+        if self._servers:
+            return CarlaEnv(self._carla, "rgb_array", index)
+        return TownEnv(self._carla, "rgb_array")

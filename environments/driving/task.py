@@ -11,16 +11,15 @@ STEP_MILLISECONDS = 100
 STEP_SECONDS = STEP_MILLISECONDS / 1000
 RUN_UP_STEPS = 30
 """Steps at full throttle, straight ahead, before an episode begins."""
+RUN_UP_ROOM = 20.0
+"""Metres of straight street ahead of a start. The run-up takes 15."""
+CLEAR_START = 40.0
+"""Metres around a start within which no other car is placed."""
 KMH = 3.6
 """One metre a second, in km/h."""
 
 FRONT_CAMERA = "observation"
-FIELD_OF_VIEW = 90.0
-"""Degrees across the picture."""
-CAMERA_AHEAD = 2.0
-"""Metres ahead of the car's centre."""
-CAMERA_HEIGHT = 1.4
-"""Metres above the road."""
+"""The name of its input."""
 
 
 class Controls(NamedTuple):

@@ -1,5 +1,6 @@
 """The embedded town: a small driving simulator that needs only NumPy and OpenCV."""
 
 from .env import TownEnv
+from .town import check_town
 
-__all__ = ["TownEnv"]
+__all__ = ["TownEnv", "check_town"]

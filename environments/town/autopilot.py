@@ -5,9 +5,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from ..driving.geometry import Floats, Indices, Points
+from ..driving.lanes import SPACING, LaneGraph
 from ..driving.task import KMH
-from .car import ACCELERATION, GRIP, STEERING_LOCK, WHEELBASE, Car, resistance
-from .lanes import LaneGraph
+from .car import ACCELERATION, DRAG, GRIP, STEERING_LOCK, WHEELBASE, Car, resistance
 
 CRUISE = 30 / KMH
 LOOK_AHEAD = 5
@@ -16,6 +17,13 @@ HEADING_COST = 5.0
 """In choosing a lane, the metres of distance that a radian of misalignment is worth."""
 STRAIGHT = math.radians(30)
 """A way across a junction that turns less than this goes straight on."""
+HORIZON = 45
+"""Waypoints that it looks ahead for tight turns and for other cars."""
+CORNERING = 6.0
+"""The sideways acceleration that it plans for."""
+KEEP_BACK = 5.0
+"""Metres from its centre to a blocked waypoint, when it has stopped."""
+IN_THE_WAY = 2.2
 
 
 class Autopilot:
@@ -32,30 +40,54 @@ class Autopilot:
         used = ~graph.in_junction
         while not used[following[used]].all():
             used[following[used]] = True
-        targets = np.flatnonzero(used)
-        for _ in range(LOOK_AHEAD):
-            targets = following[targets]
+        self._graph, self._following, self._used = graph, following, np.flatnonzero(used)
         self._points, self._directions = graph.points[used], graph.directions[used]
-        self._targets = graph.points[targets]
+        self._limits = _speed_limits(graph, following)
 
-    def act(self, car: Car) -> NDArray[np.float32]:
-        """Throttle and steer. The throttle is never negative, so it needs no brakes."""
-        curvature = self._pursue(car)
-        steer = -math.atan(curvature * WHEELBASE) / STEERING_LOCK
-        # It slows down only for a turn that would take most of the grip, as in a recovery.
-        speed = min(CRUISE, math.sqrt(0.8 * GRIP / max(abs(curvature), 1e-6)))
-        throttle = (resistance(car.speed) + 2 * (speed - car.speed)) / ACCELERATION
-        return np.array([min(max(throttle, 0), 1), min(max(steer, -1), 1)], np.float32)
-
-    def _pursue(self, car: Car) -> float:
-        """The curvature of the arc to a point ahead on the best lane (pure pursuit)."""
+    def act(self, car: Car, obstacles: Points | None = None) -> NDArray[np.float32]:
+        """Throttle and steer. It coasts to slow down, and brakes only for `obstacles`."""
         costs = np.abs(self._points - car.position)
         costs += HEADING_COST * np.abs(self._directions - car.heading)
-        target = (complex(self._targets[costs.argmin()]) - car.rear_axle) / car.heading
-        if target.real <= 0:
-            return math.copysign(math.tan(STEERING_LOCK) / WHEELBASE, target.imag)
-        # From far off, the arc would be too lazy to clear what is in the way.
-        return 2 * target.imag / abs(target) / min(abs(target), LOOK_AHEAD + WHEELBASE)
+        here = self._used[costs.argmin()]
+        curvature = _pursue(car, complex(self._path(here, LOOK_AHEAD)[-1]))
+        steer = -math.atan(curvature * WHEELBASE) / STEERING_LOCK
+        # It slows down only for a turn that would take most of the grip, as in a recovery.
+        speed = min(self._limits[here], math.sqrt(0.8 * GRIP / max(abs(curvature), 1e-6)))
+        safe = math.inf if obstacles is None else self._safe_speed(here, obstacles)
+        throttle = (resistance(car.speed) + 2 * (min(speed, safe) - car.speed)) / ACCELERATION
+        least = -1 if car.speed > safe else 0
+        return np.array([min(max(throttle, least), 1), min(max(steer, -1), 1)], np.float32)
+
+    def _path(self, waypoint: int, count: int) -> Points:
+        """The points that follow a waypoint."""
+        return self._graph.points[[waypoint := self._following[waypoint] for _ in range(count)]]
+
+    def _safe_speed(self, here: int, obstacles: Points) -> float:
+        """From which it can coast to a stop short of the first obstacle on its path."""
+        blocked = np.abs(self._path(here, HORIZON)[:, None] - obstacles).min(axis=1) < IN_THE_WAY
+        if not blocked.any():
+            return math.inf
+        return DRAG * max(int(blocked.argmax()) * SPACING - KEEP_BACK, 0)
+
+
+def _pursue(car: Car, point: complex) -> float:
+    """The curvature of the arc to a point ahead (pure pursuit)."""
+    target = (point - car.rear_axle) / car.heading
+    if target.real <= 0:
+        return math.copysign(math.tan(STEERING_LOCK) / WHEELBASE, target.imag)
+    # From far off, the arc would be too lazy to clear what is in the way.
+    return 2 * target.imag / abs(target) / min(abs(target), LOOK_AHEAD + WHEELBASE)
+
+
+def _speed_limits(graph: LaneGraph, following: Indices) -> Floats:
+    """At each waypoint, the speed from which it can coast into every turn and dead end ahead."""
+    later = following[following[following]]
+    turns = np.abs(graph.directions[later] - graph.directions)
+    radii = np.abs(graph.points[later] - graph.points) / np.maximum(turns, 1e-6)
+    limits = np.minimum(CRUISE, np.sqrt(CORNERING * radii))
+    for _ in range(HORIZON):
+        limits = np.minimum(limits, limits[following] + DRAG * SPACING)
+    return np.asarray(limits)
 
 
 def choose_successor(graph: LaneGraph, lane: int) -> int | None:

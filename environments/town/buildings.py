@@ -6,9 +6,10 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from .geometry import Points, as_pairs, resample, simplify, unit
+from ..driving.cameras import Tag
+from ..driving.geometry import Points, as_pairs, resample, simplify, unit
 from .ground import Ground
-from .scenery import Colour, Panel, Scenery, Wall
+from .scenery import Colour, Panel, Scenery, Wall, scaled
 
 SETBACK = 6.5
 """Metres from the road's edge to the frontage."""
@@ -70,8 +71,9 @@ class _Builder:
         for spot in self._gardens:
             if self._is_vacant(spot + 2 * np.array([1, 1j, -1, -1j])):
                 size = self._random.uniform(3.8, 5.4)
-                leaves = _scaled(LEAVES, self._random.uniform(0.85, 1.15))
-                crown = Panel(spot, spot, 0, size, _scaled(leaves, 0.85), GARDEN_WITHIN, disc=True)
+                leaves = scaled(LEAVES, self._random.uniform(0.85, 1.15))
+                shade = scaled(leaves, 0.85)
+                crown = Panel(spot, spot, 0, size, shade, GARDEN_WITHIN, True, Tag.VEGETATION)
                 tip = crown._replace(bottom=0.6 * size, top=1.35 * size, colour=leaves)
                 self.walls.append([crown, tip])
 
@@ -89,12 +91,13 @@ class _Builder:
         for start, end in itertools.pairwise([*footprint.tolist(), complex(footprint[0])]):
             colour, eaves = _lit(paint, start, end), storeys * STOREY + 0.5
             facade = Panel(start, end, 0, eaves + 0.5, colour)
-            cornice = Panel(start, end, eaves, eaves + 0.5, _scaled(colour, 0.6), DETAIL_WITHIN)
+            cornice = Panel(start, end, eaves, eaves + 0.5, scaled(colour, 0.6), DETAIL_WITHIN)
             self.walls.append([facade, cornice, *_windows(start, end, storeys)])
 
     def _add_garden(self, start: complex, end: complex) -> None:
         """A hedge too high to see over, with room for a tree behind it if it is long."""
-        self.walls.append([Panel(start, end, 0, 1.7, _lit(HEDGE, start, end), GARDEN_WITHIN)])
+        colour = _lit(HEDGE, start, end)
+        self.walls.append([Panel(start, end, 0, 1.7, colour, GARDEN_WITHIN, tag=Tag.VEGETATION)])
         if abs(end - start) > 4.5:
             self._gardens.append((start + end) / 2 + 1j * unit(end - start) * 3.5)
 
@@ -109,9 +112,4 @@ def _windows(start: complex, end: complex, storeys: int) -> Iterator[Panel]:
 
 def _lit(colour: Colour, start: complex, end: complex) -> Colour:
     """The colour of a wall, by how squarely it faces the sun."""
-    return _scaled(colour, 0.85 + 0.15 * (-1j * unit(end - start) / SUN).real)
-
-
-def _scaled(colour: Colour, factor: float) -> Colour:
-    red, green, blue = colour
-    return red * factor, green * factor, blue * factor
+    return scaled(colour, 0.85 + 0.15 * (-1j * unit(end - start) / SUN).real)

@@ -4,8 +4,7 @@ import cmath
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
+from ..driving.lanes import footprint
 from ..driving.task import STEP_SECONDS, Controls
 
 LENGTH = 4.4
@@ -19,16 +18,15 @@ GRIP = 8.8
 """The most sideways acceleration that the tyres give. Asked for more, the car runs wide."""
 ACCELERATION = 4.0
 BRAKING = 8.0
+DRAG = 0.19
+"""Of the motor in its one gear: the speed that a coasting car loses in each metre."""
 
-FOOTPRINT = np.add.outer(
-    np.linspace(-0.4, 0.4, 5) * LENGTH, np.linspace(-0.375j, 0.375j, 4) * WIDTH
-).ravel()
-"""The middles of 5 × 4 equal tiles that cover the car, as `ahead + 1j * left` of its centre."""
+FOOTPRINT = footprint(LENGTH, WIDTH)
 
 
 def resistance(speed: float) -> float:
-    """Deceleration from the tyres, from the motor in its one gear, and from the air."""
-    return 0.12 + 0.19 * speed + 0.0003 * speed**2
+    """Deceleration from the tyres, from the motor, and from the air."""
+    return 0.12 + DRAG * speed + 0.0003 * speed**2
 
 
 @dataclass(frozen=True)

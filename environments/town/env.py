@@ -11,10 +11,13 @@ from numpy.typing import NDArray
 from coach.parameters import Carla
 
 from ..driving import Controls, DrivingEnv, Settings, Telemetry
-from ..driving.task import CAMERA_AHEAD, FRONT_CAMERA, KMH, Image
-from .camera import Camera
+from ..driving.task import KMH, Image
+from .camera import make_camera
 from .car import FOOTPRINT, LENGTH, WIDTH, Car
+from .lens import Pose
 from .town import load_town
+from .traffic import Traffic
+from .weather import find_weather
 
 START_OFFSET = 0.5
 """The most metres by which a start is off its lane's centre."""
@@ -25,19 +28,23 @@ class TownEnv(DrivingEnv):
     """The embedded town, as `parameters` describe it. Keywords override their fields."""
 
     car: Car
-    """All the state of the simulation. Assign to it to move the car."""
+    """Without traffic, all the state of the simulation. Assign to it to move the car."""
 
     def __init__(
         self, parameters: Carla | None = None, render_mode: str | None = None, **overrides: Any
     ) -> None:
         super().__init__(Settings.read(parameters, **overrides), render_mode)
+        config, specs = self.settings.config, self.settings.cameras
         self.town = load_town(self.settings.level)
-        self._camera = Camera(self.settings.server_height, self.settings.server_width)
+        self.traffic = Traffic(self.town, config) if config.vehicles or config.pedestrians else None
+        weather = find_weather(config.weather)
+        self._cameras = {name: make_camera(spec, weather) for name, spec in specs.items()}
 
     def autopilot(self) -> NDArray[np.float32]:
         """The autopilot's action for the current state. Asking changes nothing."""
         self._require_reset()
-        return self.town.autopilot.act(self.car)
+        vehicles = self.traffic and self.traffic.vehicles
+        return self.town.autopilot.act(self.car, vehicles.obstacles() if vehicles else None)
 
     def _place_car(self) -> None:
         graph, start = self.town.graph, self.np_random.choice(self.town.starts)
@@ -47,15 +54,23 @@ class TownEnv(DrivingEnv):
             position=point + 1j * direction * offset * START_OFFSET,
             heading=direction * cmath.exp(1j * skew * START_SKEW),
         )
+        if self.traffic:
+            seeds = self.settings.config.vehicle_seed, self.settings.config.pedestrian_seed
+            self.traffic.scatter(self.car, *map(self._traffic_random, seeds))
 
     def _drive(self, controls: Controls) -> Telemetry:
         car = self.car.driven(controls)
         collision = self.town.scenery.touches(car.position, car.heading, LENGTH, WIDTH)
+        if self.traffic:
+            self.traffic.advance(car)
+            collision = collision or self.traffic.touches(car)
         self.car = car = replace(self.car, speed=0.0) if collision else car
         footing = self.town.graph.footing(car.position, car.heading, FOOTPRINT)
         return Telemetry(car.position, car.speed * KMH, *footing, collision)
 
     def _look(self) -> dict[str, Image]:
-        town, car = self.town, self.car
-        lens = car.position + CAMERA_AHEAD * car.heading
-        return {FRONT_CAMERA: self._camera.shoot(town.ground, town.scenery, lens, car.heading)}
+        ground, scenery = self.town.ground, self.town.scenery
+        car = Pose(self.car.position, self.car.heading)
+        if self.traffic:
+            scenery = self.traffic.among(scenery, car.position)
+        return {name: camera.shoot(ground, scenery, car) for name, camera in self._cameras.items()}

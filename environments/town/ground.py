@@ -11,9 +11,18 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from ..driving.cameras import Tag
+from ..driving.geometry import (
+    Floats,
+    Points,
+    directions,
+    from_pairs,
+    length_along,
+    resample,
+    simplify,
+)
+from ..driving.lanes import Lane, LaneGraph
 from ..driving.task import Image
-from .geometry import Floats, Points, directions, from_pairs, length_along, resample, simplify
-from .lanes import Lane, LaneGraph
 
 TEXEL = 0.5
 """Metres from one value of the map to the next."""
@@ -24,21 +33,22 @@ LEVELS = np.linspace(-1.0, 7.0, 256)
 
 ASPHALT = (66, 68, 74)
 MARKING = (250, 226, 120)
-BANDS = (  # where each ends, in metres beyond the road's edge, and its colour
-    (-0.32, ASPHALT),
-    (-0.17, (232, 232, 228)),  # edge line
-    (0.0, ASPHALT),
-    (0.08, (112, 110, 108)),  # the kerb's face
-    (0.3, (200, 198, 192)),  # the kerb's top
-    (0.36, (142, 138, 132)),  # joint
-    (3.4, (172, 166, 158)),  # sidewalk
-    (3.55, (142, 138, 132)),  # edging
-    (np.inf, (96, 140, 72)),  # grass
+BANDS = (  # where each ends, in metres beyond the road's edge, its colour and its class
+    (-0.32, ASPHALT, Tag.ROAD),
+    (-0.17, (232, 232, 228), Tag.ROAD_LINE),
+    (0.0, ASPHALT, Tag.ROAD),
+    (0.08, (112, 110, 108), Tag.SIDEWALK),  # the kerb's face
+    (0.3, (200, 198, 192), Tag.SIDEWALK),  # the kerb's top
+    (0.36, (142, 138, 132), Tag.SIDEWALK),  # joint
+    (3.4, (172, 166, 158), Tag.SIDEWALK),
+    (3.55, (142, 138, 132), Tag.SIDEWALK),  # edging
+    (np.inf, (96, 140, 72), Tag.TERRAIN),
 )
-PALETTE = np.array([(*colour, 255) for _, colour in BANDS], np.uint8).view(np.int32)[
-    np.searchsorted([end for end, _ in BANDS], LEVELS)
-]
+_BAND_OF = np.searchsorted([end for end, _, _ in BANDS], LEVELS)
+PALETTE = np.array([(*colour, 255) for _, colour, _ in BANDS], np.uint8).view(np.int32)[_BAND_OF]
 """The RGBA of each byte of the map, packed into one number, which is quickest to look up."""
+TAGS = np.array([tag for _, _, tag in BANDS], np.uint8)[_BAND_OF]
+"""The class of each byte of the map."""
 
 DASH_PERIOD = 6
 """Metres from one dash of a centre line to the next. Half of it is painted."""

@@ -40,6 +40,7 @@ def find_layout(level: str) -> Layout:
     if level.lower() not in LAYOUTS:
         raise InputError(
             f"The embedded town has no level {level!r}.{did_you_mean(level, LAYOUTS)} "
-            f"Its levels are {' and '.join(LAYOUTS)}."
+            f"Its levels are {', '.join(LAYOUTS)} and OpenDRIVE files (.xodr). CARLA's other maps "
+            "need a server: set CARLA_ROOT or env.servers."
         )
     return LAYOUTS[level.lower()]

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from ..driving.geometry import Points, as_pairs
 from ..driving.task import Image
-from .geometry import Points, as_pairs
 from .ground import MARKING, TEXEL, colour_in
 from .town import Town
 

@@ -1,13 +1,21 @@
 """Whatever stands on the ground, as upright panels that can be seen and hit."""
 
+import copy
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .geometry import Floats, Indices, Points
+from ..driving.cameras import Tag
+from ..driving.geometry import Floats, Indices, Points
 
 Colour = tuple[float, float, float]
+
+
+def scaled(colour: Colour, factor: float) -> Colour:
+    red, green, blue = colour
+    return red * factor, green * factor, blue * factor
 
 
 class Panel(NamedTuple):
@@ -22,6 +30,7 @@ class Panel(NamedTuple):
     """Metres beyond which it is too small to be worth drawing."""
     disc: bool = False
     """Instead a disc at `start`, from `bottom` to `top`, that always faces the camera."""
+    tag: Tag = Tag.BUILDING
 
 
 Wall = Sequence[Panel]
@@ -38,11 +47,29 @@ class Scenery:
         self.colours: Floats = np.array([panel.colour for panel in panels], float)
         self.visible_within: Floats = np.array([panel.visible_within for panel in panels])
         self.discs = np.array([panel.disc for panel in panels])
+        self.tags = np.array([panel.tag for panel in panels], np.uint8)
         # These have a row for each wall.
         self.panel_counts: Indices = np.array([len(wall) for wall in walls])
         self.middles: Points = np.array([(wall[0].start + wall[0].end) / 2 for wall in walls])
         self.halves: Points = np.array([(wall[0].end - wall[0].start) / 2 for wall in walls])
         self.radii: Floats = np.abs(self.halves)
+
+    @staticmethod
+    def join(parts: Sequence["Scenery"]) -> "Scenery":
+        joined = copy.copy(parts[0])
+        for name in vars(joined):
+            setattr(joined, name, np.concatenate([getattr(part, name) for part in parts]))
+        return joined
+
+    def placed(self, walls: NDArray[np.bool_], positions: Points, headings: Points) -> "Scenery":
+        """The chosen walls, each turned about the origin to its heading, and then moved."""
+        part, panels = copy.copy(self), walls.repeat(self.panel_counts)
+        for name, rows in vars(self).items():
+            setattr(part, name, rows.compress(walls if len(rows) == len(walls) else panels, axis=0))
+        part.middles, part.halves = positions + headings * part.middles, headings * part.halves
+        counts = part.panel_counts
+        part.ends = positions.repeat(counts)[:, None] + headings.repeat(counts)[:, None] * part.ends
+        return part
 
     def touches(self, position: complex, heading: complex, length: float, width: float) -> bool:
         """Whether any wall meets a box centred on `position`."""

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from .geometry import Points, curve, directions, resample, round_corners, unit
-from .lanes import Lane, LaneGraph
+from ..driving.geometry import Points, curve, directions, resample, round_corners, unit
+from ..driving.lanes import Lane, LaneGraph
 
 Street = Sequence[complex]
 """A junction, the corners on the way, and another junction. Streets that share an end meet."""

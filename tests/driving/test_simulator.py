@@ -1,13 +1,12 @@
-import configparser
-from importlib import resources
-
 import pytest
 
-from coach.environments.driving import Settings, task
+from coach.environments.driving import Settings
 from coach.environments.driving.simulator import DrivingSimulator
 from coach.errors import InputError
 from coach.parameters import Carla, Doom
 from coach.parameters.base import fields_read
+
+pytestmark = pytest.mark.usefixtures("no_carla_root")
 
 
 def carla(**fields):
@@ -26,24 +25,24 @@ def test_it_says_that_it_is_not_carla():
 def test_its_environments_follow_the_parameters():
     env = DrivingSimulator(carla(level="TOWN2", server_height=33, server_width=45)).make(0)
     assert env.reset(seed=0)[0].shape == (33, 45, 3)
-    assert env.settings.level == "TOWN2"
+    assert env.settings.level == "town2"
 
 
 def test_fields_without_effect_stay_unread():
     parameters = Carla()
     DrivingSimulator(parameters).make(0).reset(seed=0)
-    assert {"level", "allow_braking", "episode_max_time"} <= fields_read(parameters)
-    assert not {"config", "verbose", "continuous_to_bool_threshold"} & fields_read(parameters)
+    assert {"level", "allow_braking", "episode_max_time", "config"} <= fields_read(parameters)
+    assert not {"verbose", "server_gpus", "continuous_to_bool_threshold"} & fields_read(parameters)
 
 
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        ({"level": "Town02"}, "Did you mean 'town2'"),
+        ({"level": "twon2"}, "Did you mean 'town2'"),
+        ({"level": "Town05"}, "other maps need a server"),
+        ({"level": "absent.xodr"}, "does not exist"),
+        ({"config": "absent.ini"}, "does not exist"),
         ({"level": print}, "name of a town"),
-        ({"stereo": True}, "env.stereo"),
-        ({"depth": True}, "env.depth"),
-        ({"semantic_segmentation": True}, "env.semantic_segmentation"),
         ({"server_height": 1}, "env.server_height"),
         ({"server_width": 90.5}, "env.server_width"),
         ({"episode_max_time": 0}, "env.episode_max_time"),
@@ -67,12 +66,7 @@ def test_keywords_override_parameters_and_leave_them_alone():
         Settings.read(levle="town1")
 
 
-def test_the_settings_file_describes_the_same_camera():
-    ini = configparser.ConfigParser()
-    ini.read_string((resources.files("coach.environments") / "CarlaSettings.ini").read_text())
-    camera = ini[f"CARLA/Sensor/{task.FRONT_CAMERA}"]
-    assert [camera.getfloat(key) for key in ("FOV", "PositionX", "PositionZ")] == [
-        task.FIELD_OF_VIEW,
-        task.CAMERA_AHEAD,
-        task.CAMERA_HEIGHT,
-    ]
+def test_class_pictures_are_declared_as_labels():
+    simulator = DrivingSimulator(carla(depth=True, semantic_segmentation=True))
+    assert simulator.label_images == {"semantic_segmentation"}
+    assert not simulator.needs_process

@@ -6,17 +6,21 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from coach.environments.town.camera import Camera
+from coach.environments.driving.cameras import CameraSpec
+from coach.environments.town.camera import ColourCamera
 from coach.environments.town.ground import ASPHALT, MARKING
+from coach.environments.town.lens import Pose
 from coach.environments.town.scenery import Panel, Scenery
 from coach.environments.town.town import load_town
+from coach.environments.town.weather import Weather
 
 RED, BLUE = (255, 0, 0), (0, 0, 255)
 
 
 def shoot(lens, heading, scenery=None, size=(256, 360)):
     town = load_town("town1")
-    return Camera(*size).shoot(town.ground, scenery or town.scenery, lens, heading)
+    camera = ColourCamera(CameraSpec(*size, ahead=0), Weather())
+    return camera.shoot(town.ground, scenery or town.scenery, Pose(lens, heading))
 
 
 def test_the_ground_is_in_perspective_and_distinct_in_grey():

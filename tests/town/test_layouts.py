@@ -3,8 +3,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from coach.environments.driving.lanes import Lane, LaneGraph
 from coach.environments.town.car import FOOTPRINT, LENGTH, WIDTH
-from coach.environments.town.lanes import Lane, LaneGraph
 from coach.environments.town.scenery import Panel, Scenery
 from coach.environments.town.town import Town
 

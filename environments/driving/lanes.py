@@ -1,4 +1,4 @@
-"""The road network as a graph of lanes. Everything else in a town is derived from it."""
+"""The road network as a graph of lanes. In every simulator, the reward is measured on it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ SPACING = 1.0
 CELL = 4.0
 """Side in metres of the squares by which nearby waypoints are found."""
 REACH = 3.0
-"""The most metres from a footprint's centre to any of its points."""
+"""The most metres from a car's centre to any point of its footprint."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +35,17 @@ class Footing(NamedTuple):
     offroad: float
 
 
+def footprint(length: float, width: float) -> Points:
+    """The middles of 5 × 4 equal tiles that cover a car, as `ahead + 1j * left` of its centre."""
+    ahead, left = np.linspace(-0.4, 0.4, 5) * length, np.linspace(-0.375j, 0.375j, 4) * width
+    return np.asarray(np.add.outer(ahead, left).ravel())
+
+
 class LaneGraph:
     """Lanes, and waypoints along all of them in flat arrays, lane after lane."""
 
-    def __init__(self, lanes: Sequence[Lane]) -> None:
-        self.lanes = tuple(lanes)
+    def __init__(self, lanes: Sequence[Lane], reach: float = REACH) -> None:
+        self.lanes, self._reach = tuple(lanes), reach
         lines = [resample(lane.centre, SPACING) for lane in lanes]
         counts = np.array([len(line) for line in lines])
         self.points: Points = np.concatenate(lines)
@@ -86,6 +92,6 @@ class LaneGraph:
         """Every waypoint whose slab a footprint at `position` may touch."""
         cell = CELL * complex(round(position.real / CELL), round(position.imag / CELL))
         if cell not in self._cells:
-            reach = CELL / 2**0.5 + REACH + np.hypot(self.half_widths, SPACING)
+            reach = CELL / 2**0.5 + self._reach + np.hypot(self.half_widths, SPACING)
             self._cells[cell] = np.flatnonzero(np.abs(self.points - cell) < reach)
         return self._cells[cell]

@@ -1,0 +1,99 @@
+"""The CARLA adapter's speed, as a share of a bare client loop's, on the protocol stand-in.
+
+python benchmarks/carla.py [--rounds N]
+
+The stand-in answers at once, so this is the worst case: a real server's own time is added to both.
+"""
+
+import sys
+from pathlib import Path
+
+if __name__ == "__main__":  # to find the stand-in, and so that `carla` is not this file
+    sys.path[0] = str(Path(__file__).resolve().parents[1])
+
+import argparse
+import statistics
+import time
+from collections.abc import Callable
+from queue import SimpleQueue
+from typing import Any
+
+import carla
+import cv2
+import numpy as np
+
+from coach.environments.carla import CarlaEnv
+from coach.parameters import Carla
+from coach.workers.images import ImageFilter
+from tests.carla.remote import stand_in
+
+STEPS = 100
+"""In a round: too few for random actions to reach the stand-in's fence."""
+
+
+class BareClient:
+    """The least that drives a car: a control, a tick and that frame's picture. No reward."""
+
+    def __init__(self, port: int) -> None:
+        self._client = carla.Client("127.0.0.1", port, worker_threads=2)
+        self._world = world = self._client.get_world()
+        world.apply_settings(carla.WorldSettings(synchronous_mode=True, fixed_delta_seconds=0.1))
+        library, start = world.get_blueprint_library(), world.get_map().get_spawn_points()[0]
+        self._car = world.spawn_actor(library.find("vehicle.ford.mustang"), start)
+        blueprint = library.find("sensor.camera.rgb")
+        blueprint.set_attribute("image_size_x", str(Carla.server_width))
+        blueprint.set_attribute("image_size_y", str(Carla.server_height))
+        self._camera = world.spawn_actor(blueprint, carla.Transform(), attach_to=self._car)
+        self._images: SimpleQueue[Any] = SimpleQueue()
+        self._camera.listen(self._images.put)
+        while self._images.empty():
+            world.tick()
+
+    def step(self, action: Any) -> Any:
+        self._car.apply_control(carla.VehicleControl(max(float(action[0]), 0), float(action[1])))
+        frame = self._world.tick()
+        while (image := self._images.get(timeout=10)).frame < frame:
+            pass
+        bgra = np.frombuffer(image.raw_data, np.uint8).reshape(image.height, image.width, 4)
+        return cv2.cvtColor(bgra, cv2.COLOR_BGRA2RGB)
+
+    def close(self) -> None:
+        self._camera.stop()
+        actors = (self._camera, self._car)
+        self._client.apply_batch_sync([carla.command.DestroyActor(actor) for actor in actors])
+
+
+def rate(step: Callable[[Any], Any], seed: int) -> float:
+    """Steps a second by the clock, with the preprocessing that `Carla` asks for."""
+    preprocess = ImageFilter((Carla.server_height, Carla.server_width, 3), Carla(), "bilinear")
+    actions = np.random.default_rng(seed).uniform(-1, 1, (STEPS, 2)).astype(np.float32)
+    started = time.perf_counter()
+    for action in actions:
+        preprocess(step(action))
+    return STEPS / (time.perf_counter() - started)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Measure the CARLA adapter.")
+    parser.add_argument("--rounds", type=int, default=40, help=f"of {STEPS} steps for each side")
+    rounds = parser.parse_args().rounds
+    with stand_in() as first, stand_in() as second:
+        parameters = Carla()
+        parameters.servers, parameters.verbose = [first.address], False
+        bare, pairs = BareClient(second.port), []
+        with CarlaEnv(parameters) as env:
+            for seed in range(rounds):
+                env.reset(seed=seed)
+                pairs.append((rate(lambda a: env.step(a)[0], seed), rate(bare.step, seed)))
+        bare.close()
+    adapter, client = (statistics.median(side) for side in zip(*pairs, strict=True))
+    low, middle, high = statistics.quantiles([ours / theirs for ours, theirs in pairs])
+    extra = 1000 / adapter - 1000 / client
+    print(
+        f"Adapter {adapter:,.0f} steps/s, bare client {client:,.0f}. Median ratio {middle:.0%} "
+        f"(quartiles {low:.0%} and {high:.0%}); {extra:.2f} ms more for a step."
+    )
+
+
+if __name__ == "__main__":
+    main()

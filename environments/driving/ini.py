@@ -1,0 +1,111 @@
+"""The syntax of a settings file, as editors on any system save it."""
+
+import codecs
+import math
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from coach.errors import InputError, did_you_mean
+
+from .files import read_bytes
+
+MOST_BYTES = 100_000
+_COMMENT = re.compile(r";.*|(^|\s)(#|//).*")
+_ASSIGNMENT = re.compile(r"([^=:\[]+)[=:](.*)")
+_QUOTES = "\"'\u2018\u2019\u201c\u201d"
+_INVISIBLE = re.compile("[\ufeff\u200b-\u200f\u2060\x1a]")
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A line `key=value`."""
+
+    place: str
+    """The file and the line."""
+    section: str
+    key: str
+    value: str
+
+    def __str__(self) -> str:
+        return f"{self.place}: {_shorten(f'{self.key}={self.value}')}"
+
+    def refuse(self, reason: str) -> InputError:
+        return InputError(f"{self} {reason}")
+
+    def number(self, low: float, high: float, hint: str = "") -> float:
+        try:
+            number = float(self.value.replace("−", "-"))
+        except ValueError:
+            number = math.nan
+            hint = " Write it with a decimal point, and with no unit or thousands separator."
+        if not low <= number <= high:
+            raise self.refuse(f"must be a number from {low} to {high}.{hint}")
+        return number
+
+    def whole(self, low: int, high: int) -> int:
+        number = self.number(low, high)
+        if not number.is_integer():
+            raise self.refuse("must be a whole number.")
+        return int(number)
+
+    def choice(self, options: Mapping[str, T]) -> T:
+        """What the value stands for, in any letter case."""
+        for name, meaning in options.items():
+            if name.lower() == self.value.lower():
+                return meaning
+        raise self.refuse(
+            f"must be one of {', '.join(options)}.{did_you_mean(self.value, options)}"
+        )
+
+    def flag(self) -> bool:
+        yes, no = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
+        return self.choice(dict.fromkeys(yes, True) | dict.fromkeys(no, False))
+
+
+def read_entries(path: Path) -> list[Entry]:
+    """The file's entries in order. One with no value asks for the default, and is left out."""
+    entries: dict[tuple[str, str], Entry] = {}
+    for entry in _parse(_decode(read_bytes(path, "env.config", MOST_BYTES), path), path):
+        first = entries.setdefault((entry.section.lower(), entry.key.lower()), entry)
+        if first.value != entry.value:
+            raise entry.refuse(f"contradicts {first}. Keep one of the two.")
+    return [entry for entry in entries.values() if entry.value]
+
+
+def _decode(content: bytes, path: Path) -> str:
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = content.decode("utf-16", "replace")
+    else:
+        try:
+            text = content.decode()
+        except UnicodeDecodeError:
+            text = content.decode("cp1252", "replace")
+    if "\0" in text:
+        raise InputError(f"env.config names {path}, which is not a text file. Save it as UTF-8.")
+    return _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
+
+
+def _parse(text: str, path: Path) -> Iterator[Entry]:
+    section = ""
+    for number, whole_line in enumerate(re.split(r"\r*\n|\r", text), start=1):
+        line, place = _COMMENT.sub("", whole_line).strip(), f"{path}, line {number}"
+        if line.startswith("[") and line.endswith("]"):
+            section = "/".join(part.strip() for part in line[1:-1].split("/"))
+        elif assignment := _ASSIGNMENT.fullmatch(line):
+            key, value = assignment.groups()
+            yield Entry(place, section, key.strip(), value.strip().strip(_QUOTES).strip())
+        elif line:
+            raise InputError(
+                f"{place}: {_shorten(line)!r} is neither [a section] nor key=value. "
+                "Begin a comment with a semicolon."
+            )
+
+
+def _shorten(text: str) -> str:
+    return text if len(text) <= 100 else f"{text[:97]}..."

@@ -1,0 +1,132 @@
+"""A user's OpenDRIVE file, checked before CARLA's parser or a server is trusted with it."""
+
+import functools
+import importlib.util
+import json
+import math
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+
+from coach.errors import InputError
+
+from .files import read_bytes
+from .geometry import from_pairs
+from .lanes import Lane
+
+MOST_BYTES = 30_000_000
+MOST_METRES = 200_000
+"""Of all roads together."""
+SECONDS_TO_READ = 120
+SHAPES = ("line", "arc", "spiral", "poly3", "paramPoly3")
+
+
+@dataclass(frozen=True, eq=False)
+class OpenDrive:
+    path: Path
+    text: str
+    """The file without the forms that CARLA misreads."""
+    lanes: list[Lane]
+
+
+def is_opendrive(level: str) -> bool:
+    return level.lower().endswith((".xodr", ".xml"))
+
+
+def require_client(purpose: str) -> None:
+    if importlib.util.find_spec("carla") is None:
+        raise InputError(
+            f"{purpose} needs the carla package. Run `pip install carla==0.9.16`; it exists for "
+            "x86-64 Linux and Windows, with Python up to 3.12."
+        )
+
+
+def read_opendrive(level: str) -> OpenDrive:
+    path = Path(level).expanduser()
+    return _read(path, read_bytes(path, "env.level", MOST_BYTES))
+
+
+@functools.lru_cache(maxsize=2)
+def _read(path: Path, content: bytes) -> OpenDrive:
+    require_client("An OpenDRIVE level")
+    try:
+        text = _mended(content)
+        return OpenDrive(path, text, _lanes(text))
+    except (ElementTree.ParseError, LookupError, ValueError) as error:
+        raise InputError(f"{path} cannot serve as a level: {error}.") from None
+
+
+def _mended(content: bytes) -> str:
+    root = ElementTree.fromstring(content.lstrip())
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2]  # CARLA knows no namespaces
+    if root.tag != "OpenDRIVE":
+        raise ValueError(f"it holds <{root.tag}>, and not <OpenDRIVE>")
+    total = 0.0
+    for road in root.findall("road"):
+        total += _number(road, "length", road)
+        _mend_plan(road)
+    if total > MOST_METRES:
+        raise ValueError(
+            f"it has {total / 1000:,.0f} km of roads; the most is {MOST_METRES // 1000}"
+        )
+    return ElementTree.tostring(root, encoding="unicode")
+
+
+def _mend_plan(road: ElementTree.Element) -> None:
+    """CARLA gives wrong positions, in silence, for a straight arc and for a line of no length."""
+    for plan in road.findall("planView"):
+        for geometry in plan.findall("geometry"):
+            for name in ("s", "x", "y", "hdg"):
+                _number(geometry, name, road)
+            if _number(geometry, "length", road) <= 0:
+                plan.remove(geometry)
+            elif len(geometry) == 0 or geometry[0].tag not in SHAPES:
+                raise ValueError(
+                    f"road {road.get('id')} has a shape other than {', '.join(SHAPES)}"
+                )
+            elif geometry[0].tag == "arc" and abs(_number(geometry[0], "curvature", road)) < 1e-12:
+                geometry[0] = ElementTree.Element("line")
+    if road.find("planView/geometry") is None:
+        raise ValueError(f"road {road.get('id')} has no geometry in its planView")
+
+
+def _number(element: ElementTree.Element, name: str, road: ElementTree.Element) -> float:
+    text = element.get(name)
+    try:
+        number = float(text or "nan")
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise ValueError(f"road {road.get('id')} needs a number for {name}, not {text!r}")
+    return number
+
+
+def _lanes(text: str) -> list[Lane]:
+    try:
+        surveyor = subprocess.run(
+            [sys.executable, "-P", "-m", f"{__package__}.survey"],
+            input=text.encode(),
+            capture_output=True,
+            timeout=SECONDS_TO_READ,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(path or "." for path in sys.path)},
+        )
+    except subprocess.TimeoutExpired:
+        raise ValueError(f"CARLA's parser did not finish in {SECONDS_TO_READ} seconds") from None
+    if surveyor.returncode:
+        complaint = surveyor.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise ValueError(f"CARLA's parser failed on its roads ({complaint or 'it crashed'})")
+    lanes = [
+        Lane(from_pairs(centre), width, tuple(successors), junction)
+        for centre, width, successors, junction in json.loads(surveyor.stdout.splitlines()[-1])
+    ]
+    if not lanes:
+        raise ValueError('it has no lane of type "driving"')
+    if not all(np.isfinite(lane.centre).all() and 0 <= lane.width < 20 for lane in lanes):
+        raise ValueError("a lane has no finite position, or no width from 0 to 20 m")
+    return lanes

@@ -1,0 +1,129 @@
+"""From a `carla.Map` to lanes.
+
+Run as a program, it reads OpenDRIVE from standard input and writes the lanes as JSON. That keeps
+CARLA's parser, which crashes on bad geometry, out of the caller's process.
+"""
+
+import cmath
+import itertools
+import json
+import math
+import statistics
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from .lanes import Lane
+
+STRIDE = 0.5
+"""Metres from one surveyed point to the next."""
+SAME_POINT = 0.05
+WIDEST_GAP = 2.5
+"""Metres from a lane's last point to the first of one that follows it."""
+
+Piece = tuple[int, int, int]
+"""Road, section and lane: the unit in which OpenDRIVE describes lanes."""
+
+
+def to_plane(vector: Any) -> complex:
+    """`east + 1j * north` from CARLA's left-handed axes."""
+    return complex(vector.x, -vector.y)
+
+
+def to_heading(rotation: Any) -> complex:
+    return cmath.rect(1, -math.radians(rotation.yaw))
+
+
+def survey(road_map: Any) -> list[Lane]:
+    """The driving lanes, flattened, each running from one fork or junction's edge to the next."""
+    topology = road_map.get_topology()
+    # The topology leaves out dead ends, and even strides miss the shortest pieces.
+    along = _by_piece([*itertools.chain(*topology), *road_map.generate_waypoints(STRIDE)])
+    starts = {piece: waypoints[0] for piece, waypoints in along.items()}
+    onward: dict[Piece, list[Piece]] = {piece: [] for piece in starts}
+    for here, there in sorted({(_piece(start), _piece(end)) for start, end in topology}):
+        # CARLA links a road that leaves a junction and returns to the ways from both its ends.
+        if _distance(along[here][-1], starts[there]) < WIDEST_GAP:
+            onward[here].append(there)
+
+    chains = list(_chains(onward, {piece for piece in starts if starts[piece].is_junction}))
+    index = {chain[0]: number for number, chain in enumerate(chains)}
+    lanes = []
+    for chain in chains:
+        waypoints = [waypoint for piece in chain for waypoint in along[piece]]
+        successors = onward[chain[-1]]
+        lanes.append(
+            Lane(
+                _centre_line(waypoints + [starts[piece] for piece in successors[:1]]),
+                statistics.fmean(waypoint.lane_width for waypoint in waypoints),
+                tuple(index[piece] for piece in successors),
+                waypoints[0].is_junction,
+            )
+        )
+    return lanes
+
+
+def _piece(waypoint: Any) -> Piece:
+    return waypoint.road_id, waypoint.section_id, waypoint.lane_id
+
+
+def _by_piece(waypoints: list[Any]) -> dict[Piece, list[Any]]:
+    """Each piece's waypoints in the direction of travel, whichever side traffic keeps to."""
+    waypoints.sort(key=lambda waypoint: (_piece(waypoint), waypoint.s))
+    pieces = {piece: list(group) for piece, group in itertools.groupby(waypoints, _piece)}
+    for group in pieces.values():
+        first, later = group[0].transform, group[:8][-1].transform
+        if (to_plane(later.location - first.location) / to_heading(first.rotation)).real < 0:
+            group.reverse()
+    return pieces
+
+
+def _distance(first: Any, second: Any) -> float:
+    return float(first.transform.location.distance(second.transform.location))
+
+
+def _chains(onward: dict[Piece, list[Piece]], in_junction: set[Piece]) -> Iterator[list[Piece]]:
+    """Runs of pieces with no way in or out between them."""
+    entrances = Counter(itertools.chain.from_iterable(onward.values()))
+    joined = {
+        piece: ways[0]
+        for piece, ways in onward.items()
+        if len(ways) == entrances[ways[0] if ways else piece] == 1
+        and (piece in in_junction) == (ways[0] in in_junction)
+    }
+    inner, left = set(joined.values()), set(onward)
+    for first in sorted(onward, key=inner.__contains__):  # a ring has only inner pieces
+        chain, piece = [], first
+        while piece in left:
+            left.remove(piece)
+            chain.append(piece)
+            piece = joined.get(piece, first)
+        if chain:
+            yield chain
+
+
+def _centre_line(waypoints: list[Any]) -> Any:
+    """At least two points, each distinct from the one before, however short the lane."""
+    points = np.array([to_plane(waypoint.transform.location) for waypoint in waypoints])
+    distinct = points[np.abs(np.diff(points, append=np.inf)) > SAME_POINT]
+    if len(distinct) > 1:
+        return distinct
+    return points[0] + np.array([0, SAME_POINT]) * to_heading(waypoints[0].transform.rotation)
+
+
+def _main() -> None:
+    import carla
+
+    lanes = survey(carla.Map("level", sys.stdin.buffer.read().decode()))
+    rows = [
+        [lane.centre.view(float).tolist(), lane.width, lane.successors, lane.junction]
+        for lane in lanes
+    ]
+    print(f"\n{json.dumps(rows)}")  # on a line of its own, after whatever the parser printed
+
+
+if __name__ == "__main__":
+    _main()

@@ -1,0 +1,56 @@
+"""All that moves in the town besides the agent's car, as things to be seen and hit."""
+
+import numpy as np
+
+from ..driving.config import Config
+from .car import LENGTH, WIDTH, Car
+from .figures import PAINTS, person, van
+from .lens import FAR
+from .pedestrians import Pedestrians
+from .scenery import Scenery
+from .town import Town
+from .vehicles import Vehicles
+
+
+class Traffic:
+    def __init__(self, town: Town, config: Config) -> None:
+        cars, people = config.vehicles, config.pedestrians
+        self.vehicles = Vehicles(town.graph, town.starts, cars) if cars else None
+        self.pedestrians = Pedestrians(town.ground, people) if people else None
+        figures = [van(PAINTS[number % len(PAINTS)]) for number in range(cars)]
+        figures += [person(PAINTS[number % len(PAINTS)]) for number in range(people)]
+        self._figures = Scenery.join(figures)
+        self._owners = np.repeat(np.arange(len(figures)), [len(each.middles) for each in figures])
+        """Whose each wall is."""
+
+    def scatter(
+        self, player: Car, vehicles: np.random.Generator, pedestrians: np.random.Generator
+    ) -> None:
+        if self.vehicles:
+            self.vehicles.scatter(vehicles, player)
+        if self.pedestrians:
+            self.pedestrians.scatter(pedestrians)
+
+    def advance(self, player: Car) -> None:
+        if self.vehicles:
+            self.vehicles.advance(player)
+        if self.pedestrians:
+            self.pedestrians.advance()
+
+    def touches(self, car: Car) -> bool:
+        near = self._near(car.position, LENGTH + WIDTH)
+        return near is not None and near.touches(car.position, car.heading, LENGTH, WIDTH)
+
+    def among(self, scenery: Scenery, position: complex) -> Scenery:
+        """The scenery, with all who might be seen from `position`."""
+        near = self._near(position, FAR)
+        return scenery if near is None else Scenery.join([scenery, near])
+
+    def _near(self, position: complex, within: float) -> Scenery | None:
+        groups = [group for group in (self.vehicles, self.pedestrians) if group]
+        positions = np.concatenate([group.positions for group in groups])[self._owners]
+        headings = np.concatenate([group.headings for group in groups])[self._owners]
+        walls = np.abs(positions - position) < within
+        return (
+            self._figures.placed(walls, positions[walls], headings[walls]) if walls.any() else None
+        )

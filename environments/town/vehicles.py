@@ -1,0 +1,178 @@
+"""Other cars. They keep to their lanes and their distance, and cross a junction one at a time."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from coach.errors import InputError
+
+from ..driving.geometry import Indices, Points, unit
+from ..driving.lanes import SPACING, LaneGraph
+from ..driving.task import CLEAR_START, KMH, STEP_SECONDS
+from .car import LENGTH, Car
+
+CRUISE = 30 / KMH
+ACCELERATION = 2.5
+BRAKING = 5.0
+HORIZON = 20
+"""Waypoints that a driver looks ahead."""
+PLAN = 55
+"""Waypoints that it has decided on: as far as the other side of a junction that it sees."""
+COURTESY = 5.0
+"""Seconds before the agent's car reaches a free junction at which it gets the right to it."""
+IN_THE_WAY = 1.9
+"""Metres from a driver's path within which a point of another car blocks it."""
+STOP_SHORT = LENGTH / 2 + 1.0
+"""Metres from a waiting car's centre to the waypoint that is blocked."""
+PLACE_EVERY = 10
+"""Waypoints between the places where cars begin."""
+SPINE = np.array([-0.4, 0.0, 0.4]) * LENGTH
+"""The points along a car that others keep clear of."""
+
+
+@dataclass(eq=False)
+class _Driver:
+    route: list[int]
+    """Waypoints, from the one just passed."""
+    past: float = 0.0
+    """Metres beyond that one."""
+    speed: float = 0.0
+
+
+class Vehicles:
+    positions: Points
+    headings: Points
+
+    def __init__(self, graph: LaneGraph, starts: Indices, count: int) -> None:
+        self._graph, self._count = graph, count
+        self._junction_of = _number_junctions(graph)[graph.lane_of]
+        along = np.arange(len(graph.points)) - graph.first[graph.lane_of]
+        to_end = graph.last[graph.lane_of] - np.arange(len(graph.points))
+        self._places = np.flatnonzero(
+            ~graph.in_junction & (along % PLACE_EVERY == 3) & (to_end >= PLACE_EVERY - 3)
+        )
+        room = min(len(self._places_clear_of(start)) for start in graph.points[starts])
+        if count > (room := max(room - 2, 0)):  # a car starts a little off its waypoint
+            raise InputError(
+                f"NumberOfVehicles is {count}, but this town has room for {room}. "
+                "Lower it in the settings file."
+            )
+
+    def scatter(self, random: np.random.Generator, player: Car) -> None:
+        self._random = random
+        self._crossing: dict[int, _Driver] = {}
+        """Who has the right to each junction."""
+        self._player = _Driver([])
+        places = self._places_clear_of(player.position, random.permutation(self._places))
+        self._drivers = [_Driver([place]) for place in places[: self._count].tolist()]
+        self._plan_and_locate()
+
+    def obstacles(self) -> Points:
+        """Points of the cars, and of the ways that they are about to take across junctions."""
+        spines = self.positions[:, None] + self.headings[:, None] * SPINE
+        ways = [
+            waypoint
+            for junction, driver in self._crossing.items()
+            for waypoint in driver.route
+            if self._junction_of[waypoint] == junction
+        ]
+        return np.append(spines, self._graph.points[ways])
+
+    def advance(self, player: Car) -> None:
+        self._let_through(player)
+        routes = np.array([driver.route[:HORIZON] for driver in self._drivers])
+        blocks = self._first_blocked(routes, player)
+        junctions = self._junction_of[routes].tolist()
+        for driver, blocked, ahead in zip(self._drivers, blocks, junctions, strict=True):
+            free = self._give_way(driver, ahead, blocked) * SPACING - driver.past - STOP_SHORT
+            safe = math.sqrt(2 * BRAKING * max(free, 0))
+            driver.speed = min(driver.speed + ACCELERATION * STEP_SECONDS, CRUISE, safe)
+            self._roll(driver, player)
+        self._plan_and_locate()
+
+    def _places_clear_of(self, point: complex, places: Indices | None = None) -> Indices:
+        places = self._places if places is None else places
+        return places[np.abs(self._graph.points[places] - point) > CLEAR_START]
+
+    def _let_through(self, player: Car) -> None:
+        """The agent's car takes its turn at junctions like any other, if it keeps to a lane."""
+        graph = self._graph
+        costs = np.abs(graph.points - player.position) + np.abs(graph.directions - player.heading)
+        here = int(costs.argmin())
+        lane = graph.lane_of[here]
+        last, ahead = graph.last[lane], [graph.first[way] for way in graph.lanes[lane].successors]
+        is_near = (last - here) * SPACING < player.speed * COURTESY + 2 * LENGTH
+        is_first = not any(here < driver.route[0] <= last for driver in self._drivers)
+        waypoints = [here, *ahead] if is_near and is_first else [here]
+        self._give_way(self._player, self._junction_of[waypoints].tolist(), HORIZON)
+
+    def _first_blocked(self, routes: Indices, player: Car) -> list[int]:
+        """For each driver, the place on its route of the first waypoint that another car blocks."""
+        centres = np.append(self.positions, player.position)
+        spines = centres[:, None] + np.append(self.headings, player.heading)[:, None] * SPINE
+        offsets = (centres - self.positions[:, None]) / self.headings[:, None]
+        drivers, others = np.nonzero((offsets.real > 0) & (np.abs(offsets) < HORIZON * SPACING))
+        paths = self._graph.points[routes[drivers]]
+        blocked = (np.abs(paths[:, :, None] - spines[others, None]) < IN_THE_WAY).any(axis=2)
+        first = np.full(len(routes), HORIZON)
+        np.minimum.at(
+            first, drivers, np.where(blocked.any(axis=1), blocked.argmax(axis=1), HORIZON)
+        )
+        return list(first.tolist())
+
+    def _give_way(self, driver: _Driver, junctions: list[int], blocked: int) -> int:
+        """Take the right to the next junction if it is free, or else stop at its mouth."""
+        for junction, holder in list(self._crossing.items()):
+            if holder is driver and junction not in junctions:
+                del self._crossing[junction]
+        for place, junction in enumerate(junctions[:blocked]):
+            if junction >= 0 and self._crossing.setdefault(junction, driver) is not driver:
+                return place - 2  # out of the way of those who turn
+        return blocked
+
+    def _roll(self, driver: _Driver, player: Car) -> None:
+        points, route = self._graph.points, driver.route
+        driver.past += driver.speed * STEP_SECONDS
+        while 0 < (gap := abs(points[route[1]] - points[route[0]])) <= driver.past:
+            driver.past -= gap
+            route.pop(0)
+        if route[0] == route[1]:  # a dead end: begin again wherever there is room
+            places = self._places_clear_of(player.position)
+            room = np.abs(points[places, None] - self.positions).min(axis=1)
+            driver.route, driver.past, driver.speed = [int(places[room.argmax()])], 0.0, 0.0
+
+    def _plan_and_locate(self) -> None:
+        graph = self._graph
+        for driver in self._drivers:
+            while len(driver.route) < PLAN:
+                driver.route.append(self._onward(driver.route[-1]))
+        here, there = np.array([driver.route[:2] for driver in self._drivers]).T
+        past = np.array([driver.past for driver in self._drivers])
+        self.positions = graph.points[here] + graph.directions[here] * past
+        share = (past / SPACING).clip(0, 1)
+        blend = graph.directions[here] * (1 - share) + graph.directions[there] * share
+        self.headings = np.array(list(map(unit, blend.tolist())))
+
+    def _onward(self, waypoint: int) -> int:
+        """The next waypoint, by a random way where there are several. A dead end repeats."""
+        graph = self._graph
+        lane = graph.lane_of[waypoint]
+        if waypoint < graph.last[lane]:
+            return waypoint + 1
+        ways = graph.lanes[lane].successors
+        return int(graph.first[self._random.choice(ways)]) + 1 if ways else waypoint
+
+
+def _number_junctions(graph: LaneGraph) -> Indices:
+    """For each lane, a number shared by the junction lanes that touch each other, or else −1."""
+    numbers = np.full(len(graph.lanes), -1)
+    inside = np.flatnonzero(graph.in_junction)
+    points, lanes = graph.points[inside], graph.lane_of[inside]
+    numbers[lanes] = lanes
+    for lane in np.unique(lanes).tolist():
+        own = points[lanes == lane]
+        near = np.flatnonzero(np.abs(points - own[0]) < len(own) * SPACING + IN_THE_WAY)
+        touching = np.abs(points[near, None] - own).min(axis=1) < IN_THE_WAY
+        numbers[np.isin(numbers, numbers[lanes[near[touching]]])] = numbers[lane]
+    return numbers

@@ -1,0 +1,334 @@
+"""A stand-in for a CARLA server: it speaks the protocol, and has a toy world behind it.
+
+It shows what the real client sends and accepts, and nothing about CARLA's physics or pictures.
+Its map is the figure of eight, inside a fence that can be hit. Tests question and sabotage it
+through `report` and `misbehave`, two calls that CARLA does not have.
+
+python -m tests.carla.stand_in [-carla-rpc-port=N] prints its port once it listens.
+"""
+
+import cmath
+import functools
+import itertools
+import math
+import os
+import queue
+import sys
+import threading
+import time
+from collections import Counter
+from pathlib import Path
+
+import msgpack
+
+from . import wire
+
+EIGHT = Path(__file__).parents[1] / "driving" / "eight.xodr"
+MAPS = ["Town01", "Town01_Opt", "Town02", "Town10HD"]
+SPAWN_POINTS = [  # x, y and yaw, on CARLA's axes
+    *[(12, 2, 0), (-12, -2, 180), (2, -12, -90), (-2, 12, 90)],  # at the start of each straight
+    *[(102, -50, -90), (98, -50, 90), (-102, 50, 90), (-98, 50, -90)],  # in the bends
+]
+FENCE = 120
+"""Metres from the origin."""
+STATE_STREAM = 1
+
+COLOUR = (10, 20, 30)
+DEPTH = 10.0
+TAG = 14
+"""What the cameras see. The red of the first pixel counts the steps that the car has moved."""
+
+ROLE = ["role_name", wire.STRING, "", [], True, False]
+OPTICS = [
+    ["image_size_x", wire.INT, "800", [], True, False],
+    ["image_size_y", wire.INT, "600", [], True, False],
+    ["fov", wire.FLOAT, "90", [], True, False],
+]
+EFFECTS = ["enable_postprocess_effects", wire.BOOL, "true", [], True, False]
+WHEELS = ["number_of_wheels", wire.INT, "4", [], False, False]
+BLUEPRINTS = {
+    "vehicle.ford.mustang": [ROLE, WHEELS],
+    "vehicle.audi.tt": [ROLE, WHEELS],
+    "walker.pedestrian.0001": [ROLE],
+    "controller.ai.walker": [],
+    "sensor.other.collision": [],
+    "sensor.camera.rgb": [*OPTICS, EFFECTS],
+    "sensor.camera.depth": OPTICS,
+    "sensor.camera.semantic_segmentation": OPTICS,
+}
+
+
+class Actor:
+    def __init__(self, number, description, transform, parent=None):
+        self.id, self.description, self.transform = number, description, transform
+        self.parent, self.type = parent, description[1]
+        self.attributes = {name: text for name, _, text in description[2]}
+        self.control, self.speed, self.steps_moved = [0.0] * 7, 0.0, 0
+        self.box = [[0.0, 0.0, 0.7], [2.2, 0.9, 0.7], [0.0] * 3, number]
+
+    @property
+    def position(self):
+        return complex(*self.transform[0][:2])
+
+    @property
+    def velocity(self):
+        return cmath.rect(self.speed, math.radians(self.transform[1][1]))
+
+    def move(self):
+        throttle, steer, brake = self.control[:3]
+        self.speed = max(self.speed + (4 * throttle - 8 * brake - 0.2 * self.speed) / 10, 0)
+        self.steps_moved += self.speed > 0
+        self.transform[1][1] += steer * self.speed
+        position = self.position + self.velocity / 10
+        self.transform[0] = [position.real, position.imag, 0.0]
+
+    def record(self):
+        velocity = (self.velocity.real, self.velocity.imag, 0)
+        return wire.actor_record(self.id, *self.transform, velocity)
+
+    def photograph(self):
+        width, height = (int(self.attributes[f"image_size_{axis}"]) for axis in "xy")
+        bgra = plain_picture(self.type, width * height)
+        if self.type == "sensor.camera.rgb":
+            bgra[2] = self.parent.steps_moved % 256
+        return wire.image(width, height, float(self.attributes["fov"]), bgra)
+
+
+@functools.cache
+def plain_picture(camera, pixels):
+    if camera == "sensor.camera.depth":
+        red, green, blue = round(DEPTH / 1000 * (2**24 - 1)).to_bytes(3, "little")
+    else:
+        red, green, blue = COLOUR if camera == "sensor.camera.rgb" else (TAG, 0, 0)
+    return bytearray([blue, green, red, 255] * pixels)
+
+
+class StandIn:
+    """Each public method answers the call of its name."""
+
+    def __init__(self, port):
+        self._lock, self._calls = threading.Lock(), Counter()
+        self._frame, self._episode, self._numbers = 0, 1, itertools.count(10)
+        self._actors, self._map, self._opendrive = {}, "Town10HD", EIGHT.read_text()
+        self._settings = [False, False, [False], True, 0.01, 10, 0.0, True, 3000.0, 2000.0, True]
+        self._weather = [5.0] * 14
+        self._faults = {}
+        self._delayed = queue.SimpleQueue()
+        self._streams = wire.Streams(port and port + 1)
+        self.port = wire.listen(port, lambda connection: wire.serve_calls(connection, self._answer))
+        threading.Thread(target=self._deliver_late, daemon=True).start()
+
+    def _answer(self, method, arguments):
+        with self._lock:
+            self._calls[method] += 1
+            handler = None if method.startswith("_") else getattr(self, method, None)
+            if handler is None:
+                print(f"The stand-in does not know {method}.", file=sys.stderr)
+                return None
+            return handler(*arguments)
+
+    def _run_freely(self):
+        while True:
+            time.sleep(0.02)
+            with self._lock:
+                if not self._settings[0]:
+                    self._advance()
+
+    def _advance(self):
+        self._frame += 1
+        actors = list(self._actors.values())
+        for actor in actors:
+            if actor.type.startswith("vehicle."):
+                actor.move()
+        delta = self._settings[2][-1] or 0.02
+        state = wire.state(self._episode, delta, [actor.record() for actor in actors])
+        self._streams.publish(STATE_STREAM, wire.STATE, self._frame, state)
+        for sensor in actors:
+            if sensor.type == "sensor.other.collision" and abs(sensor.parent.position) > FENCE:
+                fence = [0, 0, [0, "static.fence", []], sensor.box, b"", b""]
+                event = msgpack.packb([self._describe(sensor.parent), fence, [1.0, 0.0, 0.0]])
+                self._streams.publish(sensor.id, wire.COLLISION, self._frame, event)
+        for sensor in actors:
+            if sensor.type in wire.CAMERAS:
+                self._send_image(sensor)
+
+    def _send_image(self, camera):
+        message = (camera.id, wire.CAMERAS[camera.type], self._frame, camera.photograph())
+        if self._faults.get("lose_images"):
+            self._faults["lose_images"] -= 1
+        elif delay := self._faults.get("image_delay"):
+            self._delayed.put((time.monotonic() + delay, message))
+        else:
+            self._streams.publish(*message)
+
+    def _deliver_late(self):
+        while True:
+            due, message = self._delayed.get()
+            time.sleep(max(due - time.monotonic(), 0))
+            self._streams.publish(*message)
+
+    def _describe(self, actor):
+        token = self._streams.token(actor.id) if actor.type.startswith("sensor.") else b""
+        parent = actor.parent.id if actor.parent else 0
+        return [actor.id, parent, actor.description, actor.box, b"", token]
+
+    def _spawn(self, *arguments):
+        actor = Actor(next(self._numbers), *arguments)
+        self._actors[actor.id] = actor
+        return wire.value(self._describe(actor))
+
+    def report(self):
+        actors = [
+            {
+                "type": actor.type,
+                "attributes": actor.attributes,
+                "transform": actor.transform,
+                "control": actor.control[:3],
+                "speed": actor.speed,
+            }
+            for actor in self._actors.values()
+        ]
+        return {
+            "actors": actors,
+            "arguments": sys.argv[1:],
+            "calls": self._calls,
+            "map": self._map,
+            "opendrive": self._opendrive,
+            "pid": os.getpid(),
+            "settings": self._settings,
+            "subscriptions": self._streams.subscriptions(),
+            "weather": self._weather,
+        }
+
+    def misbehave(self, faults):
+        """`version`, `image_delay` in seconds, or the count of `lose_images` or `refuse_spawns`."""
+        self._faults = faults
+        return wire.VOID
+
+    def version(self):
+        return wire.value(self._faults.get("version", "0.9.16"))
+
+    def get_episode_info(self):
+        return wire.value([self._episode, [self._streams.token(STATE_STREAM)]])
+
+    def get_sensor_token(self, stream):
+        return wire.value([self._streams.token(stream)])
+
+    def get_episode_settings(self):
+        return wire.value(self._settings)
+
+    def set_episode_settings(self, settings):
+        self._settings = settings
+        return wire.value(self._frame)
+
+    def get_required_files(self, folder):
+        return wire.value([])
+
+    def query_lights_state(self, client):
+        return wire.value([])
+
+    def get_available_maps(self):
+        return wire.value([f"/Game/Carla/Maps/{name}" for name in MAPS])
+
+    def copy_opendrive_to_file(self, text, parameters):
+        self._opendrive = text
+        return wire.VOID
+
+    def load_new_episode(self, name, reset_settings, layers):
+        self._map, self._episode, self._actors = name, self._episode + 1, {}
+        if reset_settings:
+            self._settings[:3] = [False, False, [False]]
+        return wire.VOID
+
+    def get_map_info(self):
+        points = [[[x, y, 0.3], [0, yaw, 0]] for x, y, yaw in SPAWN_POINTS]
+        return wire.value([f"Carla/Maps/{self._map}", points])
+
+    def get_map_data(self):
+        return wire.value(self._opendrive)
+
+    def get_weather_parameters(self):
+        return wire.value(self._weather)
+
+    def set_weather_parameters(self, weather):
+        self._weather = weather
+        return wire.VOID
+
+    def get_actor_definitions(self):
+        return wire.value(
+            [
+                [number, name, name.replace(".", ","), attributes]
+                for number, (name, attributes) in enumerate(BLUEPRINTS.items(), start=1)
+            ]
+        )
+
+    def spawn_actor(self, description, transform):
+        if self._faults.get("refuse_spawns"):
+            self._faults["refuse_spawns"] -= 1
+            return wire.error("Spawn failed because of collision at spawn position")
+        return self._spawn(description, transform)
+
+    def spawn_actor_with_parent(self, description, transform, parent, attachment, bone):
+        return self._spawn(description, transform, self._actors[parent])
+
+    def get_actors_by_id(self, ids):
+        return wire.value([self._describe(self._actors[i]) for i in ids if i in self._actors])
+
+    def get_actor_bounding_box(self, actor):
+        found = self._actors.get(actor)
+        return wire.value(found.box) if found else wire.error("not found")
+
+    def set_actor_transform(self, actor, transform):
+        self._actors[actor].transform = transform
+        return wire.VOID
+
+    def apply_control_to_vehicle(self, actor, control):
+        if actor in self._actors:
+            self._actors[actor].control = control
+        return wire.VOID
+
+    def is_traffic_manager_running(self, port):
+        return wire.value(False)
+
+    def add_traffic_manager_running(self, address):
+        return wire.value(True)
+
+    def destroy_traffic_manager(self, port):
+        return wire.value(True)
+
+    def get_vehicle_light_states(self):
+        return wire.value([])
+
+    def reset_all_traffic_lights(self):
+        return wire.VOID
+
+    def set_actor_simulate_physics(self, actor, enabled):
+        return wire.VOID
+
+    def tick_cue(self):
+        self._advance()
+        return wire.value(self._frame)
+
+    def apply_batch(self, commands, tick):
+        """Only the commands to destroy an actor, and to control a vehicle."""
+        replies = []
+        for [[kind, [actor, *arguments]]] in commands:
+            replies.append(wire.value(actor) if actor in self._actors else wire.error("not found"))
+            if kind == 1:
+                self._actors.pop(actor, None)
+            elif kind == 2:
+                self.apply_control_to_vehicle(actor, *arguments)
+        return replies
+
+
+def main():
+    options = dict(argument.partition("=")[::2] for argument in sys.argv[1:])
+    server = StandIn(int(options.get("-carla-rpc-port", 0)))
+    print(server.port, flush=True)
+    if "-end-with-stdin" in options:  # or it would outlive a client that aborts
+        threading.Thread(target=lambda: (sys.stdin.read(), os._exit(0)), daemon=True).start()
+    server._run_freely()
+
+
+if __name__ == "__main__":
+    main()
