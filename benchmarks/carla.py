@@ -23,10 +23,12 @@ import cv2
 import numpy as np
 
 from coach.environments.carla import CarlaEnv
+from coach.environments.driving.lanes import footprint
 from coach.parameters import Carla
 from coach.workers.images import ImageFilter
 from tests.carla.remote import stand_in
 
+FOOTPRINT = footprint(4.4, 1.8).tolist()
 STEPS = 100
 """In a round: too few for random actions to reach the stand-in's fence."""
 
@@ -38,7 +40,8 @@ class BareClient:
         self._client = carla.Client("127.0.0.1", port, worker_threads=2)
         self._world = world = self._client.get_world()
         world.apply_settings(carla.WorldSettings(synchronous_mode=True, fixed_delta_seconds=0.1))
-        library, start = world.get_blueprint_library(), world.get_map().get_spawn_points()[0]
+        self._map = world.get_map()
+        library, start = world.get_blueprint_library(), self._map.get_spawn_points()[0]
         self._car = world.spawn_actor(library.find("vehicle.ford.mustang"), start)
         blueprint = library.find("sensor.camera.rgb")
         blueprint.set_attribute("image_size_x", str(Carla.server_width))
@@ -56,6 +59,15 @@ class BareClient:
             pass
         bgra = np.frombuffer(image.raw_data, np.uint8).reshape(image.height, image.width, 4)
         return cv2.cvtColor(bgra, cv2.COLOR_BGRA2RGB)
+
+    def step_and_score(self, action: Any) -> Any:
+        """Also ask for what the reward needs: the speed, and the lane under 20 points."""
+        picture, pose = self.step(action), self._car.get_transform()
+        self._car.get_velocity()
+        for point in FOOTPRINT:
+            location = pose.transform(carla.Location(point.real, point.imag))
+            self._map.get_waypoint(location, project_to_road=False)
+        return picture
 
     def close(self) -> None:
         self._camera.stop()
@@ -75,24 +87,32 @@ def rate(step: Callable[[Any], Any], seed: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measure the CARLA adapter.")
-    parser.add_argument("--rounds", type=int, default=40, help=f"of {STEPS} steps for each side")
+    parser.add_argument("--rounds", type=int, default=60, help=f"of {STEPS} steps for each side")
     rounds = parser.parse_args().rounds
     with stand_in() as first, stand_in() as second:
         parameters = Carla()
         parameters.servers, parameters.verbose = [first.address], False
-        bare, pairs = BareClient(second.port), []
+        bare = BareClient(second.port)
         with CarlaEnv(parameters) as env:
+            sides = {
+                "adapter": lambda action: env.step(action)[0],
+                "bare client": bare.step,
+                "bare client that looks up lanes": bare.step_and_score,
+            }
+            rates: dict[str, list[float]] = {name: [] for name in sides}
             for seed in range(rounds):
                 env.reset(seed=seed)
-                pairs.append((rate(lambda a: env.step(a)[0], seed), rate(bare.step, seed)))
+                for name in np.random.default_rng(seed).permutation(list(sides)):
+                    rates[name].append(rate(sides[name], seed))
         bare.close()
-    adapter, client = (statistics.median(side) for side in zip(*pairs, strict=True))
-    low, middle, high = statistics.quantiles([ours / theirs for ours, theirs in pairs])
-    extra = 1000 / adapter - 1000 / client
-    print(
-        f"Adapter {adapter:,.0f} steps/s, bare client {client:,.0f}. Median ratio {middle:.0%} "
-        f"(quartiles {low:.0%} and {high:.0%}); {extra:.2f} ms more for a step."
-    )
+    ours = rates.pop("adapter")
+    print(f"adapter: {statistics.median(ours):,.0f} steps/s")
+    for name, theirs in rates.items():
+        low, middle, high = statistics.quantiles(np.divide(ours, theirs).tolist())
+        print(
+            f"{name}: {statistics.median(theirs):,.0f} steps/s; the adapter runs at {middle:.0%} "
+            f"of that (quartiles {low:.0%} and {high:.0%})"
+        )
 
 
 if __name__ == "__main__":

@@ -59,9 +59,9 @@ class CarlaEnv(DrivingEnv):
         from .session import Session
 
         self._server = self._servers.open(self._index, self.settings.config, self._closing)
-        session = self._session = Session(self._server, self.settings)
-        self._closing.enter_context(closing(session))
+        session = self._closing.enter_context(closing(Session(self._server, self.settings)))
         session.open()
+        self._session = session
         return session
 
     def _drive(self, controls: Controls) -> Telemetry:

@@ -72,6 +72,8 @@ class LaneGraph:
     def footing(self, position: complex, heading: complex, footprint: Points) -> Footing:
         """How a car stands, given points that cover it, as `ahead + 1j * left` of its centre."""
         near = self._near(position)
+        if not near.size:
+            return Footing(alignment=0.0, otherlane=0.0, offroad=1.0)
         into_lane = self.directions[near].conj()
         # [point, waypoint]. Each waypoint stands for a slab of its lane, long enough that
         # neighbours still meet on the outside of a tight bend.
