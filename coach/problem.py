@@ -52,6 +52,10 @@ class Problem:
     def action_size(self) -> int:
         return len(self.choices) + len(self.bounded)
 
+    @property
+    def observation_bytes(self) -> int:
+        return sum(array.nbytes for array in self.blank_observations(1).values())
+
     def blank_observations(self, count: int) -> Arrays:
         blank = {
             input_key(name): np.zeros((count, *part.shape), part.dtype)

@@ -46,8 +46,11 @@ class Registry:
 AGENTS = Registry(
     "agent.type",
     "coach.agents",
-    {"ActorCriticAgent": "coach.agents:ActorCriticAgent"},
-    planned=frozenset({"BCAgent", "DDPGAgent", "PolicyGradientsAgent"}),
+    {
+        f"{name}Agent": f"coach.agents:{name}Agent"
+        for name in ("A2C", "ActorCritic", "ClippedPPO", "PolicyGradients", "PPG", "PPO")
+    },
+    planned=frozenset({"BCAgent", "DDPGAgent"}),
 )
 
 SIMULATORS = Registry(

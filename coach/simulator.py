@@ -46,6 +46,9 @@ class Simulator(ABC):
     def __init__(self, parameters: EnvironmentParameters) -> None:
         self.parameters = parameters
 
+    def require(self, count: int) -> None:  # noqa: B027
+        """Raise `InputError` if there cannot be this many environments. None has been made yet."""
+
     @abstractmethod
     def make(self, index: int) -> Env:
         """Environment number `index` of the run, before Coach's preprocessing."""

@@ -1,6 +1,6 @@
 """Atari 2600 games. `-lvl` chooses another game."""
 
-from coach.parameters import ActorCritic, Atari, CategoricalExploration, Preset
+from coach.parameters import ActorCritic, Atari, CategoricalExploration, ClippedPPO, Preset
 
 
 class Pong_A3C(Preset):
@@ -19,3 +19,67 @@ class Pong_A3C(Preset):
         self.agent.apply_gradients_every_x_episodes = 4
         self.learning_rate = 0.00025
         self.clip_gradients = 0.5
+
+
+class Atari_ClippedPPO(Preset):
+    """PPO on Pong, or with -lvl any Atari game, after Schulman et al., 2017."""
+
+    def __init__(self) -> None:
+        Preset.__init__(self, ClippedPPO, Atari, CategoricalExploration)
+        self.env.level = "pong"
+        self.env.envs_per_worker = 8
+        self.env.fire_after_reset = True
+        self.rescaling_interpolation_type = "area"
+        self.agent.use_separate_networks_per_head = False
+        self.agent.hidden_layers_activation_function = "relu"
+        self.agent.step_until_collecting_full_episodes = False
+        self.agent.num_consecutive_playing_steps = 1024
+        self.agent.optimization_epochs = 4
+        self.agent.clip_likelihood_ratio_using_epsilon = 0.1
+        self.agent.l2_regularization = 0
+        self.batch_size = 256
+        self.clip_gradients = 0.5
+        self.final_learning_rate = 0
+        self.num_env_steps = 10_000_000
+
+
+class Qbert_PPO(Preset):
+    """DI-engine's on-policy PPO on Qbert (`qbert_onppo_config.py`). It has no step budget.
+
+    Where it departs: a time limit is bootstrapped; a rollout is exactly 16 × 200 steps, so none is
+    dropped; the frame stack runs on through a lost life; and nothing is evaluated before training.
+    """
+
+    def __init__(self) -> None:
+        Preset.__init__(self, ClippedPPO, Atari, CategoricalExploration)
+        self.env.level = "QbertNoFrameskip-v4"
+        self.env.envs_per_worker = 16
+        self.env.fire_after_reset = True
+        self.rescaling_interpolation_type = "area"
+
+        self.agent.use_separate_networks_per_head = False
+        self.agent.hidden_layers_activation_function = "relu"
+        self.agent.embedder_layers = [(64, 8, 4), (64, 4, 2), (128, 3, 1), 128]
+        self.agent.activate_embedder_output = False
+        self.agent.middleware_layers = []
+        self.agent.head_layers = [128]
+        self.agent.convolution_initializer = "uniform"
+        self.agent.hidden_gain = 1.0
+        self.agent.policy_output_gain = 1.0
+
+        self.agent.step_until_collecting_full_episodes = False
+        self.agent.num_consecutive_playing_steps = 3200
+        self.agent.recompute_advantages = True
+        self.agent.standardize_advantages = False
+        self.agent.standardize_minibatch_advantages = True
+        self.agent.normalize_values = True
+        self.agent.value_clip_range = 0.2
+        self.agent.loss_weights = [0.25, 1.0]  # a weight of 0.5 on half the squared error
+        self.agent.beta_entropy = 0.001
+        self.agent.l2_regularization = 0
+        self.agent.adam_epsilon = 1e-8
+        self.batch_size = 320
+        self.learning_rate = 0.0003
+        self.clip_gradients = 0.5
+        self.evaluation_episodes = 8
+        self.evaluate_every_x_training_iterations = 5000

@@ -1,32 +1,131 @@
 """Gymnasium's small control tasks, which learn in seconds."""
 
 from coach.parameters import (
+    A2C,
+    PPG,
+    PPO,
     ActorCritic,
+    AgentParameters,
     CategoricalExploration,
+    ClippedPPO,
+    EntropyExploration,
     GymVectorObservation,
+    PolicyGradient,
     Preset,
 )
 
 
-class CartPole_A3C(Preset):
-    """Balance a pole on a cart. An episode earns at most 500."""
+class _CartPole(Preset):
+    """CartPole, where an episode earns at most 500, with a small network."""
 
-    def __init__(self) -> None:
-        Preset.__init__(self, ActorCritic, GymVectorObservation, CategoricalExploration)
+    def __init__(self, agent: type[AgentParameters]) -> None:
+        Preset.__init__(self, agent, GymVectorObservation, CategoricalExploration)
         self.env.level = "CartPole-v1"
         self.env.envs_per_worker = 8
         self.agent.embedder_layers = [64]
         self.agent.middleware_layers = [64]
         self.agent.hidden_layers_activation_function = "tanh"
-        self.agent.use_separate_networks_per_head = True
-        self.agent.policy_gradient_rescaler = "GAE"
-        self.agent.gae_lambda = 0.95
-        self.agent.beta_entropy = 0.001
-        self.agent.num_steps_between_gradient_updates = 32
-        self.agent.apply_gradients_every_x_episodes = 1
         self.learning_rate = 0.001
         self.clip_gradients = 0.5
 
         self.test = True
         self.test_min_return_threshold = 400
         self.test_max_env_steps = 100_000
+
+
+class CartPole_A3C(_CartPole):
+    """Balance a pole on a cart. An episode earns at most 500."""
+
+    def __init__(self) -> None:
+        super().__init__(ActorCritic)
+        self.agent.use_separate_networks_per_head = True
+        self.agent.policy_gradient_rescaler = "GAE"
+        self.agent.gae_lambda = 0.95
+        self.agent.beta_entropy = 0.001
+        self.agent.num_steps_between_gradient_updates = 32
+        self.agent.apply_gradients_every_x_episodes = 1
+
+
+class CartPole_A2C(_CartPole):
+    """The same, with one update from all environments together."""
+
+    def __init__(self) -> None:
+        super().__init__(A2C)
+        self.agent.use_separate_networks_per_head = True
+        self.agent.num_steps_between_gradient_updates = 16
+        self.learning_rate = 0.002
+
+
+class CartPole_PG(_CartPole):
+    """The same by REINFORCE, without a critic."""
+
+    def __init__(self) -> None:
+        super().__init__(PolicyGradient)
+        self.agent.apply_gradients_every_x_episodes = 2
+        self.learning_rate = 0.003
+        self.test_max_env_steps = 200_000
+
+
+class CartPole_PPO(_CartPole):
+    """The same by PPO with its KL penalty."""
+
+    def __init__(self) -> None:
+        super().__init__(PPO)
+        self.agent.policy_gradient_rescaler = "GAE"
+        self.agent.discount = 0.98
+        self.agent.gae_lambda = 0.8
+        self.agent.step_until_collecting_full_episodes = False
+        self.agent.num_consecutive_playing_steps = 512
+        self.batch_size = 256
+
+
+class CartPole_ClippedPPO(_CartPole):
+    """The same by PPO with its clipped ratio."""
+
+    def __init__(self) -> None:
+        super().__init__(ClippedPPO)
+        _plain_ppo(self, rollout=512, batch=256)
+        self.agent.discount = 0.98
+        self.agent.gae_lambda = 0.8
+
+
+class CartPole_PPG(_CartPole):
+    """The same by phasic policy gradient."""
+
+    def __init__(self) -> None:
+        super().__init__(PPG)
+        self.agent.num_consecutive_playing_steps = 256
+        self.agent.optimization_epochs = 2
+        self.agent.rollouts_per_auxiliary_phase = 8
+        self.agent.auxiliary_epochs = 4
+        self.agent.discount = 0.98
+
+
+class Pendulum_ClippedPPO(Preset):
+    """Swing a pendulum up and hold it. The best policies earn about -150, and chance -1,200."""
+
+    def __init__(self) -> None:
+        Preset.__init__(self, ClippedPPO, GymVectorObservation, EntropyExploration)
+        _plain_ppo(self, rollout=2048, batch=128)
+        self.env.level = "Pendulum-v1"
+        self.env.envs_per_worker = 16
+        self.agent.embedder_layers = [64]
+        self.agent.middleware_layers = [64]
+        self.agent.discount = 0.9
+        self.agent.standardize_rewards = True
+        self.agent.initial_policy_std = 0.6
+        self.learning_rate = 0.002
+        self.clip_gradients = 0.5
+
+        self.test = True
+        self.test_min_return_threshold = -300
+        self.test_max_env_steps = 200_000
+
+
+def _plain_ppo(preset: Preset, rollout: int, batch: int) -> None:
+    """Rollouts of a fixed length, without the L2 and the entropy bonus of `ClippedPPO`."""
+    preset.agent.step_until_collecting_full_episodes = False
+    preset.agent.num_consecutive_playing_steps = rollout
+    preset.agent.l2_regularization = 0
+    preset.agent.beta_entropy = 0
+    preset.batch_size = batch

@@ -1,6 +1,6 @@
 """ViZDoom scenarios. `-lvl` chooses another."""
 
-from coach.parameters import ActorCritic, CategoricalExploration, Doom, Preset
+from coach.parameters import ActorCritic, CategoricalExploration, ClippedPPO, Doom, Preset
 
 
 class Doom_Basic_A3C(Preset):
@@ -43,3 +43,24 @@ class Doom_Basic_A3C(Preset):
         self.test_min_return_threshold = 70
         self.test_max_env_steps = 200_000
         self.test_num_workers = 2
+
+
+class Doom_ClippedPPO(Preset):
+    """PPO on the basic scenario, or with -lvl any other."""
+
+    def __init__(self) -> None:
+        Preset.__init__(self, ClippedPPO, Doom, CategoricalExploration)
+        self.env.envs_per_worker = 8
+        self.env.grayscale = False
+        self.agent.embedder_layers = [(16, 8, 4), (32, 4, 2)]
+        self.agent.middleware_layers = [128]
+        self.agent.use_separate_networks_per_head = False
+        self.agent.hidden_layers_activation_function = "relu"
+        self.agent.step_until_collecting_full_episodes = False
+        self.agent.num_consecutive_playing_steps = 1024
+        self.agent.optimization_epochs = 4
+        self.agent.standardize_rewards = True
+        self.agent.l2_regularization = 0
+        self.batch_size = 128
+        self.clip_gradients = 0.5
+        self.evaluation_envs = 2

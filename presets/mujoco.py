@@ -1,6 +1,12 @@
 """MuJoCo's continuous control tasks, which need the `mujoco` extra."""
 
-from coach.parameters import ActorCritic, EntropyExploration, GymVectorObservation, Preset
+from coach.parameters import (
+    ActorCritic,
+    ClippedPPO,
+    EntropyExploration,
+    GymVectorObservation,
+    Preset,
+)
 
 
 class InvertedPendulum_A3C(Preset):
@@ -27,3 +33,24 @@ class InvertedPendulum_A3C(Preset):
         self.test_min_return_threshold = 950
         self.test_max_env_steps = 150_000
         self.test_num_workers = 2
+
+
+class Mujoco_ClippedPPO(Preset):
+    """PPO on Hopper, or with -lvl any MuJoCo task, after Schulman et al., 2017."""
+
+    def __init__(self) -> None:
+        Preset.__init__(self, ClippedPPO, GymVectorObservation, EntropyExploration)
+        self.env.level = "Hopper-v5"
+        self.env.envs_per_worker = 4
+        self.env.normalize_observation = True
+        self.agent.embedder_layers = [64]
+        self.agent.middleware_layers = [64]
+        self.agent.step_until_collecting_full_episodes = False
+        self.agent.num_consecutive_playing_steps = 2048
+        self.agent.standardize_rewards = True
+        self.agent.beta_entropy = 0
+        self.agent.l2_regularization = 0
+        self.learning_rate = 0.0003
+        self.final_learning_rate = 0
+        self.clip_gradients = 0.5
+        self.num_env_steps = 1_000_000

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from coach.agents.actor import Actor
+from coach.agents.annealing import Annealing
 from coach.agents.rewards import RewardScaler
 from coach.agents.schedules import Schedule
 from coach.backend import Tensors
@@ -25,6 +26,7 @@ class Agent(ABC):
 
     heads: tuple[str, ...]
     """The outputs that the agent's loss needs. It acts by the first."""
+    optional_heads: tuple[str, ...] = ()
 
     def __init__(self, preset: Preset, problem: Problem, envs: int, seed: int) -> None:
         self.preset, self.problem, self.envs = preset, problem, envs
@@ -35,6 +37,8 @@ class Agent(ABC):
         self.random = np.random.default_rng(seeds[1])
         self.actor = self._make_actor("policy", envs, seeds[2])
         self.rewards = RewardScaler(preset, envs)
+        self.annealing = Annealing(preset)
+        self.env_steps = 0
         self.schedule = self.make_schedule()
 
     @functools.cached_property
@@ -79,11 +83,18 @@ class Agent(ABC):
             steps.terminated | steps.ended,
         )
         self.actor.forget(steps.envs[steps.ended])
+        self.env_steps += len(steps.envs)
+
+    def anneal(self) -> None:
+        """Move the schedules on. Call it after learning, so that a rollout keeps its own values."""
+        self.annealing.move_to(self.env_steps)
+        rates = self.preset.learning_rate, self.preset.final_learning_rate
+        self.learner.rate = self.annealing.value(*rates)
 
     def cut_episodes(self, observations: Arrays) -> None:
         """All episodes stop here, as at a time limit."""
         envs = np.arange(self.envs)
-        self.schedule.memory.close(envs, self.actor.inputs(envs, observations))
+        self.schedule.cut(self.actor.inputs(envs, observations))
         self.actor.forget(envs)
         self.rewards.forget(envs)
 
@@ -96,7 +107,7 @@ class Agent(ABC):
         return Actor(self._forward, self.heads[0], exploration, states, seed)
 
     def _check_heads(self) -> None:
-        if sorted(self.network.output_names) != sorted(self.heads):
+        if set(self.network.output_names) - set(self.optional_heads) != set(self.heads):
             raise InputError(
                 f"{type(self).__name__} needs the heads {' and '.join(self.heads)}, but "
                 f"agent.output_types gives {' and '.join(self.network.output_names) or 'none'}."
@@ -108,6 +119,7 @@ class Agent(ABC):
         """All that training needs to go on, beside the network's weights: arrays and JSON data."""
         optimizer = self.learner.optimizer.variables
         return {f"optimizer/{i}": variable.numpy() for i, variable in enumerate(optimizer)} | {
+            "env_steps": self.env_steps,
             "updates": self.learner.updates,
             "rate_factor": self.learner.rate_factor,
             "reward_moments": self.rewards.moments.to_array(),
@@ -118,5 +130,7 @@ class Agent(ABC):
         for i, variable in enumerate(self.learner.optimizer.variables):
             variable.assign(state[f"optimizer/{i}"])
         self.learner.updates, self.learner.rate_factor = state["updates"], state["rate_factor"]
+        self.env_steps = state["env_steps"]
+        self.anneal()
         self.rewards.moments = RunningMoments.from_array(state["reward_moments"])
         self.random.bit_generator.state, self.actor.random.bit_generator.state = state["random"]

@@ -15,13 +15,16 @@ from coach.losses.policy import (
     out_of_bounds_loss,
     policy_gradient_loss,
 )
+from coach.losses.returns import standardized
 from coach.memories.fragments import Rollout
 from coach.networks.compiled import Compiled
 from coach.networks.distributions import Distribution
 from coach.networks.learner import Signals
-from coach.networks.network import FIRST
+from coach.networks.network import FIRST, STATE
 from coach.parameters import Preset
 from coach.problem import Arrays, Problem
+
+REPLAY_CHUNK = 256
 
 
 def paced(factor: float, kl: float, max_kl: float) -> float:
@@ -44,6 +47,7 @@ class PolicyOptimizationAgent(Agent):
         super().__init__(preset, problem, envs, seed)
         self._max_kl = preset.agent.max_policy_kl
         self._targets = Compiled(self.targets)
+        self.input_keys = [*problem.blank_observations(0), STATE]
 
     @abstractmethod
     def targets(self, steps: Tensors, final: Tensors) -> Tensors:
@@ -57,7 +61,8 @@ class PolicyOptimizationAgent(Agent):
         policy = Distribution(self.problem, outputs["policy"])
         acting = Distribution(self.problem, batch["policy"])
         entropy = policy.entropy()
-        loss = self.surrogate(batch, policy, acting) - agent.beta_entropy * entropy
+        beta = self.annealing.value(agent.beta_entropy, agent.final_beta_entropy)
+        loss = self.surrogate(batch, policy, acting) - beta * entropy
         if any(self.problem.bounded) and agent.action_bounds_penalty:
             excess = out_of_bounds_loss(policy.mean, self.problem.bounded)
             loss += agent.action_bounds_penalty * excess
@@ -72,6 +77,12 @@ class PolicyOptimizationAgent(Agent):
         ratios = likelihood_ratio(log_probs, acting.log_prob(batch["action"]))
         return clipped_ratio_loss(ratios, batch["advantage"], clip)
 
+    def standardize(self, advantages: Tensor) -> Tensor:
+        agent = self.preset.agent
+        if not agent.standardize_advantages:
+            return advantages
+        return standardized(advantages, float(agent.min_advantage_std))
+
     def make_schedule(self) -> Schedule:
         return FragmentSchedule(self.preset, self.envs)
 
@@ -81,6 +92,7 @@ class PolicyOptimizationAgent(Agent):
             return None
         signals = self.learn_from(rollout)
         self.network.observe(rollout.steps)
+        self.anneal()
         if self._max_kl and "kl" in signals:
             self.learner.rate_factor = paced(self.learner.rate_factor, signals["kl"], self._max_kl)
         return signals
@@ -98,7 +110,18 @@ class PolicyOptimizationAgent(Agent):
         scalars = {name: float(value) for name, value in targets.items() if not value.ndim}
         return batch | {name: value for name, value in targets.items() if value.ndim}, scalars
 
+    def replay(self, steps: Arrays) -> Arrays:
+        """What the heads now make of recorded steps, each from its recorded recurrent state."""
+        keys = [key for key in self.input_keys if key in steps]
+        chunks = [
+            self._forward({key: steps[key][at : at + REPLAY_CHUNK] for key in keys})
+            for at in range(0, len(steps[keys[0]]), REPLAY_CHUNK)
+        ]
+        names = self.network.output_names
+        return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in names}
+
     def warm_up(self) -> None:
+        self.anneal()
         self.learner.compile(self.loss, self.prepare(self.blank_rollout())[0])
 
     def blank_rollout(self) -> Rollout:

@@ -17,7 +17,10 @@ class RewardScaler:
         self._divisor = env.reward_scaling
         self._bounds = env.reward_clipping_min, env.reward_clipping_max
         self._standardize = preset.agent.standardize_rewards
-        self._discount = preset.agent.discount
+        if self._standardize:
+            discount = preset.agent.reward_std_discount
+            self._discount = preset.agent.discount if discount is None else discount
+            self._restarts = not preset.agent.reward_std_spans_episodes
         self._returns = np.zeros(envs)
         self.moments = RunningMoments()
 
@@ -28,7 +31,8 @@ class RewardScaler:
         if self._standardize:
             returns = self._discount * self._returns[steps.envs] + rewards
             self.moments.merge(returns)
-            self._returns[steps.envs] = np.where(steps.ended | steps.terminated, 0.0, returns)
+            over = (steps.ended | steps.terminated) & self._restarts
+            self._returns[steps.envs] = np.where(over, 0.0, returns)
             rewards = (rewards / self.moments.std).clip(-STANDARDIZED_LIMIT, STANDARDIZED_LIMIT)
         return rewards.astype(np.float32)
 

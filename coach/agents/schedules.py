@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from coach.memories.fragments import Fragments, Rollout
-from coach.parameters import Preset
+from coach.parameters import MiddlewareTypes, Preset
 from coach.problem import Array, Arrays, select
 
 
@@ -28,6 +28,10 @@ class Schedule(ABC):
         closing = over | self._is_full(envs)
         if closing.any():
             self.memory.close(envs[closing], select(following, closing))
+
+    def cut(self, inputs: Arrays) -> None:
+        """Every episode stops here, at these inputs."""
+        self.memory.close(np.arange(len(self.memory.lengths)), inputs)
 
     @abstractmethod
     def _is_full(self, envs: Array) -> Array | bool:
@@ -69,3 +73,95 @@ class FragmentSchedule(Schedule):
         rows = rollout.rows()
         starts = range(0, len(rows), self._joined)
         return [np.concatenate(rows[start : start + self._joined]) for start in starts]
+
+
+class RolloutSchedule(Schedule):
+    """Collect `steps` over all environments, and learn from them in one update."""
+
+    def __init__(self, envs: int, steps: int) -> None:
+        super().__init__(envs)
+        self.steps = steps
+        self._collected = 0
+
+    def store(self, envs: Array, fields: Arrays, following: Arrays, over: Array) -> None:
+        self._collected += len(envs)
+        super().store(envs, fields, following, over)
+
+    def _is_full(self, envs: Array) -> bool:
+        return self._collected >= self.steps
+
+    def _is_complete(self) -> bool:
+        return self._collected >= self.steps
+
+    def take(self) -> Rollout | None:
+        if not self._is_complete():
+            return None
+        self._collected = 0
+        return self.memory.take(len(self.memory.closed))
+
+    def minibatches(self, rollout: Rollout, random: np.random.Generator) -> list[Array]:
+        return [np.arange(len(rollout))]
+
+
+class EpochSchedule(RolloutSchedule):
+    """PPO's schedule: each epoch shuffles the rollout into minibatches."""
+
+    def __init__(self, preset: Preset, envs: int) -> None:
+        super().__init__(envs, preset.agent.num_consecutive_playing_steps)
+        self._batch_size = preset.batch_size
+        recurrent = preset.agent.middleware_type == MiddlewareTypes.LSTM
+        self.sequence_length = preset.agent.sequence_length if recurrent else 1
+
+    def minibatches(self, rollout: Rollout, random: np.random.Generator) -> list[Array]:
+        return shuffled(len(rollout), self._batch_size, self.sequence_length, random)
+
+
+class EpisodeSchedule(EpochSchedule):
+    """The same with whole episodes: once enough have begun, each environment waits at its end."""
+
+    def __init__(self, preset: Preset, envs: int) -> None:
+        super().__init__(preset, envs)
+        self._episodes: int | None = preset.agent.episodes_per_rollout
+        self._begun = 0
+        self._running = np.zeros(envs, bool)
+
+    def _may_begin(self) -> int:
+        if self._episodes:
+            return self._episodes - self._begun
+        return len(self._running) if self._collected < self.steps else 0
+
+    def playing(self, idle: Array) -> Array:
+        beginning = idle[~self._running[idle]][: self._may_begin()]
+        self._running[beginning] = True
+        self._begun += len(beginning)
+        playing: Array = idle[self._running[idle]]
+        return playing
+
+    def store(self, envs: Array, fields: Arrays, following: Arrays, over: Array) -> None:
+        super().store(envs, fields, following, over)
+        self._running[envs[over]] = False
+
+    def cut(self, inputs: Arrays) -> None:
+        super().cut(inputs)
+        self._running[:] = False
+
+    def _is_full(self, envs: Array) -> bool:
+        return False
+
+    def _is_complete(self) -> bool:
+        return not self._may_begin() and not self._running.any()
+
+    def take(self) -> Rollout | None:
+        if (rollout := super().take()) is not None:
+            self._begun = 0
+        return rollout
+
+
+def shuffled(count: int, size: int, run: int, random: np.random.Generator) -> list[Array]:
+    """`count` rows in minibatches of `size`, shuffled in runs of `run` consecutive rows.
+
+    The last minibatch reaches back into the one before, so that none is short and noisy.
+    """
+    rows = (random.permutation(-(-count // run))[:, np.newaxis] * run + np.arange(run)).ravel()
+    rows = rows[rows < count]
+    return [rows[max(0, min(at, count - size)) :][:size] for at in range(0, count, size)]

@@ -34,3 +34,12 @@ def out_of_bounds_loss(means: Tensor, bounded: Tensor) -> Tensor:
     """
     excess = tf.nn.relu(tf.abs(means) - 1.0)
     return tf.reduce_sum(tf.cast(bounded, tf.float32) * tf.square(excess), axis=-1)
+
+
+def kl_penalty(kl: Tensor, coefficient: Tensor, target: float, high_coefficient: float) -> Tensor:
+    """PPO's penalty (equation 8), and a steep one where the mean KL passes twice its target.
+
+    The second is from Heess et al., 2017, arXiv:1707.02286.
+    """
+    excess = tf.nn.relu(tf.reduce_mean(kl) - 2 * target)
+    return coefficient * kl + high_coefficient * tf.square(excess)

@@ -52,3 +52,52 @@ def standardized(x: Tensor, min_std: float = 0.0) -> Tensor:
     """Less its mean, over its std or `min_std`. A single value would vanish, and so stays."""
     scaled = (x - tf.reduce_mean(x)) / tf.maximum(tf.math.reduce_std(x) + 1e-8, min_std)
     return tf.where(tf.size(x) > 1, scaled, x)
+
+
+def vtrace(
+    rewards: Tensor,
+    discounts: Tensor,
+    last: Tensor,
+    values: Tensor,
+    next_values: Tensor,
+    ratios: Tensor,
+    trace_lambda: float,
+) -> tuple[Tensor, Tensor]:
+    """Advantages and value targets by V-trace (Espeholt et al., 2018, arXiv:1802.01561).
+
+    `ratios` is how much likelier each action is now than when it was taken; it is cut off at 1.
+    """
+    weights = tf.minimum(ratios, 1.0)
+    errors = weights * (rewards + discounts * next_values - values)
+    targets = values + discounted_sums(
+        errors, tf.where(last, 0.0, trace_lambda * weights * discounts)
+    )
+    next_targets = tf.where(last, next_values, tf.roll(targets, -1, 0))
+    return weights * (rewards + discounts * next_targets - values), targets
+
+
+def episode_returns(rewards: Tensor, discounts: Tensor, last: Tensor, rescaler: str) -> Tensor:
+    """Each step's weight in REINFORCE, for fragments that are whole episodes.
+
+    It is the return from the episode's start (`'TOTAL_RETURN'`), or from that step on, and may be
+    standardised within the episode (`'FUTURE_RETURN_NORMALIZED_BY_EPISODE'`).
+    """
+    returns = discounted_sums(rewards, tf.where(last, 0.0, discounts))
+    episodes = tf.cumsum(tf.cast(last, tf.int32), exclusive=True)
+
+    def episode_mean(x: Tensor) -> Tensor:
+        return tf.gather(tf.math.unsorted_segment_mean(x, episodes, tf.size(x)), episodes)
+
+    if rescaler == "TOTAL_RETURN":
+        firsts = tf.where(tf.roll(last, 1, 0), returns, 0.0)
+        return tf.gather(tf.math.unsorted_segment_sum(firsts, episodes, tf.size(firsts)), episodes)
+    if rescaler == "FUTURE_RETURN_NORMALIZED_BY_EPISODE":
+        centred = returns - episode_mean(returns)
+        return centred / (tf.sqrt(episode_mean(tf.square(centred))) + 1e-8)
+    return returns
+
+
+def sample_standardized(x: Tensor) -> Tensor:
+    """As `standardized`, by the std that divides by n - 1."""
+    count = tf.cast(tf.size(x), tf.float32)
+    return standardized(x) * tf.sqrt(tf.maximum(count - 1, 1.0) / count)

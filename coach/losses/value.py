@@ -9,6 +9,16 @@ def regression_loss(values: Tensor, targets: Tensor, huber: bool = False) -> Ten
     return tf.where(errors <= 1.0, 0.5 * errors**2, errors - 0.5) if huber else tf.square(errors)
 
 
+def clipped_regression_loss(
+    values: Tensor, old_values: Tensor, targets: Tensor, clip: float, huber: bool = False
+) -> Tensor:
+    """Stops pulling a value that has come more than `clip` from its old one towards its target."""
+    clipped = old_values + tf.clip_by_value(values - old_values, -clip, clip)
+    return tf.maximum(
+        regression_loss(values, targets, huber), regression_loss(clipped, targets, huber)
+    )
+
+
 def explained_variance(values: Tensor, targets: Tensor) -> Tensor:
     """One number: 1 for a perfect critic, 0 for one no better than a constant."""
     return 1.0 - tf.math.reduce_variance(targets - values) / (

@@ -1,6 +1,6 @@
 """On-policy experience, kept as fragments: consecutive steps of one episode."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -28,6 +28,14 @@ class Rollout:
         flags = np.zeros(len(self), bool)
         flags[np.cumsum(self.lengths) - 1] = True
         return flags
+
+    @property
+    def times(self) -> Array:
+        """[S] each step's place in its fragment."""
+        return np.concatenate([np.arange(length) for length in self.lengths])
+
+    def with_steps(self, **fields: Array) -> Self:
+        return replace(self, steps=self.steps | fields)
 
     def rows(self) -> list[Array]:
         """The rows of each fragment."""

@@ -1,10 +1,12 @@
 """Embedders: each turns one input into a vector of features."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from coach.backend import Tensor, keras, tf
 from coach.errors import InputError
 from coach.networks.layers import LayerFactory, LayerSpec
+from coach.networks.residual import ResidualEmbedder
 from coach.parameters import AgentParameters, EmbedderComplexity
 from coach.problem import Input
 
@@ -53,8 +55,9 @@ class Embedder(keras.layers.Layer):  # type: ignore[misc]
                 f"{side}×{side} or more. Use EmbedderComplexity.Shallow, smaller "
                 "agent.embedder_layers, or a larger env.desired_observation_width and _height."
             )
-        self.convolutions = make.hidden(convolutions)
-        self.dense = make.hidden([spec for spec in specs if isinstance(spec, int)])
+        dense = [spec for spec in specs if isinstance(spec, int)]
+        stack = make.hidden([*convolutions, *dense], activate_last=agent.activate_embedder_output)
+        self.convolutions, self.dense = stack[: len(convolutions)], stack[len(convolutions) :]
 
     def call(self, x: Tensor) -> Tensor:
         for layer in self.convolutions:
@@ -63,6 +66,15 @@ class Embedder(keras.layers.Layer):  # type: ignore[misc]
         for layer in self.dense:
             x = layer(x)
         return x
+
+
+def make_embedder(name: str, part: Input, agent: AgentParameters, make: LayerFactory) -> Any:
+    chosen = agent.input_types.get(name)
+    if isinstance(chosen, type):
+        return chosen()
+    if len(part.shape) == 3 and agent.residual_stages is not None:
+        return ResidualEmbedder(agent.residual_stages, make)
+    return Embedder(name, part, agent, make)
 
 
 def flatten(x: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ from coach.problem import Problem
 
 FORBIDDEN_LOGIT = -1e9
 """Gives a probability of exactly 0 and, unlike -inf, 0 × log 0 = 0."""
+_WIDEST_STD = (1e-9, 1e9)
 
 
 class Head(keras.layers.Layer):  # type: ignore[misc]
@@ -28,24 +29,29 @@ class ValueHead(Head):
 
     def __init__(self, problem: Problem, agent: AgentParameters, make: LayerFactory) -> None:
         super().__init__(problem, agent, make)
-        self.value = make.output(1)
+        self.value = make.output(1, agent.value_output_gain)
 
     def call(self, features: Tensor, legal: Tensor | None) -> Tensor:
         return self.value(features)[:, 0]
 
 
 class PolicyHead(Head):
-    """[B, P] the parameters of a `Distribution`."""
+    """[B, P] the parameters of a `Distribution`, with a std that depends on the state."""
 
     output_name = "policy"
+    std_from_features = True
 
     def __init__(self, problem: Problem, agent: AgentParameters, make: LayerFactory) -> None:
         super().__init__(problem, agent, make)
-        self._sizes = (sum(problem.choices), len(problem.bounded), len(problem.bounded))
+        dimensions = len(problem.bounded)
+        self._sizes = (sum(problem.choices), dimensions, dimensions * self.std_from_features)
         self.parameters = make.output(sum(self._sizes), agent.policy_output_gain)
-        if problem.bounded:
+        if dimensions:
             self._squashed = [bounded and agent.squash_policy_mean for bounded in problem.bounded]
             self._std_bounds, self._initial_std = agent.policy_std_bounds, agent.initial_policy_std
+            self._exponential = not self.std_from_features or agent.policy_std_is_exponential
+            if not self.std_from_features:
+                self.spread = self.add_weight((dimensions,), "zeros")
 
     def call(self, features: Tensor, legal: Tensor | None) -> Tensor:
         logits, mean, spread = tf.split(self.parameters(features), self._sizes, axis=-1)
@@ -53,19 +59,34 @@ class PolicyHead(Head):
             logits = tf.where(legal, logits, FORBIDDEN_LOGIT)
         if not self._sizes[1]:
             return logits
+        if not self.std_from_features:
+            spread = tf.zeros_like(mean) + self.spread
         if any(self._squashed):
             mean = tf.where(self._squashed, tf.tanh(mean), mean)
         return tf.concat([logits, mean, self._std(spread)], axis=-1)
 
     def _std(self, spread: Tensor) -> Tensor:
         """Shifted so that an output of 0 gives the initial std."""
-        initial = self._initial_std
-        if self._std_bounds is None:
+        initial, bounds = self._initial_std, self._std_bounds
+        if self._exponential:
+            low, high = map(math.log, bounds or _WIDEST_STD)
+            return tf.exp(tf.clip_by_value(spread + math.log(initial), low, high))
+        if bounds is None:
             return tf.nn.softplus(spread + math.log(math.expm1(initial))) + 1e-6
-        low, high = self._std_bounds
-        return low + (high - low) * tf.sigmoid(
-            spread + math.log((initial - low) / (high - initial))
-        )
+        low, high = bounds
+        shift = math.log((initial - low) / (high - initial))
+        return low + (high - low) * tf.sigmoid(spread + shift)
 
 
-HEADS: dict[OutputTypes, type[Head]] = {OutputTypes.V: ValueHead, OutputTypes.Pi: PolicyHead}
+class PPOHead(PolicyHead):
+    """The same, with a log std that is a weight of its own."""
+
+    std_from_features = False
+
+
+HEADS: dict[OutputTypes, type[Head]] = {
+    OutputTypes.V: ValueHead,
+    OutputTypes.Pi: PolicyHead,
+    OutputTypes.PPO: PPOHead,
+    OutputTypes.PPO_V: ValueHead,
+}

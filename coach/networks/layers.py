@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from coach.backend import Tensor, keras, tf
+from coach.networks.initializers import initializers
 from coach.parameters import AgentParameters
 
 LayerSpec = int | tuple[int, int, int]
@@ -34,29 +35,28 @@ class LayerFactory:
     def next_seed(self) -> int:
         return int(self._seeds.integers(2**31 - 1))
 
-    def hidden(self, specs: Sequence[LayerSpec], dtype: str | None = None) -> list[Any]:
-        return [self._hidden(spec, dtype or self.dtype) for spec in specs]
+    @property
+    def activation(self) -> Any:
+        chosen = self._agent.hidden_layers_activation_function
+        return keras.activations.get(_ACTIVATIONS.get(chosen, chosen))
 
-    def _hidden(self, spec: LayerSpec, dtype: str) -> Any:
-        activation = self._agent.hidden_layers_activation_function
-        orthogonal = self._agent.weight_initializer == "orthogonal"
-        common = {
-            "activation": _ACTIVATIONS.get(activation, activation),
-            "kernel_initializer": self._initializer(math.sqrt(2) if orthogonal else 1.0),
-            "dtype": dtype,
-        }
-        if isinstance(spec, int):
-            return keras.layers.Dense(spec, **common)
-        return keras.layers.Conv2D(*spec, data_format="channels_last", **common)
+    def hidden(self, specs: Sequence[LayerSpec], *, activate_last: bool = True) -> list[Any]:
+        linear = None if activate_last else len(specs) - 1
+        return [
+            self.layer(spec, activation=None if index == linear else self.activation)
+            for index, spec in enumerate(specs)
+        ]
 
     def output(self, units: int, gain: float = 1.0) -> Any:
         """A head's last layer: linear, and in float32."""
-        return keras.layers.Dense(
-            units, kernel_initializer=self._initializer(gain), dtype="float32"
-        )
+        return self.layer(units, gain, dtype="float32")
 
-    def _initializer(self, gain: float) -> Any:
-        seed = self.next_seed()
-        if self._agent.weight_initializer == "orthogonal":
-            return keras.initializers.Orthogonal(gain, seed)
-        return keras.initializers.VarianceScaling(gain**2, "fan_avg", "uniform", seed)
+    def layer(self, spec: LayerSpec, gain: float | None = None, **options: Any) -> Any:
+        """One layer, with Keras's `options`. A gain of `None` is that of hidden layers."""
+        agent, dense = self._agent, isinstance(spec, int)
+        kind = (None if dense else agent.convolution_initializer) or agent.weight_initializer
+        gain = gain or agent.hidden_gain or (math.sqrt(2) if kind == "orthogonal" else 1.0)
+        options = {"dtype": self.dtype} | options | initializers(kind, gain, self.next_seed())
+        if isinstance(spec, int):
+            return keras.layers.Dense(spec, **options)
+        return keras.layers.Conv2D(*spec, data_format="channels_last", **options)

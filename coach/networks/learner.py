@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from coach.backend import Tensor, Tensors, tf
 from coach.errors import RunError
 from coach.networks.compiled import Compiled
-from coach.networks.network import Network
+from coach.networks.network import FIRST, Network
 from coach.networks.optimizers import make_optimizer
 from coach.parameters import Preset
 from coach.problem import Array, Arrays
@@ -17,6 +18,7 @@ Loss = Callable[[Tensors, Tensors], Tensors]
 """From a minibatch and the network's outputs for it to named [B] arrays. Those that have a head's
 name are that head's loss. The others are only logged."""
 Signals = dict[str, float]
+_OWN_SIGNALS = dict.fromkeys(("gradient_norm", "learning_rate"), np.float32(0))
 
 
 class Learner:
@@ -27,8 +29,9 @@ class Learner:
         self._weights = network.trainable_weights
         self._loss_weights = dict(zip(network.output_names, preset.agent.loss_weights, strict=True))
         self._l2 = preset.agent.l2_regularization
+        self._pass_size = preset.agent.max_pass_size
         self._max_norm = preset.clip_gradients
-        self._rate = preset.learning_rate
+        self.rate = preset.learning_rate
         self._decay = preset.learning_rate_decay_rate
         self._stair = preset.learning_rate_decay_steps if self._decay else 1
         self.optimizer = make_optimizer(preset)
@@ -36,7 +39,7 @@ class Learner:
         self._compiled: dict[Loss, Compiled] = {}
         self.updates = 0
         self.rate_factor = 1.0
-        """Multiplies the learning rate."""
+        """Multiplies `rate`, the learning rate before its decay."""
 
     def compile(self, loss: Loss, batch: Arrays) -> None:
         """Get ready to `update` on batches like this one, without taking a step."""
@@ -53,7 +56,7 @@ class Learner:
         rows = np.concatenate(minibatches).astype(np.int32)
         bounds = np.cumsum([0, *map(len, minibatches)], dtype=np.int32)
         self.compile(loss, batch)
-        means = self._compiled[loss](batch, rows, bounds, np.float32(self._rate * self.rate_factor))
+        means = self._compiled[loss](batch, rows, bounds, np.float32(self.rate * self.rate_factor))
         signals = {name: float(mean) for name, mean in means.items()}
         self.updates += len(minibatches)
         if not math.isfinite(signals["loss"] + signals["gradient_norm"]):
@@ -69,34 +72,45 @@ class Learner:
         count = tf.size(bounds) - 1
         mean_size = tf.cast(tf.size(rows), tf.float32) / tf.cast(count, tf.float32)
 
-        def step_on(chosen: Tensor) -> Tensors:
-            minibatch = {key: tf.gather(array, chosen) for key, array in batch.items()}
-            return self._step(loss, minibatch, mean_size, rate)
+        gradients_of = _traced(lambda chosen: self._gradients(loss, batch, chosen, mean_size))
+        no_gradients, no_signals = _zeros(gradients_of.structured_outputs)
 
-        # Traced ahead of the loop, which must know the names of the signals that it adds up.
-        step = tf.function(step_on, autograph=False).get_concrete_function(
-            tf.TensorSpec([None], tf.int32)
-        )
+        def step(index: Tensor) -> Tensors:
+            chosen = rows[bounds[index] : bounds[index + 1]]
+            if not self._pass_size:
+                return self._apply(rate, *gradients_of(chosen))
+            passes = (tf.size(chosen) - 1) // self._pass_size + 1
+            size = (tf.size(chosen) - 1) // passes + 1
+            start = (no_gradients, no_signals)
+            sums = _sum(lambda i: gradients_of(chosen[i * size : (i + 1) * size]), passes, start)
+            return self._apply(rate, *sums)
 
-        def body(index: Tensor, totals: Tensors) -> tuple[Tensor, Tensors]:
-            signals = step(rows[bounds[index] : bounds[index + 1]])
-            return index + 1, {name: totals[name] + signals[name] for name in totals}
-
-        zeros = dict.fromkeys(step.structured_outputs, tf.constant(0.0))
-        _, totals = tf.while_loop(lambda i, _: i < count, body, (0, zeros), parallel_iterations=1)
+        totals = _sum(step, count, no_signals | _zeros(_OWN_SIGNALS))
         return {name: total / tf.cast(count, tf.float32) for name, total in totals.items()}
 
-    def _step(self, loss: Loss, minibatch: Tensors, size: Tensor, rate: Tensor) -> Tensors:
+    def _gradients(
+        self, loss: Loss, batch: Tensors, rows: Tensor, size: Tensor
+    ) -> tuple[list[Tensor], Tensors]:
+        """What these rows add to the gradients and signals of a minibatch of `size` rows."""
+        minibatch = {key: tf.gather(array, rows) for key, array in batch.items()}
+        if FIRST in minibatch:  # a sequence also starts wherever the rows jump
+            minibatch[FIRST] |= tf.not_equal(rows, tf.concat([[-1], rows[:-1] + 1], axis=0))
         with tf.GradientTape() as tape:
             terms = loss(minibatch, self._network(minibatch, training=True))
             means = {name: tf.reduce_sum(term) / size for name, term in terms.items()}
             heads = {name: means.pop(name) for name in self._loss_weights if name in means}
             total = tf.add_n([self._loss_weights[name] * mean for name, mean in heads.items()])
-            if self._l2:
-                kernels = [weight for weight in self._weights if len(weight.shape) > 1]
-                total += self._l2 * tf.add_n([tf.nn.l2_loss(kernel) for kernel in kernels])
         variables = [weight.value for weight in self._weights]
         gradients = tape.gradient(total, variables, unconnected_gradients="zero")
+        losses = {f"{name}_loss": mean for name, mean in heads.items()}
+        return list(map(tf.convert_to_tensor, gradients)), means | losses | {"loss": total}
+
+    def _apply(self, rate: Tensor, gradients: list[Tensor], signals: Tensors) -> Tensors:
+        if self._l2:
+            gradients = [
+                gradient + self._l2 * weight if len(weight.shape) > 1 else gradient
+                for gradient, weight in zip(gradients, self._weights, strict=True)
+            ]
         norm = tf.linalg.global_norm(gradients)
         if self._max_norm:
             gradients, _ = tf.clip_by_global_norm(gradients, float(self._max_norm), norm)
@@ -104,5 +118,23 @@ class Learner:
         rate *= tf.pow(float(self._decay or 1), stairs)
         self.optimizer.learning_rate = rate
         self.optimizer.apply(gradients, self._weights)
-        losses = {f"{name}_loss": mean for name, mean in heads.items()}
-        return means | losses | {"loss": total, "gradient_norm": norm, "learning_rate": rate}
+        return signals | {"gradient_norm": norm, "learning_rate": rate}
+
+
+def _traced(function: Callable[[Tensor], Any]) -> Any:
+    """A function of rows, traced ahead of a loop, which must know what it will add up."""
+    rows = tf.TensorSpec([None], tf.int32)
+    return tf.function(function, autograph=False).get_concrete_function(rows)
+
+
+def _zeros(like: Any) -> Any:
+    return tf.nest.map_structure(lambda tensor: tf.zeros(tensor.shape), like)
+
+
+def _sum(term: Callable[[Tensor], Any], count: Tensor, zeros: Any) -> Any:
+    """term(0) + … + term(count - 1), strictly in turn. Terms may be nested."""
+
+    def add(index: Tensor, total: Any) -> tuple[Tensor, Any]:
+        return index + 1, tf.nest.map_structure(tf.add, total, term(index), check_types=False)
+
+    return tf.while_loop(lambda i, _: i < count, add, (0, zeros), parallel_iterations=1)[1]

@@ -7,7 +7,7 @@ import numpy as np
 
 from coach.backend import Tensor, Tensors, has_bfloat16, keras, tf
 from coach.errors import InputError, did_you_mean
-from coach.networks.embedders import Embedder, flatten, is_image
+from coach.networks.embedders import flatten, is_image, make_embedder
 from coach.networks.heads import HEADS, Head
 from coach.networks.layers import LayerFactory
 from coach.networks.middleware import Middleware
@@ -26,11 +26,7 @@ class Torso(keras.layers.Layer):  # type: ignore[misc]
 
     def __init__(self, problem: Problem, agent: AgentParameters, make: LayerFactory) -> None:
         super().__init__(dtype=make.dtype, autocast=False)
-        kinds = {name: agent.input_types.get(name) for name in problem.inputs}
-        self.embedders = [
-            kind() if isinstance(kind, type) else Embedder(name, problem.inputs[name], agent, make)
-            for name, kind in kinds.items()
-        ]
+        self.embedders = [make_embedder(*named, agent, make) for named in problem.inputs.items()]
         self.middleware = Middleware(agent, make)
 
     def call(self, parts: list[Tensor], states: Tensor, first: Tensor | None) -> Any:
@@ -57,15 +53,13 @@ class Network(keras.layers.Layer):  # type: ignore[misc]
         torsos = len(agent.output_types) if agent.use_separate_networks_per_head else 1
         self.torsos = [Torso(problem, agent, make) for _ in range(torsos)]
         self.heads = [_head_class(kind)(problem, agent, make) for kind in agent.output_types]
+        self.output_names = _output_names(self.heads)
+        self.head_layers = [make.hidden(agent.head_layers) for _ in self.heads]
         self._stop_gradients = tuple(agent.stop_gradients_from_head)
         self.state_size = sum(torso.middleware.state_size for torso in self.torsos)
 
         blank = problem.blank_observations(1) | {STATE: np.zeros((1, self.state_size), np.float32)}
         self(tf.nest.map_structure(tf.constant, blank))  # Keras makes weights on first use
-
-    @property
-    def output_names(self) -> list[str]:
-        return [head.output_name for head in self.heads]
 
     def call(self, inputs: Tensors) -> Tensors:
         parts = [scale(inputs[key]) for key, scale in zip(self._keys, self.scalers, strict=True)]
@@ -79,10 +73,12 @@ class Network(keras.layers.Layer):  # type: ignore[misc]
             strict=True,
         )
         outputs = {STATE: tf.concat(next_states, axis=-1)} if self.state_size else {}
-        for index, (head, stop) in enumerate(zip(self.heads, self._stop_gradients, strict=True)):
-            own = features[index % count]
-            own = tf.stop_gradient(own) if stop else own
-            outputs[head.output_name] = head(own, legal=inputs.get(MASK))
+        for index, name in enumerate(self.output_names):
+            x = features[index % count]
+            x = tf.stop_gradient(x) if self._stop_gradients[index] else x
+            for layer in self.head_layers[index]:
+                x = layer(x)
+            outputs[name] = self.heads[index](x, legal=inputs.get(MASK))
         return outputs
 
     def observe(self, inputs: Arrays) -> None:
@@ -107,6 +103,12 @@ def _precision(preset: Preset, problem: Problem) -> str:
         return preset.precision
     sees_images = any(map(is_image, problem.inputs.values()))
     return "bfloat16" if sees_images and has_bfloat16() else "float32"
+
+
+def _output_names(heads: list[Head]) -> tuple[str, ...]:
+    """The second head of a kind is that kind's auxiliary one."""
+    names = [head.output_name for head in heads]
+    return tuple("auxiliary_" * names[:i].count(name) + name for i, name in enumerate(names))
 
 
 def _head_class(kind: OutputTypes | type) -> type[Head]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from coach.backend import Tensor, keras, tf
-from coach.parameters import Preset
+from coach.parameters import AgentParameters, Preset
 from coach.problem import Array, Input
 from coach.statistics import RunningMoments
 
@@ -13,12 +13,17 @@ NORMALIZED_LIMIT = 5.0
 class PixelScaler(keras.layers.Layer):  # type: ignore[misc]
     """Frames stay uint8 up to here."""
 
-    def __init__(self, divisor: float, centred: bool, dtype: str) -> None:
+    def __init__(self, part: Input, agent: AgentParameters, dtype: str) -> None:
         super().__init__(dtype=dtype)
-        self._offset, self._factor = 127.5 if centred else 0.0, 1.0 / divisor
+        self._offset, self._factor = 127.5 if agent.center_pixels else 0.0, 1 / agent.input_rescaler
+        subtracts = part.stack > 1 and agent.frame_differences
+        self._frame = part.shape[-1] // part.stack if subtracts else 0
 
     def call(self, pixels: Tensor) -> Tensor:
-        return (tf.cast(pixels, self.compute_dtype) - self._offset) * self._factor
+        x = tf.cast(pixels, self.compute_dtype) - self._offset
+        if self._frame:
+            x = tf.concat([x, x[..., : -self._frame] - x[..., self._frame :]], axis=-1)
+        return x * self._factor
 
 
 class Normalizer(keras.layers.Layer):  # type: ignore[misc]
@@ -45,5 +50,5 @@ class Normalizer(keras.layers.Layer):  # type: ignore[misc]
 
 def make_scaler(part: Input, preset: Preset, dtype: str) -> keras.layers.Layer:
     if part.dtype == "uint8":
-        return PixelScaler(preset.agent.input_rescaler, preset.agent.center_pixels, dtype)
+        return PixelScaler(part, preset.agent, dtype)
     return Normalizer(part.shape) if preset.env.normalize_observation else keras.layers.Identity()

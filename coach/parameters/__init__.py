@@ -1,7 +1,16 @@
 """Parameters are plain data, and this package needs only the standard library."""
 
 from coach.parameters.agents import AgentParameters
-from coach.parameters.algorithms import BC, DDPG, ActorCritic, PolicyGradient
+from coach.parameters.algorithms import (
+    A2C,
+    BC,
+    DDPG,
+    PPG,
+    PPO,
+    ActorCritic,
+    ClippedPPO,
+    PolicyGradient,
+)
 from coach.parameters.base import Parameters
 from coach.parameters.driving import Carla
 from coach.parameters.enums import (
@@ -26,8 +35,11 @@ from coach.parameters.general import GeneralParameters, VisualizationParameters
 from coach.parameters.preset import Preset
 
 __all__ = [
+    "A2C",
     "BC",
     "DDPG",
+    "PPG",
+    "PPO",
     "ActorCritic",
     "AdditiveNoiseExploration",
     "AgentParameters",
@@ -35,6 +47,7 @@ __all__ = [
     "BootstrappedDQNExploration",
     "Carla",
     "CategoricalExploration",
+    "ClippedPPO",
     "Doom",
     "EGreedyExploration",
     "EmbedderComplexity",

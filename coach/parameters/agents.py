@@ -17,20 +17,15 @@ from coach.parameters.kinds import (
 )
 
 Activation: TypeAlias = Annotated[str, OneOf("relu", "tanh", "sigmoid", "elu", "selu", "none")]
-Rescaler: TypeAlias = Annotated[
-    str,
-    OneOf(
-        "TOTAL_RETURN",
-        "FUTURE_RETURN",
-        "FUTURE_RETURN_NORMALIZED_BY_EPISODE",
-        "FUTURE_RETURN_NORMALIZED_BY_TIMESTEP",
-        "A_VALUE",
-        "GAE",
-        "Q_VALUE",
-        "TD_RESIDUAL",
-        "DISCOUNTED_TD_RESIDUAL",
-    ),
-]
+Initializer: TypeAlias = Annotated[str, OneOf("glorot", "orthogonal", "normalized", "uniform")]
+EPISODE_RESCALERS = (
+    "TOTAL_RETURN",
+    "FUTURE_RETURN",
+    "FUTURE_RETURN_NORMALIZED_BY_EPISODE",
+    "FUTURE_RETURN_NORMALIZED_BY_TIMESTEP",
+)
+CRITIC_RESCALERS = ("A_VALUE", "GAE", "Q_VALUE", "TD_RESIDUAL", "DISCOUNTED_TD_RESIDUAL")
+Rescaler: TypeAlias = Annotated[str, OneOf(*EPISODE_RESCALERS, *CRITIC_RESCALERS)]
 
 
 class AgentParameters(Parameters):
@@ -56,6 +51,14 @@ class AgentParameters(Parameters):
     convolution, and `[]` none. Vectors skip the convolutions."""
     middleware_layers: list[Count] | None = None
     """Replaces the middleware's dense layer of 512. An LSTM comes after these."""
+    head_layers: list[Count] = []
+    """Dense layers that each head has before its output."""
+    residual_stages: list[Count] | None = None
+    """The channels of each stage of IMPALA's residual embedder, which then serves for images."""
+    activate_embedder_output: bool = True
+    """`False` leaves an embedder's last layer linear."""
+    frame_differences: bool = False
+    """Add each stacked frame less the next one as further channels."""
     hidden_layers_activation_function: Activation | Callable[..., Any] = "relu"
     """The activation in embedders and middleware."""
     use_separate_networks_per_head: bool = False
@@ -66,8 +69,15 @@ class AgentParameters(Parameters):
     """The divisor of pixels."""
     center_pixels: bool = False
     """Subtract mid-grey from pixels before the division."""
-    weight_initializer: Annotated[str, OneOf("glorot", "orthogonal")] = "glorot"
-    """How weights start. Orthogonal hidden layers have a gain of √2."""
+    weight_initializer: Initializer = "glorot"
+    """How weights start. `'normalized'` gives each unit's weights a length of 1. `'uniform'` is
+    PyTorch's default, within ±1/√fan_in for biases too; other biases start at 0."""
+    convolution_initializer: Initializer | None = None
+    """The same for convolutions, if they differ."""
+    hidden_gain: Positive | None = None
+    """The scale at which hidden layers start. `None` is √2 if orthogonal, and otherwise 1."""
+    value_output_gain: Positive = 1.0
+    """The scale at which a critic's last layer starts."""
     use_measurements: bool = False
     """Keep the simulator's measurements. The network sees them only through `input_types`."""
     use_accumulated_reward_as_measurement: bool = False
@@ -89,6 +99,13 @@ class AgentParameters(Parameters):
     """γ, for each step."""
     standardize_rewards: bool = False
     """Divide rewards by the running std of the discounted return."""
+    reward_std_discount: Fraction | None = None
+    """The discount of that return; `None` is `discount`."""
+    reward_std_spans_episodes: bool = False
+    """Let that return run on through the ends of episodes."""
+    max_pass_size: Count | None = None
+    """Split a larger minibatch into passes of at most this many steps, and add their gradients.
+    It saves memory, and changes the update only where the loss looks across a minibatch."""
     async_training: bool = False
     """Without a seed, act for whichever workers are ready, so that a slow one holds nobody up."""
     num_consecutive_playing_steps: Count = 1
@@ -99,11 +116,17 @@ class AgentParameters(Parameters):
     """Passes over each rollout."""
     step_until_collecting_full_episodes: bool = False
     """Play on to the end of each episode before learning."""
+    episodes_per_rollout: Count | None = None
+    """With that, start exactly this many episodes, whatever their steps."""
+    sequence_length: Count = 16
+    """The most consecutive steps that stay together when an LSTM's rollout is shuffled."""
 
     # Policy gradients
 
     policy_gradient_rescaler: Rescaler = "A_VALUE"
-    """The weight on log π. `'A_VALUE'` is the bootstrapped return less the value."""
+    """The weight on log π. The page on agents lists the choices."""
+    use_vtrace: bool = False
+    """Estimate advantages and returns by IMPALA's V-trace, which corrects for workers that lag."""
     gae_lambda: Fraction = 0.96
     """λ of `'GAE'`."""
     estimate_value_using_gae: bool = False
@@ -114,6 +137,8 @@ class AgentParameters(Parameters):
     """Fragments joined into one update."""
     beta_entropy: NonNegative = 0
     """The weight of the entropy bonus."""
+    final_beta_entropy: NonNegative | None = None
+    """Where that weight ends, moving linearly over `schedule_steps`."""
     policy_lag_clip: Positive | None = None
     """Other updates move the policy between acting and learning. Correct for that with the
     likelihood ratio, clipped at 1 ± this. `None` is the plain policy gradient."""
@@ -126,8 +151,10 @@ class AgentParameters(Parameters):
     """Lower the learning rate while the policy moves further than this, in nats, between acting
     and learning. It returns to `learning_rate` when the policy calms down."""
     policy_std_bounds: tuple[Positive, Positive] | None = None
-    """Keep a continuous policy's std in this range, as shares of the action's half-range.
-    `None` is an unbounded softplus."""
+    """Keep a continuous policy's std in this range, as shares of the action's half-range."""
+    policy_std_is_exponential: bool = False
+    """The `Pi` head gives a log std, clipped to those bounds. Otherwise its std is a sigmoid
+    between them, or a softplus without them."""
     initial_policy_std: Positive = 0.5
     """Where that std starts."""
     squash_policy_mean: bool = True
@@ -146,11 +173,36 @@ class AgentParameters(Parameters):
     high_kl_penalty_coefficient: NonNegative = 1000
     """The weight on KL beyond twice the aim."""
     value_targets_mix_fraction: Fraction = 0.1
-    """With LBFGS: the return's share in the critic's target."""
+    """Without effect: it belonged to LBFGS."""
     clip_likelihood_ratio_using_epsilon: Positive | None = None
     """The clip range; `None` is off."""
+    final_clip_epsilon: NonNegative | None = None
+    """Where the clip range ends, moving linearly over `schedule_steps`."""
     use_kl_regularization: bool = True
     """Add the KL penalty."""
+    value_clip_range: Positive | None = None
+    """How far a value may move from its old one before the critic's loss stops pulling."""
+    normalize_values: bool = False
+    """The critic predicts the return divided by its running std."""
+    recompute_advantages: bool = False
+    """Compute values and advantages anew before each epoch."""
+    standardize_minibatch_advantages: bool = False
+    """Standardise advantages within each minibatch."""
+
+    # Phasic policy gradient
+
+    rollouts_per_auxiliary_phase: Count = 16
+    """Rollouts that are stored for each auxiliary phase."""
+    max_auxiliary_phases: Natural | None = None
+    """The most auxiliary phases in a run."""
+    auxiliary_epochs: Count = 6
+    """Passes over the stored rollouts."""
+    auxiliary_batch_size: Count = 256
+    """Steps in each update of that phase."""
+    policy_cloning_weight: NonNegative = 1.0
+    """The weight of the KL that holds the policy in place during that phase."""
+    augment_auxiliary_images: bool = False
+    """In that phase, shift a third of the images, and cover a patch in another third."""
 
     # Replay and targets
 
@@ -221,6 +273,8 @@ class AgentParameters(Parameters):
         is_dense = [isinstance(layer, int) for layer in self.embedder_layers or []]
         if is_dense != sorted(is_dense):
             yield "agent.embedder_layers has a convolution after a dense layer: put it before."
+        if self.episodes_per_rollout and not self.step_until_collecting_full_episodes:
+            yield "agent.episodes_per_rollout needs agent.step_until_collecting_full_episodes."
         if self.policy_std_bounds:
             low, high = self.policy_std_bounds
             if not low < self.initial_policy_std < high:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from coach.parameters.agents import AgentParameters
+from coach.parameters.agents import CRITIC_RESCALERS, EPISODE_RESCALERS, AgentParameters
 from coach.parameters.enums import InputTypes, OutputTypes
 from coach.parameters.environments import NameOrClass
+from coach.parameters.kinds import Positive
 
 
 class ActorCritic(AgentParameters):
@@ -25,7 +26,7 @@ class ActorCritic(AgentParameters):
     standardize_rewards = True
     standardize_advantages = True
     min_advantage_std = 0.5
-    max_policy_kl = 0.005
+    max_policy_kl: Positive | None = 0.005
     policy_std_bounds = (0.1, 1.0)
     squash_policy_mean = False
     action_bounds_penalty = 1.0
@@ -36,13 +37,21 @@ class ActorCritic(AgentParameters):
 
     def _mistakes(self) -> Iterator[str]:
         yield from super()._mistakes()
-        rescaler = self.policy_gradient_rescaler
-        if self.type == ActorCritic.type and rescaler not in ("A_VALUE", "GAE"):
-            yield f"agent.policy_gradient_rescaler is {rescaler!r}: use 'A_VALUE' or 'GAE'."
+        yield from _rescaler_mistakes(self)
+
+
+class A2C(ActorCritic):
+    """The synchronous form: one update from `num_steps_between_gradient_updates` steps of each
+    environment."""
+
+    type = "A2CAgent"
+    num_steps_between_gradient_updates = 5
+    async_training = False
+    max_policy_kl = None
 
 
 class PolicyGradient(AgentParameters):
-    """REINFORCE."""
+    """REINFORCE: learn from the returns of whole episodes, without a critic."""
 
     type: NameOrClass = "PolicyGradientsAgent"
     """The agent: a registered name, or an `Agent` class."""
@@ -50,6 +59,99 @@ class PolicyGradient(AgentParameters):
     num_episodes_in_experience_replay = 2
     policy_gradient_rescaler = "FUTURE_RETURN_NORMALIZED_BY_TIMESTEP"
     async_training = True
+
+    policy_lag_clip = 0.2
+    policy_std_bounds = (0.1, 1.0)
+    policy_output_gain = 0.01
+
+    def _mistakes(self) -> Iterator[str]:
+        yield from super()._mistakes()
+        yield from _rescaler_mistakes(self)
+
+
+class PPO(AgentParameters):
+    """Proximal policy optimisation with an adaptive KL penalty."""
+
+    type: NameOrClass = "PPOAgent"
+    """The agent: a registered name, or an `Agent` class."""
+    output_types = [OutputTypes.V, OutputTypes.PPO]
+    loss_weights = [1.0, 1.0]
+    stop_gradients_from_head = [False, False]
+    use_separate_networks_per_head = True
+    hidden_layers_activation_function = "tanh"
+    num_episodes_in_experience_replay = 1000000
+    add_a_normalized_timestep_to_the_observation = True
+    estimate_value_using_gae = True
+    step_until_collecting_full_episodes = True
+    async_training = True
+
+    optimization_epochs = 10
+    standardize_advantages = True
+    initial_policy_std = 1.0
+    squash_policy_mean = False
+    weight_initializer = "orthogonal"
+    policy_output_gain = 0.01
+    adam_epsilon = 1e-5
+
+    def _mistakes(self) -> Iterator[str]:
+        yield from super()._mistakes()
+        yield from _rescaler_mistakes(self)
+        clips = self.clip_likelihood_ratio_using_epsilon is not None
+        if self.final_clip_epsilon is not None and not clips:
+            yield "agent.final_clip_epsilon needs agent.clip_likelihood_ratio_using_epsilon."
+        if self.policy_gradient_rescaler == "FUTURE_RETURN_NORMALIZED_BY_TIMESTEP":
+            yield "Only PolicyGradient has 'FUTURE_RETURN_NORMALIZED_BY_TIMESTEP'."
+        if OutputTypes.V not in self.output_types and not self.step_until_collecting_full_episodes:
+            yield (
+                "Without a V head nothing can finish a cut episode's return: set "
+                "agent.step_until_collecting_full_episodes = True."
+            )
+
+
+class ClippedPPO(PPO):
+    """Proximal policy optimisation with a clipped ratio. Without its V head it has no critic."""
+
+    type = "ClippedPPOAgent"
+    loss_weights = [0.5, 1.0]
+    policy_gradient_rescaler = "GAE"
+    gae_lambda = 0.95
+    l2_regularization = 1e-3
+    clip_likelihood_ratio_using_epsilon = 0.2
+    use_kl_regularization = False
+    beta_entropy = 0.01
+    add_a_normalized_timestep_to_the_observation = False
+    async_training = False
+    batch_size = 64
+
+
+class PPG(ClippedPPO):
+    """Phasic policy gradient. The second V head is the auxiliary one."""
+
+    type = "PPGAgent"
+    output_types = [OutputTypes.V, OutputTypes.PPO, OutputTypes.V]
+    loss_weights = [0.5, 1.0, 0.5]
+    stop_gradients_from_head = [True, False, False]
+    use_separate_networks_per_head = False
+    hidden_layers_activation_function = "relu"
+    l2_regularization = 0
+    step_until_collecting_full_episodes = False
+    num_consecutive_playing_steps = 2048
+    optimization_epochs = 1
+    standardize_rewards = True
+
+
+def _rescaler_mistakes(agent: AgentParameters) -> Iterator[str]:
+    if not isinstance(vars(agent)["type"], str):
+        return  # the user's own agent may mean something else by it
+    has_critic = OutputTypes.V in agent.output_types
+    fitting = CRITIC_RESCALERS if has_critic else EPISODE_RESCALERS
+    if agent.use_vtrace and agent.policy_gradient_rescaler not in ("A_VALUE", "GAE"):
+        yield "agent.use_vtrace goes with the rescalers 'A_VALUE' and 'GAE'."
+    if agent.policy_gradient_rescaler not in fitting:
+        yield (
+            f"agent.policy_gradient_rescaler is {agent.policy_gradient_rescaler!r}, but an agent "
+            f"{'with' if has_critic else 'without'} a V head takes {', '.join(map(repr, fitting))}."
+        )
 
 
 class DDPG(AgentParameters):

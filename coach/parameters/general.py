@@ -53,6 +53,10 @@ class GeneralParameters(Parameters):
 
     learning_rate: Positive = 0.00025
     """The optimizer's step size."""
+    final_learning_rate: NonNegative | None = None
+    """Where it ends, moving linearly over `schedule_steps`."""
+    schedule_steps: Count | None = None
+    """The environment steps over which `final_` fields are reached; `None` is the run's budget."""
     learning_rate_decay_rate: Fraction = 0
     """The factor by which it falls at each stair; 0 is off."""
     learning_rate_decay_steps: Natural = 0
@@ -60,7 +64,7 @@ class GeneralParameters(Parameters):
     clip_gradients: NonNegative | None = None
     """A limit on the gradient's global norm; `None` or 0 is off."""
     batch_size: Count = 32
-    """Transitions in a minibatch. `ActorCritic` learns from whole fragments instead."""
+    """Steps in a minibatch. `PolicyGradient` and `ActorCritic` learn from whole fragments."""
     num_heatup_steps: Natural = 1000
     """Random steps that first fill a replay. On-policy agents take none."""
     heatup_using_network_decisions: bool = False
@@ -87,6 +91,9 @@ class GeneralParameters(Parameters):
     """Seconds between checkpoints; `None` is 600. A run also saves when it ends."""
     checkpoint_restore_dir: str | None = None
     """Start from the latest weights of the run in this folder."""
+
+    restore_best_weights: bool = False
+    """End with the weights whose last 100 training episodes had the best mean return."""
 
     # The regression test
 

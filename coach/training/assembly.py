@@ -35,6 +35,7 @@ class Assembly:
 
     def pool(self, envs: int, episodes: Episodes, *, may_batch: bool = True) -> Pool:
         """Start `envs` environments, on the preset's workers or as many as can be kept busy."""
+        self.simulator.require(envs)
         preset, agent = self.preset, self.preset.agent
         measurements = MEASUREMENTS in agent.input_types or (
             InputTypes.Measurements in agent.input_types.values()

@@ -11,6 +11,7 @@ from coach.parameters import Preset
 from coach.parameters.usage import unread_field_warnings
 from coach.problem import Steps
 from coach.training.assembly import Assembly
+from coach.training.best_weights import BestWeights
 from coach.training.checkpoints import Checkpoint
 from coach.training.console import number
 from coach.training.counters import Budget, Counters, Period
@@ -53,6 +54,7 @@ class Trainer:
         seconds_between_saves = preset.save_model_sec or DEFAULT_SECONDS_BETWEEN_SAVES
         self._save_period = Period(seconds_between_saves, counters.seconds)
         self._history = History(folder, preset.visualization, counters)
+        self._best = BestWeights(agent.network) if preset.restore_best_weights else None
         self._interrupts = Interrupts()
         self._returns, self._lengths = np.zeros(pool.size), np.zeros(pool.size, int)
         self._warned = False
@@ -68,6 +70,8 @@ class Trainer:
                 self._save()
             self._warn_of_unread_fields()
             if not self.final and not self._interrupts.received:
+                if self._best:
+                    self._best.restore()
                 self.final = self._evaluate(FINAL_EVALUATION)
                 self._save()
         return "interrupted" if self._interrupts.received else reason
@@ -98,6 +102,8 @@ class Trainer:
         return pool.receive(patience=time.perf_counter() - start if self._lags else None)
 
     def _observe(self, steps: Steps) -> None:
+        if not steps.envs.size:  # an evaluation cut the episodes that a rollout was waiting for
+            return
         self._agent.observe(steps)
         self.counters.env_steps += len(steps.envs)
         self._returns[steps.envs] += steps.rewards
@@ -106,12 +112,16 @@ class Trainer:
             total, length = float(self._returns[env]), int(self._lengths[env])
             self.counters.add_episode(total)
             self._history.episode(env, total, length)
+            if self._best:
+                self._best.add_episode(total)
             self._returns[env] = self._lengths[env] = 0
 
     def _learn(self) -> None:
         if not self._learns:
             self._agent.schedule.take()
         elif (signals := self._agent.learn()) is not None:
+            if self._best:
+                self._best.note_update()
             self.counters.updates = self._agent.learner.updates
             self._history.signals(signals)
             self._warn_of_unread_fields()

@@ -32,6 +32,10 @@ class DrivingSimulator(Simulator):
         else:
             check_town(settings.level)
 
+    def require(self, count: int) -> None:
+        if self._servers:
+            self._servers.require(count - 1)
+
     def make(self, index: int) -> Env:
         if self._servers:
             return CarlaEnv(self._carla, "rgb_array", index)

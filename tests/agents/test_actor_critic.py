@@ -7,30 +7,13 @@ from numpy.testing import assert_allclose
 import coach
 from coach import InputError, MiddlewareTypes
 from coach.agents import ActorCriticAgent, Agent, PolicyOptimizationAgent
+from coach.agents.policy_optimization import paced
 from coach.agents.rewards import RewardScaler
 from coach.parameters.validation import validate
-from coach.problem import Input, Problem, Steps
+from coach.problem import Problem, Steps
 from coach.training.checkpoints import Checkpoint
+from tests.agents.by_hand import PROBLEM, linear_agent, step
 from tests.toys import Aim, Doors, Forever, Recall, small_preset
-
-KEY = "observation/observation"
-PROBLEM = Problem({"observation": Input((1,), "float32")}, choices=(2,), bounded=())
-
-
-def linear_agent(envs=1, problem=PROBLEM, **fields):
-    """An agent whose value of an observation is the observation."""
-    fields = {"agent__standardize_rewards": False, "agent__discount": 0.5} | fields
-    preset = validate(small_preset("", agent__embedder_layers=[], **fields))
-    agent = ActorCriticAgent(preset, problem, envs, seed=0)
-    agent.network.heads[0].set_weights([np.float32([[1]]), np.float32([0])])
-    return agent
-
-
-def step(agent, envs, seen, rewards, following, terminated=False, ended=False):
-    envs = np.array(envs)
-    flags = (np.broadcast_to(flag, envs.shape) for flag in (terminated, ended))
-    agent.act(envs, {KEY: np.float32(seen)[:, None]})
-    agent.observe(Steps(envs, {KEY: np.float32(following)[:, None]}, np.array(rewards), *flags))
 
 
 def test_the_agent_tree():
@@ -41,6 +24,14 @@ def test_the_agent_tree():
     ("fields", "advantages", "returns"),
     [
         ({}, [3, 4, 3, -2], [4, 6, 5, 4]),
+        ({"agent__use_vtrace": True}, [3, 4, 3, -2], [4, 6, 5, 4]),  # no lag, so no correction
+        ({"agent__policy_gradient_rescaler": "Q_VALUE"}, [4, 6, 5, 4], [4, 6, 5, 4]),
+        ({"agent__policy_gradient_rescaler": "TD_RESIDUAL"}, [2, 8, 7, -2], [4, 6, 5, 4]),
+        (
+            {"agent__policy_gradient_rescaler": "DISCOUNTED_TD_RESIDUAL"},
+            [1, 4, 4, -2],
+            [4, 6, 5, 4],
+        ),
         ({"agent__policy_gradient_rescaler": "GAE"}, [2, 4, 3.5, -2], [4, 6, 5, 4]),
         (
             {"agent__policy_gradient_rescaler": "GAE", "agent__estimate_value_using_gae": True},
@@ -159,3 +150,18 @@ def test_an_lstm_remembers(in_tmp):
     for cue in (0, 1, 1, 0):
         policy.reset()
         assert [policy.act(seen) for seen in (cue, 2, 3)][-1] == cue
+
+
+def test_vtrace_weighs_down_an_action_that_has_become_less_likely():
+    agent = linear_agent(agent__use_vtrace=True, agent__standardize_advantages=False)
+    agent.network.heads[1].set_weights([np.zeros((1, 2)), np.float32([0, 99])])
+    step(agent, [0], seen=[1], rewards=[5], following=[0], terminated=True)
+    agent.network.heads[1].set_weights([np.zeros((1, 2)), np.zeros(2)])
+    batch, _ = agent.prepare(agent.schedule.take())
+    assert_allclose([batch["advantage"], batch["return"]], [[0.5 * 4], [1 + 0.5 * 4]])
+
+
+def test_the_learning_rate_is_paced_by_the_kl():
+    assert paced(0.5, kl=0.02, max_kl=0.01) == pytest.approx(0.5 / 2**0.125)
+    assert [paced(0.5, kl, max_kl=0.01) for kl in (0, 0.01, 9)] == pytest.approx([0.6, 0.5, 0.4])
+    assert (paced(1, 0, max_kl=0.01), paced(0.05, 9, max_kl=0.01)) == (1, 0.05)

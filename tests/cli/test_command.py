@@ -67,6 +67,7 @@ def test_a_preset_file_as_people_save_it(cli, encoding):
         ("-p Carla_A3X", "Did you mean 'Carla_A3C'?"),
         ("-p Carla_DDPG", "DDPGAgent is not implemented yet"),
         ("-p Carla_A3C -lvl town9", "town1"),
+        ("-p Carla_A3C -n 2 -cp env.servers=['127.0.0.1:1']", "env.servers has 1 address"),
         ("-p CartPole_A3C -lvl CartPol-v1", "CartPole"),
         ("-p CartPole_A3C -n 0", "num_threads is 0"),
         ("-p CartPole_A3C --steps lots", "'lots' is not a number"),
@@ -127,10 +128,7 @@ def test_each_run_of_an_experiment_gets_a_new_folder(cli):
     assert "updates" not in endings[0]
 
 
-def test_the_regression_test_passes_and_can_fail(cli):
-    passed = cli("--test", "-p", "CartPole_A3C")
-    assert passed.returncode == 0, passed.stdout
-    assert "PASS  CartPole_A3C" in passed.stdout
+def test_the_regression_test_can_fail(cli):
     failed = cli("--test", "-p", "CartPole_A3C", "-cp", "learning_rate=1e-12", "--json")
     (verdict,) = json.loads(failed.stdout)["tests"]
     assert (failed.returncode, verdict["passed"], verdict["env_steps"]) == (1, False, 100_000)

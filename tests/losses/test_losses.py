@@ -5,11 +5,12 @@ from numpy.testing import assert_allclose
 from coach.backend import tf
 from coach.losses.policy import (
     clipped_ratio_loss,
+    kl_penalty,
     likelihood_ratio,
     out_of_bounds_loss,
     policy_gradient_loss,
 )
-from coach.losses.value import explained_variance, regression_loss
+from coach.losses.value import clipped_regression_loss, explained_variance, regression_loss
 
 
 def gradient(loss, argument=0):
@@ -57,3 +58,16 @@ def test_regression(run):
 def test_explained_variance(run):
     # The targets vary by 4, and the errors, -1 and 1, by 1.
     assert_allclose(run(explained_variance, [1.0, 3.0], [0.0, 4.0]), 0.75)
+
+
+def test_kl_penalty(run):
+    assert_allclose(run(kl_penalty, [0.1, 0.2], 2.0, 0.1, 100.0), [0.2, 0.4], rtol=1e-6)
+    # The mean, 0.3, is 0.1 past twice the target: 100 × 0.1² more.
+    assert_allclose(run(kl_penalty, [0.1, 0.5], 2.0, 0.1, 100.0), [1.2, 2.0], rtol=1e-5)
+
+
+def test_the_value_clip_only_stops_a_value_that_came_towards_its_target(run):
+    # From 0 towards 4, with a range of 1: too far, the wrong way, and inside.
+    args = [3.0, -3.0, 0.5], [0.0] * 3, [4.0] * 3, 1.0
+    assert_allclose(run(clipped_regression_loss, *args), [3**2, 7**2, 3.5**2])
+    assert_allclose(run(gradient(clipped_regression_loss), *args), [0, -14, -7])

@@ -1,13 +1,17 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from coach.losses.returns import (
     discounted_sums,
+    episode_returns,
     generalized_advantages,
+    sample_standardized,
     standardized,
     values_after,
+    vtrace,
 )
 
 
@@ -52,3 +56,31 @@ def test_standardized(run):
     assert_allclose(run(standardized, [1.0, 5.0]), [-1, 1])
     assert_allclose(run(standardized, [2.0, 2.0]), [0, 0])
     assert_allclose(run(standardized, [3.0]), [3])
+
+
+def test_standardized_with_a_floor_and_by_the_sample_std(run):
+    assert_allclose(run(standardized, [1.0, 1.5], 0.5), [-0.5, 0.5])
+    assert_allclose(run(sample_standardized, [1.0, 3.0, 5.0]), [-1, 0, 1], rtol=1e-6)
+
+
+def test_vtrace(run):
+    # One fragment with γ = 0.5 and a time limit. The ratios 0.5 and 3 become weights 0.5 and 1.
+    args = [1.0, 2.0], [0.5, 0.5], [False, True], [1.0, 2.0], [2.0, 8.0], [0.5, 3.0], 1.0
+    advantages, targets = run(vtrace, *args)
+    # Weighted errors: 0.5 × (1 + 1 - 1) and 1 × (2 + 4 - 2). The first adds 0.5 × 0.5 × 4.
+    assert_allclose(targets, [1 + 0.5 + 1, 2 + 4])
+    assert_allclose(advantages, [0.5 * (1 + 0.5 * 6 - 1), 2 + 0.5 * 8 - 2])
+
+
+@pytest.mark.parametrize(
+    ("rescaler", "expected"),
+    [
+        ("FUTURE_RETURN", [2, 2, 6, 8, 3]),
+        ("TOTAL_RETURN", [2, 2, 6, 6, 3]),
+        ("FUTURE_RETURN_NORMALIZED_BY_EPISODE", [0, 0, -1, 1, 0]),
+    ],
+)
+def test_episode_returns(run, rescaler, expected):
+    # Three episodes with γ = 0.5: 1 + 0.5 × 2, 2 + 0.5 × 8, and 3.
+    args = [1.0, 2.0, 2.0, 8.0, 3.0], [0.5] * 5, [False, True, False, True, True]
+    assert_allclose(run(episode_returns, *args, rescaler), expected, atol=1e-6)

@@ -44,6 +44,11 @@ def test_rows_weigh_the_same_in_minibatches_of_different_sizes():
     assert_allclose(change, [-0.5 * 8 / 2, -0.5 * 4 / 2])
 
 
+def test_passes_add_up_to_the_whole_minibatch():
+    change, signals = descend([1, 2, 3, 4, 10], [[0, 1, 2, 3, 4]], agent__max_pass_size=2)
+    assert_allclose([*change, signals["value_loss"]], [-0.5 * 4, -0.5, 9], rtol=1e-6)
+
+
 def test_clipping_scales_the_whole_gradient():
     # The gradient is 0.5 × (0.75, 1), of norm 0.625.
     change, signals = descend([0.75], [[0]], clip_gradients=0.125)

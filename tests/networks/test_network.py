@@ -7,7 +7,7 @@ from coach.backend import keras, tf
 from coach.networks.layers import elu
 from coach.networks.network import FIRST, STATE, Network
 from coach.parameters.validation import validate
-from coach.presets import Carla_A3C
+from coach.presets import BipedalWalker_PPOPG, Carla_A3C, Miner_PPG, Qbert_PPO
 from coach.problem import Input, Problem
 from tests.toys import small_preset
 
@@ -165,3 +165,47 @@ def test_the_fusable_elu_has_the_gradient_of_elu():
         y = elu(tf.convert_to_tensor(x))
     assert_allclose(y, [np.exp(-1) - 1, 2], rtol=1e-6)
     assert_allclose(tape.gradient(y, x), [np.exp(-1), 1], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("preset", "problem", "count"),
+    [
+        (Qbert_PPO, Problem({"observation": Input((84, 84, 4), "uint8", 4)}, (6,), ()), 992_775),
+        (
+            BipedalWalker_PPOPG,
+            Problem({"observation": Input((24,), "float32")}, (), (True,) * 4),
+            10_440,
+        ),
+        (Miner_PPG, Problem({"observation": Input((64, 64, 6), "uint8", 2)}, (15,), ()), 2_496_849),
+    ],
+)
+def test_the_published_experiments_have_their_sizes(preset, problem, count):
+    assert Network(validate(preset()), problem, seed=0).count_trainable() == count
+
+
+def test_frame_differences_are_older_less_newer():
+    problem = Problem({"observation": Input((1, 1, 4), "uint8", 2)}, (2,), ())
+    fields = {"agent__center_pixels": False, "agent__input_rescaler": 1}
+    (scaler,) = build(problem, agent__frame_differences=True, **fields).scalers
+    assert_allclose(
+        np.ravel(scaler(tf.constant([[[[1, 9, 5, 2]]]], tf.uint8))), [1, 9, 5, 2, -4, 7]
+    )
+
+
+def test_initializers():
+    def first_layer(kind):
+        fields = {"agent__weight_initializer": kind, "agent__hidden_gain": 2}
+        return build(agent__embedder_layers=[500], **fields).torsos[0].get_weights()
+
+    kernel, bias = first_layer("normalized")
+    assert_allclose(np.linalg.norm(kernel, axis=0), 2, rtol=1e-5)
+    assert not bias.any()
+    kernel, _ = first_layer("orthogonal")
+    assert_allclose(kernel @ kernel.T, 4 * np.eye(4), atol=1e-4)
+    assert_allclose([abs(each).max() for each in first_layer("uniform")], 2 / 4**0.5, rtol=0.02)
+
+
+def test_the_ppo_head_has_one_std_for_all_states():
+    network = build(STEERING, agent__output_types=[OutputTypes.V, OutputTypes.PPO])
+    network.heads[1].spread.assign([np.log(1.5)])
+    assert_allclose(network({KEY: tf.eye(4)})["policy"][:, 1], 1.5 * 0.5, rtol=1e-6)

@@ -1,6 +1,6 @@
 """The CARLA adapter's speed, as a share of a bare client loop's, on the protocol stand-in.
 
-python benchmarks/carla.py [--rounds N]
+python benchmarks/carla_adapter.py [--rounds N]
 
 The stand-in answers at once, so this is the worst case: a real server's own time is added to both.
 """
@@ -8,7 +8,7 @@ The stand-in answers at once, so this is the worst case: a real server's own tim
 import sys
 from pathlib import Path
 
-if __name__ == "__main__":  # to find the stand-in, and so that `carla` is not this file
+if __name__ == "__main__":  # to find the stand-in
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
 import argparse

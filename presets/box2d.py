@@ -1,0 +1,71 @@
+"""Box2D's tasks, which need the `box2d` extra."""
+
+import math
+
+from coach.parameters import (
+    CategoricalExploration,
+    ClippedPPO,
+    EntropyExploration,
+    GymVectorObservation,
+    OutputTypes,
+    Preset,
+)
+
+
+class LunarLander_ClippedPPO(Preset):
+    """Land between the flags. A return of 200 counts as solved."""
+
+    def __init__(self) -> None:
+        Preset.__init__(self, ClippedPPO, GymVectorObservation, CategoricalExploration)
+        self.env.level = "LunarLander-v3"
+        self.env.envs_per_worker = 16
+        self.env.normalize_observation = True
+        self.agent.embedder_layers = [64]
+        self.agent.middleware_layers = [64]
+        self.agent.step_until_collecting_full_episodes = False
+        self.agent.num_consecutive_playing_steps = 4096
+        self.agent.optimization_epochs = 8
+        self.agent.discount = 0.999
+        self.agent.gae_lambda = 0.98
+        self.agent.standardize_rewards = True
+        self.agent.l2_regularization = 0
+        self.batch_size = 256
+        self.learning_rate = 0.001
+        self.clip_gradients = 0.5
+        self.num_env_steps = 1_000_000
+
+
+class BipedalWalker_PPOPG(Preset):
+    """DI-engine's PPO without a critic, by whole episodes (`bipedalwalker_ppopg_config.py`).
+
+    Where it departs: the means and log stds are one orthogonal layer, not two, and evaluations
+    play fresh episodes, not the same five. The original's `stop_value` of 500 cannot be reached,
+    and is left out.
+    """
+
+    def __init__(self) -> None:
+        Preset.__init__(self, ClippedPPO, GymVectorObservation, EntropyExploration)
+        self.env.level = "BipedalWalker-v3"
+        self.env.envs_per_worker = 8
+        self.env.reward_clipping_min = -10  # a fall costs 10, not 100
+
+        self.agent.output_types = [OutputTypes.Pi]
+        self.agent.loss_weights = [1.0]
+        self.agent.stop_gradients_from_head = [False]
+        self.agent.embedder_layers = [64]
+        self.agent.middleware_layers = []
+        self.agent.head_layers = [64, 64]
+        self.agent.hidden_gain = 0.01
+        self.agent.policy_std_is_exponential = True
+        self.agent.policy_std_bounds = (math.exp(-20), math.exp(2))
+
+        self.agent.episodes_per_rollout = 16
+        self.agent.policy_gradient_rescaler = "FUTURE_RETURN"
+        self.agent.standardize_advantages = False
+        self.agent.beta_entropy = 0.0001
+        self.agent.l2_regularization = 0
+        self.agent.adam_epsilon = 1e-8
+        self.learning_rate = 0.0003
+        self.clip_gradients = 0.5
+        self.evaluate_every_x_training_iterations = 1000
+        self.num_env_steps = 5_000_000

@@ -1,0 +1,33 @@
+"""Agents small enough to follow by hand."""
+
+import numpy as np
+
+from coach import ActorCritic
+from coach.parameters.validation import validate
+from coach.problem import Input, Problem, Steps
+from coach.training.assembly import build_agent
+from tests.toys import small_preset
+
+KEY = "observation/observation"
+PROBLEM = Problem({"observation": Input((1,), "float32")}, choices=(2,), bounded=())
+
+
+def linear_agent(agent=ActorCritic, envs=1, problem=PROBLEM, **fields):
+    """γ is 0.5, rewards are raw, and the value of an observation is the observation."""
+    fields = {"agent__standardize_rewards": False, "agent__discount": 0.5} | fields
+    preset = validate(small_preset("", agent, agent__embedder_layers=[], **fields))
+    built = build_agent(preset, problem, envs, seed=0)
+    if "value" in built.network.output_names:
+        built.network.heads[0].set_weights([np.float32([[1]]), np.float32([0])])
+    return built
+
+
+def step(agent, envs, seen, rewards, following, terminated=False, ended=False):
+    envs = np.array(envs)
+    flags = (np.broadcast_to(flag, envs.shape) for flag in (terminated, ended))
+    agent.act(envs, {KEY: np.float32(seen)[:, None]})
+    agent.observe(Steps(envs, {KEY: np.float32(following)[:, None]}, np.array(rewards), *flags))
+
+
+def floats(**lists):
+    return {key: np.float32(value) for key, value in lists.items()}
