@@ -27,7 +27,7 @@ class ExplorationParameters(Parameters):
     policy: PolicyName | type = "EGreedy"
     """The policy in training: a name, or an `Exploration` class."""
     evaluation_policy: PolicyName | type = "Greedy"
-    """The policy in evaluation. `'Greedy'` is the likeliest action, or the mean."""
+    """The policy in evaluation. `'Greedy'` is the likeliest action, or the mean after clipping."""
 
     # ε-greedy
 

@@ -38,5 +38,15 @@ def test_samples_follow_the_distribution():
     assert set(actions[:, 1]) == {0, 2}
 
 
-def test_greedy_is_the_mode():
-    assert Greedy(MIXED, ExplorationParameters()).choose(PARAMETERS, None).tolist() == [[1, 0, 1]]
+def test_greedy_is_the_mode_of_a_choice_and_the_mean_of_an_unbounded_value():
+    greedy = Greedy(Problem({}, MIXED.choices, (False,)), ExplorationParameters())
+    assert greedy.choose(PARAMETERS, None).tolist() == [[1, 0, 1]]
+
+
+def test_greedy_is_the_mean_of_a_bounded_value_after_clipping():
+    problem, random = Problem({}, (), (True,)), np.random.default_rng(0)
+    parameters = np.float32([[1, 0.1], [0.7, 0.8], [-3, 2], [0.3, 1e-6], [0, 1]])
+    found = Greedy(problem, ExplorationParameters()).choose(parameters, None)[:, 0]
+    # On the bound, half the samples lie inside, by 0.1 × √(2/π) on average.
+    assert_allclose(found[0], 1 - 0.05 * (2 / pi) ** 0.5)
+    assert_allclose(found, random.normal(*parameters.T, (99_999, 5)).clip(-1, 1).mean(0), atol=0.01)
