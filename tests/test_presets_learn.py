@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from coach.catalog import shipped_presets
@@ -12,3 +14,4 @@ def test_a_preset_of_the_quick_tier_learns(cli, name):
     result = cli("--test", "-p", name)
     assert (result.returncode, result.stderr) == (0, ""), result.stdout
     assert f"PASS  {name}" in result.stdout
+    assert not Path("experiments").exists()

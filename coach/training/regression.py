@@ -3,6 +3,7 @@
 import shutil
 import time
 import traceback
+from contextlib import suppress
 from dataclasses import dataclass
 
 from coach.errors import CoachError, InputError
@@ -75,6 +76,9 @@ def run_test(test: Preset, destination: Destination | None, console: Console) ->
             verdict.cause = f"The evaluation return was {number(result)} when the budget ran out."
         if verdict.passed and destination is None:
             shutil.rmtree(run.path)
+            with suppress(OSError):  # the folders above it go too, if nothing else is in them
+                for folder in run.path.parents[:3]:
+                    folder.rmdir()
         else:
             verdict.run_folder = str(run.path)
     verdict.seconds = time.monotonic() - start

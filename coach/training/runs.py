@@ -94,6 +94,8 @@ def run_preset(preset: Preset, where: Destination | SavedRun, console: Console) 
         reason = "error"
         try:
             reason = trainer.run()
+        except KeyboardInterrupt:  # a second one, in the middle of a step
+            reason = "interrupted"
         finally:
             summary = _summarize(assembly, agent, trainer, reason)
             write_json(folder / "summary.json", summary)
