@@ -8,6 +8,9 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 
+# Tests run side by side, and tiny networks only lose by sharing out their work.
+os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("quick")
 

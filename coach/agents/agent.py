@@ -127,8 +127,9 @@ class Agent(ABC):
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        for i, variable in enumerate(self.learner.optimizer.variables):
-            variable.assign(state[f"optimizer/{i}"])
+        saved = [value for key, value in state.items() if key.startswith("optimizer/")]
+        for variable, value in zip(self.learner.optimizer.variables, saved, strict=True):
+            variable.assign(value)
         self.learner.updates, self.learner.rate_factor = state["updates"], state["rate_factor"]
         self.env_steps = state["env_steps"]
         self.anneal()

@@ -24,12 +24,13 @@ class Annealing:
         if final is None:
             return start
         if not self._horizon:
-            self._horizon = self._preset.schedule_steps or self._preset.num_env_steps
-            if not self._horizon:
+            horizon = self._preset.schedule_steps or self._preset.num_env_steps
+            if horizon is None:
                 raise InputError(
                     "A `final_` field needs to know when the run ends: give --steps, or set "
                     "schedule_steps."
                 )
+            self._horizon = max(horizon, 1)
             self.move_to(self._steps)
         if tf.executing_eagerly():
             return start + (final - start) * min(self._steps / self._horizon, 1.0)

@@ -135,9 +135,9 @@ class PolicyOptimizationAgent(Agent):
         chosen = getattr(self.preset.exploration, field)
         if isinstance(chosen, type) and issubclass(chosen, Exploration):
             return chosen
-        if chosen not in POLICIES or (field, chosen) == ("policy", "Greedy"):
+        if chosen not in POLICIES:
             raise InputError(
-                f"exploration.{field} is {chosen!r}, but {type(self).__name__} explores by "
-                "sampling its own policy. Use CategoricalExploration or EntropyExploration."
+                f"exploration.{field} is {chosen!r}, but {type(self).__name__} takes "
+                f"{', '.join(map(repr, POLICIES))} or a subclass of coach.agents.Exploration."
             )
         return POLICIES[chosen]

@@ -83,10 +83,7 @@ def test(flags: Namespace) -> Result:
         presets = [preset for preset in presets if preset.test and preset.test_tier in tiers]
     if flags.experiment_path and len(presets) > 1:
         raise InputError("-ep names one run folder, so choose one test with -p, or use -e.")
-    for preset in presets:
-        vars(preset)["test_num_workers"] = flags.num_workers or preset.test_num_workers
-        vars(preset)["test_max_env_steps"] = flags.steps or preset.test_max_env_steps
-    tests = [as_test(with_flags(preset, flags)) for preset in presets]
+    tests = [as_test(with_flags(each, flags), flags.steps, flags.num_workers) for each in presets]
 
     verdicts = []
     for each in tests:

@@ -17,7 +17,14 @@ exit status: 0 done, 1 failed, 2 the input was refused, 130 interrupted after sa
 
 _REFUSED_WITH = {
     "resume": ("experiment_name", "experiment_path", "checkpoint_restore_dir", "seed"),
-    "evaluate": ("experiment_name", "experiment_path", "steps", "seconds", "save_model_sec"),
+    "evaluate": (
+        "experiment_name",
+        "experiment_path",
+        "steps",
+        "seconds",
+        "save_model_sec",
+        "tensorboard",
+    ),
 }
 _ONLY_WITH = {"tier": "test", "checkpoint": "evaluate"}
 
@@ -92,6 +99,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("-ep", "--experiment_path", metavar="FOLDER", help="use exactly this run folder")
     add = output.add_argument
     add("-tb", "--tensorboard", action="store_const", const=True, help="write TensorBoard events")
+    add("-dg", "--dump_gifs", action="store_true", help="write evaluation.gif, whatever the preset")
     add("--json", action="store_true", help="print one JSON document, and the rest to stderr")
     add("-ns", "--no_summary", action="store_true", help="leave out the closing figures")
     add("-v", "--verbose", action="store_true", help="show TensorFlow's messages and tracebacks")

@@ -32,7 +32,10 @@ def chosen_preset(flags: Namespace, saved: SavedRun | None = None) -> Preset:
     if flags.preset:
         return with_flags(find_preset(flags.preset[0]), flags)
     if saved:
-        return with_flags(saved.preset(), flags)
+        preset = saved.preset()
+        if flags.steps is not None or flags.seconds is not None:  # a new budget replaces the old
+            preset.num_env_steps = preset.max_seconds = preset.num_episodes = None
+        return with_flags(preset, flags)
     parts = _part_classes(flags)
     if len(parts) < len(_PART_FLAGS):
         raise InputError(
@@ -53,6 +56,8 @@ def with_flags(preset: Preset, flags: Namespace) -> Preset:
         preset.env.level = flags.level
     if flags.tensorboard:
         preset.visualization.tensorboard = True
+    if flags.dump_gifs:
+        preset.visualization.dump_gifs = True
     for text in flags.custom_parameter or []:
         apply_overrides(preset, text)
     return preset

@@ -35,7 +35,4 @@ def make_optimizer(preset: Preset) -> keras.optimizers.Optimizer:
         return keras.optimizers.RMSprop(rate, rho=0.9, epsilon=0.01)
     if isinstance(kind, type) and issubclass(kind, keras.optimizers.Optimizer):
         return kind(learning_rate=rate)
-    raise InputError(
-        f"agent.optimizer_type is {kind!r}, which cannot learn from minibatches. "
-        "Use 'Adam', 'RMSProp' or a Keras optimizer class."
-    )
+    raise InputError(f"agent.optimizer_type is {kind!r}, which is no Keras optimizer class.")

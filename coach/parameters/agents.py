@@ -264,7 +264,12 @@ class AgentParameters(Parameters):
     share_statistics_between_workers: bool = True
     """Without effect: there is one set of statistics."""
 
+    _explores_by: tuple[str, ...] = ()
+    """The exploration policies that this class's own agent can learn from, if not all."""
+
     def _mistakes(self) -> Iterator[str]:
+        if self.optimizer_type == "LBFGS":
+            yield "agent.optimizer_type 'LBFGS' cannot learn from minibatches. Use 'Adam'."
         heads = len(self.output_types)
         if len(self.loss_weights) != heads:
             yield f"agent.loss_weights needs one entry for each of the {heads} output_types."

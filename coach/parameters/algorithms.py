@@ -7,6 +7,8 @@ from coach.parameters.enums import InputTypes, OutputTypes
 from coach.parameters.environments import NameOrClass
 from coach.parameters.kinds import Positive
 
+_SAMPLING = ("Categorical", "ContinuousEntropy")
+
 
 class ActorCritic(AgentParameters):
     """Advantage actor-critic. With several workers this is A3C."""
@@ -34,6 +36,8 @@ class ActorCritic(AgentParameters):
     weight_initializer = "orthogonal"
     policy_output_gain = 0.01
     adam_epsilon = 1e-5
+
+    _explores_by = _SAMPLING
 
     def _mistakes(self) -> Iterator[str]:
         yield from super()._mistakes()
@@ -64,6 +68,8 @@ class PolicyGradient(AgentParameters):
     policy_std_bounds = (0.1, 1.0)
     policy_output_gain = 0.01
 
+    _explores_by = _SAMPLING
+
     def _mistakes(self) -> Iterator[str]:
         yield from super()._mistakes()
         yield from _rescaler_mistakes(self)
@@ -92,6 +98,8 @@ class PPO(AgentParameters):
     weight_initializer = "orthogonal"
     policy_output_gain = 0.01
     adam_epsilon = 1e-5
+
+    _explores_by = _SAMPLING
 
     def _mistakes(self) -> Iterator[str]:
         yield from super()._mistakes()

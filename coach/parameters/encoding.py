@@ -7,13 +7,21 @@ from enum import Enum
 from typing import Any
 
 from coach.errors import InputError
+from coach.parameters.enums import ENUMS
 from coach.parameters.imports import import_object, import_path
 
 
-def encode(value: Any) -> Any:
-    """`value` as JSON data. What JSON cannot hold becomes `{"$import": …}` or `{"$repr": …}`."""
-    if isinstance(value, Enum):
+def encode(value: Any, exact: bool = False) -> Any:
+    """`value` as JSON data. What JSON cannot hold becomes `{"$import": …}` or `{"$repr": …}`.
+
+    Validation turns a field's lists back into tuples where need be. Within a dict, such as
+    `env.arguments`, nothing would, so there the encoding is `exact`.
+    """
+    if type(value) in ENUMS.values():
         return value.name
+    if isinstance(value, Enum):
+        path = import_path(type(value))
+        return {"$import": f"{path}.{value.name}"} if path else {"$repr": repr(value)}
     if isinstance(value, float) and not math.isfinite(value):
         return {"$float": str(value)}
     if value is None or isinstance(value, str | int | float):
@@ -21,9 +29,10 @@ def encode(value: Any) -> Any:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, list | tuple):
-        return [encode(item) for item in value]
+        items = [encode(item, exact) for item in value]
+        return {"$tuple": items} if exact and isinstance(value, tuple) else items
     if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
-        return {key: encode(item) for key, item in value.items()}
+        return {key: encode(item, exact=True) for key, item in value.items()}
     if getattr(value, "shape", None) == ():  # a NumPy scalar
         return encode(value.item())
     path = import_path(value)
@@ -31,10 +40,12 @@ def encode(value: Any) -> Any:
 
 
 def decode(data: Any) -> Any:
-    """The value that `encode` was given, except that tuples are lists and members are names."""
+    """The value that `encode` was given, as far as validation does not restore it."""
     match data:
         case {"$float": text}:
             return float(text)
+        case {"$tuple": items}:
+            return tuple(map(decode, items))
         case {"$import": path}:
             return import_object(path)
         case {"$repr": text}:

@@ -154,13 +154,13 @@ class VisualizationParameters(Parameters):
     dump_gifs: bool = True
     """Where the agent sees images, save the start of the final evaluation as `evaluation.gif`."""
     render: bool = False
-    """Show the environment."""
+    """Show the environment. Not implemented yet."""
     render_observation: bool = False
-    """Show the preprocessed image."""
+    """Show the preprocessed image. Not implemented yet."""
     plot_action_values_online: bool = False
-    """Plot action values live."""
+    """Plot action values live. Not implemented yet."""
     max_fps_for_human_control: Positive = 10
-    """Steps a second in keyboard play."""
+    """Steps a second in keyboard play. Not implemented yet."""
 
     # Kept so that presets written for Coach 0.9 load
 

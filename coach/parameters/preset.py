@@ -59,7 +59,8 @@ def set_part(preset: Preset, name: str, part: Any) -> None:
         )
     if name == "agent":
         for field, value in general_defaults(type(preset.agent)).items():
-            if vars(preset)[field] == getattr(GeneralParameters, field):
+            declared_by = next(cls for cls in type(preset).__mro__ if field in vars(cls))
+            if declared_by is GeneralParameters and vars(preset)[field] == vars(declared_by)[field]:
                 setattr(preset, field, value)
 
 

@@ -17,6 +17,7 @@ _HINTS = {
     "num_heatup_steps": "An on-policy agent learns only from its own actions.",
     "save_model_dir": "Checkpoints go into the run folder, which -ep chooses.",
 }
+_SWITCHES = ("num_heatup_steps", "agent.async_training")
 
 
 def unread_field_warnings(preset: Preset) -> Iterator[str]:
@@ -38,4 +39,4 @@ def unread_field_warnings(preset: Preset) -> Iterator[str]:
 
 def _is_harmless(field: str, value: object) -> bool:
     """A field for another command, or one that asks for nothing to happen."""
-    return field.startswith("test") or (field, value) == ("num_heatup_steps", 0)
+    return field.startswith("test") or (field in _SWITCHES and not value)

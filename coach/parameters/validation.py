@@ -87,6 +87,13 @@ def declarations(cls: type) -> dict[str, tuple[Any, Any]]:
     return {
         name: (hint, vars(parent)[name])
         for parent in reversed(cls.__mro__)
-        for name, hint in inspect.get_annotations(parent).items()
+        for name, hint in _annotations(parent).items()
         if name in vars(parent) and not name.startswith("_")
     }
+
+
+def _annotations(cls: type) -> dict[str, Any]:
+    try:
+        return inspect.get_annotations(cls, eval_str=True)
+    except Exception:  # a name that only a type checker can see
+        return inspect.get_annotations(cls)

@@ -19,17 +19,28 @@ if TYPE_CHECKING:
     from coach.agents import Agent
 
 
+def check_parts(preset: Preset) -> Simulator:
+    """Refuse an agent, exploration, simulator or level that cannot run, and start nothing."""
+    agent, policy = preset.agent, vars(preset.exploration)["policy"]
+    if isinstance(agent.type, str) and AGENTS.locate(agent.type) in AGENTS.built_in.values():
+        usable = agent._explores_by
+        if usable and isinstance(policy, str) and policy not in usable:
+            raise InputError(
+                f"exploration.policy is {policy!r}, but {agent.type} explores by sampling its own "
+                "policy. Use CategoricalExploration or EntropyExploration."
+            )
+    return find_simulator(preset.env)
+
+
 class Assembly:
-    """Refuses an unknown agent, simulator or level at once, and then makes parts on request."""
+    """Makes a run's parts on request."""
 
     def __init__(self, preset: Preset, console: Console, seed: int | None = None) -> None:
         """`seed` serves when the preset has none; failing both, one is drawn."""
         self.preset, self.console = preset, console
         seeds = (preset.seed, seed, secrets.randbits(31))
         self.seed = next(each for each in seeds if each is not None)
-        if isinstance(preset.agent.type, str):
-            AGENTS.locate(preset.agent.type)
-        self.simulator: Simulator = find_simulator(preset.env)
+        self.simulator = check_parts(preset)
         if self.simulator.notice:
             console.notice(self.simulator.notice)
 

@@ -15,6 +15,7 @@ from coach.training.files import replacing
 from coach.training.folder import require_known_format
 
 if TYPE_CHECKING:
+    from coach.agents import Agent
     from coach.networks.network import Network
 
 FORMAT_VERSION = 1
@@ -74,6 +75,15 @@ class Checkpoint:
                 "the environment's spaces must be those that it was trained with."
             )
         network.set_weights(self.weights)
+
+    def restore(self, agent: "Agent") -> None:
+        try:
+            agent.restore(self.state)
+        except (KeyError, ValueError) as error:
+            raise InputError(
+                "The run was trained with another agent or optimizer, so it cannot go on with this "
+                "one. To start a new run from its weights, use -crd in place of --resume."
+            ) from error
 
 
 def _path(run: Path, name: str) -> Path:

@@ -1,5 +1,6 @@
-"""Writing a file so that it is either whole or untouched."""
+"""Writing safely: a file is whole or untouched, and a folder has one writer."""
 
+import fcntl
 import json
 import os
 from collections.abc import Iterator
@@ -7,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from coach.errors import RunError
+from coach.errors import InputError, RunError
 
 
 @contextmanager
@@ -24,6 +25,22 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         raise RunError(f"Cannot write {path}: {error.strerror}.") from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other runs from writing to `folder`. The lock ends with the process, however it ends."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"The run in {folder} is still going. Stop it first.") from None
+        except OSError:
+            pass  # some network file systems have no locks
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def write_json(path: Path, data: Any) -> None:

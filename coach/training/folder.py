@@ -14,7 +14,6 @@ from typing import Any, Self
 
 from coach.errors import InputError
 from coach.parameters import Preset, stored
-from coach.parameters.imports import is_python_file
 from coach.training.files import write_json
 from coach.workers.interface import Interface
 
@@ -36,7 +35,7 @@ class Destination:
 
     @classmethod
     def at(cls, folder: PathLike) -> Self:
-        path = Path(folder).expanduser()
+        path = _folder(folder)
         with _as_input_error(path):
             if path.exists() and not path.is_dir():
                 raise InputError(f"{path} is a file. A run needs a folder.")
@@ -70,6 +69,12 @@ class Destination:
             return self.path / (stamp + suffix)
 
 
+def _folder(given: PathLike) -> Path:
+    if not os.fspath(given):  # as from a shell variable that is not set
+        raise InputError("The name of a folder is empty. Use . for the current one.")
+    return Path(given).expanduser()
+
+
 @contextmanager
 def _as_input_error(path: Path) -> Iterator[None]:
     try:
@@ -92,7 +97,7 @@ class SavedRun:
     """A run folder that is being read."""
 
     def __init__(self, folder: PathLike) -> None:
-        path = Path(folder).expanduser()
+        path = _folder(folder)
         self.path = path.parent if path.name == "checkpoints" else path
         self._file = self.path / CONFIG
         if not self._file.is_file():
@@ -112,10 +117,17 @@ class SavedRun:
         with self._reading():
             preset = stored.restore(self._config, with_environment=with_environment)
             preset.checkpoint_restore_dir = None  # the run has weights of its own now
-            file, _, name = str(preset.env.level).rpartition(":")
-            if is_python_file(file) and not Path(file).exists():
-                preset.env.level = f"{Path(self._config['working_folder'], file)}:{name}"
+            self._find_files(vars(preset.env))
             return preset
+
+    def _find_files(self, fields: dict[str, Any]) -> None:
+        """A relative path in `env` means the file that it meant in the run's working folder."""
+        folder = Path(self._config["working_folder"])
+        for name, value in fields.items():
+            if isinstance(value, str) and folder != Path.cwd():
+                file = Path(value.partition(":")[0])
+                if file.suffix and os.path.isfile(folder / file):  # noqa: PTH113 - never raises
+                    fields[name] = str(folder / value)
 
     def interface(self) -> Interface:
         with self._reading():

@@ -1,4 +1,4 @@
-"""Turning Ctrl-C and SIGTERM into a request to stop at the next safe place."""
+"""Turning Ctrl-C, SIGTERM and a closed terminal into a request to stop at the next safe place."""
 
 import signal
 import threading
@@ -15,7 +15,8 @@ class Interrupts:
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
+            hangup = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
+            for number in (signal.SIGINT, signal.SIGTERM, *hangup):
                 self._before[number] = signal.signal(number, self._handle)
         return self
 

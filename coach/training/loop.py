@@ -43,7 +43,7 @@ class Trainer:
             preset.stop_at_return,
             preset.visualization.dump_gifs,
         )
-        may_lag = preset.agent.async_training and agent.schedule.lets_workers_lag
+        may_lag = agent.schedule.lets_workers_lag and preset.agent.async_training
         self._lags = may_lag and preset.seed is None
         self._evaluator = Evaluator(assembly, pool if assembly.simulator.costly else None)
         self._evaluation_periods = {
@@ -64,6 +64,7 @@ class Trainer:
     def run(self) -> str:
         """Train, and return the reason for stopping. The last weights are saved in any case."""
         with self._interrupts, self._console.training(self._budget):
+            self._save()  # so that whatever happens next, the run can be resumed
             try:
                 reason = self._train()
             finally:

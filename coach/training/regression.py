@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from coach.errors import CoachError, InputError
 from coach.parameters import Preset
 from coach.parameters.validation import validate
+from coach.training.assembly import check_parts
 from coach.training.console import Console, number
 from coach.training.folder import Destination
 from coach.training.runs import run_preset
@@ -32,7 +33,7 @@ class Verdict:
     """Kept only after a failure."""
 
 
-def as_test(preset: Preset) -> Preset:
+def as_test(preset: Preset, steps: int | None = None, workers: int | None = None) -> Preset:
     """A copy that trains until it confirms its threshold, or until its budget is spent."""
     test = validate(preset)
     if not test.test_max_env_steps and test.test_max_step_threshold == 1 and not test.test:
@@ -40,6 +41,8 @@ def as_test(preset: Preset) -> Preset:
             f"{type(test).__name__} has no regression test. Set test = True, "
             "test_min_return_threshold and test_max_env_steps."
         )
+    test.test_max_env_steps = test.test_max_env_steps if steps is None else steps
+    test.test_num_workers = workers or test.test_num_workers
     if test.test_max_env_steps:
         test.num_env_steps = test.test_max_env_steps
     else:
@@ -50,6 +53,7 @@ def as_test(preset: Preset) -> Preset:
     test.seed = DEFAULT_SEED if test.seed is None else test.seed
     test.evaluation_episodes = max(test.evaluation_episodes, LEAST_EPISODES)
     test.visualization.dump_gifs = False
+    check_parts(validate(test))
     return test
 
 

@@ -1,12 +1,13 @@
 """A run from start to end: a new one, a resumed one, or the evaluation of a saved one."""
 
 import shlex
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from coach.catalog import PresetLike, find_preset
+from coach.errors import InputError
 from coach.parameters import Preset
 from coach.parameters.validation import validate
 from coach.training import pictures
@@ -15,7 +16,7 @@ from coach.training.checkpoints import Checkpoint
 from coach.training.console import Console, duration, number
 from coach.training.counters import Budget, Counters
 from coach.training.evaluation import Evaluation, Evaluator
-from coach.training.files import write_json
+from coach.training.files import locked, write_json
 from coach.training.folder import Destination, PathLike, SavedRun, write_config
 from coach.training.loop import Trainer, training_episodes
 from coach.workers.seeds import FINAL_EVALUATION, Episodes, derive_seed, seed_global_generators
@@ -70,11 +71,10 @@ def run_preset(preset: Preset, where: Destination | SavedRun, console: Console) 
     preset = validate(preset)
     resumed = where if isinstance(where, SavedRun) else None
     assembly = Assembly(preset, console, resumed.seed if resumed else None)
-    source = resumed or (preset.checkpoint_restore_dir and SavedRun(preset.checkpoint_restore_dir))
-    checkpoint = Checkpoint.read(source.path, "latest") if source else None
-    counters = Counters(**checkpoint.state["counters"]) if checkpoint and resumed else Counters()
-
     with ExitStack() as stack:
+        if resumed:
+            stack.enter_context(locked(resumed.path))
+        checkpoint, counters = _starting_point(preset, resumed)
         seed_global_generators(derive_seed(assembly.seed))
         envs = preset.num_threads * preset.env.envs_per_worker
         may_batch = not vars(preset.agent)["step_until_collecting_full_episodes"]
@@ -84,10 +84,12 @@ def run_preset(preset: Preset, where: Destination | SavedRun, console: Console) 
         if checkpoint:
             checkpoint.load_into(agent.network)
         if checkpoint and resumed:
-            agent.restore(checkpoint.state)
+            checkpoint.restore(agent)
         agent.warm_up()
 
         folder = where.path if isinstance(where, SavedRun) else where.create()
+        if not resumed:
+            stack.enter_context(locked(folder))
         write_config(folder, preset, pool.interface, assembly.seed)
         trainer = stack.enter_context(closing(Trainer(assembly, agent, pool, folder, counters)))
         _announce(assembly, agent, counters)
@@ -109,6 +111,21 @@ def run_preset(preset: Preset, where: Destination | SavedRun, console: Console) 
     if reason == "interrupted":
         raise KeyboardInterrupt
     return Run(folder.resolve(), summary)
+
+
+def _starting_point(preset: Preset, resumed: SavedRun | None) -> tuple[Checkpoint | None, Counters]:
+    if resumed is None:
+        source = preset.checkpoint_restore_dir
+        return None if source is None else Checkpoint.read(
+            SavedRun(source).path, "latest"
+        ), Counters()
+    checkpoint = Checkpoint.read(resumed.path, "latest")
+    counters = Counters(**checkpoint.state["counters"])
+    with suppress(InputError):  # after a kill, the best checkpoint may be the later one
+        counters.best_return = Checkpoint.read(resumed.path, "best").state["counters"][
+            "best_return"
+        ]
+    return checkpoint, counters
 
 
 def evaluate_saved(preset: Preset, saved: SavedRun, name: str, console: Console) -> Evaluation:
@@ -136,7 +153,9 @@ def _announce(assembly: Assembly, agent: "Agent", counters: Counters) -> None:
     )
     if preset.env.reward_scaling != 1:
         say(f"The agent learns from rewards divided by {preset.env.reward_scaling:g}.")
-    if counters.env_steps:
+    if counters.env_steps and (spent := Budget(preset).exhausted(counters)):
+        say(f"This run has used up its {spent}. To train on, give a larger --steps or --seconds.")
+    elif counters.env_steps:
         say(f"Resuming at step {counters.env_steps:,}, with new episodes.")
     if Budget(preset).is_endless and preset.stop_at_return is None:
         say("No --steps or --seconds were given: training goes on until Ctrl-C, which saves.")

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import pty
@@ -7,6 +8,9 @@ from pathlib import Path
 import psutil
 import pytest
 from PIL import Image
+
+from coach.training.checkpoints import Checkpoint
+from coach.training.files import locked
 
 MINE = """\
 from coach import *
@@ -80,6 +84,11 @@ def test_a_preset_file_as_people_save_it(cli, encoding):
         ("-p CartPole_A3C --tier long", "only with --test"),
         ("-at ActorCritic", "all of -at, -et and -ept"),
         ("-p CartPole_A3C -at Actor", "Available: "),
+        ("-p CartPole_A3C -ept OUExploration", "Use CategoricalExploration"),
+        ("-p CartPole_A3C --experiment_path=", "is empty"),
+        ("-p CartPole_A3C --checkpoint_restore_dir=", "is empty"),
+        ("--test -p two.py:Mine --steps 5", "has no regression test"),
+        ("--test -p CartPole_A3C -lvl Nope-v0", "Nope"),
         ("--evaluate", "add -crd"),
         ("--test -p two.py:Mine", "has no regression test"),
         ("-p tow.py", "Did you mean 'two.py'?"),
@@ -118,6 +127,26 @@ def test_a_users_preset_trains_evaluates_and_resumes(cli):
     assert resumed["updates"] >= trained["updates"] + 3
     numbers = [line.split(",")[0] for line in Path("run/episodes.csv").read_text().split()[1:]]
     assert numbers == [str(n + 1) for n in range(resumed["episodes"])]
+
+
+def test_resuming_takes_a_new_budget_and_keeps_the_best_checkpoint(cli):
+    Path("toy.py").write_text("from tests.toys import Counter\n")
+    start = ["-p", "CartPole_A3C", "-lvl", "toy.py:Counter", "-ep", "run", "--seconds", 1e-9]
+    assert cli(*start, "-cp", "evaluation_episodes=0").returncode == 0
+    older = Path("run/checkpoints/latest.npz").read_bytes()
+    longer = "evaluation_episodes=1; env.arguments={'length': 9}"
+    assert "used up its seconds" in cli("--resume", "run", "-cp", longer).stdout
+    Path("run/checkpoints/latest.npz").write_bytes(older)  # as if killed between two saves
+
+    Path("elsewhere").mkdir()
+    with contextlib.chdir("elsewhere"):
+        resumed = cli("--resume", "../run", "--steps", 80, "-cp", "env.arguments={}", "--json")
+    assert json.loads(resumed.stdout)["env_steps"] == 80
+    assert Checkpoint.read(Path("run"), "best").state["counters"]["best_return"] == 9
+
+    assert "use -crd" in cli("--resume", "run", "-cp", "agent.optimizer_type=RMSProp").stderr
+    with locked(Path("run")):
+        assert "still going" in cli("--resume", "run").stderr
 
 
 def test_each_run_of_an_experiment_gets_a_new_folder(cli):

@@ -1,3 +1,5 @@
+import http
+import json
 import threading
 
 import pytest
@@ -82,6 +84,19 @@ def test_changing_a_preset_changes_no_class_and_no_other_preset():
 def test_an_agent_class_supplies_the_default_of_a_general_field():
     assert Preset(BC, Carla, EntropyExploration).evaluate_every_x_training_iterations == 50000
     assert Preset(ActorCritic, Carla, EntropyExploration).evaluate_every_x_training_iterations == 0
+
+
+def test_the_presets_own_default_prevails_over_the_agents():
+    class Mine(Preset):
+        batch_size = 32
+
+    assert Mine(coach.ClippedPPO, Carla, EntropyExploration).batch_size == 32
+
+
+def test_arguments_are_stored_as_they_are():
+    arguments = {"size": [(3, 4)], "status": http.HTTPStatus.OK, "limit": float("inf")}
+    stored = json.dumps(store(small_preset("", env__arguments=arguments)), allow_nan=False)
+    assert repr(restore(json.loads(stored)).env.arguments) == repr(arguments)
 
 
 def test_a_function_or_a_live_object_can_be_a_field():

@@ -89,7 +89,7 @@ def test_values_take_their_standard_form():
 
 def test_a_subclass_declares_fields_of_its_own():
     class Mine(ActorCritic):
-        curiosity: float = 0.5
+        curiosity: "float" = 0.5
 
     assert validate(small_preset("", Mine, agent__curiosity=2)).agent.curiosity == 2
     assert "agent.curiosity is 'lots', but must be a number" in refusal(

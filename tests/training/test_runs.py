@@ -172,7 +172,7 @@ def test_a_costly_simulator_lends_its_environments_and_their_episodes_are_cut():
 
 
 def test_a_run_that_diverges_keeps_its_last_good_checkpoint(in_tmp):
-    preset = small_preset(Counter, env__arguments={"fault": "nan observation"}, save_model_sec=1e-9)
+    preset = small_preset(Counter, env__arguments={"fault": "nan observation"})
     with pytest.raises(RunError, match="finite"):
         coach.train(preset, steps=50, experiment_path="run")
     assert all(np.isfinite(w).all() for w in Checkpoint.read(in_tmp / "run", "latest").weights)
