@@ -21,7 +21,7 @@ lint: install
 	$(BIN)/mypy --strict
 	rm -rf build/lint && mkdir -p build/lint
 	cp -r coach build/lint/ && cp -r presets environments build/lint/coach/
-	cd build/lint && ../../$(BIN)/lint-imports --no-cache --config ../../pyproject.toml
+	cd build/lint && ../../$(BIN)/lint-imports --no-cache --no-logo ../../pyproject.toml
 
 install: .venv/.all
 

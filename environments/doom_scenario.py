@@ -11,6 +11,7 @@ import vizdoom
 from coach.errors import InputError, did_you_mean
 
 from .doom_wad import read_maps
+from .text import decode_text
 
 SHIPPED = Path(vizdoom.scenarios_path)
 ALIASES = {"defend": "defend_the_center"}
@@ -163,10 +164,7 @@ def _read_text(file: Path) -> str:
         raise InputError(
             f"{file} is a WAD. Give a .cfg file, with `doom_scenario_path = {file.name}` in it."
         )
-    try:
-        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")
+    return decode_text(data)
 
 
 def _known_key(key: str) -> str:

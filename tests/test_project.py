@@ -57,7 +57,7 @@ def test_import_linter_catches_a_planted_violation(installed, folder, forbidden)
     planted = installed / "coach" / folder / "planted.py"
     planted.write_text(f"import {forbidden}\n")
     linter = Path(sys.executable).with_name("lint-imports")
-    result = run_in(installed, linter, "--no-cache", "--config", ROOT / "pyproject.toml")
+    result = run_in(installed, linter, "--no-cache", ROOT / "pyproject.toml")
     planted.unlink()
     assert result.returncode == 1
     assert f"coach.{folder}.planted -> {forbidden}" in result.stdout

@@ -1,6 +1,5 @@
 """The syntax of a settings file, as editors on any system save it."""
 
-import codecs
 import math
 import re
 import unicodedata
@@ -11,6 +10,7 @@ from typing import TypeVar
 
 from coach.errors import InputError, did_you_mean
 
+from ..text import decode_text
 from .files import read_bytes
 
 MOST_BYTES = 100_000
@@ -79,13 +79,7 @@ def read_entries(path: Path) -> list[Entry]:
 
 
 def _decode(content: bytes, path: Path) -> str:
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = content.decode("utf-16", "replace")
-    else:
-        try:
-            text = content.decode()
-        except UnicodeDecodeError:
-            text = content.decode("cp1252", "replace")
+    text = decode_text(content)
     if "\0" in text:
         raise InputError(f"env.config names {path}, which is not a text file. Save it as UTF-8.")
     return _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
