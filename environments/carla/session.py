@@ -1,5 +1,6 @@
 """A client's hold on a server: its map, its clock, and the episode in progress."""
 
+import time
 from contextlib import ExitStack, suppress
 from typing import Any
 
@@ -20,6 +21,7 @@ from .traffic import Traffic
 
 VERSION = "0.9.16"
 SECONDS_TO_LOAD = 180
+SECONDS_TO_SUBSCRIBE = 0.1
 SECONDS_TO_CLOSE = 3.0
 """For each call while closing, when the server may be dead."""
 LONGEST_REACH = 6.0
@@ -90,6 +92,10 @@ class Session:
     def _load_level(self) -> Any:
         level = self._settings.level
         self._client.set_timeout(max(SECONDS_TO_LOAD, self._config.timeout))
+        # Loading subscribes to the old world's stream and at once drops it. The client crashes if
+        # it drops a stream that is still connecting, so let that one connect first.
+        self._client.get_world()
+        time.sleep(SECONDS_TO_SUBSCRIBE)
         if is_opendrive(level):
             self._server.say(f"building {level}")
             world = self._client.generate_opendrive_world(read_opendrive(level).text)
