@@ -47,6 +47,8 @@ class Problem:
     bounded: tuple[bool, ...]
     """For each continuous part of an action, whether it has both bounds."""
     masked: bool = False
+    half_ranges: tuple[float, ...] = ()
+    """For each continuous part, what 1 is in the environment's own units."""
 
     @property
     def action_size(self) -> int:
@@ -78,3 +80,19 @@ class Steps:
     """[B] nothing follows, for learning: a terminal state or a lost life, never a time limit."""
     ended: Array
     """[B] the episode is over, and the environment has begun another."""
+
+
+@dataclass(frozen=True)
+class Demonstration:
+    """One recorded episode of T steps, as an agent sees it."""
+
+    frames: Arrays
+    """[T + 1, ...] each input's newest frame alone, and the mask if the problem has one."""
+    actions: Array
+    """[T, action_size] what the demonstrator would do."""
+    driven: Array
+    """[T, action_size] what was done. It differs where the recording disturbed the demonstrator."""
+    rewards: Array
+    """[T] raw rewards."""
+    terminated: Array
+    """[T] as in `Steps`."""

@@ -9,6 +9,7 @@ from coach.parameters.algorithms import (
     PPO,
     ActorCritic,
     ClippedPPO,
+    Human,
     PolicyGradient,
 )
 from coach.parameters.base import Parameters
@@ -57,6 +58,7 @@ __all__ = [
     "Frameworks",
     "GeneralParameters",
     "GymVectorObservation",
+    "Human",
     "InputTypes",
     "MiddlewareTypes",
     "OUExploration",

@@ -182,3 +182,11 @@ class BC(AgentParameters):
     """The agent: a registered name, or an `Agent` class."""
     collect_new_data = False
     evaluate_every_x_training_iterations = 50000
+
+
+class Human(AgentParameters):
+    """You, at the keyboard: `--play`. It records a dataset, and learns nothing."""
+
+    type: NameOrClass = "HumanAgent"
+    """The agent: a registered name, or an `Agent` class."""
+    num_episodes_in_experience_replay = 10000000

@@ -65,6 +65,7 @@ class ActionCodec:
         self._parts: dict[Path, _Choices | _Values] = {}
         self.choices: tuple[int, ...] = ()
         self.bounded: tuple[bool, ...] = ()
+        self.half_ranges: tuple[float, ...] = ()
         found = list(leaves(space, "action"))
         for path, leaf in found:
             if not isinstance(leaf, spaces.Box):
@@ -74,6 +75,7 @@ class ActionCodec:
             if isinstance(leaf, spaces.Box):
                 self._parts[path] = values = _Values(leaf, len(self.choices) + len(self.bounded))
                 self.bounded += tuple(values.bounded.ravel().tolist())
+                self.half_ranges += tuple(np.ravel(values.half_range).tolist())
         if not self.choices and not self.bounded:
             raise InputError(f"The action space {space} is empty, so there is nothing to learn.")
 
