@@ -23,6 +23,9 @@ class Simulator(ABC):
     - `action_mask`: the legal actions, from `reset` and `step`.
     - `measurements`: a vector, from `reset` and `step`, for `InputTypes.Measurements`.
     - `life_lost`: true ends the episode for learning, while the game and its score go on.
+
+    An environment with a method `autopilot()`, which returns a good action for its current state,
+    can record its own demonstrations.
     """
 
     name: str
@@ -42,6 +45,9 @@ class Simulator(ABC):
 
     label_images: frozenset[str] = frozenset()
     """Observation keys whose pixels are class labels, so that resizing must not blend them."""
+
+    autopilot_episode_steps: int | None = None
+    """Cut the autopilot's recorded episodes after this many steps, to have more starts."""
 
     def __init__(self, parameters: EnvironmentParameters) -> None:
         self.parameters = parameters

@@ -1,4 +1,4 @@
-"""From an agent's row of numbers to a member of the environment's action space."""
+"""Between an agent's row of numbers and a member of the environment's action space."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -12,6 +12,8 @@ from coach.workers.spaces import Path, Space, leaves, pick
 
 _NO_BOUND = 1e30
 """Environments write the largest float32 to mean that there is no bound."""
+_ROUNDING = 1e-5
+"""The share of its half range by which a value may miss a bound."""
 
 
 class _Choices:
@@ -32,6 +34,11 @@ class _Choices:
         actions: Any = indices.astype(self.space.dtype) + self.start
         is_plain = isinstance(self.space, spaces.Discrete) and self.space.dtype == np.int64
         return list(actions.tolist() if is_plain else actions)
+
+    def encode(self, actions: Array) -> tuple[Array, Array]:
+        """The columns of [B, size] actions, and which of those lie in the space."""
+        indices = actions - self.start.ravel()
+        return indices, (indices >= 0) & (indices < self.sizes) & (indices == np.rint(indices))
 
 
 class _Values:
@@ -55,6 +62,13 @@ class _Values:
         values = np.rint(values) if self.whole else values
         actions = np.minimum(np.maximum(values, self.low), self.high).astype(self.space.dtype)
         return list(actions) if self.low.ndim else [np.array(action) for action in actions]
+
+    def encode(self, actions: Array) -> tuple[Array, Array]:
+        """The columns of [B, size] actions, and which of those lie in the space."""
+        low, high, half_range = self.low.ravel(), self.high.ravel(), np.ravel(self.half_range)
+        nearest = np.clip(np.nan_to_num(actions), low, high)
+        inside = np.abs(actions - nearest) <= _ROUNDING * half_range
+        return (nearest - np.ravel(self.centre)) / np.where(half_range, half_range, 1), inside
 
 
 class ActionCodec:
@@ -82,6 +96,28 @@ class ActionCodec:
     def decode(self, rows: Array) -> Sequence[Any]:
         """The action that each row stands for, clipped to its bounds."""
         return self._assemble(self.space, (), rows)
+
+    def encode(self, actions: Sequence[Any]) -> Array:
+        """The row that each action stands for.
+
+        Raises:
+            InputError: if an action is not in the space.
+        """
+        rows = np.empty((len(actions), len(self.choices) + len(self.bounded)), np.float32)
+        for path, part in self._parts.items():
+            try:
+                values = np.array([pick(action, path) for action in actions], np.float64)
+                values = values.reshape(rows[:, part.columns].shape)
+            except (LookupError, TypeError, ValueError):
+                raise InputError(
+                    f"The action {actions[0]!r} does not have the form of {self.space}."
+                ) from None
+            columns, inside = part.encode(values)
+            if not inside.all():
+                action = actions[int(inside.all(axis=1).argmin())]
+                raise InputError(f"The action {action} is outside {self.space}.")
+            rows[:, part.columns] = columns
+        return rows
 
     def _assemble(self, space: Any, path: Path, rows: Array) -> Sequence[Any]:
         if path in self._parts:

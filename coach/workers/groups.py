@@ -47,18 +47,18 @@ class SingleEnvs:
 
     def __init__(self, simulator: Simulator, indices: range, closing: ExitStack) -> None:
         self._frame_skip, self._random_steps = _left_to_coach(simulator)
-        self._envs = []
+        self.envs = []
         for index in indices:
-            self._envs.append(simulator.make(index))
-            closing.callback(self._envs[-1].close)
-        self.observation_space = self._envs[0].observation_space
-        self.action_space = self._envs[0].action_space
+            self.envs.append(simulator.make(index))
+            closing.callback(self.envs[-1].close)
+        self.observation_space = self.envs[0].observation_space
+        self.action_space = self.envs[0].action_space
 
     def reset_all(self, seeds: Sequence[int]) -> Iterator[tuple[Any, Info]]:
         return map(self.reset, range(len(seeds)), seeds)
 
     def reset(self, slot: int, seed: int) -> tuple[Any, Info]:
-        env = self._envs[slot]
+        env = self.envs[slot]
         observation, info = env.reset(seed=seed)
         if self._random_steps:
             codec = ActionCodec(self.action_space)
@@ -74,7 +74,7 @@ class SingleEnvs:
         for slot, action in zip(slots, actions, strict=True):
             total = 0.0
             for _ in range(self._frame_skip):
-                observation, reward, terminated, truncated, info = self._envs[slot].step(action)
+                observation, reward, terminated, truncated, info = self.envs[slot].step(action)
                 total += reward.item() if isinstance(reward, np.ndarray) else float(reward)
                 if terminated or truncated or info.get("life_lost"):
                     break

@@ -37,5 +37,7 @@ class Interface:
         preprocessor = Preprocessor(self.observation_space, env, interpolation, self.label_images)
         codec = ActionCodec(self.action_space)
         masked = self.masked and bool(codec.choices)
-        problem = Problem(preprocessor.inputs, codec.choices, codec.bounded, masked, codec.half_ranges)
+        problem = Problem(
+            preprocessor.inputs, codec.choices, codec.bounded, masked, codec.half_ranges
+        )
         return preprocessor, codec, problem

@@ -37,8 +37,12 @@ def call(worker: Worker, name: str, method: str, args: tuple[Any, ...]) -> Any:
     except CoachError:
         raise
     except Exception as error:
-        details = "".join(traceback.format_exception(error)).rstrip()
-        raise RunError(f"The environment failed in {name}:\n\n{details}") from error
+        raise environment_failure(name, error) from error
+
+
+def environment_failure(where: str, error: Exception) -> RunError:
+    details = "".join(traceback.format_exception(error)).rstrip()
+    return RunError(f"The environment failed in {where}:\n\n{details}")
 
 
 class InProcess:

@@ -2,22 +2,20 @@
 
 import copy
 import math
-from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
-from coach.errors import InputError, RunError
+from coach.errors import RunError
 from coach.parameters import EnvironmentParameters
 from coach.parameters.base import fields_read
 from coach.problem import MASK, Array, Problem
 from coach.workers.board import Board
 from coach.workers.groups import Info, find_simulator, make_group
 from coach.workers.interface import Interface
-from coach.workers.observations import MEASUREMENTS
+from coach.workers.observer import Measurements, Observer, ends_learning
 from coach.workers.seeds import Episodes
 
 
@@ -62,22 +60,16 @@ class Worker:
 
         info = self._first[0][1]
         space = self._group.observation_space
-        parts = dict(space.spaces) if isinstance(space, spaces.Dict) else {"observation": space}
-        self._adds_measurements = job.measurements and MEASUREMENTS not in parts
-        if self._adds_measurements:
-            shape = self._measurements(info, slot=0).shape
-            space = spaces.Dict(
-                [*parts.items(), (MEASUREMENTS, spaces.Box(-np.inf, np.inf, shape))]
-            )
+        wanted = Measurements(job.measurements, job.return_as_measurement)
+        self._measurements = wanted.unless_in(space)
+        space = self._measurements.widen(space, info)
         interface = Interface(space, self._group.action_space, MASK in info, simulator.label_images)
-        self._preprocessor, self._codec, self._problem = interface.translators(
-            job.env, job.interpolation
-        )
-        return Report(interface, self._problem, fields_read(job.env))
+        self._observer = Observer(interface, job.env, job.interpolation)
+        return Report(interface, self._observer.problem, fields_read(job.env))
 
     def attach(self, board: Board | tuple[int, int]) -> None:
         """Take the board, or its number of rows and its file, and write the first observations."""
-        self._board = board if isinstance(board, Board) else Board(self._problem, *board)
+        self._board = board if isinstance(board, Board) else Board(self._observer.problem, *board)
         for slot, (observation, info) in enumerate(self._first):
             self._begin(slot, observation, info)
         del self._first
@@ -91,7 +83,7 @@ class Worker:
         board, first = self._board, self._job.indices.start
         acting = board.acting[first : self._job.indices.stop].nonzero()[0]
         slots, rows = acting.tolist(), acting + first
-        outcomes = self._group.step(slots, self._codec.decode(board.actions[rows]))
+        outcomes = self._group.step(slots, self._observer.codec.decode(board.actions[rows]))
         results = [
             self._take(slot, *outcome) for slot, outcome in zip(slots, outcomes, strict=True)
         ]
@@ -105,10 +97,9 @@ class Worker:
         if not math.isfinite(reward):
             raise RunError(f"Environment {row} gave the reward {reward}.")
         self._returns[slot] += reward
-        self._preprocessor.advance(self._see(slot, observation, info), board.observations, row)
-        if self._problem.masked or MASK in info:
-            self._write_mask(row, info, ended)
-        terminated = bool(terminated or info.get("life_lost"))
+        seen = self._see(slot, observation, info)
+        self._observer.advance(seen, info, ended, board.observations, row)
+        terminated = ends_learning(terminated, info)
         if ended:
             for key, array in board.observations.items():
                 board.last_observations[key][row] = array[row]
@@ -119,7 +110,7 @@ class Worker:
 
     def picture(self) -> Array | None:
         """What the first environment last showed, before preprocessing."""
-        return self._preprocessor.picture(self._shown)
+        return self._observer.preprocessor.picture(self._shown)
 
     def close(self) -> None:
         self._closing.close()
@@ -132,31 +123,11 @@ class Worker:
     def _begin(self, slot: int, observation: Any, info: Info) -> None:
         row = self._job.indices[slot]
         self._returns[slot] = 0.0
-        self._preprocessor.start(self._see(slot, observation, info), self._board.observations, row)
-        self._write_mask(row, info, ended=False)
+        seen = self._see(slot, observation, info)
+        self._observer.start(seen, info, self._board.observations, row)
 
     def _see(self, slot: int, observation: Any, info: Info) -> Any:
-        if self._adds_measurements:
-            parts = (
-                observation if isinstance(observation, Mapping) else {"observation": observation}
-            )
-            observation = {**parts, MEASUREMENTS: self._measurements(info, slot)}
+        observation = self._measurements.add(observation, info, self._returns[slot])
         if slot == 0:
             self._shown = observation
         return observation
-
-    def _measurements(self, info: Info, slot: int) -> Array:
-        if MEASUREMENTS not in info and not self._job.return_as_measurement:
-            raise InputError(
-                "agent.input_types asks for measurements, but the environment gives no "
-                "info['measurements']. Remove that input, or have reset and step return them."
-            )
-        so_far = [self._returns[slot]] if self._job.return_as_measurement else []
-        return np.append(info.get(MEASUREMENTS, []), so_far).astype(np.float32)
-
-    def _write_mask(self, row: int, info: Info, ended: bool) -> None:
-        if self._problem.masked:  # nobody acts on an episode's last observation
-            mask = self._codec.flatten_mask(None if ended else info.get(MASK))
-            self._board.observations[MASK][row] = mask
-        elif MASK in info and self._problem.choices:
-            raise InputError("step gives info['action_mask'], so reset must give it too.")

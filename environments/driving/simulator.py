@@ -16,6 +16,7 @@ class DrivingSimulator(Simulator):
 
     name = "embedded town"
     notice = "This is not CARLA: driving in Coach's embedded town, a small simulator of its own."
+    autopilot_episode_steps = 300
 
     def __init__(self, parameters: EnvironmentParameters) -> None:
         super().__init__(parameters)

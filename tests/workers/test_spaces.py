@@ -11,7 +11,7 @@ from coach import EnvironmentParameters, GymVectorObservation, InputError
 from coach.problem import Problem
 from coach.workers.actions import ActionCodec
 from coach.workers.observations import Preprocessor
-from coach.workers.spaces import space_from_json, space_to_json
+from coach.workers.spaces import leaves, pick, space_from_json, space_to_json
 
 SHAPES = st.lists(st.integers(1, 4), max_size=4).map(tuple)
 BOUNDS = [
@@ -47,6 +47,28 @@ def test_any_row_decodes_to_a_member_of_the_space(space, seed, scale):
     choices = [random.integers(size) for size in codec.choices]
     row = np.float32([*choices, *random.normal(0, scale, len(codec.bounded))])
     assert space.contains(codec.decode(row[None])[0])
+
+
+@given(SPACES, st.integers(0, 99))
+def test_encoding_and_decoding_undo_each_other(space, seed):
+    codec = ActionCodec(space)
+    space.seed(seed)
+    actions = [space.sample() for _ in range(3)]
+    rows = codec.encode(actions)
+    assert (np.abs(rows[:, len(codec.choices) :][:, np.array(codec.bounded, bool)]) <= 1).all()
+    assert_allclose(codec.encode(codec.decode(rows)), rows, rtol=1e-5, atol=1e-6)
+    for action, again in zip(actions, codec.decode(rows), strict=True):
+        for path, _ in leaves(space, "action"):
+            assert_allclose(np.float64(pick(again, path)), pick(action, path), 1e-5, 1e-6)
+
+
+@pytest.mark.parametrize(
+    "action", [(3, [0]), (-1, [0]), (0.5, [0]), (0, [1.01]), (0, [np.nan]), (0, [0, 0]), (0,), None]
+)
+def test_an_action_outside_the_space_has_no_row(action):
+    codec = ActionCodec(spaces.Tuple([spaces.Discrete(3), spaces.Box(-1, 1, (1,))]))
+    with pytest.raises(InputError, match=r"is outside|does not have the form"):
+        codec.encode([action])
 
 
 @given(SPACES)

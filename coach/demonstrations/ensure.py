@@ -1,0 +1,73 @@
+"""The dataset that a preset names, recorded first if need be."""
+
+import shlex
+from pathlib import Path
+
+from coach.demonstrations import autopilot, layout
+from coach.demonstrations.metadata import Metadata
+from coach.demonstrations.progress import Say
+from coach.demonstrations.recorder import record
+from coach.errors import InputError, did_you_mean
+from coach.parameters import Preset
+from coach.parameters.encoding import encode
+from coach.simulator import Env, Simulator
+from coach.workers.groups import find_simulator
+
+SEED = 0
+"""Whatever the run's seed, so that the same name is the same dataset everywhere."""
+
+
+def ensure_dataset(preset: Preset, say: Say) -> Path:
+    """The folder that `agent.load_memory_from_file_path` means. The autopilot fills a missing one.
+
+    Raises:
+        InputError: if the name is that of a pickle, if the folder holds no dataset, or if it is
+            missing and the environment has no autopilot.
+    """
+    if (name := preset.agent.load_memory_from_file_path) is None:
+        raise InputError(
+            "This agent learns from demonstrations. Set agent.load_memory_from_file_path to a "
+            "dataset's folder; `coach record` and --play make one."
+        )
+    folder = layout.dataset_folder(name)
+    if layout.is_vacant(folder):
+        _record(preset, folder, say)
+    level = encode(preset.env.level)
+    if (recorded := Metadata.read(folder).facts.get("level", level)) != level:
+        say(f"The dataset {folder} was recorded in the level {recorded}, not in {level}.")
+    return folder
+
+
+def _record(preset: Preset, folder: Path, say: Say) -> None:
+    class Announced(autopilot.Autopilot):
+        def open(self, simulator: Simulator, env: Env) -> None:
+            super().open(simulator, env)
+            say(
+                f"The dataset {folder} is missing. Recording {autopilot.STEPS:,} steps of the "
+                f"autopilot in {encode(preset.env.level)}, once."
+            )
+
+    try:
+        record(
+            preset,
+            folder,
+            Announced(),
+            steps=autopilot.STEPS,
+            episode_steps=find_simulator(preset.env).autopilot_episode_steps,
+            seed=SEED,
+            say=say,
+            keep_unfinished=False,
+        )
+    except autopilot.NoAutopilotError as error:
+        others = [str(each.parents[1]) for each in folder.parent.glob(f"*/*/{layout.METADATA}")]
+        output = f"-o {shlex.quote(str(folder))}"
+        raise InputError(
+            f"There is no dataset {folder}.{did_you_mean(str(folder), others)} {error} Record a "
+            f"trained run with `coach record -crd RUN {output}`, or play yourself with "
+            f"`coach --play -p {_as_flag(preset)} {output}`."
+        ) from None
+
+
+def _as_flag(preset: Preset) -> str:
+    shipped = type(preset).__module__.startswith("coach.presets")
+    return type(preset).__name__ if shipped else "PRESET"

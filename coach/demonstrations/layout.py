@@ -1,0 +1,70 @@
+"""Where a Minari dataset keeps what, and what Coach adds to it."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from gymnasium import spaces
+
+from coach.errors import InputError
+from coach.workers import spaces as walking
+
+FORMAT_VERSION = 1
+OWN_METADATA = "coach"
+DATA, METADATA, EPISODES = "data", "metadata.json", "main_data.hdf5"
+
+OBSERVATIONS, ACTIONS = "observations", "actions"
+REWARDS, TERMINATIONS, TRUNCATIONS = "rewards", "terminations", "truncations"
+INFOS = "infos"
+"""Like the observations, each has an entry for the reset and one after each step."""
+DRIVEN = f"{INFOS}/driven_action"
+LIFE_LOST = "life_lost"
+
+_PICKLE_SUFFIXES = (".p", ".pkl", ".pickle")
+
+PathLike = str | os.PathLike[str]
+
+
+def episode_name(number: int) -> str:
+    return f"episode_{number}"
+
+
+def column_name(root: str, path: walking.Path) -> str:
+    """Where an episode keeps one leaf of a nested space."""
+    return "/".join([root, *(f"_index_{key}" if isinstance(key, int) else key for key in path)])
+
+
+def assemble(space: Any, leaf: Callable[[walking.Path], Any], path: walking.Path = ()) -> Any:
+    """A value that is nested as `space` is."""
+    if isinstance(space, spaces.Dict):
+        return {key: assemble(part, leaf, (*path, key)) for key, part in space.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(assemble(part, leaf, (*path, key)) for key, part in enumerate(space))
+    return leaf(path)
+
+
+def dataset_folder(name: PathLike) -> Path:
+    """The folder that `name` means. Presets for Coach 0.9 name `folder.p`, which was a pickle."""
+    if not os.fspath(name):
+        raise InputError("The name of a dataset is empty. Give a folder, such as datasets/mine.")
+    path = Path(name).expanduser()
+    if path.suffix in _PICKLE_SUFFIXES and not os.path.isdir(path):  # noqa: PTH112 - never raises
+        if os.path.lexists(path):
+            raise InputError(
+                f"{path} is a pickle by its name, and Coach never loads one: that can run any "
+                f"code. Move it away. The name then means the dataset {path.with_suffix('')}."
+            )
+        path = path.with_suffix("")
+    if os.path.isfile(path):  # noqa: PTH113 - never raises
+        raise InputError(f"{path} is a file. A dataset is a folder, which has {DATA}/{METADATA}.")
+    return path
+
+
+def is_vacant(folder: Path) -> bool:
+    try:
+        return not any(folder.iterdir())
+    except FileNotFoundError:
+        return True
+    except OSError as error:
+        raise InputError(f"Cannot use {folder} for a dataset: {error.strerror}.") from error

@@ -1,0 +1,102 @@
+"""A dataset's `metadata.json`. Minari's reader may run what it names, so Coach has its own."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from coach.demonstrations import layout
+from coach.errors import InputError
+from coach.workers.spaces import Space
+
+MAX_BYTES = 256 * 2**20
+"""Minari writes out both bounds of every pixel."""
+REPLACE = "Copy it again, or delete it and record a new one."
+
+
+@contextmanager
+def reading(folder: Path, part: str) -> Iterator[None]:
+    """Parsers meet damage with every kind of exception."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
+        raise damaged(folder, f"{part} cannot be read ({cause or type(error).__name__})") from error
+
+
+def damaged(folder: Path, finding: str) -> InputError:
+    return InputError(f"The dataset {folder} is damaged: {finding}. {REPLACE}")
+
+
+@dataclass(frozen=True)
+class Metadata:
+    data: Path
+    """The folder that has the files."""
+    observation_space: Space
+    action_space: Space
+    episodes: int
+    steps: int
+    facts: dict[str, Any]
+    """Coach's own entries. A dataset from another tool has none."""
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        from minari.serialization import deserialize_space
+
+        with reading(folder, layout.METADATA):
+            data = folder if (folder / layout.METADATA).is_file() else folder / layout.DATA
+            fields = _load(folder, data / layout.METADATA)
+            facts = dict(fields.get(layout.OWN_METADATA, {}))
+            _require_readable(folder, fields, facts)
+            spaces = [deserialize_space(fields[key]) for key in _SPACES]
+            counts = [_count(fields, key) for key in ("total_episodes", "total_steps")]
+        if not all(counts):
+            raise InputError(f"The dataset {folder} is empty. Delete it, and record a new one.")
+        return cls(data, spaces[0], spaces[1], counts[0], counts[1], facts)
+
+
+_SPACES = ("observation_space", "action_space")
+
+
+def _load(folder: Path, file: Path) -> dict[str, Any]:
+    if not folder.exists():
+        raise InputError(f"There is no dataset {folder}. Make one with `coach record` or --play.")
+    if not file.is_file():
+        inside = sorted(folder.glob(f"*/{layout.DATA}/{layout.METADATA}"))
+        hint = f"Did you mean {inside[0].parents[1]}?" if inside else "Name a Minari dataset."
+        raise InputError(f"{folder} is no dataset: it has no {layout.DATA}/{file.name}. {hint}")
+    if file.stat().st_size > MAX_BYTES:
+        raise ValueError(f"it is over {MAX_BYTES >> 20} MB")
+    fields = json.loads(file.read_bytes())
+    if not isinstance(fields, dict):
+        raise ValueError("it is no JSON object")
+    return fields
+
+
+def _require_readable(folder: Path, fields: dict[str, Any], facts: dict[str, Any]) -> None:
+    if facts and _count(facts, "format_version") > layout.FORMAT_VERSION:
+        raise InputError(
+            f"The dataset {folder} has format version {facts['format_version']}, and this Coach "
+            f"reads up to {layout.FORMAT_VERSION}. Upgrade it."
+        )
+    if missing := [key for key in _SPACES if key not in fields]:
+        raise InputError(
+            f"The dataset {folder} does not state its {' or '.join(missing)}. Minari would run the "
+            "code that its env_spec names to find out, which Coach never does. If you trust it, "
+            f"add the spaces to {layout.METADATA} with minari.serialization.serialize_space."
+        )
+    if fields["data_format"] != "hdf5":
+        raise InputError(
+            f"The dataset {folder} is stored as {fields['data_format']}, and Coach reads only "
+            "Minari's default, hdf5. Convert it with MinariStorage.update_from_storage."
+        )
+
+
+def _count(fields: dict[str, Any], key: str) -> int:
+    if type(count := fields[key]) is not int or count < 0:
+        raise ValueError(f"{key} is {count!r}, which is no count")
+    return count

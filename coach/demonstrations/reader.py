@@ -1,0 +1,154 @@
+"""A dataset's episodes as a run's agent would have seen them."""
+
+import copy
+import itertools
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, overload
+
+import numpy as np
+
+from coach.demonstrations import fit, layout
+from coach.demonstrations.metadata import Metadata, damaged, reading
+from coach.demonstrations.stored import StoredEpisode
+from coach.errors import InputError
+from coach.parameters import Preset
+from coach.problem import MASK, Array, Arrays, Demonstration
+from coach.workers.groups import Info
+from coach.workers.interface import Interface
+from coach.workers.observations import MEASUREMENTS
+from coach.workers.observer import Measurements, Observer, ends_learning
+
+
+class Demonstrations(Sequence[Demonstration]):
+    """Reads an episode when it is asked for, and keeps none.
+
+    Making one checks the dataset against the run, and the length of every array. What the arrays
+    hold is checked as they are read. Either raises `InputError`.
+    """
+
+    def __init__(self, path: layout.PathLike, preset: Preset, interface: Interface) -> None:
+        self.path = layout.dataset_folder(path)
+        self._metadata = metadata = Metadata.read(self.path)
+        unstacked = copy.deepcopy(preset.env)
+        unstacked.observation_stack_size = 1
+        self._observer = Observer(interface, unstacked, preset.rescaling_interpolation_type)
+        wanted = Measurements.wanted_by(preset.agent)
+        self._measurements = wanted.unless_in(metadata.observation_space)
+
+        self.lengths: list[int] = []
+        """The steps of each episode."""
+        with self._file(layout.EPISODES) as file:
+            self._require_fit(StoredEpisode(file, 0, self.path), preset, interface)
+            for number in range(metadata.episodes):
+                episode = StoredEpisode(file, number, self.path)
+                self._moments(episode)
+                episode.members(layout.ACTIONS, episode.steps, metadata.action_space)
+                self.lengths.append(episode.steps)
+        self.steps = sum(self.lengths)
+        if self.steps != metadata.steps:
+            raise damaged(self.path, f"it has {self.steps:,} steps, and claims {metadata.steps:,}")
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    @overload
+    def __getitem__(self, index: int) -> Demonstration: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Demonstration]: ...
+    def __getitem__(self, index: int | slice) -> Demonstration | list[Demonstration]:
+        if isinstance(index, slice):
+            return [self[number] for number in range(len(self))[index]]
+        number = range(len(self))[index]
+        with self._file(f"episode {number}") as file:
+            return self._read(StoredEpisode(file, number, self.path))
+
+    @contextmanager
+    def _file(self, part: str) -> Iterator[Any]:
+        import h5py
+
+        path = self._metadata.data / layout.EPISODES
+        with reading(self.path, part):
+            if not path.is_file():
+                raise damaged(self.path, f"{layout.EPISODES} is missing")
+            with h5py.File(path, "r", locking=False) as file:
+                yield file
+
+    def _require_fit(self, first: StoredEpisode, preset: Preset, interface: Interface) -> None:
+        metadata, skip = self._metadata, preset.env.frame_skip
+        if (recorded := metadata.facts.get("frame_skip", skip)) != skip:
+            raise self._misfit(f"it was recorded with env.frame_skip = {recorded}, not {skip}")
+        if finding := fit.difference("action", metadata.action_space, interface.action_space):
+            raise self._misfit(finding)
+        info = {}
+        if self._measurements.added and first.has(f"{layout.INFOS}/{MEASUREMENTS}"):
+            info[MEASUREMENTS] = next(first.info(MEASUREMENTS))
+        elif self._measurements.added and not self._measurements.with_return:
+            raise self._misfit("it has no measurements, which agent.input_types asks for")
+        seen = self._measurements.widen(metadata.observation_space, info)
+        if finding := fit.difference("observation", seen, interface.observation_space):
+            raise self._misfit(finding)
+        if self._observer.problem.masked and not first.has(f"{layout.INFOS}/{MASK}"):
+            raise self._misfit("it has no action masks, and the environment gives them")
+        self._info_keys = [*info, *([MASK] if self._observer.problem.masked else [])]
+
+    def _misfit(self, finding: str) -> InputError:
+        return InputError(
+            f"The dataset {self.path} does not fit this preset: {finding}. Use the settings that "
+            "it was recorded with, or record another with `coach record` or --play."
+        )
+
+    def _moments(self, episode: StoredEpisode) -> Iterator[tuple[Any, Info]]:
+        """Checks the arrays at once, and reads them lazily."""
+        space = self._metadata.observation_space
+        observations = episode.members(layout.OBSERVATIONS, episode.steps + 1, space)
+        for key in self._info_keys:
+            if not episode.has(f"{layout.INFOS}/{key}"):
+                raise episode.damaged(f"has no {layout.INFOS}/{key}")
+        lives = [layout.LIFE_LOST] if episode.has(f"{layout.INFOS}/{layout.LIFE_LOST}") else []
+        infos = {key: episode.info(key) for key in self._info_keys + lives}
+        return ((each, {key: next(infos[key]) for key in infos}) for each in observations)
+
+    def _read(self, episode: StoredEpisode) -> Demonstration:
+        steps = episode.steps
+        rewards = episode.scalars(layout.REWARDS, steps).astype(np.float64)
+        terminated = episode.scalars(layout.TERMINATIONS, steps).astype(bool)
+        frames = self._observer.problem.blank_observations(steps + 1)
+        returns = itertools.accumulate(rewards.tolist(), initial=0.0)
+        for row, (observation, info) in enumerate(self._moments(episode)):
+            seen = self._measurements.add(observation, info, next(returns))
+            try:
+                self._observer.advance(seen, info, row == steps, frames, row)
+            except InputError as error:
+                raise episode.damaged(f"is wrong at step {row} ({_clause(error)})") from None
+            if row:
+                terminated[row - 1] = ends_learning(terminated[row - 1], info)
+
+        actions = driven = self._actions(episode, layout.ACTIONS, frames, skip=0)
+        if episode.has(layout.DRIVEN):
+            driven = self._actions(episode, layout.DRIVEN, frames, skip=1)
+        return Demonstration(frames, actions, driven, rewards, terminated)
+
+    def _actions(self, episode: StoredEpisode, name: str, frames: Arrays, skip: int) -> Array:
+        codec = self._observer.codec
+        actions = list(episode.members(name, episode.steps + skip, self._metadata.action_space))
+        try:
+            rows = codec.encode(actions[skip:])
+        except InputError as error:
+            raise episode.damaged(f"has wrong {name} ({_clause(error)})") from None
+        if MASK in frames:
+            options = rows[:, : len(codec.choices)].astype(int) + np.cumsum(
+                (0, *codec.choices[:-1])
+            )
+            legal = np.take_along_axis(frames[MASK][:-1], options, axis=1).all(axis=1)
+            if not legal.all():
+                raise episode.damaged(
+                    f"has an action that its mask forbids, at step {legal.argmin()}"
+                )
+        return rows
+
+
+def _clause(error: InputError) -> str:
+    """An error's first sentence, without the advice to an environment's author."""
+    sentence = str(error).removesuffix(".").split(". End ")[0]
+    return sentence[0].lower() + sentence[1:]

@@ -1,0 +1,70 @@
+"""What one step adds to each array of an episode."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from coach.demonstrations import layout
+from coach.demonstrations.players import Moment, Move
+from coach.errors import InputError, RunError
+from coach.problem import MASK, Arrays
+from coach.workers.actions import ActionCodec
+from coach.workers.observations import MEASUREMENTS
+from coach.workers.spaces import Space, leaves, pick
+
+
+class Rows:
+    """Each row is a copy, since an environment may reuse its arrays."""
+
+    def __init__(self, observations: Space, actions: Space) -> None:
+        self._observations = list(leaves(observations, "observation"))
+        self._actions = list(leaves(actions, "action"))
+        self._codec = ActionCodec(actions)
+        (self._no_action,) = self._codec.decode(
+            np.zeros((1, len(self._codec.choices) + len(self._codec.bounded)))
+        )
+
+    def check(self, move: Move) -> None:
+        self._codec.encode(move)
+
+    def first(self, moment: Moment) -> Arrays:
+        """As in training, the reset decides whether there are masks and measurements."""
+        self._masked = MASK in moment.info and bool(self._codec.choices)
+        self._measured = np.size(moment.info[MEASUREMENTS]) if MEASUREMENTS in moment.info else None
+        return self.state(moment, self._no_action, ended=False)
+
+    def state(self, moment: Moment, driven: Any, ended: bool) -> Arrays:
+        info = moment.info
+        extras = {layout.LIFE_LOST: np.array(bool(info.get(layout.LIFE_LOST)))}
+        if self._masked:
+            extras[MASK] = self._codec.flatten_mask(None if ended else info.get(MASK)).copy()
+        if self._measured is not None:
+            extras[MEASUREMENTS] = np.array(info.get(MEASUREMENTS, []), np.float32).ravel()
+            if extras[MEASUREMENTS].size != self._measured:
+                raise InputError("step must give as many info['measurements'] as reset does.")
+        return (
+            _split(layout.OBSERVATIONS, self._observations, moment.observation)
+            | _split(layout.DRIVEN, self._actions, driven)
+            | {f"{layout.INFOS}/{key}": row for key, row in extras.items()}
+        )
+
+    def step(self, action: Any, reward: float, terminated: Any, truncated: Any) -> Arrays:
+        if not math.isfinite(reward):
+            raise RunError(f"The environment gave the reward {reward}.")
+        return _split(layout.ACTIONS, self._actions, action) | {
+            layout.REWARDS: np.array(reward, np.float64),
+            layout.TERMINATIONS: np.array(bool(terminated)),
+            layout.TRUNCATIONS: np.array(bool(truncated)),
+        }
+
+
+def _split(root: str, parts: list[tuple[Any, Space]], value: Any) -> Arrays:
+    rows = {}
+    for path, space in parts:
+        name = layout.column_name(root, path)
+        try:
+            rows[name] = np.array(pick(value, path), space.dtype).reshape(space.shape or ())
+        except (LookupError, TypeError, ValueError):
+            raise InputError(f"The environment's {name} do not fit their space, {space}.") from None
+    return rows

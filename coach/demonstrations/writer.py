@@ -1,0 +1,180 @@
+"""Writing a Minari dataset step by step. It has its name only once it is whole.
+
+Minari's own writer takes whole episodes, and stores images raw or as JPEG. These arrays are
+deflated and have checksums, which HDF5 undoes for any reader.
+"""
+
+import fcntl
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from coach.demonstrations import layout
+from coach.errors import InputError, RunError
+from coach.problem import Array, Arrays
+from coach.workers.spaces import Space
+
+_CHUNK_BYTES = 2**16
+_BUFFER_BYTES = 2**22
+
+
+class _Column:
+    """An array that grows by rows. An interrupt at any point loses none of the earlier ones."""
+
+    def __init__(self, group: Any, name: str) -> None:
+        self._group, self._name = group, name
+        self._written = 0
+        self._waiting: list[Array] = []
+
+    def append(self, row: Array) -> None:
+        self._waiting.append(row)
+        if len(self._waiting) * row.nbytes >= _BUFFER_BYTES:
+            self.flush(self._written + len(self._waiting))
+
+    def flush(self, length: int) -> None:
+        """Make the file hold exactly the first `length` rows."""
+        rows = np.array(self._waiting[: max(length - self._written, 0)])
+        if self._name not in self._group:
+            together = min(len(rows), max(_CHUNK_BYTES // max(rows[0].nbytes, 1), 1))
+            self._group.create_dataset(
+                self._name,
+                (0, *rows.shape[1:]),
+                rows.dtype,
+                maxshape=(None, *(size or None for size in rows.shape[1:])),
+                chunks=(together, *(size or 1 for size in rows.shape[1:])),
+                compression="gzip",
+                compression_opts=1,
+                fletcher32=True,
+            )
+        array = self._group[self._name]
+        array.resize(length, axis=0)
+        if rows.size:
+            array[self._written :] = rows
+        self._written, self._waiting = length, []
+
+
+class Writer:
+    """Call `begin`, `add` and `end` for each episode, then `publish`; and always `close`."""
+
+    def __init__(self, folder: Path, observations: Space, actions: Space) -> None:
+        import h5py
+        from minari.dataset.minari_storage import MinariStorage
+
+        self.folder = folder
+        self.lengths: list[int] = []
+        self._steps = 0
+        with ExitStack() as closing, self._writing():
+            self._partial = closing.enter_context(_partial_folder(folder))
+            data = self._partial / layout.DATA
+            self._storage = MinariStorage.new(data, observations, actions, jpeg_encoding=False)
+            # From this version on, the file's own structure has checksums too.
+            self._file = h5py.File(data / layout.EPISODES, "w", libver="v110")
+            self._closing = closing.pop_all()
+
+    def begin(self, seed: int, state: Arrays) -> None:
+        """`state` has a row for each array that is one longer than the episode."""
+        self._group = self._file.create_group(layout.episode_name(len(self.lengths)))
+        self._group.attrs.update(id=len(self.lengths), seed=seed)
+        self._columns: dict[str, _Column] = {}
+        self._state_names = set(state)
+        self._append(state)
+
+    def add(self, step: Arrays, state: Arrays) -> None:
+        self._append(step | state)
+        self._steps += 1
+
+    def end(self) -> None:
+        """An episode that the environment has not ended counts as truncated."""
+        steps, self._steps = self._steps, 0
+        if not steps:
+            return
+        with self._writing():
+            for name, column in self._columns.items():
+                column.flush(steps + (name in self._state_names))
+            if not self._group[layout.TERMINATIONS][-1]:
+                self._group[layout.TRUNCATIONS][-1] = True
+            self._group.attrs["total_steps"] = steps
+        self.lengths.append(steps)
+
+    def publish(self, player: str, facts: dict[str, Any]) -> None:
+        import minari
+
+        name = re.sub(r"[^-\w]", "_", self._target().name)
+        with self._writing():
+            self._file.pop(layout.episode_name(len(self.lengths)), None)  # begun, and not ended
+            self._file.close()
+            self._storage.update_metadata(
+                {
+                    "dataset_id": name if re.search(r".-v\d+$", name) else f"{name}-v0",
+                    "minari_version": minari.__version__,
+                    "algorithm_name": player,
+                    "total_episodes": len(self.lengths),
+                    "total_steps": sum(self.lengths),
+                    "dataset_size": float(self._storage.get_size()),
+                    layout.OWN_METADATA: {"format_version": layout.FORMAT_VERSION, **facts},
+                }
+            )
+            for path in (self._partial / layout.DATA).iterdir():
+                with path.open("rb") as file:
+                    os.fsync(file.fileno())
+            self._partial.rename(self._target())
+
+    def close(self) -> None:
+        with self._closing, suppress(OSError, RuntimeError):  # it is about to be deleted
+            self._file.close()
+
+    def _target(self) -> Path:
+        return self.folder.resolve()
+
+    def _append(self, rows: Arrays) -> None:
+        with self._writing():
+            for name, row in rows.items():
+                if name not in self._columns:
+                    self._columns[name] = _Column(self._group, name)
+                self._columns[name].append(row)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, RuntimeError) as error:
+            cause = os.strerror(number) if (number := getattr(error, "errno", 0)) else error
+            raise RunError(f"Cannot write the dataset {self.folder}: {cause}.") from error
+
+
+def require_vacant(folder: Path) -> None:
+    if not layout.is_vacant(folder):
+        raise InputError(
+            f"{folder} already exists, and Coach never overwrites a dataset. "
+            "Delete it, or choose another folder with -o."
+        )
+
+
+@contextmanager
+def _partial_folder(folder: Path) -> Iterator[Path]:
+    """An empty hidden neighbour of `folder`, locked against a second recording."""
+    whole = folder.resolve()
+    partial = whole.with_name(f".{whole.name}.partial")
+    try:
+        partial.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(partial, os.O_RDONLY)
+    except OSError as error:
+        raise InputError(f"Cannot put a dataset in {folder}: {error.strerror}.") from error
+    with ExitStack() as closing:
+        closing.callback(os.close, descriptor)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"Another process is recording {folder}. Wait for it.") from None
+        except OSError:
+            pass  # some network file systems have no locks
+        closing.callback(shutil.rmtree, partial, ignore_errors=True)
+        require_vacant(folder)
+        shutil.rmtree(partial / layout.DATA, ignore_errors=True)  # left by a killed recording
+        yield partial

@@ -1,0 +1,20 @@
+from contextlib import closing
+
+from coach.demonstrations import Demonstrations
+from coach.workers.observer import Measurements
+from coach.workers.pool import Pool
+from coach.workers.seeds import Episodes
+from coach.workers.worker import Job
+
+
+def pool_of(preset):
+    wanted = Measurements.wanted_by(preset.agent)
+    filter_ = preset.rescaling_interpolation_type
+    job = Job(preset.env, filter_, 0, range(1), wanted.added, wanted.with_return)
+    return Pool(job, Episodes(), processes=0, timeout=0)
+
+
+def read(path, preset):
+    """All the episodes, as a run of `preset` gets them."""
+    with closing(pool_of(preset)) as pool:
+        return list(Demonstrations(path, preset, pool.interface))
