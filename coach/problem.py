@@ -15,6 +15,14 @@ Arrays = dict[str, Array]
 
 MASK = "action_mask"
 """The key of the legal choices, which travel beside the observation's parts."""
+STATE = "recurrent_state"
+"""The key of an LSTM's state, both as an input and, one step later, as an output."""
+FIRST = "first"
+"""The key of the flags that mark where the sequences in a batch start."""
+MEASUREMENTS = "measurements"
+"""The name of the input that holds the simulator's measurements."""
+FORBIDDEN = -1e9
+"""The score of a masked option. Its probability is exactly 0 and, unlike with -inf, 0 log 0 = 0."""
 
 
 def input_key(name: str) -> str:

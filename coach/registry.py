@@ -1,6 +1,6 @@
 """Which class a `type` string names. Other packages add theirs through entry points."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib.metadata import entry_points
 
 from coach.errors import InputError, did_you_mean
@@ -14,8 +14,6 @@ class Registry:
     setting: str
     entry_point_group: str
     built_in: dict[str, str]
-    planned: frozenset[str] = field(default_factory=frozenset)
-    """Names that Coach's parameter classes use, and whose classes do not exist yet."""
 
     def locate(self, name: str) -> str:
         """The import path of `name`, found without importing it. An import path names itself."""
@@ -28,10 +26,7 @@ class Registry:
             if candidate.lower() == name.lower():
                 return path
         names = sorted({*known, *self.built_in})
-        if name in self.planned:
-            problem = f"{name} is not implemented yet, so this preset cannot run."
-        else:
-            problem = f"{self.setting} is {name!r}, which is unknown.{did_you_mean(name, names)}"
+        problem = f"{self.setting} is {name!r}, which is unknown.{did_you_mean(name, names)}"
         raise InputError(f"{problem} Available: {', '.join(names)}.")
 
     def load(self, name_or_class: str | type) -> type:
@@ -43,14 +38,14 @@ class Registry:
         return found
 
 
+_AGENTS = """
+    A2C ActorCritic BC BootstrappedDQN CategoricalDQN ClippedPPO DDPG DDQN DFP DQN MixedMonteCarlo
+    NAF NEC NStepQ PAL PolicyGradients PPG PPO QuantileRegressionDQN Rainbow SAC TD3
+"""
 AGENTS = Registry(
     "agent.type",
     "coach.agents",
-    {
-        f"{name}Agent": f"coach.agents:{name}Agent"
-        for name in ("A2C", "ActorCritic", "ClippedPPO", "PolicyGradients", "PPG", "PPO")
-    },
-    planned=frozenset({"BCAgent", "DDPGAgent"}),
+    {f"{name}Agent": f"coach.agents:{name}Agent" for name in _AGENTS.split()},
 )
 
 SIMULATORS = Registry(

@@ -16,9 +16,9 @@ INTRODUCTION = """\
 
 <!-- Made by docs/reference.py from the docstrings in coach/parameters/. -->
 
-Every field, with its default. A class under a heading lists only what it adds or changes. Some
-fields belong to agents that are not implemented yet; Coach warns when a preset sets a field that
-its run does not read.
+Every field, with its default. A class under a heading lists only what it adds or changes. Coach
+warns when a preset sets a field that its run does not read. The fields marked "Without effect" are
+leftovers from Coach 0.9, which no run reads.
 """
 
 

@@ -1,6 +1,16 @@
 """Atari 2600 games. `-lvl` chooses another game."""
 
-from coach.parameters import ActorCritic, Atari, CategoricalExploration, ClippedPPO, Preset
+from coach.parameters import (
+    DQN,
+    ActorCritic,
+    Atari,
+    CategoricalExploration,
+    ClippedPPO,
+    EGreedyExploration,
+    ExplorationParameters,
+    Preset,
+    Rainbow,
+)
 
 
 class Pong_A3C(Preset):
@@ -47,7 +57,10 @@ class Qbert_PPO(Preset):
     """DI-engine's on-policy PPO on Qbert (`qbert_onppo_config.py`). It has no step budget.
 
     Where it departs: a time limit is bootstrapped; a rollout is exactly 16 × 200 steps, so none is
-    dropped; the frame stack runs on through a lost life; and nothing is evaluated before training.
+    dropped; the frame stack runs on through a lost life; nothing is evaluated before training; the
+    hidden layers use bfloat16 where the hardware has it; checkpoints are saved by the clock; and
+    the seed is yours to give (the original's is 0). Its 16 environments are for one worker: with
+    `-n 4`, add `-cp env.envs_per_worker=4`.
     """
 
     def __init__(self) -> None:
@@ -83,3 +96,46 @@ class Qbert_PPO(Preset):
         self.clip_gradients = 0.5
         self.evaluation_episodes = 8
         self.evaluate_every_x_training_iterations = 5000
+
+
+class Atari_DQN(Preset):
+    """DQN on Pong, or with -lvl any Atari game, after Mnih et al., 2015, but with Adam."""
+
+    def __init__(self) -> None:
+        Preset.__init__(self, DQN, Atari, EGreedyExploration)
+        _atari_replay(self)
+        self.agent.replace_mse_with_huber_loss = True
+        self.agent.num_steps_between_copying_online_weights_to_target = 10_000
+        self.exploration.initial_epsilon = 1.0
+        self.exploration.epsilon_decay_steps = 1_000_000
+        self.num_heatup_steps = 50_000
+        self.learning_rate = 0.0001
+
+
+class Atari_Rainbow(Preset):
+    """Rainbow on Pong, or with -lvl any Atari game, after Hessel et al., 2018."""
+
+    def __init__(self) -> None:
+        Preset.__init__(self, Rainbow, Atari, ExplorationParameters)
+        _atari_replay(self)
+        self.agent.middleware_layers = []
+        self.agent.dueling_units = 512
+        self.agent.final_importance_exponent = 1.0
+        self.agent.num_steps_between_copying_online_weights_to_target = 8000
+        self.agent.adam_epsilon = 1.5e-4
+        self.exploration.policy = "Greedy"
+        self.num_heatup_steps = 20_000
+        self.learning_rate = 6.25e-5
+
+
+def _atari_replay(preset: Preset) -> None:
+    preset.env.level = "pong"
+    preset.env.envs_per_worker = 4
+    preset.env.fire_after_reset = True
+    preset.rescaling_interpolation_type = "area"
+    preset.agent.num_transitions_in_experience_replay = 1_000_000
+    preset.agent.num_consecutive_playing_steps = 4
+    preset.exploration.evaluation_policy = "EGreedy"  # a greedy player can stall for ever
+    preset.exploration.evaluation_epsilon = 0.001
+    preset.clip_gradients = 10
+    preset.num_env_steps = 10_000_000

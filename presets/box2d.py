@@ -39,8 +39,9 @@ class BipedalWalker_PPOPG(Preset):
     """DI-engine's PPO without a critic, by whole episodes (`bipedalwalker_ppopg_config.py`).
 
     Where it departs: the means and log stds are one orthogonal layer, not two, and evaluations
-    play fresh episodes, not the same five. The original's `stop_value` of 500 cannot be reached,
-    and is left out.
+    play fresh episodes, not the same five, with the mean of the clipped action. The original's
+    `stop_value` of 500 cannot be reached, and is left out, as are its seeds, 1 to 3. Its 8
+    environments are for one worker: with `-n 2`, add `-cp env.envs_per_worker=4`.
     """
 
     def __init__(self) -> None:

@@ -49,6 +49,35 @@ class Carla_DDPG(Preset):
         self.num_heatup_steps = 1000
 
 
+class Carla_DDPG_Small(Preset):
+    """The same with a small network and fewer updates, for a CPU."""
+
+    def __init__(self) -> None:
+        Preset.__init__(self, DDPG, Carla, OUExploration)
+        self.env.envs_per_worker = 4
+        self.env.desired_observation_width, self.env.desired_observation_height = 90, 64
+        self.env.reward_scaling = 100
+        self.agent.share_embedders = True
+        self.agent.middleware_layers = [256, 256]
+        self.agent.weight_initializer = "orthogonal"
+        self.agent.squash_policy_mean = False
+        self.agent.action_bounds_penalty = 1.0
+        self.agent.discount = 0.95
+        self.agent.n_step = 3
+        self.agent.num_transitions_in_experience_replay = 100_000
+        self.agent.num_consecutive_playing_steps = 4
+        self.agent.rate_for_copying_weights_to_target = 0.005
+        self.agent.actor_learning_rate = 0.0001
+        self.exploration.dt, self.exploration.theta, self.exploration.sigma = 0.1, 3.0, 0.5
+        self.batch_size = 64
+        self.learning_rate = 0.0003
+
+        self.test = True
+        self.test_tier = "long"
+        self.test_min_return_threshold = 5000
+        self.test_max_env_steps = 200_000
+
+
 class Carla_BC(Preset):
     """Learn to drive by imitating recorded demonstrations."""
 
@@ -61,3 +90,8 @@ class Carla_BC(Preset):
         self.num_heatup_steps = 0
         self.evaluation_episodes = 5
         self.evaluate_every_x_training_iterations = 5000
+
+        self.test = True
+        self.test_tier = "long"
+        self.test_min_return_threshold = 22_800
+        self.test_max_env_steps = 1000

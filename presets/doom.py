@@ -1,6 +1,17 @@
 """ViZDoom scenarios. `-lvl` chooses another."""
 
-from coach.parameters import ActorCritic, CategoricalExploration, ClippedPPO, Doom, Preset
+from coach.parameters import (
+    BC,
+    DFP,
+    DQN,
+    ActorCritic,
+    CategoricalExploration,
+    ClippedPPO,
+    Doom,
+    EGreedyExploration,
+    ExplorationParameters,
+    Preset,
+)
 
 
 class Doom_Basic_A3C(Preset):
@@ -11,11 +22,7 @@ class Doom_Basic_A3C(Preset):
         self.env.level = "basic"
         self.env.envs_per_worker = 4
 
-        # One colour frame: in grey, the monster is as dark as the wall behind it.
-        self.env.grayscale = False
-        self.env.observation_stack_size = 1
-        self.agent.center_pixels = False
-        self.agent.input_rescaler = 100
+        _small_in_colour(self)
 
         # Misses come long before the first kills, and can teach the agent never to shoot. So a
         # miss costs the learner 1, and small advantages stay small beside the entropy bonus.
@@ -25,8 +32,6 @@ class Doom_Basic_A3C(Preset):
         self.agent.standardize_advantages = False
         self.agent.beta_entropy = 0.02
 
-        self.agent.embedder_layers = [(16, 8, 4), (32, 4, 2)]
-        self.agent.middleware_layers = [128]
         self.agent.hidden_layers_activation_function = "relu"
         self.agent.discount = 0.95
         self.agent.policy_gradient_rescaler = "GAE"
@@ -35,8 +40,6 @@ class Doom_Basic_A3C(Preset):
         self.agent.apply_gradients_every_x_episodes = 2
         self.learning_rate = 0.0005
         self.clip_gradients = 0.5
-        self.evaluation_episodes = 20
-        self.evaluation_envs = 2
 
         self.test = True
         self.test_tier = "long"
@@ -64,3 +67,73 @@ class Doom_ClippedPPO(Preset):
         self.batch_size = 128
         self.clip_gradients = 0.5
         self.evaluation_envs = 2
+
+
+class Doom_Basic_DQN(Preset):
+    """The basic scenario by deep Q-learning."""
+
+    def __init__(self) -> None:
+        Preset.__init__(self, DQN, Doom, EGreedyExploration)
+        _small_in_colour(self)
+        self.env.envs_per_worker = 4
+        self.env.reward_scaling = 100
+        self.agent.discount = 0.95
+        self.agent.num_transitions_in_experience_replay = 20_000
+        self.agent.num_consecutive_playing_steps = 4
+        self.agent.num_steps_between_copying_online_weights_to_target = 400
+        self.exploration.initial_epsilon = 1.0
+        self.exploration.epsilon_decay_steps = 10_000
+        self.learning_rate = 0.0005
+
+        self.test = True
+        self.test_tier = "long"
+        self.test_min_return_threshold = 70
+        self.test_max_env_steps = 100_000
+
+
+class Doom_Basic_BC(Preset):
+    """The basic scenario by imitating you (`--play`) or a trained run (`coach record`)."""
+
+    def __init__(self) -> None:
+        Preset.__init__(self, BC, Doom, ExplorationParameters)
+        _small_in_colour(self)
+        self.agent.load_memory_from_file_path = "datasets/doom_basic"
+        self.agent.num_episodes_in_experience_replay = 10_000
+        self.batch_size = 120
+        self.learning_rate = 0.0005
+        self.num_env_steps = 1000
+        self.evaluate_every_x_training_iterations = 500
+
+
+class Doom_Health_DFP(Preset):
+    """Stay alive on an acid floor by picking up medikits. Lasting to the end earns 2,100."""
+
+    def __init__(self) -> None:
+        Preset.__init__(self, DFP, Doom, EGreedyExploration)
+        _small_in_colour(self)
+        self.env.level = "health_gathering"
+        self.env.envs_per_worker = 4
+        self.env.normalize_observation = True
+        self.agent.goal_vector = [1.0]
+        self.agent.measurement_scale = 30
+        self.agent.dueling_units = 128
+        self.agent.num_transitions_in_experience_replay = 20_000
+        self.agent.num_consecutive_playing_steps = 16
+        self.exploration.initial_epsilon = 1.0
+        self.exploration.final_epsilon = 0.05
+        self.exploration.epsilon_decay_steps = 40_000
+        self.batch_size = 64
+        self.learning_rate = 0.0005
+        self.evaluation_episodes = 10
+
+
+def _small_in_colour(preset: Preset) -> None:
+    """A small network on one colour frame: in grey, a monster is as dark as the wall."""
+    preset.env.grayscale = False
+    preset.env.observation_stack_size = 1
+    preset.agent.center_pixels = False
+    preset.agent.input_rescaler = 100
+    preset.agent.embedder_layers = [(16, 8, 4), (32, 4, 2)]
+    preset.agent.middleware_layers = [128]
+    preset.evaluation_episodes = 20
+    preset.evaluation_envs = 2

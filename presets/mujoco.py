@@ -1,7 +1,10 @@
 """MuJoCo's continuous control tasks, which need the `mujoco` extra."""
 
 from coach.parameters import (
+    SAC,
+    TD3,
     ActorCritic,
+    AdditiveNoiseExploration,
     ClippedPPO,
     EntropyExploration,
     GymVectorObservation,
@@ -53,4 +56,29 @@ class Mujoco_ClippedPPO(Preset):
         self.learning_rate = 0.0003
         self.final_learning_rate = 0
         self.clip_gradients = 0.5
+        self.num_env_steps = 1_000_000
+
+
+class Mujoco_SAC(Preset):
+    """SAC on HalfCheetah, or with -lvl any MuJoCo task, after Haarnoja et al., 2018."""
+
+    def __init__(self) -> None:
+        Preset.__init__(self, SAC, GymVectorObservation, EntropyExploration)
+        self.env.level = "HalfCheetah-v5"
+        self.num_heatup_steps = 10_000
+        self.learning_rate = 0.0003
+        self.num_env_steps = 1_000_000
+
+
+class Mujoco_TD3(Preset):
+    """TD3 on HalfCheetah, or with -lvl any MuJoCo task, after Fujimoto et al., 2018."""
+
+    def __init__(self) -> None:
+        Preset.__init__(self, TD3, GymVectorObservation, AdditiveNoiseExploration)
+        self.env.level = "HalfCheetah-v5"
+        # The paper's std of 0.1 is a twentieth of the range from -1 to 1.
+        self.exploration.initial_noise_variance_percentage = 0.05
+        self.exploration.final_noise_variance_percentage = 0.05
+        self.num_heatup_steps = 10_000
+        self.learning_rate = 0.0003
         self.num_env_steps = 1_000_000

@@ -26,6 +26,7 @@ class Miner_PPG(Preset):
     Its 112 environments are for one worker: with `-n 7`, add `-cp env.envs_per_worker=16`.
     Where it departs: a time limit is bootstrapped; mixed precision is bfloat16, in both phases;
     and an auxiliary epoch ends in a whole minibatch, where the original leaks its last gradient.
+    Checkpoints are saved by the clock.
     """
 
     def __init__(self) -> None:
@@ -56,6 +57,7 @@ class Miner_PPG(Preset):
         self.agent.auxiliary_batch_size = 3072
         self.agent.augment_auxiliary_images = True
 
+        self.exploration.evaluation_policy = "Categorical"
         self.restore_best_weights = True
         self.num_env_steps = 8_000_000
         self.max_seconds = 7200
@@ -68,14 +70,22 @@ class Miner_PPG_Small(Preset):
         Preset.__init__(self, PPG, Procgen, CategoricalExploration)
         self.env.level = "miner"
         self.env.envs_per_worker = 64
-        self.agent.embedder_layers = [(32, 6, 3), (32, 4, 2), (32, 3, 1)]
+        # The cave is 10 cells wide. At this size, the first layer reads one cell at a time.
+        self.env.desired_observation_width = self.env.desired_observation_height = 40
+        self.rescaling_interpolation_type = "area"
+        self.agent.embedder_layers = [(16, 4, 4), (32, 3, 1), (64, 3, 1)]
+        self.agent.pool_image_features = True  # the miner is not in the middle of the picture
+        self.agent.discount = 0.97
+        self.agent.gae_lambda = 0.8
         self.agent.middleware_layers = [128]
         self.agent.center_pixels = True
-        self.agent.num_consecutive_playing_steps = 4096
+        self.agent.input_rescaler = 64
+        self.agent.num_consecutive_playing_steps = 2048
         self.agent.optimization_epochs = 2
         self.agent.rollouts_per_auxiliary_phase = 8
         self.agent.auxiliary_epochs = 1
-        self.batch_size = 512
+        self.batch_size = 256
         self.learning_rate = 0.001
         self.clip_gradients = 0.5
+        self.exploration.evaluation_policy = "Categorical"  # a greedy miner can get stuck
         self.evaluation_episodes = 64

@@ -8,10 +8,18 @@ import numpy as np
 from gymnasium import spaces
 
 import coach
-from coach import A2C, PPG, PPO, ActorCritic, ClippedPPO, MiddlewareTypes, PolicyGradient
+from coach import MiddlewareTypes
+from coach.demonstrations import record
 from tests.toys import small_preset
 
-AGENTS = {each.__name__: each for each in (PolicyGradient, ActorCritic, A2C, PPO, ClippedPPO, PPG)}
+ON_POLICY = ["PolicyGradient", "ActorCritic", "A2C", "PPO", "ClippedPPO", "PPG"]
+DQN_VARIANTS = ["DQN", "DDQN", "DuelingDQN", "BootstrappedDQN", "CategoricalDQN"]
+DQN_VARIANTS += ["QuantileRegressionDQN", "Rainbow", "MMC", "PAL"]
+DISCRETE = [*DQN_VARIANTS, "NStepQ", "NEC", "DFP"]
+CONTINUOUS = ["DDPG", "TD3", "SAC", "NAF"]
+AGENTS = [*ON_POLICY, *DISCRETE, *CONTINUOUS, "BC"]
+FAMILIES = [ON_POLICY, DQN_VARIANTS, ["NStepQ"], ["NEC"], ["DFP"], CONTINUOUS, ["BC"]]
+"""The agents of a family meet spaces, masks and recurrence through the same code."""
 OBSERVATIONS = {
     "vector": spaces.Box(-1, 1, (3,), np.float64),
     "image": spaces.Box(0, 255, (2, 5, 5), np.uint8),
@@ -90,44 +98,102 @@ class Cue(gymnasium.Env):
         return self.show(), reward, self.time == 2, False, self.info
 
 
+def is_possible(combination):
+    agent, _, action, _, mask = combination
+    if agent in DISCRETE and action not in ("discrete", "multi"):
+        return False
+    return not mask if action == "box" else agent not in CONTINUOUS
+
+
 def all_combinations():
     every = itertools.product(AGENTS, OBSERVATIONS, ACTIONS, (False, True), (False, True))
-    return [
-        each for each in map(Combination._make, every) if not (each.mask and each.action == "box")
-    ]
+    return list(filter(is_possible, map(Combination._make, every)))
 
 
-def pairwise():
-    """Few combinations, among which every two choices meet."""
+def pairwise(families):
+    """Few combinations, among which each agent occurs and every two choices meet.
+
+    For those meetings, the agents of a family count as one.
+    """
+    leaders = {agent: family[0] for family in families for agent in family}
 
     def pairs(combination):
-        return set(itertools.combinations(enumerate(combination), 2))
+        choices = enumerate(combination._replace(agent=leaders[combination.agent]))
+        return {combination.agent, *itertools.combinations(choices, 2)}
 
-    candidates, chosen = all_combinations(), []
-    missing = set().union(*map(pairs, candidates))
+    candidates, chosen = {each: pairs(each) for each in all_combinations()}, []
+    missing = set().union(*candidates.values())
     while missing:
-        chosen.append(max(candidates, key=lambda each: len(pairs(each) & missing)))
-        missing -= pairs(chosen[-1])
+        chosen.append(max(candidates, key=lambda each: len(candidates[each] & missing)))
+        missing -= candidates[chosen[-1]]
     return chosen
 
 
-def reward_per_step(combination, folder):
-    """Train, and evaluate."""
-    agent, observation, action, lstm, mask = combination
-    preset = small_preset(Cue, AGENTS[agent], env__envs_per_worker=32, evaluation_episodes=16)
+def make_preset(combination):
+    name, observation, action, lstm, mask = combination
+    preset = small_preset(Cue, getattr(coach, name), env__envs_per_worker=32)
+    agent = preset.agent
     preset.env.arguments = {"observation": observation, "action": action, "mask": mask}
-    preset.agent.embedder_layers = [(4, 3, 2), 16] if observation == "image" else [16]
-    preset.agent.middleware_type = MiddlewareTypes.LSTM if lstm else MiddlewareTypes.FC
-    preset.agent.discount = 0.5
-    preset.learning_rate = 0.005 if lstm else 0.03
-    if agent in ("PolicyGradient", "ActorCritic"):
-        preset.agent.apply_gradients_every_x_episodes = 32
-    elif agent == "A2C":
-        preset.agent.num_steps_between_gradient_updates = 2
+    agent.embedder_layers = [(4, 3, 2), 16] if observation == "image" else [16]
+    agent.middleware_type = MiddlewareTypes.LSTM if lstm else MiddlewareTypes.FC
+    if lstm:
+        agent.lstm_units = 16
+    if name not in ("BC", "DFP"):
+        agent.discount = 0.5
+    preset.learning_rate = 0.03
+    preset.stop_at_return, preset.evaluation_episodes = 2 * PASS, 16
+    preset.evaluate_every_x_steps = 512 if name in ON_POLICY else 20 if name == "BC" else 256
+    if name in ("PolicyGradient", "ActorCritic", "NStepQ"):
+        agent.apply_gradients_every_x_episodes = 32
+    elif name == "A2C":
+        agent.num_steps_between_gradient_updates = 2
+    elif name in ON_POLICY:
+        agent.num_consecutive_playing_steps = preset.batch_size = 128
+        agent.optimization_epochs = 3
     else:
-        preset.agent.num_consecutive_playing_steps = preset.batch_size = 128
-        preset.agent.optimization_epochs = 3
-    preset.stop_at_return, preset.evaluate_every_x_steps = 2 * PASS, 512
-    return (
-        coach.train(preset, steps=20_000, experiment_path=folder).summary["evaluation_return"] / 2
-    )
+        _from_replay(preset, name, lstm)
+    if name in DISCRETE + CONTINUOUS and name not in ("NEC", "DFP"):
+        agent.num_steps_between_copying_online_weights_to_target = 64
+        agent.rate_for_copying_weights_to_target = 0.5
+    return preset
+
+
+def _from_replay(preset, name, lstm):
+    agent = preset.agent
+    preset.learning_rate = 0.01
+    agent.hidden_layers_activation_function = "tanh"  # so few ReLUs can all die
+    if lstm:
+        agent.sequence_length = 2
+    if name != "BC":
+        preset.num_heatup_steps = 128
+        agent.num_consecutive_playing_steps, agent.num_consecutive_training_steps = 64, 8
+    if name in ("CategoricalDQN", "Rainbow"):
+        agent.v_min, agent.v_max, agent.atoms = 0, 2, 5
+    elif name == "QuantileRegressionDQN":
+        agent.atoms = 5
+    elif name == "DFP":
+        agent.use_accumulated_reward_as_measurement, agent.goal_vector = True, [1.0]
+        agent.num_predicted_steps_ahead, agent.future_measurements_weights = 1, [1.0]
+    elif name in CONTINUOUS:
+        agent.middleware_layers, agent.optimizer_type = [16], "Adam"
+        if name == "SAC":
+            agent.initial_entropy_temperature = 0.01
+        if name != "NAF":
+            agent.actor_learning_rate = preset.learning_rate / 3
+
+
+def reward_per_step(combination, folder):
+    """Train, and evaluate. `BC` imitates a player that names the cue."""
+    preset = make_preset(combination)
+    if combination.agent == "BC":
+        env = Cue(**preset.env.arguments)
+        high = numbers(extreme(env.observation_space, 1))
+
+        def play(observation):
+            return extreme(env.action_space, int((numbers(observation) == high).all()))
+
+        preset.agent.load_memory_from_file_path = str(folder / "dataset")
+        record(preset, folder / "dataset", play, episodes=10, seed=0)
+    steps = 400 if combination.agent == "BC" else 20_000 if combination.agent in ON_POLICY else 8000
+    run = coach.train(preset, steps=steps, experiment_path=folder / "run")
+    return run.summary["evaluation_return"] / 2

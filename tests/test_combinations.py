@@ -1,8 +1,8 @@
 import pytest
 
-from tests.combinations import PASS, pairwise, reward_per_step
+from tests.combinations import FAMILIES, PASS, pairwise, reward_per_step
 
 
-@pytest.mark.parametrize("combination", pairwise(), ids=str)
+@pytest.mark.parametrize("combination", pairwise(FAMILIES), ids=str)
 def test_a_combination_learns(combination, tmp_path):
     assert reward_per_step(combination, tmp_path) >= PASS

@@ -7,12 +7,20 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from coach import ActorCritic, CategoricalExploration, GymVectorObservation, Preset
+import coach
+from coach import ActorCritic, BootstrappedDQN, GymVectorObservation, Preset
+
+
+def exploration_for(agent):
+    if agent is BootstrappedDQN:
+        return coach.BootstrappedDQNExploration
+    first = (*agent._explores_by, "EGreedy")[0]
+    return getattr(coach, f"{first}Exploration")
 
 
 def small_preset(level, agent=ActorCritic, **fields):
     """A quick preset. Keywords set fields: `agent__discount=0.9`, `seed=1`."""
-    preset = Preset(agent, GymVectorObservation, CategoricalExploration)
+    preset = Preset(agent, GymVectorObservation, exploration_for(agent))
     preset.env.level = level
     preset.agent.embedder_layers = [16]
     preset.agent.middleware_layers = []

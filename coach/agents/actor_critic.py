@@ -47,7 +47,7 @@ class ActorCriticAgent(PolicyOptimizationAgent):
         if agent.use_vtrace:
             now, then = (
                 Distribution(self.problem, steps[key]).log_prob(steps["action"])
-                for key in ("policy", "lagging_policy")
+                for key in ("current_policy", "policy")
             )
             return vtrace(*experience, likelihood_ratio(now, then), trace)
 
@@ -70,8 +70,8 @@ class ActorCriticAgent(PolicyOptimizationAgent):
 
     def prepare(self, rollout: Rollout) -> tuple[Arrays, Signals]:
         if self.preset.agent.use_vtrace:  # it carries the rollout over to the current policy
-            steps = rollout.steps
-            rollout = rollout.with_steps(lagging_policy=steps["policy"], **self.replay(steps))
+            now = self.replay(rollout.steps)
+            rollout = rollout.with_steps(current_policy=now["policy"], value=now["value"])
         return super().prepare(rollout)
 
     def loss(self, batch: Tensors, outputs: Tensors) -> Tensors:

@@ -2,6 +2,7 @@
 
 import functools
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,14 @@ from coach.agents.rewards import RewardScaler
 from coach.agents.schedules import Schedule
 from coach.backend import Tensors
 from coach.errors import InputError
-from coach.exploration import Exploration
+from coach.exploration import POLICIES, Exploration
+from coach.memories.fragments import Rollout
 from coach.networks.compiled import Compiled
 from coach.networks.learner import Learner, Signals
-from coach.networks.network import Network
+from coach.networks.network import BaseNetwork, Network
 from coach.parameters import Preset
-from coach.problem import Array, Arrays, Problem, Steps
+from coach.parameters.exploration import SAMPLING, policy_mistakes
+from coach.problem import Array, Arrays, Demonstration, Problem, Steps
 from coach.statistics import RunningMoments
 
 
@@ -25,35 +28,39 @@ class Agent(ABC):
     """The training loop calls `act`, `observe` and `learn`. A subclass says how to learn."""
 
     heads: tuple[str, ...]
-    """The outputs that the agent's loss needs. It acts by the first."""
+    """The heads that the agent's loss needs."""
     optional_heads: tuple[str, ...] = ()
+    acts_by = "policy"
+    """The network's output from which the exploration chooses."""
+    explores_by: tuple[str, ...] = SAMPLING
+    """The exploration policies that it can learn from."""
+    uses_rewards = True
 
     def __init__(self, preset: Preset, problem: Problem, envs: int, seed: int) -> None:
         self.preset, self.problem, self.envs = preset, problem, envs
         seeds = np.random.default_rng(seed).integers(2**31 - 1, size=3).tolist()
-        self.network = Network(preset, problem, seeds[0])
+        self.network = self.make_network(seeds[0])
         self._check_heads()
         self._forward = Compiled(self.network)
         self.random = np.random.default_rng(seeds[1])
-        self.actor = self._make_actor("policy", envs, seeds[2])
-        self.rewards = RewardScaler(preset, envs)
+        self.actor = self.make_actor(envs, seeds[2], training=True)
+        self.rewards = RewardScaler(preset if self.uses_rewards else None, envs)
         self.annealing = Annealing(preset)
-        self.env_steps = 0
+        self.steps = 0
+        """Environment steps; or updates, if the agent does not play."""
+        self.notices: list[str] = []
+        """What the loop is to tell the user."""
         self.schedule = self.make_schedule()
 
     @functools.cached_property
     def learner(self) -> Learner:
         """Made on first use: a policy that only acts needs no optimizer."""
-        return Learner(self.network, self.preset)
+        return self.make_learner()
 
     # What an algorithm defines
 
     @abstractmethod
     def make_schedule(self) -> Schedule: ...
-
-    @abstractmethod
-    def exploration_class(self, field: str) -> type[Exploration]:
-        """The class that `exploration.policy` or `.evaluation_policy` means to this agent."""
 
     @abstractmethod
     def loss(self, batch: Tensors, outputs: Tensors) -> Tensors:
@@ -67,27 +74,44 @@ class Agent(ABC):
     def warm_up(self) -> None:
         """Compile all that training will call, and change nothing."""
 
+    def make_network(self, seed: int) -> BaseNetwork:
+        return Network(self.preset, self.problem, seed)
+
+    def make_learner(self) -> Learner:
+        return Learner(self.network, self.preset)
+
+    def make_exploration(self, envs: int, *, training: bool) -> Exploration:
+        cls = self.exploration_class(training=training)
+        return cls(self.problem, self.preset.exploration, envs, training=training)
+
+    def finish(self, chosen: Array) -> Array:
+        """The actions that the exploration's choices stand for."""
+        return chosen
+
+    def demonstrate(self, episodes: Sequence[Demonstration], lengths: Sequence[int]) -> None:
+        """Take the dataset of `load_memory_from_file_path`."""
+        raise InputError(f"{type(self).__name__} has no replay for demonstrations to go into.")
+
     # Acting
 
     def act(self, envs: Array, observations: Arrays) -> Array:
-        decision = self.actor.act(envs, observations)
-        self.schedule.memory.begin(envs, decision)
+        decision = self.decide(envs, observations)
+        self.schedule.begin(envs, decision)
         return decision["action"]
 
+    def decide(self, envs: Array, observations: Arrays) -> Arrays:
+        self.actor.exploration.steps = self.steps
+        return self.actor.act(envs, observations)
+
     def observe(self, steps: Steps) -> None:
-        discounts = np.where(steps.terminated, 0.0, self.preset.agent.discount).astype(np.float32)
-        self.schedule.store(
-            steps.envs,
-            {"reward": self.rewards(steps), "discount": discounts},
-            self.actor.inputs(steps.envs, steps.observations),
-            steps.terminated | steps.ended,
-        )
+        following = self.actor.inputs(steps.envs, steps.observations)
+        self.schedule.store(steps, self.rewards(steps), following)
         self.actor.forget(steps.envs[steps.ended])
-        self.env_steps += len(steps.envs)
+        self.steps += len(steps.envs)
 
     def anneal(self) -> None:
         """Move the schedules on. Call it after learning, so that a rollout keeps its own values."""
-        self.annealing.move_to(self.env_steps)
+        self.annealing.move_to(self.steps)
         rates = self.preset.learning_rate, self.preset.final_learning_rate
         self.learner.rate = self.annealing.value(*rates)
 
@@ -98,13 +122,27 @@ class Agent(ABC):
         self.actor.forget(envs)
         self.rewards.forget(envs)
 
-    def evaluation_actor(self, envs: int, seed: int) -> Actor:
-        return self._make_actor("evaluation_policy", envs, seed)
-
-    def _make_actor(self, field: str, envs: int, seed: int) -> Actor:
-        exploration = self.exploration_class(field)(self.problem, self.preset.exploration)
+    def make_actor(self, envs: int, seed: int, *, training: bool = False) -> Actor:
+        exploration = self.make_exploration(envs, training=training)
         states = np.zeros((envs, self.network.state_size), np.float32)
-        return Actor(self._forward, self.heads[0], exploration, states, seed)
+        random = np.random.default_rng(seed)
+        return Actor(self._forward, self.acts_by, exploration, states, random, self.finish)
+
+    def exploration_class(self, *, training: bool) -> type[Exploration]:
+        field = "policy" if training else "evaluation_policy"
+        chosen = getattr(self.preset.exploration, field)
+        if isinstance(chosen, type) and issubclass(chosen, Exploration):
+            return chosen
+        for mistake in policy_mistakes(field, chosen, type(self).__name__, self.explores_by):
+            raise InputError(mistake)
+        return POLICIES[chosen]
+
+    def blank_rollout(self) -> Rollout:
+        """One step of the right shapes."""
+        actor, env = self.make_actor(envs=1, seed=0), np.zeros(1, int)
+        observation, zero = self.problem.blank_observations(1), np.zeros(1, np.float32)
+        steps = actor.act(env, observation) | {"reward": zero, "discount": zero}
+        return Rollout(steps, actor.inputs(env, observation), lengths=np.ones(1, int))
 
     def _check_heads(self) -> None:
         if set(self.network.output_names) - set(self.optional_heads) != set(self.heads):
@@ -117,9 +155,9 @@ class Agent(ABC):
 
     def state(self) -> dict[str, Any]:
         """All that training needs to go on, beside the network's weights: arrays and JSON data."""
-        optimizer = self.learner.optimizer.variables
+        optimizer = self.learner.variables
         return {f"optimizer/{i}": variable.numpy() for i, variable in enumerate(optimizer)} | {
-            "env_steps": self.env_steps,
+            "steps": self.steps,
             "updates": self.learner.updates,
             "rate_factor": self.learner.rate_factor,
             "reward_moments": self.rewards.moments.to_array(),
@@ -128,10 +166,10 @@ class Agent(ABC):
 
     def restore(self, state: dict[str, Any]) -> None:
         saved = [value for key, value in state.items() if key.startswith("optimizer/")]
-        for variable, value in zip(self.learner.optimizer.variables, saved, strict=True):
+        for variable, value in zip(self.learner.variables, saved, strict=True):
             variable.assign(value)
         self.learner.updates, self.learner.rate_factor = state["updates"], state["rate_factor"]
-        self.env_steps = state["env_steps"]
+        self.steps = state["steps"]
         self.anneal()
         self.rewards.moments = RunningMoments.from_array(state["reward_moments"])
         self.random.bit_generator.state, self.actor.random.bit_generator.state = state["random"]

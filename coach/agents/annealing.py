@@ -11,12 +11,12 @@ class Annealing:
     def __init__(self, preset: Preset) -> None:
         self._preset = preset
         self._horizon: int | None = None
-        self._steps = 0
+        self._steps, self._is_in_a_graph = 0, False
         self._steps_in_graph = tf.Variable(0.0, trainable=False)
 
     def move_to(self, env_steps: int) -> None:
         self._steps = env_steps
-        if self._horizon:
+        if self._is_in_a_graph:
             self._steps_in_graph.assign(env_steps)
 
     def value(self, start: float, final: float | None) -> Tensor:
@@ -31,7 +31,9 @@ class Annealing:
                     "schedule_steps."
                 )
             self._horizon = max(horizon, 1)
-            self.move_to(self._steps)
         if tf.executing_eagerly():
             return start + (final - start) * min(self._steps / self._horizon, 1.0)
+        with tf.init_scope():  # now, and not each time that the graph runs
+            self._is_in_a_graph = True
+            self.move_to(self._steps)
         return start + (final - start) * tf.minimum(self._steps_in_graph / self._horizon, 1.0)

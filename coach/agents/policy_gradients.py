@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from coach.agents.policy_optimization import PolicyOptimizationAgent
+from coach.agents.schedules import FragmentSchedule
 from coach.backend import Tensors
 from coach.losses.returns import episode_returns
 from coach.memories.fragments import Rollout
@@ -24,6 +25,9 @@ class PolicyGradientsAgent(PolicyOptimizationAgent):
         super().__init__(preset, problem, envs, seed)
         self._rescaler = preset.agent.policy_gradient_rescaler
         self._sums, self._counts = np.zeros(0), np.zeros(0)
+
+    def make_schedule(self) -> FragmentSchedule:
+        return FragmentSchedule(self.preset, self.envs, whole_episodes=True)
 
     def targets(self, steps: Tensors, final: Tensors) -> Tensors:
         returns = episode_returns(steps["reward"], steps["discount"], steps["last"], self._rescaler)

@@ -5,10 +5,8 @@ from abc import abstractmethod
 import numpy as np
 
 from coach.agents.agent import Agent
-from coach.agents.schedules import FragmentSchedule, Schedule
+from coach.agents.schedules import FragmentSchedule, OnPolicySchedule, Schedule
 from coach.backend import Tensor, Tensors
-from coach.errors import InputError
-from coach.exploration import POLICIES, Exploration
 from coach.losses.policy import (
     clipped_ratio_loss,
     likelihood_ratio,
@@ -20,11 +18,13 @@ from coach.memories.fragments import Rollout
 from coach.networks.compiled import Compiled
 from coach.networks.distributions import Distribution
 from coach.networks.learner import Signals
-from coach.networks.network import FIRST, STATE
 from coach.parameters import Preset
-from coach.problem import Arrays, Problem
+from coach.problem import FIRST, STATE, Arrays, Problem
+from coach.resources import require_memory
 
 REPLAY_CHUNK = 256
+ROLLOUT_COPIES = 4
+"""While open, closed, joined, and as a tensor."""
 
 
 def paced(factor: float, kl: float, max_kl: float) -> float:
@@ -42,10 +42,10 @@ class PolicyOptimizationAgent(Agent):
     """
 
     heads: tuple[str, ...] = ("policy",)
+    schedule: OnPolicySchedule
 
     def __init__(self, preset: Preset, problem: Problem, envs: int, seed: int) -> None:
         super().__init__(preset, problem, envs, seed)
-        self._max_kl = preset.agent.max_policy_kl
         self._targets = Compiled(self.targets)
         self.input_keys = [*problem.blank_observations(0), STATE]
 
@@ -93,8 +93,8 @@ class PolicyOptimizationAgent(Agent):
         signals = self.learn_from(rollout)
         self.network.observe(rollout.steps)
         self.anneal()
-        if self._max_kl and "kl" in signals:
-            self.learner.rate_factor = paced(self.learner.rate_factor, signals["kl"], self._max_kl)
+        if (max_kl := self.preset.agent.max_policy_kl) and "kl" in signals:
+            self.learner.rate_factor = paced(self.learner.rate_factor, signals["kl"], max_kl)
         return signals
 
     def learn_from(self, rollout: Rollout) -> Signals:
@@ -120,24 +120,11 @@ class PolicyOptimizationAgent(Agent):
         names = self.network.output_names
         return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in names}
 
+    def bytes_needed(self) -> int:
+        step = self.problem.observation_bytes + 4 * self.network.state_size
+        return int(ROLLOUT_COPIES * self.schedule.steps * step)
+
     def warm_up(self) -> None:
+        require_memory(self.bytes_needed(), "Collect fewer steps for each round of learning.")
         self.anneal()
         self.learner.compile(self.loss, self.prepare(self.blank_rollout())[0])
-
-    def blank_rollout(self) -> Rollout:
-        """One step of the right shapes."""
-        actor, env = self.evaluation_actor(envs=1, seed=0), np.zeros(1, int)
-        observation, zero = self.problem.blank_observations(1), np.zeros(1, np.float32)
-        steps = actor.act(env, observation) | {"reward": zero, "discount": zero}
-        return Rollout(steps, actor.inputs(env, observation), lengths=np.ones(1, int))
-
-    def exploration_class(self, field: str) -> type[Exploration]:
-        chosen = getattr(self.preset.exploration, field)
-        if isinstance(chosen, type) and issubclass(chosen, Exploration):
-            return chosen
-        if chosen not in POLICIES:
-            raise InputError(
-                f"exploration.{field} is {chosen!r}, but {type(self).__name__} takes "
-                f"{', '.join(map(repr, POLICIES))} or a subclass of coach.agents.Exploration."
-            )
-        return POLICIES[chosen]

@@ -13,9 +13,8 @@ from coach.memories.augmentation import augment
 from coach.memories.fragments import Rollout
 from coach.networks.distributions import Distribution
 from coach.networks.learner import Signals
-from coach.networks.network import FIRST
 from coach.parameters import Preset
-from coach.problem import Arrays, Problem, input_key
+from coach.problem import FIRST, Arrays, Problem, input_key
 
 
 class PPGAgent(ClippedPPOAgent):

@@ -14,11 +14,7 @@ from coach.networks.distributions import Distribution
 from coach.networks.learner import Signals
 from coach.parameters import Preset
 from coach.problem import Arrays, Problem
-from coach.resources import require_memory
 from coach.statistics import RunningMoments
-
-ROLLOUT_COPIES = 4
-"""While open, closed, joined, and as a tensor."""
 
 
 class PPOAgent(ActorCriticAgent):
@@ -44,13 +40,6 @@ class PPOAgent(ActorCriticAgent):
     def make_schedule(self) -> EpochSchedule:
         whole = self.preset.agent.step_until_collecting_full_episodes
         return (EpisodeSchedule if whole else EpochSchedule)(self.preset, self.envs)
-
-    def warm_up(self) -> None:
-        require_memory(self.bytes_needed(), "Lower agent.num_consecutive_playing_steps.")
-        super().warm_up()
-
-    def bytes_needed(self) -> int:
-        return ROLLOUT_COPIES * self.schedule.steps * self.problem.observation_bytes
 
     def learn_from(self, rollout: Rollout) -> Signals:
         for epoch in range(self._epochs):

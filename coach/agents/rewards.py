@@ -3,38 +3,60 @@
 import numpy as np
 
 from coach.parameters import Preset
-from coach.problem import Array, Steps
+from coach.problem import Array, Arrays, Steps
 from coach.statistics import RunningMoments
 
 STANDARDIZED_LIMIT = 10.0
 
 
 class RewardScaler:
-    """Divides, clips, and then perhaps divides by the running std of the discounted return."""
+    """Divides, clips, and then perhaps divides by the running std of the discounted return.
 
-    def __init__(self, preset: Preset, envs: int) -> None:
-        env = preset.env
-        self._divisor = env.reward_scaling
-        self._bounds = env.reward_clipping_min, env.reward_clipping_max
-        self._standardize = preset.agent.standardize_rewards
-        if self._standardize:
+    Without a preset it changes nothing, for an agent that does not learn from rewards.
+    """
+
+    def __init__(self, preset: Preset | None, envs: int) -> None:
+        self.divisor = preset.env.reward_scaling if preset else 1.0
+        self._bounds = preset and (preset.env.reward_clipping_min, preset.env.reward_clipping_max)
+        self._discount = preset.agent.discount if preset else 1.0
+        self._standardize = preset and preset.agent.standardize_rewards
+        if preset and self._standardize:
             discount = preset.agent.reward_std_discount
-            self._discount = preset.agent.discount if discount is None else discount
+            self._std_discount = self._discount if discount is None else discount
             self._restarts = not preset.agent.reward_std_spans_episodes
         self._returns = np.zeros(envs)
         self.moments = RunningMoments()
 
-    def __call__(self, steps: Steps) -> Array:
-        rewards: Array = steps.rewards / self._divisor
-        if self._bounds != (None, None):
-            rewards = rewards.clip(*self._bounds)
+    def __call__(self, steps: Steps) -> Arrays:
+        """The `'reward'` and the `'discount'` of each step."""
+        rewards = self._clipped(steps.rewards)
         if self._standardize:
-            returns = self._discount * self._returns[steps.envs] + rewards
+            returns = self._std_discount * self._returns[steps.envs] + rewards
             self.moments.merge(returns)
             over = (steps.ended | steps.terminated) & self._restarts
             self._returns[steps.envs] = np.where(over, 0.0, returns)
+        return self._fields(rewards, steps.terminated)
+
+    def episode(self, rewards: Array, terminated: Array) -> Arrays:
+        """The same for the steps of a recorded episode."""
+        rewards = self._clipped(rewards)
+        if self._standardize:
+            returns = rewards.astype(np.float64)
+            for time in range(1, len(returns)):
+                returns[time] += self._std_discount * returns[time - 1] * ~terminated[time - 1]
+            self.moments.merge(returns)
+        return self._fields(rewards, terminated)
+
+    def _clipped(self, raw: Array) -> Array:
+        rewards: Array = raw / self.divisor
+        clips = self._bounds and self._bounds != (None, None)
+        return rewards.clip(*self._bounds) if self._bounds and clips else rewards
+
+    def _fields(self, rewards: Array, terminated: Array) -> Arrays:
+        if self._standardize:
             rewards = (rewards / self.moments.std).clip(-STANDARDIZED_LIMIT, STANDARDIZED_LIMIT)
-        return rewards.astype(np.float32)
+        discounts = np.where(terminated, 0.0, self._discount)
+        return {"reward": rewards.astype(np.float32), "discount": discounts.astype(np.float32)}
 
     def forget(self, envs: Array) -> None:
         self._returns[envs] = 0.0

@@ -5,32 +5,61 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from coach.memories.fragments import Fragments, Rollout
-from coach.parameters import MiddlewareTypes, Preset
-from coach.problem import Array, Arrays, select
+from coach.networks.middleware import is_recurrent
+from coach.parameters import Preset
+from coach.problem import Array, Arrays, Steps, select
 
 
 class Schedule(ABC):
-    """Collects an agent's experience, and hands it back when it is time to learn."""
+    """Collects an agent's experience, and says when it is time to learn."""
 
     lets_workers_lag = False
     """Whether `async_training` can apply."""
-
-    def __init__(self, envs: int) -> None:
-        self.memory = Fragments(envs)
+    plays = True
 
     def playing(self, idle: Array) -> Array:
         """Which of the environments that could act now should."""
         return idle
 
-    def store(self, envs: Array, fields: Arrays, following: Arrays, over: Array) -> None:
-        """Complete a step. `following` are the inputs it led to, and `over` ends its fragment."""
-        self.memory.complete(envs, fields)
-        closing = over | self._is_full(envs)
-        if closing.any():
-            self.memory.close(envs[closing], select(following, closing))
+    @abstractmethod
+    def begin(self, envs: Array, decision: Arrays) -> None:
+        """These environments act."""
 
+    @abstractmethod
+    def store(self, steps: Steps, fields: Arrays, following: Arrays) -> None:
+        """They answer. `following` are the inputs that their steps led to."""
+
+    @abstractmethod
     def cut(self, inputs: Arrays) -> None:
         """Every episode stops here, at these inputs."""
+
+    @abstractmethod
+    def discard(self) -> None:
+        """Drop what is waiting to be learned from."""
+
+
+class OnPolicySchedule(Schedule):
+    """Hands each step back once, in a rollout."""
+
+    steps: int = 0
+    """The steps in a rollout, where that is known beforehand."""
+
+    def __init__(self, envs: int) -> None:
+        self.memory = Fragments(envs)
+
+    def begin(self, envs: Array, decision: Arrays) -> None:
+        self.memory.begin(envs, decision)
+
+    def store(self, steps: Steps, fields: Arrays, following: Arrays) -> None:
+        self.memory.complete(steps.envs, fields)
+        closing = steps.terminated | steps.ended | self._is_full(steps.envs)
+        if closing.any():
+            self.memory.close(steps.envs[closing], select(following, closing))
+
+    def discard(self) -> None:
+        self.take()
+
+    def cut(self, inputs: Arrays) -> None:
         self.memory.close(np.arange(len(self.memory.lengths)), inputs)
 
     @abstractmethod
@@ -46,7 +75,7 @@ class Schedule(ABC):
         """The rows of each update."""
 
 
-class FragmentSchedule(Schedule):
+class FragmentSchedule(OnPolicySchedule):
     """A3C's schedule: an update for each fragment, or for each few.
 
     It waits for as many fragments as there are environments, so that advantages can be
@@ -55,9 +84,10 @@ class FragmentSchedule(Schedule):
 
     lets_workers_lag = True
 
-    def __init__(self, preset: Preset, envs: int) -> None:
+    def __init__(self, preset: Preset, envs: int, *, whole_episodes: bool = False) -> None:
         super().__init__(envs)
-        self._longest = preset.agent.num_steps_between_gradient_updates
+        agent = preset.agent
+        self._longest = np.inf if whole_episodes else agent.num_steps_between_gradient_updates
         self._joined = preset.agent.apply_gradients_every_x_episodes
         self._envs = envs
 
@@ -75,7 +105,7 @@ class FragmentSchedule(Schedule):
         return [np.concatenate(rows[start : start + self._joined]) for start in starts]
 
 
-class RolloutSchedule(Schedule):
+class RolloutSchedule(OnPolicySchedule):
     """Collect `steps` over all environments, and learn from them in one update."""
 
     def __init__(self, envs: int, steps: int) -> None:
@@ -83,9 +113,9 @@ class RolloutSchedule(Schedule):
         self.steps = steps
         self._collected = 0
 
-    def store(self, envs: Array, fields: Arrays, following: Arrays, over: Array) -> None:
-        self._collected += len(envs)
-        super().store(envs, fields, following, over)
+    def store(self, steps: Steps, fields: Arrays, following: Arrays) -> None:
+        self._collected += len(steps.envs)
+        super().store(steps, fields, following)
 
     def _is_full(self, envs: Array) -> bool:
         return self._collected >= self.steps
@@ -107,10 +137,12 @@ class EpochSchedule(RolloutSchedule):
     """PPO's schedule: each epoch shuffles the rollout into minibatches."""
 
     def __init__(self, preset: Preset, envs: int) -> None:
-        super().__init__(envs, preset.agent.num_consecutive_playing_steps)
+        agent = preset.agent
+        super().__init__(
+            envs, 0 if agent.episodes_per_rollout else agent.num_consecutive_playing_steps
+        )
         self._batch_size = preset.batch_size
-        recurrent = preset.agent.middleware_type == MiddlewareTypes.LSTM
-        self.sequence_length = preset.agent.sequence_length if recurrent else 1
+        self.sequence_length = agent.sequence_length if is_recurrent(agent) else 1
 
     def minibatches(self, rollout: Rollout, random: np.random.Generator) -> list[Array]:
         return shuffled(len(rollout), self._batch_size, self.sequence_length, random)
@@ -137,9 +169,9 @@ class EpisodeSchedule(EpochSchedule):
         playing: Array = idle[self._running[idle]]
         return playing
 
-    def store(self, envs: Array, fields: Arrays, following: Arrays, over: Array) -> None:
-        super().store(envs, fields, following, over)
-        self._running[envs[over]] = False
+    def store(self, steps: Steps, fields: Arrays, following: Arrays) -> None:
+        super().store(steps, fields, following)
+        self._running[steps.envs[steps.terminated | steps.ended]] = False
 
     def cut(self, inputs: Arrays) -> None:
         super().cut(inputs)

@@ -1,8 +1,9 @@
-"""Ways to pick actions from the parameters of a distribution."""
+"""What an exploration policy is, and those that need no parameters."""
 
 import itertools
 import math
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,10 +11,36 @@ from coach.parameters import ExplorationParameters
 from coach.problem import Array, Problem
 
 
-class Exploration(ABC):
-    """Picks a row of actions for each row of [B, P] parameters: logits, means, then stds."""
+@dataclass(frozen=True)
+class Linear:
+    """A value that moves from `start` to `final` over `steps`, and then stays."""
 
-    def __init__(self, problem: Problem, parameters: ExplorationParameters) -> None:
+    start: float
+    final: float
+    steps: int
+
+    def __call__(self, step: int) -> float:
+        share = min(step / self.steps, 1.0) if self.steps else 1.0
+        return self.start + (self.final - self.start) * share
+
+
+class Exploration(ABC):
+    """Picks a row of actions for each row of [B, P] outputs.
+
+    Those are a score for each option of each choice (a logit or an action value, and -1e9 where it
+    is masked), then the continuous values or their means, and then any stds.
+    """
+
+    output: str | None = None
+    """The network's output to choose by, if not the agent's usual one."""
+    steps = 0
+    """Training steps since the heat-up."""
+
+    def __init__(
+        self, problem: Problem, parameters: ExplorationParameters, envs: int, *, training: bool
+    ) -> None:
+        self.problem, self.parameters = problem, parameters
+        self.envs, self.training = envs, training
         ends = np.cumsum((0, *problem.choices)).tolist()
         dimensions = len(problem.bounded)
         self.choices = [slice(*pair) for pair in itertools.pairwise(ends)]
@@ -21,10 +48,17 @@ class Exploration(ABC):
         self.logits = slice(0, ends[-1])
         self.means = slice(ends[-1], ends[-1] + dimensions)
         self.stds = slice(ends[-1] + dimensions, None)
+        self.prepare()
+
+    def prepare(self) -> None:  # noqa: B027
+        """Read the parameters, and set up what is kept for each environment."""
 
     @abstractmethod
-    def choose(self, outputs: Array, random: np.random.Generator) -> Array:
-        """[B, action_size] actions. All chance must come from `random`."""
+    def choose(self, outputs: Array, envs: Array, random: np.random.Generator) -> Array:
+        """[B, action_size] actions for these environments. All chance must come from `random`."""
+
+    def forget(self, envs: Array) -> None:  # noqa: B027
+        """These environments begin new episodes."""
 
     def best(self, scores: Array, values: Array) -> Array:
         """Actions with the top score in each choice, and these continuous values."""
@@ -39,9 +73,9 @@ class Greedy(Exploration):
     the bound cuts off, so its own mean is an action that it never tried out on average.
     """
 
-    def choose(self, outputs: Array, random: np.random.Generator) -> Array:
+    def choose(self, outputs: Array, envs: Array, random: np.random.Generator) -> Array:
         means, stds = outputs[:, self.means], outputs[:, self.stds]
-        if self.bounded.any():
+        if stds.size and self.bounded.any():
             clipped = means - _mean_excess(means - 1, stds) + _mean_excess(-1 - means, stds)
             means = np.where(self.bounded, clipped, means)
         return self.best(outputs, means)
@@ -57,15 +91,19 @@ def _mean_excess(means: Array, stds: Array) -> Array:
 class Sampling(Exploration):
     """A sample of the distribution itself."""
 
-    def choose(self, outputs: Array, random: np.random.Generator) -> Array:
+    def choose(self, outputs: Array, envs: Array, random: np.random.Generator) -> Array:
         logits, means = outputs[:, self.logits], outputs[:, self.means]
         # The largest of the logits plus Gumbel noise is a sample of their softmax.
         scores = logits + random.gumbel(size=logits.shape)
         return self.best(scores, means + outputs[:, self.stds] * random.normal(size=means.shape))
 
 
-POLICIES: dict[str, type[Exploration]] = {
-    "Greedy": Greedy,
-    "Categorical": Sampling,
-    "ContinuousEntropy": Sampling,
-}
+def random_actions(
+    problem: Problem, count: int, legal: Array | None, random: np.random.Generator
+) -> Array:
+    """Uniform over the legal options, and between the bounds."""
+    scores = random.random((count, sum(problem.choices)))
+    scores = scores if legal is None else np.where(legal, scores, -1)
+    indices = [each.argmax(1) for each in np.split(scores, np.cumsum(problem.choices), 1)[:-1]]
+    values = random.uniform(-1, 1, (count, len(problem.bounded)))
+    return np.column_stack([*indices, values]).astype(np.float32)

@@ -1,5 +1,7 @@
 """Losses that train a policy. Each takes [B] arrays, and returns a loss for each step."""
 
+import math
+
 from coach.backend import Tensor, tf
 
 _MAX_LOG_RATIO = 20.0
@@ -43,3 +45,26 @@ def kl_penalty(kl: Tensor, coefficient: Tensor, target: float, high_coefficient:
     """
     excess = tf.nn.relu(tf.reduce_mean(kl) - 2 * target)
     return coefficient * kl + high_coefficient * tf.square(excess)
+
+
+def squashed_log_prob(samples: Tensor, draws: Tensor, log_stds: Tensor) -> Tensor:
+    """[B] log density of tanh(samples), for [B, D] samples = mean + std × draws.
+
+    Haarnoja et al., 2018, arXiv:1801.01290, equation 21, in a form that is exact for large samples.
+    """
+    gaussian = -0.5 * tf.square(draws) - log_stds - 0.5 * math.log(2 * math.pi)
+    log_slopes = 2 * (math.log(2) - samples - tf.nn.softplus(-2 * samples))
+    return tf.reduce_sum(gaussian - log_slopes, axis=-1)
+
+
+def cloning_loss(outputs: Tensor, actions: Tensor, choices: tuple[int, ...]) -> Tensor:
+    """The cross-entropy of each choice, plus the squared error of each continuous value.
+
+    `outputs` is [B, P]: the logits of every choice, then the values.
+    """
+    *logits, values = tf.split(outputs, [*choices, actions.shape[1] - len(choices)], axis=-1)
+    total = tf.reduce_sum(tf.square(values - actions[:, len(choices) :]), axis=-1)
+    for column, each in enumerate(logits):
+        chosen = tf.cast(actions[:, column], tf.int32)
+        total += tf.nn.sparse_softmax_cross_entropy_with_logits(chosen, each)
+    return total

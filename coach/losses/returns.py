@@ -6,7 +6,10 @@ Every array is [S], one entry for each step. Two things mark the ends of fragmen
 - `last` is true on the final step of each fragment: the next entry belongs to another.
 """
 
+import numpy as np
+
 from coach.backend import Tensor, tf
+from coach.problem import Array
 
 
 def discounted_sums(terms: Tensor, factors: Tensor) -> Tensor:
@@ -101,3 +104,19 @@ def sample_standardized(x: Tensor) -> Tensor:
     """As `standardized`, by the std that divides by n - 1."""
     count = tf.cast(tf.size(x), tf.float32)
     return standardized(x) * tf.sqrt(tf.maximum(count - 1, 1.0) / count)
+
+
+def n_step_returns(rewards: Array, discounts: Array, values: Array, steps: int) -> Array:
+    """In NumPy, for one episode of T steps: the next `steps` rewards, and then a value.
+
+    `values` is [T + 1]. The last one finishes every return that reaches the episode's end.
+    """
+    if steps >= len(rewards):
+        returns = values.astype(np.float64)
+        for time in reversed(range(len(rewards))):
+            returns[time] = rewards[time] + discounts[time] * returns[time + 1]
+        return returns[:-1].astype(np.float32)
+    returns = values.astype(np.float32)
+    for _ in range(steps):
+        returns[:-1] = rewards + discounts * returns[1:]
+    return returns[:-1]

@@ -1,13 +1,14 @@
 """Embedders: each turns one input into a vector of features."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
-from coach.backend import Tensor, keras, tf
+from coach.backend import Tensor, tf
 from coach.errors import InputError
-from coach.networks.layers import LayerFactory, LayerSpec
+from coach.networks.layers import Composite, LayerFactory, LayerSpec, own_layer
 from coach.networks.residual import ResidualEmbedder
-from coach.parameters import AgentParameters, EmbedderComplexity
+from coach.parameters import AgentParameters, EmbedderComplexity, InputTypes
 from coach.problem import Input
 
 IMAGE_LAYERS: dict[EmbedderComplexity, list[LayerSpec]] = {
@@ -38,7 +39,7 @@ def is_image(part: Input) -> bool:
     return len(part.shape) == 3 and min(part.shape[:2]) >= smallest
 
 
-class Embedder(keras.layers.Layer):  # type: ignore[misc]
+class Embedder(Composite):
     """Convolutions if the input is a grid, then dense layers."""
 
     def __init__(self, name: str, part: Input, agent: AgentParameters, make: LayerFactory) -> None:
@@ -57,12 +58,13 @@ class Embedder(keras.layers.Layer):  # type: ignore[misc]
             )
         dense = [spec for spec in specs if isinstance(spec, int)]
         stack = make.hidden([*convolutions, *dense], activate_last=agent.activate_embedder_output)
+        self._pools = bool(convolutions) and agent.pool_image_features
         self.convolutions, self.dense = stack[: len(convolutions)], stack[len(convolutions) :]
 
     def call(self, x: Tensor) -> Tensor:
         for layer in self.convolutions:
             x = layer(x)
-        x = flatten(x)
+        x = flatten(tf.nn.max_pool2d(x, x.shape[1:3], 1, "VALID") if self._pools else x)
         for layer in self.dense:
             x = layer(x)
         return x
@@ -71,10 +73,26 @@ class Embedder(keras.layers.Layer):  # type: ignore[misc]
 def make_embedder(name: str, part: Input, agent: AgentParameters, make: LayerFactory) -> Any:
     chosen = agent.input_types.get(name)
     if isinstance(chosen, type):
-        return chosen()
+        return own_layer(chosen, "agent.input_types")
+    if chosen not in (None, InputTypes.Observation):  # the other kinds are vectors
+        part = Input((math.prod(part.shape),), part.dtype)
     if len(part.shape) == 3 and agent.residual_stages is not None:
         return ResidualEmbedder(agent.residual_stages, make)
     return Embedder(name, part, agent, make)
+
+
+class Embedders(Composite):
+    """The joined features of all inputs."""
+
+    def __init__(
+        self, inputs: dict[str, Input], agent: AgentParameters, make: LayerFactory
+    ) -> None:
+        super().__init__(dtype=make.dtype, autocast=False)
+        self.each = [make_embedder(*named, agent, make) for named in inputs.items()]
+
+    def call(self, parts: list[Tensor]) -> Tensor:
+        features = [flatten(embed(part)) for embed, part in zip(self.each, parts, strict=True)]
+        return tf.concat([tf.cast(each, self.compute_dtype) for each in features], axis=-1)
 
 
 def flatten(x: Tensor) -> Tensor:

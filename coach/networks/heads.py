@@ -1,22 +1,25 @@
 """Heads: each turns features into one named output."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
-from coach.backend import Tensor, keras, tf
-from coach.networks.layers import LayerFactory
-from coach.parameters import AgentParameters, OutputTypes
+from coach.backend import Tensor, tf
+from coach.networks.layers import Composite, LayerFactory
+from coach.parameters import AgentParameters
 from coach.problem import Problem
 
-FORBIDDEN_LOGIT = -1e9
-"""Gives a probability of exactly 0 and, unlike -inf, 0 × log 0 = 0."""
 _WIDEST_STD = (1e-9, 1e9)
 
 
-class Head(keras.layers.Layer):  # type: ignore[misc]
+class Head(Composite):
     """A subclass makes its layers in `__init__`, and defines `call(features, legal)`."""
 
     output_name: str
-    """The key of its output, and of the loss that `loss_weights` weighs."""
+    """The key of its output, and of the loss that `loss_weights` weighs. A head may also return
+    a dict of outputs."""
+    takes_noise = False
+    tables: Sequence[Any] = ()
 
     def __init__(self, problem: Problem, agent: AgentParameters, make: LayerFactory) -> None:
         super().__init__(dtype="float32")
@@ -55,8 +58,6 @@ class PolicyHead(Head):
 
     def call(self, features: Tensor, legal: Tensor | None) -> Tensor:
         logits, mean, spread = tf.split(self.parameters(features), self._sizes, axis=-1)
-        if legal is not None:
-            logits = tf.where(legal, logits, FORBIDDEN_LOGIT)
         if not self._sizes[1]:
             return logits
         if not self.std_from_features:
@@ -84,9 +85,15 @@ class PPOHead(PolicyHead):
     std_from_features = False
 
 
-HEADS: dict[OutputTypes, type[Head]] = {
-    OutputTypes.V: ValueHead,
-    OutputTypes.Pi: PolicyHead,
-    OutputTypes.PPO: PPOHead,
-    OutputTypes.PPO_V: ValueHead,
-}
+class ActionHead(Head):
+    """[B, P] the logits of every choice, then the continuous values themselves."""
+
+    output_name = "policy"
+
+    def __init__(self, problem: Problem, agent: AgentParameters, make: LayerFactory) -> None:
+        super().__init__(problem, agent, make)
+        size = sum(problem.choices) + len(problem.bounded)
+        self.parameters = make.output(size, agent.policy_output_gain)
+
+    def call(self, features: Tensor, legal: Tensor | None) -> Tensor:
+        return self.parameters(features)

@@ -1,5 +1,6 @@
 """Making dense layers and convolutions as a preset wants them."""
 
+import inspect
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from coach.backend import Tensor, keras, tf
+from coach.errors import InputError
 from coach.networks.initializers import initializers
 from coach.parameters import AgentParameters
 
@@ -21,6 +23,27 @@ def elu(x: Tensor) -> Tensor:
 
 
 _ACTIVATIONS: dict[Any, Any] = {"none": None, "elu": elu}
+
+
+class Composite(keras.layers.Layer):  # type: ignore[misc]
+    """A layer made of layers, which make their weights when they are first called."""
+
+    def build(self, input_shape: Any) -> None:
+        """Without this, Keras would trace the layer to build it, at every depth of nesting."""
+
+
+def own_layer(cls: type, field: str) -> Any:
+    """An instance of a user's Keras layer."""
+    if not issubclass(cls, keras.layers.Layer):
+        raise InputError(f"{field} has {cls.__name__}, which is no Keras layer class.")
+    try:
+        inspect.signature(cls).bind()
+    except TypeError as error:
+        raise InputError(
+            f"{field} has {cls.__name__}, which Coach cannot make without arguments ({error}). "
+            "Use a subclass that supplies them."
+        ) from None
+    return cls()
 
 
 class LayerFactory:
@@ -60,3 +83,16 @@ class LayerFactory:
         if isinstance(spec, int):
             return keras.layers.Dense(spec, **options)
         return keras.layers.Conv2D(*spec, data_format="channels_last", **options)
+
+
+class Dense(Composite):
+    """Hidden layers, and an output layer."""
+
+    def __init__(self, hidden: Sequence[int], units: int, gain: float, make: LayerFactory) -> None:
+        super().__init__(dtype="float32", autocast=False)
+        self.stack = [*make.hidden(hidden), make.output(units, gain)]
+
+    def call(self, x: Tensor) -> Tensor:
+        for layer in self.stack:
+            x = layer(x)
+        return x

@@ -1,7 +1,8 @@
-"""The optimizer step: many minibatches in one compiled call."""
+"""Many updates in one compiled call."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,37 +10,50 @@ import numpy as np
 from coach.backend import Tensor, Tensors, tf
 from coach.errors import RunError
 from coach.networks.compiled import Compiled
-from coach.networks.network import FIRST, Network
-from coach.networks.optimizers import make_optimizer
+from coach.networks.descent import Descent, Loss, summed, traced, zeros_from
+from coach.networks.network import BaseNetwork
 from coach.parameters import Preset
 from coach.problem import Array, Arrays
 
-Loss = Callable[[Tensors, Tensors], Tensors]
-"""From a minibatch and the network's outputs for it to named [B] arrays. Those that have a head's
-name are that head's loss. The others are only logged."""
 Signals = dict[str, float]
-_OWN_SIGNALS = dict.fromkeys(("gradient_norm", "learning_rate"), np.float32(0))
+
+
+@dataclass(frozen=True)
+class Follower:
+    """Weights that have a loss and an optimizer of their own, and learn after the others."""
+
+    name: str
+    """The name of its loss, and the prefix of its signals."""
+    weights: list[Any]
+    loss: Loss
+    period: int = 1
+    """It learns in every so many updates."""
+    rate_factor: float = 1.0
 
 
 class Learner:
-    """Trains a network with the preset's optimizer, loss weights, L2, clipping and decay."""
+    """Trains a network as its preset says."""
 
-    def __init__(self, network: Network, preset: Preset) -> None:
-        self._network = network
-        self._weights = network.trainable_weights
-        self._loss_weights = dict(zip(network.output_names, preset.agent.loss_weights, strict=True))
-        self._l2 = preset.agent.l2_regularization
-        self._pass_size = preset.agent.max_pass_size
-        self._max_norm = preset.clip_gradients
-        self.rate = preset.learning_rate
-        self._decay = preset.learning_rate_decay_rate
-        self._stair = preset.learning_rate_decay_steps if self._decay else 1
-        self.optimizer = make_optimizer(preset)
-        self.optimizer.build(self._weights)
+    def __init__(
+        self, network: BaseNetwork, preset: Preset, follower: Follower | None = None
+    ) -> None:
+        others = {id(weight) for weight in follower.weights} if follower else set()
+        weights = [weight for weight in network.trainable_weights if id(weight) not in others]
+        heads = dict(zip(network.output_names, preset.agent.loss_weights, strict=True))
+        self._descents = [Descent(network, preset, weights, heads)]
+        if follower:
+            self._descents.append(Descent(network, preset, follower.weights, {follower.name: 1.0}))
+        self._follower = follower
         self._compiled: dict[Loss, Compiled] = {}
         self.updates = 0
+        self.rate = preset.learning_rate
         self.rate_factor = 1.0
         """Multiplies `rate`, the learning rate before its decay."""
+
+    @property
+    def variables(self) -> list[Any]:
+        """The optimizers' state."""
+        return [variable for each in self._descents for variable in each.optimizer.variables]
 
     def compile(self, loss: Loss, batch: Arrays) -> None:
         """Get ready to `update` on batches like this one, without taking a step."""
@@ -59,7 +73,10 @@ class Learner:
         means = self._compiled[loss](batch, rows, bounds, np.float32(self.rate * self.rate_factor))
         signals = {name: float(mean) for name, mean in means.items()}
         self.updates += len(minibatches)
-        if not math.isfinite(signals["loss"] + signals["gradient_norm"]):
+        if self._follower:
+            signals = _over_its_own_steps(signals, f"{self._follower.name}/")
+        watched = ("loss", "gradient_norm")
+        if not math.isfinite(sum(v for name, v in signals.items() if name.endswith(watched))):
             raise RunError(
                 f"The loss or its gradient is no longer finite, by update {self.updates}. Look for "
                 "NaN or huge values in the observations, or lower learning_rate."
@@ -70,71 +87,37 @@ class Learner:
         self, loss: Loss, batch: Tensors, rows: Tensor, bounds: Tensor, rate: Tensor
     ) -> Tensors:
         count = tf.size(bounds) - 1
-        mean_size = tf.cast(tf.size(rows), tf.float32) / tf.cast(count, tf.float32)
-
-        gradients_of = _traced(lambda chosen: self._gradients(loss, batch, chosen, mean_size))
-        no_gradients, no_signals = _zeros(gradients_of.structured_outputs)
-
-        def step(index: Tensor) -> Tensors:
-            chosen = rows[bounds[index] : bounds[index + 1]]
-            if not self._pass_size:
-                return self._apply(rate, *gradients_of(chosen))
-            passes = (tf.size(chosen) - 1) // self._pass_size + 1
-            size = (tf.size(chosen) - 1) // passes + 1
-            start = (no_gradients, no_signals)
-            sums = _sum(lambda i: gradients_of(chosen[i * size : (i + 1) * size]), passes, start)
-            return self._apply(rate, *sums)
-
-        totals = _sum(step, count, no_signals | _zeros(_OWN_SIGNALS))
+        size = tf.cast(tf.size(rows), tf.float32) / tf.cast(count, tf.float32)
+        step = traced(lambda chosen: self._step(loss, batch, chosen, size, rate))
+        totals = summed(lambda index: step(rows[bounds[index] : bounds[index + 1]]), count, step)
         return {name: total / tf.cast(count, tf.float32) for name, total in totals.items()}
 
-    def _gradients(
-        self, loss: Loss, batch: Tensors, rows: Tensor, size: Tensor
-    ) -> tuple[list[Tensor], Tensors]:
-        """What these rows add to the gradients and signals of a minibatch of `size` rows."""
-        minibatch = {key: tf.gather(array, rows) for key, array in batch.items()}
-        if FIRST in minibatch:  # a sequence also starts wherever the rows jump
-            minibatch[FIRST] |= tf.not_equal(rows, tf.concat([[-1], rows[:-1] + 1], axis=0))
-        with tf.GradientTape() as tape:
-            terms = loss(minibatch, self._network(minibatch, training=True))
-            means = {name: tf.reduce_sum(term) / size for name, term in terms.items()}
-            heads = {name: means.pop(name) for name in self._loss_weights if name in means}
-            total = tf.add_n([self._loss_weights[name] * mean for name, mean in heads.items()])
-        variables = [weight.value for weight in self._weights]
-        gradients = tape.gradient(total, variables, unconnected_gradients="zero")
-        losses = {f"{name}_loss": mean for name, mean in heads.items()}
-        return list(map(tf.convert_to_tensor, gradients)), means | losses | {"loss": total}
+    def _step(
+        self, loss: Loss, batch: Tensors, rows: Tensor, size: Tensor, rate: Tensor
+    ) -> Tensors:
+        first, rate = self._descents[0], self._descents[0].decayed(rate)
+        signals = first.step(loss, batch, rows, size, rate)
+        if not (follower := self._follower):
+            return signals
 
-    def _apply(self, rate: Tensor, gradients: list[Tensor], signals: Tensors) -> Tensors:
-        if self._l2:
-            gradients = [
-                gradient + self._l2 * weight if len(weight.shape) > 1 else gradient
-                for gradient, weight in zip(gradients, self._weights, strict=True)
-            ]
-        norm = tf.linalg.global_norm(gradients)
-        if self._max_norm:
-            gradients, _ = tf.clip_by_global_norm(gradients, float(self._max_norm), norm)
-        stairs = tf.cast(self.optimizer.iterations // self._stair, tf.float32)
-        rate *= tf.pow(float(self._decay or 1), stairs)
-        self.optimizer.learning_rate = rate
-        self.optimizer.apply(gradients, self._weights)
-        return signals | {"gradient_norm": norm, "learning_rate": rate}
+        def follow(chosen: Tensor) -> Tensors:
+            own_rate = rate * follower.rate_factor
+            own = self._descents[1].step(follower.loss, batch, chosen, size, own_rate)
+            del own[f"{follower.name}_loss"]
+            own["steps"] = tf.constant(1.0)
+            return {f"{follower.name}/{name}": value for name, value in own.items()}
+
+        if follower.period == 1:
+            return signals | follow(rows)
+        step, due = traced(follow), first.optimizer.iterations % follower.period == 0
+        return signals | dict(tf.cond(due, lambda: step(rows), lambda: zeros_from(step)))
 
 
-def _traced(function: Callable[[Tensor], Any]) -> Any:
-    """A function of rows, traced ahead of a loop, which must know what it will add up."""
-    rows = tf.TensorSpec([None], tf.int32)
-    return tf.function(function, autograph=False).get_concrete_function(rows)
-
-
-def _zeros(like: Any) -> Any:
-    return tf.nest.map_structure(lambda tensor: tf.zeros(tensor.shape), like)
-
-
-def _sum(term: Callable[[Tensor], Any], count: Tensor, zeros: Any) -> Any:
-    """term(0) + … + term(count - 1), strictly in turn. Terms may be nested."""
-
-    def add(index: Tensor, total: Any) -> tuple[Tensor, Any]:
-        return index + 1, tf.nest.map_structure(tf.add, total, term(index), check_types=False)
-
-    return tf.while_loop(lambda i, _: i < count, add, (0, zeros), parallel_iterations=1)[1]
+def _over_its_own_steps(signals: Signals, prefix: str) -> Signals:
+    """A follower's signals, as means over the updates that it took part in."""
+    share = signals.pop(f"{prefix}steps")
+    return {
+        name: value / share if name.startswith(prefix) else value
+        for name, value in signals.items()
+        if share or not name.startswith(prefix)
+    }

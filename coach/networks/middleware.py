@@ -1,14 +1,19 @@
 """The block between the embedders and the heads."""
 
 from coach.backend import Tensor, keras, tf
-from coach.networks.layers import LayerFactory
+from coach.networks.layers import Composite, LayerFactory, own_layer
 from coach.parameters import AgentParameters, MiddlewareTypes
 
 DENSE_UNITS = 512
-LSTM_UNITS = 256
 
 
-class Middleware(keras.layers.Layer):  # type: ignore[misc]
+def is_recurrent(agent: AgentParameters) -> bool:
+    if isinstance(agent.middleware_type, MiddlewareTypes):
+        return agent.middleware_type == MiddlewareTypes.LSTM
+    return agent.lstm_after_own_middleware
+
+
+class Middleware(Composite):
     """Dense layers, or the user's own layer; then perhaps an LSTM."""
 
     def __init__(self, agent: AgentParameters, make: LayerFactory) -> None:
@@ -18,11 +23,11 @@ class Middleware(keras.layers.Layer):  # type: ignore[misc]
             specs = agent.middleware_layers
             self.stack = make.hidden([DENSE_UNITS] if specs is None else specs)
         else:
-            self.stack = [kind()]
-        self.state_size = 2 * LSTM_UNITS if kind == MiddlewareTypes.LSTM else 0
+            self.stack = [own_layer(kind, "agent.middleware_type")]
+        self.state_size = 2 * agent.lstm_units if is_recurrent(agent) else 0
         if self.state_size:
             self.cell = keras.layers.LSTMCell(
-                LSTM_UNITS,
+                agent.lstm_units,
                 kernel_initializer=keras.initializers.GlorotUniform(make.next_seed()),
                 recurrent_initializer=keras.initializers.Orthogonal(seed=make.next_seed()),
                 dtype="float32",
@@ -43,7 +48,7 @@ class Middleware(keras.layers.Layer):  # type: ignore[misc]
         if not self.state_size:
             return x, states
         states = self._advance(states, x) if first is None else self._unroll(states, x, first)
-        return states[:, :LSTM_UNITS], states
+        return states[:, : self.state_size // 2], states
 
     def _advance(self, states: Tensor, x: Tensor) -> Tensor:
         return tf.concat(self.cell(x, tf.split(states, 2, axis=-1))[1], axis=-1)

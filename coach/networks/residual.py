@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from coach.backend import Tensor, keras, tf
-from coach.networks.layers import LayerFactory
+from coach.backend import Tensor, tf
+from coach.networks.layers import Composite, LayerFactory
 
 BLOCKS_PER_STAGE = 2
 
 
-class ResidualEmbedder(keras.layers.Layer):  # type: ignore[misc]
+class ResidualEmbedder(Composite):
     """Each stage is a convolution, a pool that halves the image, and two residual blocks."""
 
     def __init__(self, stages: Sequence[int], make: LayerFactory) -> None:

@@ -1,17 +1,6 @@
 """Parameters are plain data, and this package needs only the standard library."""
 
 from coach.parameters.agents import AgentParameters
-from coach.parameters.algorithms import (
-    A2C,
-    BC,
-    DDPG,
-    PPG,
-    PPO,
-    ActorCritic,
-    ClippedPPO,
-    Human,
-    PolicyGradient,
-)
 from coach.parameters.base import Parameters
 from coach.parameters.driving import Carla
 from coach.parameters.enums import (
@@ -33,23 +22,56 @@ from coach.parameters.exploration import (
 )
 from coach.parameters.games import Atari, Doom, Procgen
 from coach.parameters.general import GeneralParameters, VisualizationParameters
+from coach.parameters.off_policy import (
+    BC,
+    DDPG,
+    DDQN,
+    DFP,
+    DQN,
+    MMC,
+    NAF,
+    NEC,
+    PAL,
+    SAC,
+    TD3,
+    BootstrappedDQN,
+    CategoricalDQN,
+    DuelingDQN,
+    Human,
+    NStepQ,
+    QuantileRegressionDQN,
+    Rainbow,
+)
+from coach.parameters.on_policy import A2C, PPG, PPO, ActorCritic, ClippedPPO, PolicyGradient
 from coach.parameters.preset import Preset
 
 __all__ = [
     "A2C",
     "BC",
     "DDPG",
+    "DDQN",
+    "DFP",
+    "DQN",
+    "MMC",
+    "NAF",
+    "NEC",
+    "PAL",
     "PPG",
     "PPO",
+    "SAC",
+    "TD3",
     "ActorCritic",
     "AdditiveNoiseExploration",
     "AgentParameters",
     "Atari",
+    "BootstrappedDQN",
     "BootstrappedDQNExploration",
     "Carla",
+    "CategoricalDQN",
     "CategoricalExploration",
     "ClippedPPO",
     "Doom",
+    "DuelingDQN",
     "EGreedyExploration",
     "EmbedderComplexity",
     "EntropyExploration",
@@ -61,11 +83,14 @@ __all__ = [
     "Human",
     "InputTypes",
     "MiddlewareTypes",
+    "NStepQ",
     "OUExploration",
     "OutputTypes",
     "Parameters",
     "PolicyGradient",
     "Preset",
     "Procgen",
+    "QuantileRegressionDQN",
+    "Rainbow",
     "VisualizationParameters",
 ]

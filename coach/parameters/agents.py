@@ -39,7 +39,11 @@ class AgentParameters(Parameters):
     output_types: list[OutputTypes | type] = [OutputTypes.Q]
     """The heads."""
     middleware_type: MiddlewareTypes | type = MiddlewareTypes.FC
-    """The block between embedders and heads, or a Keras layer class. `LSTM` adds 256 cells."""
+    """The block between embedders and heads, or a Keras layer class. `LSTM` adds cells."""
+    lstm_units: Count = 256
+    """The number of those cells."""
+    lstm_after_own_middleware: bool = False
+    """Add those cells after your own class too."""
     loss_weights: list[NonNegative] = [1.0]
     """The weight of each head's loss."""
     stop_gradients_from_head: list[bool] = [False]
@@ -55,6 +59,9 @@ class AgentParameters(Parameters):
     """Dense layers that each head has before its output."""
     residual_stages: list[Count] | None = None
     """The channels of each stage of IMPALA's residual embedder, which then serves for images."""
+    pool_image_features: bool = False
+    """Keep only each filter's largest response to an image, wherever it lies. What is learned in
+    one place then holds in all."""
     activate_embedder_output: bool = True
     """`False` leaves an embedder's last layer linear."""
     frame_differences: bool = False
@@ -64,7 +71,7 @@ class AgentParameters(Parameters):
     use_separate_networks_per_head: bool = False
     """Give each head embedders and middleware of its own."""
     num_output_head_copies: Count = 1
-    """Copies of each head."""
+    """Copies of a Q head, each with its own targets."""
     input_rescaler: Positive = 255.0
     """The divisor of pixels."""
     center_pixels: bool = False
@@ -79,7 +86,7 @@ class AgentParameters(Parameters):
     value_output_gain: Positive = 1.0
     """The scale at which a critic's last layer starts."""
     use_measurements: bool = False
-    """Keep the simulator's measurements. The network sees them only through `input_types`."""
+    """Without effect: the network sees measurements through `input_types`."""
     use_accumulated_reward_as_measurement: bool = False
     """Append the episode's raw return so far to the measurements."""
     add_a_normalized_timestep_to_the_observation: bool = False
@@ -119,7 +126,9 @@ class AgentParameters(Parameters):
     episodes_per_rollout: Count | None = None
     """With that, start exactly this many episodes, whatever their steps."""
     sequence_length: Count = 16
-    """The most consecutive steps that stay together when an LSTM's rollout is shuffled."""
+    """The most consecutive steps that stay together when an LSTM's steps are shuffled or drawn."""
+    burn_in_steps: Natural = 8
+    """Steps before a replayed sequence that only bring the LSTM's state up to date."""
 
     # Policy gradients
 
@@ -209,9 +218,11 @@ class AgentParameters(Parameters):
     num_episodes_in_experience_replay: Count = 200
     """Capacity in episodes."""
     num_transitions_in_experience_replay: Natural | None = None
-    """Capacity in transitions, which wins when set; 0 is unlimited."""
+    """Capacity in transitions, which wins when set; 0 is unlimited. An episode's last observation
+    takes the room of one. No replay takes more than half of the memory."""
     n_step: Annotated[int, Range(-1)] = -1
-    """Steps in the stored return; -1 is to the episode's end."""
+    """Rewards in a target before it bootstraps; -1 is one. For `MMC`, `PAL` and `NEC` it is the
+    steps in the stored return, and -1 is to the episode's end."""
     bootstrap_total_return_from_old_policy: bool = False
     """Finish n-step returns with the best Q recorded while acting."""
     num_steps_between_copying_online_weights_to_target: Count = 1000
@@ -223,18 +234,72 @@ class AgentParameters(Parameters):
     targets_horizon: Annotated[str, OneOf("1-Step", "N-Step")] = "N-Step"
     """The target of n-step Q-learning."""
     load_memory_from_file_path: str | None = None
-    """Demonstrations to start from."""
+    """The folder of a dataset, which fills the replay before training."""
     collect_new_data: bool = True
-    """`False` learns without playing."""
+    """`False` learns from that dataset without playing, and steps then count updates."""
+    held_out_share: Annotated[float, Range(0, 0.9)] = 0.1
+    """The share of the dataset's episodes on which `BC` only measures its loss."""
+    prioritized_replay: bool = False
+    """Draw transitions by the size of their last error (Schaul et al., 2016)."""
+    priority_exponent: Fraction = 0.5
+    """α: the chance of a draw follows the error to this power."""
+    importance_exponent: Fraction = 0.4
+    """β: how far the loss makes up for those chances."""
+    final_importance_exponent: Fraction | None = None
+    """Where β ends, moving linearly over `schedule_steps`."""
+
+    # Q-learning
+
+    double_targets: bool = False
+    """The online network picks the next action, and the target network values it."""
+    dueling: bool = False
+    """Split any Q head into the state's value and the actions' advantages."""
+    dueling_units: Count = 256
+    """The hidden layer of each of those two towers, in `DFP` too."""
+    noisy_layers: bool = False
+    """Put learned noise on the Q head's weights. Evaluation has none."""
+    atoms: Count = 51
+    """The returns or quantiles that make up a distribution."""
+    v_min: float = -10.0
+    """The lowest of those returns."""
+    v_max: float = 10.0
+    """The highest."""
+    pal_alpha: Fraction = 0.9
+    """The share of the gap to the best action by which `PAL` lowers a target."""
+    persistent_advantage_learning: bool = False
+    """Use the gap of the same action in the next state, where that is smaller."""
+
+    # DDPG, TD3 and SAC
+
+    num_critics: Count = 1
+    """Critics, of which the lowest value counts."""
+    share_embedders: bool = False
+    """The actor and all critics use one set of embedders, which only the critics train."""
+    actor_learning_rate: Positive | None = None
+    """The actor's, where it differs. Schedules and decay scale it like `learning_rate`."""
+    policy_delay: Count = 1
+    """Updates of the critics for each one of the actor."""
+    target_policy_noise: NonNegative = 0
+    """The std of the noise on the target's action, as a share of the half-range."""
+    target_policy_noise_clip: Positive = 0.5
+    """The limit of that noise."""
+    initial_entropy_temperature: Positive = 1.0
+    """α, the weight of `SAC`'s entropy."""
+    learn_temperature: bool = True
+    """Move α so as to hold the entropy at `target_entropy`."""
+    target_entropy: float | None = None
+    """In nats, for actions from −1 to 1. `None` is −1 for each dimension."""
 
     # Direct future prediction
 
-    num_predicted_steps_ahead: Count = 6
+    num_predicted_steps_ahead: Annotated[int, Range(1, 12)] = 6
     """The number of offsets: 1, 2, 4 steps and so on."""
     goal_vector: list[float] = [1.0, 1.0]
     """The weight of each measurement."""
     future_measurements_weights: list[float] = [0.5, 0.5, 1.0]
     """The weights of the last offsets."""
+    measurement_scale: Positive = 1.0
+    """The divisor of the changes that are predicted."""
 
     # Neural episodic control
 
@@ -264,8 +329,9 @@ class AgentParameters(Parameters):
     share_statistics_between_workers: bool = True
     """Without effect: there is one set of statistics."""
 
+    _has_replay = True
     _explores_by: tuple[str, ...] = ()
-    """The exploration policies that this class's own agent can learn from, if not all."""
+    """The exploration policies that this class's own agent can learn from, if it explores."""
 
     def _mistakes(self) -> Iterator[str]:
         if self.optimizer_type == "LBFGS":
@@ -275,6 +341,17 @@ class AgentParameters(Parameters):
             yield f"agent.loss_weights needs one entry for each of the {heads} output_types."
         if len(self.stop_gradients_from_head) != heads:
             yield f"agent.stop_gradients_from_head needs one entry for each of the {heads} heads."
+        if heads > 1 and self.use_separate_networks_per_head and any(self.stop_gradients_from_head):
+            yield (
+                "With agent.use_separate_networks_per_head, nothing would train the layers below a "
+                "head in agent.stop_gradients_from_head. Turn one of the two off."
+            )
+        if self.load_memory_from_file_path is not None and not self._has_replay:
+            yield "This agent has no replay for agent.load_memory_from_file_path to fill."
+        if self.n_step == 0:
+            yield "agent.n_step is 0, but must be -1, or 1 or more."
+        if not self.collect_new_data and not self.load_memory_from_file_path:
+            yield "Without play the agent needs a dataset: set agent.load_memory_from_file_path."
         is_dense = [isinstance(layer, int) for layer in self.embedder_layers or []]
         if is_dense != sorted(is_dense):
             yield "agent.embedder_layers has a convolution after a dense layer: put it before."

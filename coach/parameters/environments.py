@@ -44,7 +44,7 @@ class EnvironmentParameters(Parameters):
     reward_clipping_max: float | None = None
     """Upper bound on the same."""
     human_control: bool = False
-    """Play from the keyboard. Not implemented yet."""
+    """Play from the keyboard, as with `--play`."""
 
     def _mistakes(self) -> Iterator[str]:
         low, high = self.reward_clipping_min, self.reward_clipping_max

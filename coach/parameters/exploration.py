@@ -1,5 +1,6 @@
 """How an agent departs from its best action while it trains."""
 
+from collections.abc import Iterator
 from typing import Annotated, TypeAlias
 
 from coach.parameters.base import Parameters
@@ -19,10 +20,37 @@ PolicyName: TypeAlias = Annotated[
         "ApproximatedThompsonSamplingUsingDropout",
     ),
 ]
+SAMPLING = ("Categorical", "ContinuousEntropy")
+BY_VALUES = (
+    "EGreedy",
+    "Greedy",
+    "Boltzmann",
+    "Bootstrapped",
+    "ApproximatedThompsonSamplingUsingDropout",
+)
+BY_NOISE = ("AdditiveNoise", "OUProcess", "EGreedy", "Greedy")
+_CLASSES = {
+    SAMPLING: "CategoricalExploration or EntropyExploration",
+    BY_VALUES: "EGreedyExploration",
+    BY_NOISE: "AdditiveNoiseExploration or OUExploration",
+}
+
+
+def policy_mistakes(
+    field: str, chosen: object, agent: str, usable: tuple[str, ...]
+) -> Iterator[str]:
+    """Any agent can also be evaluated greedily, or ε-greedily."""
+    names = usable if field == "policy" else tuple(dict.fromkeys(("Greedy", "EGreedy", *usable)))
+    if chosen not in names:
+        fix = f" Use {_CLASSES[usable]}." if field == "policy" and usable in _CLASSES else ""
+        yield (
+            f"exploration.{field} is {chosen!r}, but {agent} takes {', '.join(map(repr, names))} "
+            f"or a subclass of coach.agents.Exploration.{fix}"
+        )
 
 
 class ExplorationParameters(Parameters):
-    """Decays are linear in environment steps."""
+    """Decays are linear in the environment steps after the heat-up."""
 
     policy: PolicyName | type = "EGreedy"
     """The policy in training: a name, or an `Exploration` class."""
@@ -79,9 +107,9 @@ class ExplorationParameters(Parameters):
     # Dropout
 
     dropout_discard_probability: Fraction = 0
-    """The chance that a unit is dropped."""
+    """The chance that a feature is dropped while learning."""
     initial_keep_probability: Fraction = 0.0
-    """The chance that a unit is kept at first."""
+    """The chance that a feature is kept while acting, at first."""
     final_keep_probability: Fraction = 0.99
     """The same at last."""
     keep_probability_decay_steps: Natural = 50000

@@ -38,7 +38,7 @@ class GeneralParameters(Parameters):
     # Stopping: the first rule that is met ends the run
 
     num_env_steps: Natural | None = None
-    """Steps over all environments; what `--steps` sets."""
+    """Steps over all environments, or updates if the agent does not play; what `--steps` sets."""
     num_episodes: Count | None = None
     """Training episodes over all environments."""
     max_seconds: Positive | None = None
@@ -68,7 +68,7 @@ class GeneralParameters(Parameters):
     num_heatup_steps: Natural = 1000
     """Random steps that first fill a replay. On-policy agents take none."""
     heatup_using_network_decisions: bool = False
-    """Heat up with the network's actions."""
+    """Heat up with the evaluation policy's actions."""
 
     # Evaluating
 
@@ -160,7 +160,7 @@ class VisualizationParameters(Parameters):
     plot_action_values_online: bool = False
     """Plot action values live. Not implemented yet."""
     max_fps_for_human_control: Positive = 10
-    """Steps a second in keyboard play. Not implemented yet."""
+    """Steps a second in keyboard play."""
 
     # Kept so that presets written for Coach 0.9 load
 

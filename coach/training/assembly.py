@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 from coach.errors import InputError
 from coach.parameters import InputTypes, Preset
+from coach.parameters.base import shipped_class
+from coach.parameters.exploration import policy_mistakes
 from coach.problem import Problem
 from coach.registry import AGENTS
 from coach.simulator import Simulator
@@ -21,14 +23,14 @@ if TYPE_CHECKING:
 
 def check_parts(preset: Preset) -> Simulator:
     """Refuse an agent, exploration, simulator or level that cannot run, and start nothing."""
-    agent, policy = preset.agent, vars(preset.exploration)["policy"]
-    if isinstance(agent.type, str) and AGENTS.locate(agent.type) in AGENTS.built_in.values():
-        usable = agent._explores_by
-        if usable and isinstance(policy, str) and policy not in usable:
-            raise InputError(
-                f"exploration.policy is {policy!r}, but {agent.type} explores by sampling its own "
-                "policy. Use CategoricalExploration or EntropyExploration."
-            )
+    agent = preset.agent
+    if isinstance(agent.type, str):
+        AGENTS.locate(agent.type)
+    if agent._explores_by and agent.type == shipped_class(type(agent)).type:  # type: ignore[attr-defined]
+        for field in ("policy", "evaluation_policy"):
+            if isinstance(chosen := vars(preset.exploration)[field], str):
+                for mistake in policy_mistakes(field, chosen, agent.type, agent._explores_by):
+                    raise InputError(mistake)
     return find_simulator(preset.env)
 
 

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from coach.networks.network import Network
+    from coach.networks.network import BaseNetwork
 
 EPISODES = 100
 
@@ -14,7 +14,7 @@ EPISODES = 100
 class BestWeights:
     """Scores the weights between two updates by their own episodes, or else by the last 100."""
 
-    def __init__(self, network: "Network") -> None:
+    def __init__(self, network: "BaseNetwork") -> None:
         self._network = network
         self._playing = self._best = network.get_weights()
         self._best_score = -math.inf

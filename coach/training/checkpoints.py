@@ -16,7 +16,7 @@ from coach.training.folder import require_known_format
 
 if TYPE_CHECKING:
     from coach.agents import Agent
-    from coach.networks.network import Network
+    from coach.networks.network import BaseNetwork
 
 FORMAT_VERSION = 1
 NAMES = ("latest", "best")
@@ -61,9 +61,12 @@ class Checkpoint:
         except (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile) as error:
             raise InputError(f"{path} is damaged, or is not a checkpoint ({error}).") from error
 
-    def load_into(self, network: "Network") -> None:
+    def load_into(self, network: "BaseNetwork") -> None:
         saved = [weight.shape for weight in self.weights]
-        wanted = [tuple(weight.shape) for weight in network.weights]
+        wanted = [tuple(variable.shape) for variable in network.saved]
+        for index, (found, shape) in enumerate(zip(saved, wanted, strict=False)):
+            if None in shape:  # a table, of any length
+                wanted[index] = (*found[:1], *shape[1:])
         if saved != wanted:
             pairs = zip(saved, wanted, strict=False)
             difference = next(

@@ -20,6 +20,11 @@ def number(value: float | None) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
+def speed(counters: Counters) -> str:
+    rate = counters.steps_per_second
+    return f"{rate:,.{int(rate < 10)}f} {counters.unit}/s"
+
+
 def duration(seconds: float) -> str:
     return str(datetime.timedelta(seconds=round(min(seconds, 1e9))))
 
@@ -60,15 +65,21 @@ class Console:
             finally:
                 self._bar = None
 
-    def progress(self, counters: Counters) -> None:
+    def progress(self, counters: Counters, signals: dict[str, float]) -> None:
         now = time.monotonic()
         if now < self._next_time:
             return
         share = self._budget.share_used(counters)
+        losses = {"loss": signals.get("loss"), "held-out loss": signals.get("held_out_loss")}
+        shown = {"return": counters.train_return} if counters.plays else losses
         parts = [
-            f"{counters.env_steps:,} steps",
-            f"return {number(counters.train_return)}",
-            f"{counters.steps_per_second:,.0f} steps/s",
+            f"{counters.steps:,} {counters.unit}",
+            *(
+                f"{name} {number(value)}"
+                for name, value in shown.items()
+                if counters.plays or value
+            ),
+            speed(counters),
         ]
         if share and not self._budget.is_endless:
             parts.append(f"{duration(counters.seconds * (1 - share) / share)} left")

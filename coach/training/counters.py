@@ -18,6 +18,17 @@ class Counters:
     evaluations: int = 0
     best_return: float | None = None
     recent_returns: list[float] = field(default_factory=list)
+    plays: bool = True
+    """False for an agent that learns only from a dataset."""
+
+    @property
+    def steps(self) -> int:
+        """What `--steps` counts."""
+        return self.env_steps if self.plays else self.updates
+
+    @property
+    def unit(self) -> str:
+        return "steps" if self.plays else "updates"
 
     def add_episode(self, total_reward: float) -> None:
         self.episodes += 1
@@ -29,7 +40,7 @@ class Counters:
 
     @property
     def steps_per_second(self) -> float:
-        return self.env_steps / self.seconds if self.seconds else 0.0
+        return self.steps / self.seconds if self.seconds else 0.0
 
 
 class Budget:
@@ -37,7 +48,7 @@ class Budget:
 
     def __init__(self, preset: Preset) -> None:
         limits = {
-            ("steps", "env_steps"): preset.num_env_steps,
+            ("steps", "steps"): preset.num_env_steps,
             ("seconds", "seconds"): preset.max_seconds,
             ("episodes", "episodes"): preset.num_episodes,
             ("updates", "updates"): preset.num_training_iterations,

@@ -66,7 +66,7 @@ class Evaluator:
         for first in range(0, self.episodes, self._envs):
             pool = self.open(Episodes(stream, first_env=first))
             seed = derive_seed(self._assembly.seed, AGENT, stream, first)
-            actor = agent.evaluation_actor(self._envs, seed)
+            actor = agent.make_actor(self._envs, seed)
             playing = np.arange(min(self._envs, self.episodes - first))
             returns = np.zeros(len(playing))
             for step in range(self._longest):

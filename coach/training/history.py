@@ -15,7 +15,7 @@ from coach.parameters import VisualizationParameters
 from coach.training.counters import Counters, Period
 
 EPISODES, EVALUATIONS, SIGNALS = "episodes.csv", "evaluations.csv", "signals.jsonl"
-_STEPS_BETWEEN_SIGNALS = 1000
+_BETWEEN_SIGNALS = {"steps": 1000, "updates": 50}
 
 
 class History:
@@ -31,9 +31,11 @@ class History:
                 shown.dump_signals_to_csv_every_x_episodes, counters.episodes
             )
             self._episodes = self._open(EPISODES, "episode,env_steps,return,length,seconds,env")
-        self._evaluations = self._open(EVALUATIONS, "evaluation,env_steps,return,std,episodes")
+        self._evaluations = self._open(
+            EVALUATIONS, "evaluation,env_steps,return,std,episodes,updates"
+        )
         self._signals = self._open(SIGNALS, None)
-        self._signal_period = Period(_STEPS_BETWEEN_SIGNALS, counters.env_steps)
+        self._signal_period = Period(_BETWEEN_SIGNALS[counters.unit], counters.steps)
         self._pending: dict[str, list[float]] = defaultdict(list)
         self._events: Any = None
         if shown.tensorboard:
@@ -44,13 +46,14 @@ class History:
 
     def _open(self, name: str, header: str | None) -> TextIO:
         path = self._folder / name
+        column = "env_steps" if self._counters.plays or name == EPISODES else "updates"
         steps_of: Callable[[bytes], int] = (
-            (lambda line: int(line.split(b",")[1]))
+            (lambda line: int(line.split(b",")[header.split(",").index(column)]))
             if header
-            else (lambda line: json.loads(line)["env_steps"])
+            else (lambda line: json.loads(line)[column])
         )
         if path.exists():
-            _cut(path, bool(header), lambda line: steps_of(line) <= self._counters.env_steps)
+            _cut(path, bool(header), lambda line: steps_of(line) <= self._counters.steps)
         file = self._closing.enter_context(path.open("a"))
         self._files.append(file)
         if header and not file.tell():
@@ -67,13 +70,13 @@ class History:
     def evaluation(self, returns: list[float]) -> None:
         mean, now = statistics.fmean(returns), self._counters
         row = now.evaluations, now.env_steps, mean, statistics.pstdev(returns), len(returns)
-        print(*row, sep=",", file=self._evaluations, flush=True)
+        print(*row, now.updates, sep=",", file=self._evaluations, flush=True)
         self._plot("evaluation", {"return": mean})
 
     def signals(self, signals: dict[str, float]) -> None:
         for name, value in signals.items():
             self._pending[name].append(value)
-        if self._signal_period.is_due(self._counters.env_steps):
+        if self._signal_period.is_due(self._counters.steps):
             self._write_signals()
 
     def _write_signals(self) -> None:
@@ -89,7 +92,7 @@ class History:
         if self._events:
             from tensorboard.compat.proto.event_pb2 import Event
 
-            event = Event(wall_time=time.time(), step=self._counters.env_steps)
+            event = Event(wall_time=time.time(), step=self._counters.steps)
             for name, value in values.items():
                 event.summary.value.add(tag=f"{group}/{name}", simple_value=value)
             self._events.add_event(event)
@@ -117,12 +120,19 @@ def _cut(path: Path, has_header: bool, keep: Callable[[bytes], bool]) -> None:
         file.truncate(end)
 
 
-def read_returns(path: Path) -> tuple[list[int], list[float]]:
+def read_returns(path: Path, by: str = "env_steps") -> tuple[list[int], list[float]]:
     """The steps and returns in `episodes.csv` or `evaluations.csv`."""
     steps, returns = [], []
     if path.exists():
         with path.open(newline="", encoding="utf-8-sig") as file:
             for row in csv.DictReader(file):
-                steps.append(int(row["env_steps"]))
+                steps.append(int(row[by]))
                 returns.append(float(row["return"]))
     return steps, returns
+
+
+def read_signal(folder: Path, name: str) -> tuple[list[int], list[float]]:
+    """The updates at which a signal was logged, and its values."""
+    with (folder / SIGNALS).open(encoding="utf-8-sig") as file:
+        lines = [line for line in map(json.loads, file) if name in line]
+    return [line["updates"] for line in lines], [line[name] for line in lines]

@@ -43,11 +43,11 @@ class Trainer:
             preset.stop_at_return,
             preset.visualization.dump_gifs,
         )
-        may_lag = agent.schedule.lets_workers_lag and preset.agent.async_training
+        may_lag = counters.plays and agent.schedule.lets_workers_lag and preset.agent.async_training
         self._lags = may_lag and preset.seed is None
         self._evaluator = Evaluator(assembly, pool if assembly.simulator.costly else None)
         self._evaluation_periods = {
-            "env_steps": Period(_steps_between_evaluations(preset), counters.env_steps),
+            "steps": Period(_steps_between_evaluations(preset), counters.steps),
             "episodes": Period(preset.evaluate_every_x_episodes, counters.episodes),
             "updates": Period(preset.evaluate_every_x_training_iterations, counters.updates),
         }
@@ -58,18 +58,26 @@ class Trainer:
         self._interrupts = Interrupts()
         self._returns, self._lengths = np.zeros(pool.size), np.zeros(pool.size, int)
         self._warned = False
+        self.signals: dict[str, float] = {}
+        """The latest of each."""
         self.final: Evaluation | None = None
         """The evaluation of the last weights, once there is one."""
 
     def run(self) -> str:
         """Train, and return the reason for stopping. The last weights are saved in any case."""
         with self._interrupts, self._console.training(self._budget):
+            self._pass_on_notices()
             self._save()  # so that whatever happens next, the run can be resumed
             try:
                 reason = self._train()
             finally:
                 self._save()
             self._warn_of_unread_fields()
+            if self._learns and self.counters.env_steps and not self.counters.updates:
+                self._console.warn(
+                    "The run ended before its first update. This agent waits for more steps, or "
+                    "for whole episodes."
+                )
             if not self.final and not self._interrupts.received:
                 if self._best:
                     self._best.restore()
@@ -81,11 +89,12 @@ class Trainer:
         counters = self.counters
         while not (reason := self._budget.exhausted(counters)) and not self._interrupts.received:
             start = time.perf_counter()
-            self._observe(self._play())
+            if counters.plays:
+                self._observe(self._play())
             self._learn()
             if self._save_period.is_due(counters.seconds):
                 self._save()
-            self._console.progress(counters)
+            self._console.progress(counters, self.signals)
             counters.seconds += time.perf_counter() - start
 
             periods = self._evaluation_periods.items()
@@ -119,12 +128,14 @@ class Trainer:
 
     def _learn(self) -> None:
         if not self._learns:
-            self._agent.schedule.take()
+            self._agent.schedule.discard()
         elif (signals := self._agent.learn()) is not None:
             if self._best:
                 self._best.note_update()
             self.counters.updates = self._agent.learner.updates
             self._history.signals(signals)
+            self.signals |= signals
+            self._pass_on_notices()
             self._warn_of_unread_fields()
 
     def _reaches_goal(self) -> bool:
@@ -154,7 +165,9 @@ class Trainer:
             return None
         counters.evaluations += 1
         self._history.evaluation(evaluation.returns)
-        self._console.say(f"{counters.env_steps:,} steps  evaluation {number(evaluation.mean)}")
+        self._console.say(
+            f"{counters.steps:,} {counters.unit}  evaluation {number(evaluation.mean)}"
+        )
         if counters.best_return is None or evaluation.mean >= counters.best_return:
             counters.best_return = evaluation.mean
             self._save("best")
@@ -171,6 +184,10 @@ class Trainer:
                 self._save("best")  # for want of an evaluation
         self._history.flush()
         Checkpoint(weights, state).write(self._folder, name)
+
+    def _pass_on_notices(self) -> None:
+        while self._agent.notices:
+            self._console.say(self._agent.notices.pop(0))
 
     def _warn_of_unread_fields(self) -> None:
         if not self._warned:

@@ -8,13 +8,14 @@ import numpy as np
 from coach.problem import Array
 from coach.training.counters import RECENT_EPISODES
 from coach.training.files import replacing
-from coach.training.history import EPISODES, EVALUATIONS, read_returns
+from coach.training.history import EPISODES, EVALUATIONS, read_returns, read_signal
 
 CURVE, GIF = "learning_curve.png", "evaluation.gif"
 _MOST_DOTS = 5000
 
 
-def draw_curve(folder: Path, title: str) -> None:
+def draw_curve(folder: Path, title: str, *, plays: bool) -> None:
+    """Without play, the losses stand in for the training episodes."""
     logging.getLogger("matplotlib").setLevel(logging.ERROR)  # it announces its font cache
     from matplotlib.figure import Figure
     from matplotlib.ticker import EngFormatter
@@ -27,8 +28,16 @@ def draw_curve(folder: Path, title: str) -> None:
         axes.plot(steps[::every], returns[::every], ".", color="C0", alpha=0.25, label="episode")
         window = max(RECENT_EPISODES, len(steps) // 100)
         axes.plot(steps, _trailing_mean(returns, window), color="C0", label=f"mean of {window}")
-    axes.plot(*read_returns(folder / EVALUATIONS), "D", color="C1", label="evaluation")
-    axes.set(xlabel="environment steps", ylabel="return")
+    evaluations = read_returns(folder / EVALUATIONS, "env_steps" if plays else "updates")
+    axes.plot(*evaluations, "D", color="C1", label="evaluation")
+    axes.set(xlabel="environment steps" if plays else "updates", ylabel="return")
+    if not plays:
+        losses = axes.twinx()
+        for name, color in (("loss", "C0"), ("held_out_loss", "C2")):
+            losses.plot(*read_signal(folder, name), color=color, label=name.replace("_", " "))
+        losses.set(ylabel="loss", ylim=(0, None))
+        losses.spines["top"].set_visible(False)
+        losses.legend(frameon=False, loc="upper center")
     axes.set_title(title, parse_math=False)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.spines[["top", "right"]].set_visible(False)

@@ -26,7 +26,7 @@ class Policy:
         ).translators(preset.env, preset.rescaling_interpolation_type)
         agent = build_agent(preset, problem, envs=1, seed=0)
         checkpoint.load_into(agent.network)
-        self._actor = agent.evaluation_actor(envs=1, seed=0)
+        self._actor = agent.make_actor(envs=1, seed=0)
         self._observations = problem.blank_observations(1)
         self._env = np.zeros(1, int)
         self.reset()

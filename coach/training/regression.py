@@ -74,7 +74,7 @@ def run_test(test: Preset, destination: Destination | None, console: Console) ->
         verdict.cause = traceback.format_exc()
     else:
         verdict.evaluation_return = result = run.summary["evaluation_return"]
-        verdict.env_steps = run.summary["env_steps"]
+        verdict.env_steps = run.summary["env_steps"] or run.summary["updates"]
         verdict.passed = result >= verdict.threshold
         if not verdict.passed:
             verdict.cause = f"The evaluation return was {number(result)} when the budget ran out."

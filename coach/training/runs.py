@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from coach.catalog import PresetLike, find_preset
+from coach.demonstrations import Demonstrations, ensure_dataset
 from coach.errors import InputError
 from coach.parameters import Preset
 from coach.parameters.validation import validate
 from coach.training import pictures
 from coach.training.assembly import Assembly
 from coach.training.checkpoints import Checkpoint
-from coach.training.console import Console, duration, number
+from coach.training.console import Console, duration, number, speed
 from coach.training.counters import Budget, Counters
 from coach.training.evaluation import Evaluation, Evaluator
 from coach.training.files import locked, write_json
@@ -76,15 +77,23 @@ def run_preset(preset: Preset, where: Destination | SavedRun, console: Console) 
             stack.enter_context(locked(resumed.path))
         checkpoint, counters = _starting_point(preset, resumed)
         seed_global_generators(derive_seed(assembly.seed))
+        dataset = None
+        if preset.agent.load_memory_from_file_path:
+            dataset = ensure_dataset(preset, console.say)
         envs = preset.num_threads * preset.env.envs_per_worker
         may_batch = not vars(preset.agent)["step_until_collecting_full_episodes"]
         pool = assembly.pool(envs, training_episodes(counters), may_batch=may_batch)
         stack.enter_context(closing(pool))
+        episodes = dataset and Demonstrations(dataset, preset, pool.interface)
         agent = assembly.agent(pool.problem, envs)
+        counters.plays = agent.schedule.plays
         if checkpoint:
             checkpoint.load_into(agent.network)
         if checkpoint and resumed:
             checkpoint.restore(agent)
+        if episodes:
+            console.say(f"Reading {_count(len(episodes), 'episode')} from {dataset}.")
+            agent.demonstrate(episodes, episodes.lengths)
         agent.warm_up()
 
         folder = where.path if isinstance(where, SavedRun) else where.create()
@@ -104,10 +113,10 @@ def run_preset(preset: Preset, where: Destination | SavedRun, console: Console) 
             if reason == "error":
                 console.notice(f"Run folder: {folder}")
 
-    pictures.draw_curve(folder, type(preset).__name__)
+    pictures.draw_curve(folder, type(preset).__name__, plays=counters.plays)
     if trainer.final and trainer.final.frames:
         pictures.write_gif(folder, trainer.final.frames)
-    _conclude(console, folder, summary)
+    _conclude(console, folder, summary, counters)
     if reason == "interrupted":
         raise KeyboardInterrupt
     return Run(folder.resolve(), summary)
@@ -151,11 +160,13 @@ def _announce(assembly: Assembly, agent: "Agent", counters: Counters) -> None:
         f"{device()} in {agent.network.precision}, {_count(agent.envs, 'environment')} in "
         f"{_count(preset.num_threads, 'worker')}, seed {assembly.seed}."
     )
-    if preset.env.reward_scaling != 1:
-        say(f"The agent learns from rewards divided by {preset.env.reward_scaling:g}.")
-    if counters.env_steps and (spent := Budget(preset).exhausted(counters)):
+    if agent.rewards.divisor != 1:
+        say(f"The agent learns from rewards divided by {agent.rewards.divisor:g}.")
+    if counters.steps and (spent := Budget(preset).exhausted(counters)):
         say(f"This run has used up its {spent}. To train on, give a larger --steps or --seconds.")
-    elif counters.env_steps:
+    elif not counters.plays and counters.steps:
+        say(f"Resuming at update {counters.steps:,}.")
+    elif counters.steps:
         say(f"Resuming at step {counters.env_steps:,}, with new episodes.")
     if Budget(preset).is_endless and preset.stop_at_return is None:
         say("No --steps or --seconds were given: training goes on until Ctrl-C, which saves.")
@@ -176,6 +187,7 @@ def _summarize(assembly: Assembly, agent: "Agent", trainer: Trainer, reason: str
         "seconds": counters.seconds,
         "steps_per_second": counters.steps_per_second,
         "train_return": counters.train_return,
+        **{name: value for name, value in trainer.signals.items() if name == "held_out_loss"},
         "evaluation_return": trainer.final.mean if trainer.final else None,
         "parameters": agent.network.count_trainable(),
         "weights_sha256": agent.network.sha256(),
@@ -186,12 +198,13 @@ def _summarize(assembly: Assembly, agent: "Agent", trainer: Trainer, reason: str
     }
 
 
-def _conclude(console: Console, folder: Path, summary: dict[str, Any]) -> None:
+def _conclude(console: Console, folder: Path, summary: dict[str, Any], counters: Counters) -> None:
     if console.summary:
+        steps = f"{counters.env_steps:,} steps and " * counters.plays
+        training = f"{number(counters.train_return)} in training, " * counters.plays
         console.say(
-            f"{summary['env_steps']:,} steps and {summary['updates']:,} updates in "
-            f"{duration(summary['seconds'])} ({summary['steps_per_second']:,.0f} steps/s). Return: "
-            f"{number(summary['train_return'])} in training, "
+            f"{steps}{counters.updates:,} updates in {duration(counters.seconds)} "
+            f"({speed(counters)}). Return: {training}"
             f"{number(summary['evaluation_return'])} in evaluation."
         )
     if summary["stop_reason"] == "interrupted":

@@ -3,6 +3,7 @@
 import numpy as np
 
 from coach import ActorCritic
+from coach.networks.heads import ValueHead
 from coach.parameters.validation import validate
 from coach.problem import Input, Problem, Steps
 from coach.training.assembly import build_agent
@@ -17,7 +18,7 @@ def linear_agent(agent=ActorCritic, envs=1, problem=PROBLEM, **fields):
     fields = {"agent__standardize_rewards": False, "agent__discount": 0.5} | fields
     preset = validate(small_preset("", agent, agent__embedder_layers=[], **fields))
     built = build_agent(preset, problem, envs, seed=0)
-    if "value" in built.network.output_names:
+    if isinstance(built.network.heads[0], ValueHead):
         built.network.heads[0].set_weights([np.float32([[1]]), np.float32([0])])
     return built
 

@@ -105,7 +105,7 @@ def test_rewards_are_divided_by_the_std_of_the_discounted_return():
 
 
 def test_an_exploration_policy_that_the_agent_cannot_learn_from_is_refused():
-    with pytest.raises(InputError, match="takes 'Greedy', 'Categorical'"):
+    with pytest.raises(InputError, match="takes 'Categorical'"):
         linear_agent(exploration__policy="EGreedy")
 
 

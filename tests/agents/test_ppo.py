@@ -65,12 +65,21 @@ def test_schedules_reach_a_loss_that_is_already_compiled():
     agent = linear_agent(ClippedPPO, agent__beta_entropy=1, final_learning_rate=0.002, **fields)
     loss = tf.function(lambda: agent.loss(BATCH, OUTPUTS)["policy"][0], autograph=False)
     entropy = log(4) / 4 + 3 / 4 * log(4 / 3)
-    for agent.env_steps, left in ((0, 1), (3, 0.25), (9, 0)):
+    for agent.steps, left in ((0, 1), (3, 0.25), (9, 0)):
         agent.anneal()
         assert_allclose(loss(), -(1 + 0.2 * left) * 2 - left * entropy, rtol=1e-5)
         assert agent.learner.rate == pytest.approx(0.002 + 0.008 * left)
     with pytest.raises(InputError, match="give --steps"):
         linear_agent(ClippedPPO, final_learning_rate=0).warm_up()
+
+
+def test_a_schedule_moves_without_one_for_the_learning_rate():
+    agent = linear_agent(ClippedPPO, agent__final_clip_epsilon=0, agent__beta_entropy=0)
+    agent.preset.num_env_steps = 4
+    loss = tf.function(lambda: agent.loss(BATCH, OUTPUTS)["policy"][0], autograph=False)
+    for agent.steps, clip in ((1, 0.15), (3, 0.05)):
+        agent.anneal()
+        assert_allclose([loss(), loss()], -(1 + clip) * 2, rtol=1e-5)
 
 
 def batches_learned_from(agent):

@@ -32,21 +32,25 @@ def test_kl():
 
 def test_samples_follow_the_distribution():
     random = np.random.default_rng(0)
-    actions = Sampling(MIXED, ExplorationParameters()).choose(PARAMETERS.repeat(20000, 0), random)
+    actions = Sampling(MIXED, ExplorationParameters(), 1, training=True).choose(
+        PARAMETERS.repeat(20000, 0), None, random
+    )
     assert_allclose(actions.mean(axis=0), [0.75, 1, 1], atol=0.03)
     assert_allclose(actions[:, 2].std(), 2, atol=0.03)
     assert set(actions[:, 1]) == {0, 2}
 
 
 def test_greedy_is_the_mode_of_a_choice_and_the_mean_of_an_unbounded_value():
-    greedy = Greedy(Problem({}, MIXED.choices, (False,)), ExplorationParameters())
-    assert greedy.choose(PARAMETERS, None).tolist() == [[1, 0, 1]]
+    greedy = Greedy(Problem({}, MIXED.choices, (False,)), ExplorationParameters(), 1, training=True)
+    assert greedy.choose(PARAMETERS, None, None).tolist() == [[1, 0, 1]]
 
 
 def test_greedy_is_the_mean_of_a_bounded_value_after_clipping():
     problem, random = Problem({}, (), (True,)), np.random.default_rng(0)
     parameters = np.float32([[1, 0.1], [0.7, 0.8], [-3, 2], [0.3, 1e-6], [0, 1]])
-    found = Greedy(problem, ExplorationParameters()).choose(parameters, None)[:, 0]
+    found = Greedy(problem, ExplorationParameters(), 1, training=True).choose(
+        parameters, None, None
+    )[:, 0]
     # On the bound, half the samples lie inside, by 0.1 × √(2/π) on average.
     assert_allclose(found[0], 1 - 0.05 * (2 / pi) ** 0.5)
     assert_allclose(found, random.normal(*parameters.T, (99_999, 5)).clip(-1, 1).mean(0), atol=0.01)

@@ -1,13 +1,12 @@
-"""One parameter class for each algorithm."""
+"""The parameter classes of the policy-gradient algorithms."""
 
 from collections.abc import Iterator
 
 from coach.parameters.agents import CRITIC_RESCALERS, EPISODE_RESCALERS, AgentParameters
-from coach.parameters.enums import InputTypes, OutputTypes
+from coach.parameters.enums import OutputTypes
 from coach.parameters.environments import NameOrClass
+from coach.parameters.exploration import SAMPLING
 from coach.parameters.kinds import Positive
-
-_SAMPLING = ("Categorical", "ContinuousEntropy")
 
 
 class ActorCritic(AgentParameters):
@@ -37,7 +36,8 @@ class ActorCritic(AgentParameters):
     policy_output_gain = 0.01
     adam_epsilon = 1e-5
 
-    _explores_by = _SAMPLING
+    _has_replay = False
+    _explores_by = SAMPLING
 
     def _mistakes(self) -> Iterator[str]:
         yield from super()._mistakes()
@@ -68,7 +68,8 @@ class PolicyGradient(AgentParameters):
     policy_std_bounds = (0.1, 1.0)
     policy_output_gain = 0.01
 
-    _explores_by = _SAMPLING
+    _has_replay = False
+    _explores_by = SAMPLING
 
     def _mistakes(self) -> Iterator[str]:
         yield from super()._mistakes()
@@ -99,7 +100,8 @@ class PPO(AgentParameters):
     policy_output_gain = 0.01
     adam_epsilon = 1e-5
 
-    _explores_by = _SAMPLING
+    _has_replay = False
+    _explores_by = SAMPLING
 
     def _mistakes(self) -> Iterator[str]:
         yield from super()._mistakes()
@@ -107,9 +109,11 @@ class PPO(AgentParameters):
         clips = self.clip_likelihood_ratio_using_epsilon is not None
         if self.final_clip_epsilon is not None and not clips:
             yield "agent.final_clip_epsilon needs agent.clip_likelihood_ratio_using_epsilon."
+        if not self.step_until_collecting_full_episodes and self.num_consecutive_playing_steps == 1:
+            yield "A rollout of 1 step is too short: set agent.num_consecutive_playing_steps."
         if self.policy_gradient_rescaler == "FUTURE_RETURN_NORMALIZED_BY_TIMESTEP":
             yield "Only PolicyGradient has 'FUTURE_RETURN_NORMALIZED_BY_TIMESTEP'."
-        if OutputTypes.V not in self.output_types and not self.step_until_collecting_full_episodes:
+        if not _has_critic(self) and not self.step_until_collecting_full_episodes:
             yield (
                 "Without a V head nothing can finish a cut episode's return: set "
                 "agent.step_until_collecting_full_episodes = True."
@@ -148,10 +152,17 @@ class PPG(ClippedPPO):
     standardize_rewards = True
 
 
+def _has_critic(agent: AgentParameters) -> bool:
+    return any(
+        head in (OutputTypes.V, OutputTypes.PPO_V) or getattr(head, "output_name", "") == "value"
+        for head in agent.output_types
+    )
+
+
 def _rescaler_mistakes(agent: AgentParameters) -> Iterator[str]:
     if not isinstance(vars(agent)["type"], str):
         return  # the user's own agent may mean something else by it
-    has_critic = OutputTypes.V in agent.output_types
+    has_critic = _has_critic(agent)
     fitting = CRITIC_RESCALERS if has_critic else EPISODE_RESCALERS
     if agent.use_vtrace and agent.policy_gradient_rescaler not in ("A_VALUE", "GAE"):
         yield "agent.use_vtrace goes with the rescalers 'A_VALUE' and 'GAE'."
@@ -160,33 +171,3 @@ def _rescaler_mistakes(agent: AgentParameters) -> Iterator[str]:
             f"agent.policy_gradient_rescaler is {agent.policy_gradient_rescaler!r}, but an agent "
             f"{'with' if has_critic else 'without'} a V head takes {', '.join(map(repr, fitting))}."
         )
-
-
-class DDPG(AgentParameters):
-    """Deep deterministic policy gradient."""
-
-    type: NameOrClass = "DDPGAgent"
-    """The agent: a registered name, or an `Agent` class."""
-    input_types = {"observation": InputTypes.Observation, "action": InputTypes.Action}
-    output_types = [OutputTypes.V]
-    num_episodes_in_experience_replay = 10000
-    num_steps_between_copying_online_weights_to_target = 1
-    rate_for_copying_weights_to_target = 0.001
-    async_training = True
-
-
-class BC(AgentParameters):
-    """Behavioural cloning."""
-
-    type: NameOrClass = "BCAgent"
-    """The agent: a registered name, or an `Agent` class."""
-    collect_new_data = False
-    evaluate_every_x_training_iterations = 50000
-
-
-class Human(AgentParameters):
-    """You, at the keyboard: `--play`. It records a dataset, and learns nothing."""
-
-    type: NameOrClass = "HumanAgent"
-    """The agent: a registered name, or an `Agent` class."""
-    num_episodes_in_experience_replay = 10000000

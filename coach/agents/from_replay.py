@@ -1,0 +1,225 @@
+"""Learning from a replay: what the off-policy and imitation agents share."""
+
+import functools
+import itertools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from coach.agents.actor import Actor
+from coach.agents.agent import Agent
+from coach.agents.replay_schedule import ReplaySchedule
+from coach.agents.targets import TARGET_STATE, WithTarget
+from coach.backend import Tensor, Tensors, tf
+from coach.exploration.policies import random_actions
+from coach.memories.batches import Batch, Batcher
+from coach.memories.replay import Replay
+from coach.memories.ring import Ring
+from coach.networks.compiled import Compiled
+from coach.networks.learner import Signals
+from coach.parameters import Preset
+from coach.problem import FIRST, MASK, STATE, Array, Arrays, Demonstration, Problem, Steps
+
+_BYTES_IN_ONE_CALL = 32 << 20
+_LEAST_PRIORITY = 1e-6
+_DRAWS_FOR_EACH_STREAMED_STEP = 4
+
+
+class FromReplay(Agent):
+    """Heats up, stores every step, and learns from batches drawn at random.
+
+    A batch holds the network's inputs and the `'action'`; the `'reward'` and `'discount'` over
+    `horizon` steps, and the inputs there, which `following(batch)` gives; and what `extras` adds.
+    """
+
+    schedule: ReplaySchedule
+    waits_for_episodes = False
+    """Whether a step can be learned from only once `finish_episode` has seen its episode."""
+
+    def __init__(self, preset: Preset, problem: Problem, envs: int, seed: int) -> None:
+        super().__init__(preset, problem, envs, seed)
+        self._prioritized = preset.agent.prioritized_replay
+        self._errors = tf.Variable(tf.zeros(0), shape=(None,), trainable=False)
+        self._unobserved: list[Arrays] = []
+        self._stream: Iterator[Demonstration] | None = None
+        self._unstreamed = 0.0
+
+    def make_schedule(self) -> ReplaySchedule:
+        sizes = self.envs, self.network.state_size
+        return ReplaySchedule(self.preset, self.problem, *sizes, waits=self.waits_for_episodes)
+
+    # What an algorithm may define
+
+    @property
+    def horizon(self) -> int:
+        return max(int(self.preset.agent.n_step), 1)
+
+    def extras(self, replay: Replay, ids: Array) -> Arrays:
+        """More [S] arrays for the loss, for these rows."""
+        return {}
+
+    def finish_episode(self, replay: Replay, ids: Array) -> None:
+        """`ids` ends with the row of the last observation."""
+
+    def weighted(self, batch: Tensors, losses: Tensor, errors: Tensor) -> Tensor:
+        """The losses as prioritised replay needs them. The errors become the new priorities."""
+        if not self._prioritized:
+            return losses
+        self._errors.scatter_update(tf.IndexedSlices(tf.abs(errors), batch["row"]))
+        return batch["weight"] * losses
+
+    # Playing
+
+    def decide(self, envs: Array, observations: Arrays) -> Arrays:
+        self.actor.exploration.steps = max(self.steps - self.schedule.heatup, 0)
+        decision = self.actor.act(envs, observations)
+        if self.steps >= self.schedule.heatup:
+            return decision
+        if self.preset.heatup_using_network_decisions:
+            return decision | {"action": self._heatup_actor.choose(envs, decision)}
+        legal = observations.get(MASK)
+        return decision | {"action": random_actions(self.problem, len(envs), legal, self.random)}
+
+    @functools.cached_property
+    def _heatup_actor(self) -> Actor:
+        return self.make_actor(self.envs, int(self.random.integers(2**31)))
+
+    def observe(self, steps: Steps) -> None:
+        super().observe(steps)
+        if self.network.normalizes and self.preset.train:
+            self._unobserved.append(steps.observations)
+
+    # Demonstrations
+
+    def demonstrate(self, episodes: Sequence[Demonstration], lengths: Sequence[int]) -> None:
+        self.fill(episodes, np.arange(len(episodes)))
+
+    def fill(self, episodes: Sequence[Demonstration], chosen: Array) -> None:
+        """Load what fits of these episodes. Without play, the others take their turns later."""
+        replay = self.schedule.replay
+        for count, index in enumerate(self.random.permutation(chosen).tolist(), start=1):
+            self.add_episode(replay, episodes[index])
+            if replay.ring.oldest:
+                self.notices.append(
+                    f"The replay is full after {count:,} of the dataset's {len(chosen):,} episodes."
+                    + ("" if self.schedule.plays else " They will stream through it.")
+                )
+                if not self.schedule.plays:
+                    rounds = (self.random.permutation(chosen).tolist() for _ in itertools.count())
+                    self._stream = map(episodes.__getitem__, itertools.chain.from_iterable(rounds))
+                break
+
+    def add_episode(self, replay: Replay, episode: Demonstration, *, observe: bool = True) -> None:
+        frames, blank = episode.frames, self.problem.blank_observations(0)
+        if self.network.normalizes and observe:
+            repeats = {key: blank[key].shape[-1] // frames[key].shape[-1] for key in frames}
+            self.network.observe({key: np.tile(frames[key], repeats[key]) for key in frames})
+        if size := self.network.state_size:
+            frames = frames | {STATE: np.zeros((len(episode.rewards) + 1, size), np.float32)}
+        fields = self.rewards.episode(episode.rewards, episode.terminated)
+        replay.add_episode(frames, fields | {"action": self.actions_of(episode).astype(np.float32)})
+
+    def actions_of(self, episode: Demonstration) -> Array:
+        return episode.driven
+
+    # Learning
+
+    def learn(self) -> Signals | None:
+        replay, size = self.schedule.replay, self.preset.batch_size
+        while replay.finished:
+            ids = replay.finished.pop(0)
+            held = ids[ids >= replay.ring.oldest]
+            if len(held := held[replay.is_intact(held)]) > 1:
+                self.finish_episode(replay, held)
+                replay.release(ids, since=held[0])
+        if not (updates := self.schedule.updates_due()):
+            return None
+        if seen := self._unobserved:
+            self.network.observe({key: np.concatenate([e[key] for e in seen]) for key in seen[0]})
+            seen.clear()
+        signals = None
+        for done in range(0, updates, self._updates_in_one_call):
+            signals = self._update(min(updates - done, self._updates_in_one_call)) or signals
+        if not self.schedule.plays:
+            self.steps += updates
+        if self._stream:
+            self._unstreamed += updates * size / _DRAWS_FOR_EACH_STREAMED_STEP
+            while self._unstreamed > 0:
+                self.add_episode(replay, episode := next(self._stream))
+                self._unstreamed -= len(episode.rewards)
+        self.anneal()
+        self._say_if_capped()
+        return signals
+
+    @functools.cached_property
+    def _updates_in_one_call(self) -> int:
+        batch_bytes = 2 * self.preset.batch_size * self.problem.observation_bytes
+        return max(1, _BYTES_IN_ONE_CALL // batch_bytes)
+
+    @property
+    def sequences(self) -> int:
+        """In each minibatch."""
+        return -(-self.preset.batch_size // self.schedule.sequence_length)
+
+    def _update(self, updates: int) -> Signals | None:
+        replay, each = self.schedule.replay, self.sequences
+        starts = replay.draw(updates * each, self.random, self.schedule.burn_in)
+        if not starts.size:
+            return None
+        batch = self.batch(replay, starts)
+        minibatches = [np.arange(*pair) for pair in itertools.pairwise(batch.bounds[::each])]
+        if not self._prioritized:
+            return self.learner.update(self.loss, batch.steps, minibatches)
+
+        agent, rows = self.preset.agent, np.arange(len(batch.ids), dtype=np.int32)
+        beta = self.annealing.value(agent.importance_exponent, agent.final_importance_exponent)
+        weights = replay.ring.priorities(starts).reshape(updates, each) ** -beta
+        weights = np.repeat(weights / weights.max(axis=1, keepdims=True), np.diff(batch.bounds))
+        self._errors.assign(np.zeros(len(rows), np.float32))
+        steps = batch.steps | {"weight": weights.astype(np.float32), "row": rows}
+        signals = self.learner.update(self.loss, steps, minibatches)
+        errors = np.maximum.reduceat(self._errors.numpy(), batch.bounds[:-1])
+        replay.ring.prioritize(starts, (errors + _LEAST_PRIORITY) ** agent.priority_exponent)
+        return signals
+
+    def batch(self, replay: Replay, starts: Array) -> Batch:
+        batch = self._batcher(replay, starts)
+        batch.steps.update(self.extras(replay, batch.ids))
+        return batch
+
+    @functools.cached_property
+    def _batcher(self) -> Batcher:
+        unroll = Compiled(self._states_before) if self.network.state_size else None
+        return Batcher(self.horizon, self.schedule.sequence_length, self.schedule.burn_in, unroll)
+
+    def _states_before(self, inputs: Tensors) -> Tensors:
+        after = {STATE: self.network(inputs)[STATE]}
+        if isinstance(self, WithTarget):
+            after[TARGET_STATE] = self.target_network(inputs)[STATE]
+        first = inputs[FIRST][:, tf.newaxis]
+        return {key: tf.where(first, inputs[STATE], tf.roll(x, 1, 0)) for key, x in after.items()}
+
+    def warm_up(self) -> None:
+        self.anneal()
+        self._say_if_capped()
+        if self._prioritized:  # to refuse a schedule without an end before the first step
+            self.annealing.value(0, self.preset.agent.final_importance_exponent)
+        saved = self.random.bit_generator.state
+        steps = self.blank_batch()
+        self.random.bit_generator.state = saved
+        if self._prioritized:
+            steps |= {"weight": np.ones(1, np.float32), "row": np.zeros(1, np.int32)}
+        self.learner.compile(self.loss, steps)
+
+    def blank_batch(self) -> Arrays:
+        """One step of the right shapes."""
+        blank, env = self.blank_rollout(), np.zeros(1, int)
+        replay = Replay(self.problem, 1, Ring(2, grows=False, prioritized=False))
+        replay.begin(env, blank.steps, {"action": blank.steps["action"]})
+        fields = dict.fromkeys(("reward", "discount", "return"), blank.steps["reward"])
+        replay.complete(env, fields, blank.final, np.ones(1, bool))
+        return self.batch(replay, env).steps
+
+    def _say_if_capped(self) -> None:
+        if notice := self.schedule.cap_notice():
+            self.notices.append(notice)

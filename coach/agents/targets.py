@@ -1,0 +1,64 @@
+"""The target network: a copy that lags behind, to bootstrap from."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from coach.agents.agent import Agent
+from coach.backend import Tensor, Tensors
+from coach.networks.compiled import Compiled
+from coach.networks.network import BaseNetwork
+from coach.problem import STATE
+
+TARGET_STATE = "target_state"
+"""The key of the target network's own recurrent state."""
+
+
+class WithTarget(Agent):
+    """Gives an agent `target(inputs)`, which follows its network whenever the agent anneals."""
+
+    _copies = 0
+    """How many periods of steps the target has been moved for."""
+
+    @functools.cached_property
+    def target_network(self) -> BaseNetwork:
+        """Made on first use, and so from any weights that were loaded."""
+        twin = self.make_network(seed=0)
+        twin.set_weights(self.network.get_weights())
+        return twin
+
+    def target(self, inputs: Tensors) -> Tensors:
+        own = {STATE: inputs[TARGET_STATE]} if TARGET_STATE in inputs else {}
+        outputs: Tensors = self.target_network(inputs | own)
+        return outputs
+
+    @functools.cached_property
+    def _move_target(self) -> Compiled:
+        pairs = list(zip(self.target_network.weights, self.network.weights, strict=True))
+
+        def move(rate: Tensor) -> list[Tensor]:
+            for target, online in pairs:  # statistics are copied whole
+                target.assign((1 - rate) * target + rate * online if online.trainable else online)
+            return []
+
+        compiled = Compiled(move)
+        compiled(np.float32(0))
+        return compiled
+
+    def anneal(self) -> None:
+        """Several periods may have passed. They count, so that `-n` leaves the lag alone."""
+        super().anneal()
+        agent, move = self.preset.agent, self._move_target
+        copies = self.steps // agent.num_steps_between_copying_online_weights_to_target
+        if rate := 1 - (1 - agent.rate_for_copying_weights_to_target) ** (copies - self._copies):
+            move(np.float32(rate))
+        self._copies = copies
+
+    def state(self) -> dict[str, Any]:
+        weights = self.target_network.get_weights()
+        return super().state() | {f"target/{i}": weight for i, weight in enumerate(weights)}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
+        self.target_network.set_weights([state[key] for key in state if key.startswith("target/")])

@@ -1,0 +1,48 @@
+"""Noise on continuous actions: its own for each dimension and each environment."""
+
+import math
+
+import numpy as np
+
+from coach.exploration.policies import Exploration, Linear
+from coach.parameters import ExplorationParameters
+from coach.problem import Array
+
+
+def noise_share(fields: ExplorationParameters, training: bool) -> Linear:
+    """The "variance percentage". Evaluation uses the final one."""
+    final = fields.final_noise_variance_percentage
+    start = fields.initial_noise_variance_percentage if training else final
+    return Linear(start, final, fields.noise_variance_decay_steps)
+
+
+class AdditiveNoise(Exploration):
+    """Gaussian, with a std that is a share of each action's whole range."""
+
+    def prepare(self) -> None:
+        self._share = noise_share(self.parameters, self.training)
+
+    def choose(self, outputs: Array, envs: Array, random: np.random.Generator) -> Array:
+        means = outputs[:, self.means]
+        noise = 2 * self._share(self.steps) * random.normal(size=means.shape)
+        return self.best(outputs, means + noise)
+
+
+class OUProcess(Exploration):
+    """Ornstein-Uhlenbeck noise in the action's own units, which starts each episode at 0."""
+
+    def prepare(self) -> None:
+        fields = self.parameters
+        self._mu, self._pull = fields.mu, fields.theta * fields.dt
+        self._scale = fields.sigma * math.sqrt(fields.dt)
+        self._half_ranges = np.maximum(self.problem.half_ranges or 1.0, 1e-12)
+        self._noise = np.zeros((self.envs, len(self.bounded)))
+
+    def choose(self, outputs: Array, envs: Array, random: np.random.Generator) -> Array:
+        noise = self._noise[envs]
+        noise += self._pull * (self._mu - noise) + self._scale * random.normal(size=noise.shape)
+        self._noise[envs] = noise
+        return self.best(outputs, outputs[:, self.means] + noise / self._half_ranges)
+
+    def forget(self, envs: Array) -> None:
+        self._noise[envs] = 0

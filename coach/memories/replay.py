@@ -1,0 +1,170 @@
+"""Experience replay: each frame is stored once, and stacks are put together on request."""
+
+from collections import deque
+
+import numpy as np
+
+from coach.memories.ring import Ring
+from coach.problem import MASK, STATE, Array, Arrays, Problem, input_key
+
+_NONE = -1
+_BOOKKEEPING_BYTES = 48
+"""For each row: its links, time, reward, discount, return and priority."""
+
+
+def row_bytes(problem: Problem, state_size: int) -> int:
+    """What one transition takes."""
+    blank = problem.blank_observations(1)
+    frames = sum(
+        blank[input_key(name)].nbytes // part.stack for name, part in problem.inputs.items()
+    )
+    mask = blank[MASK].nbytes if problem.masked else 0
+    return frames + mask + 4 * (problem.action_size + state_size) + _BOOKKEEPING_BYTES
+
+
+class Replay:
+    """A row holds an observation's newest frame, and the action and reward that followed it.
+
+    Environments write in any order, so each row is linked to the `'previous'` and the `'next'` one
+    of its episode; at either end, to itself. An episode's last observation has a row of its own.
+
+    Args:
+        ring: where the rows lie.
+        episodes: keep no more finished episodes than this.
+        stride: sequences of this length are learned from, so only their first rows are drawn.
+        waits: hold each episode back in `finished`, until it is given to `release`.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        envs: int,
+        ring: Ring,
+        *,
+        episodes: int | None = None,
+        stride: int = 1,
+        waits: bool = False,
+    ) -> None:
+        self.ring = ring
+        self.finished: list[Array] = []
+        """The ids of each episode that is held back."""
+        self._stacks = {input_key(name): part.stack for name, part in problem.inputs.items()}
+        self._history = max(self._stacks.values()) - 1
+        self._episodes, self._stride, self._waits = episodes, stride, waits
+        self._current, self._times = np.full(envs, _NONE), np.zeros(envs, int)
+        self._open: list[deque[int]] = [deque(maxlen=ring.capacity) for _ in range(envs)]
+        self._starts: deque[int] = deque()
+
+    # Writing
+
+    def begin(self, envs: Array, inputs: Arrays, fields: Arrays) -> None:
+        """These environments act. `fields` holds the `'action'`, and whatever else to keep."""
+        if (new := self._current[envs] == _NONE).any():
+            ids = self._add(self._frames(inputs, new), None)
+            self._current[envs[new]], self._times[envs[new]] = ids, 0
+            self._note_starts(ids.tolist())
+            self._note_rows(envs[new], ids)
+        self.ring.write(self._current[envs], fields)
+
+    def complete(self, envs: Array, fields: Arrays, following: Arrays, ended: Array) -> None:
+        """They answer: `fields` has the `'reward'` and `'discount'`."""
+        acted = self._current[envs]
+        self._current[envs] = ids = self._add(self._frames(following, slice(None)), acted)
+        self.ring.write(acted, fields | {"next": ids})
+        if not self._waits:
+            self.ring.offer(acted[self._times[envs] % self._stride == 0])
+        self._times[envs] += 1
+        self._note_rows(envs, ids)
+        self.close(envs[ended])
+
+    def close(self, envs: Array) -> None:
+        """These environments' episodes are over."""
+        self._current[envs] = _NONE
+        for env in envs.tolist():
+            if self._open[env]:
+                self.finished.append(np.array(self._open[env]))
+                self._open[env].clear()
+
+    def close_all(self) -> None:
+        self.close(np.arange(len(self._current)))
+
+    def add_episode(self, frames: Arrays, fields: Arrays) -> None:
+        """A whole episode at once: [T + 1] newest frames, and [T] fields."""
+        ids = self.ring.append(len(fields["action"]) + 1)
+        links = {"previous": np.maximum(ids - 1, ids[0]), "next": np.minimum(ids + 1, ids[-1])}
+        self.ring.write(ids, frames | links)
+        self.ring.write(ids[:-1], fields)
+        self._note_starts([int(ids[0])])
+        if self._waits:
+            self.finished.append(ids)
+        else:
+            self.release(ids)
+
+    def release(self, episode: Array, since: int = 0) -> None:
+        starts = episode[: -1 : self._stride]
+        self.ring.offer(starts[starts >= since])
+
+    def _frames(self, inputs: Arrays, rows: Array | slice) -> Arrays:
+        frames = {key: inputs[key][rows] for key in (MASK, STATE) if key in inputs}
+        for key, stack in self._stacks.items():
+            frames[key] = inputs[key][rows, ..., -(inputs[key].shape[-1] // stack) :]
+        return frames
+
+    def _add(self, frames: Arrays, previous: Array | None) -> Array:
+        ids = self.ring.append(len(next(iter(frames.values()))))
+        links = {"previous": ids if previous is None else previous, "next": ids}
+        self.ring.write(ids, frames | links)
+        return ids
+
+    def _note_rows(self, envs: Array, ids: Array) -> None:
+        if self._waits:
+            for env, row in zip(envs.tolist(), ids.tolist(), strict=True):
+                self._open[env].append(row)
+
+    def _note_starts(self, ids: list[int]) -> None:
+        """Drop all that is older than the start of the oldest episode to keep."""
+        if self._episodes:
+            self._starts.extend(ids)
+            running = int((self._current != _NONE).sum())
+            while len(self._starts) > self._episodes + running:
+                self._starts.popleft()
+                self.ring.drop_before(self._starts[0])
+
+    # Reading
+
+    def walk(self, ids: Array, steps: int, link: str = "next") -> Array:
+        """[B, steps + 1] each id and those that follow it, repeating where its episode stops."""
+        path = np.empty((steps + 1, len(ids)), np.int64)
+        path[0] = ids
+        for step in range(steps):
+            path[step + 1] = self.ring.read(link, path[step])
+        return path.T
+
+    def is_intact(self, ids: Array, before: int = 0) -> Array:
+        """Whether the stacks of these rows, and of the `before` rows before them, are all held."""
+        intact: Array = (
+            self.walk(ids, before + self._history, "previous").min(1) >= self.ring.oldest
+        )
+        return intact
+
+    def draw(self, count: int, random: np.random.Generator, before: int = 0) -> Array:
+        """`count` intact rows that start sequences; or none, if there are none."""
+        found = np.zeros(0, np.int64)
+        while len(found) < count:
+            if not self.ring.offered:
+                return found[:0]
+            ids = self.ring.draw(count - len(found), random)
+            if self.ring.oldest and not (intact := self.is_intact(ids, before)).all():
+                self.ring.withdraw(np.unique(ids[~intact]))
+                ids = ids[intact]
+            found = np.concatenate([found, ids])
+        return found[:count]
+
+    def inputs(self, ids: Array) -> Arrays:
+        """All that the network was given at these rows."""
+        inputs = {key: self.ring.read(key, ids) for key in (MASK, STATE) if key in self.ring}
+        past = self.walk(ids, self._history, "previous")
+        for key, stack in self._stacks.items():
+            frames = [self.ring.read(key, past[:, age]) for age in reversed(range(stack))]
+            inputs[key] = np.concatenate(frames, axis=-1) if stack > 1 else frames[0]
+        return inputs

@@ -1,0 +1,97 @@
+"""One step of one optimizer, inside a graph."""
+
+from collections.abc import Callable
+from typing import Any
+
+from coach.backend import Tensor, Tensors, tf
+from coach.networks.network import BaseNetwork
+from coach.networks.optimizers import make_optimizer
+from coach.parameters import Preset
+from coach.problem import FIRST
+
+Loss = Callable[[Tensors, Tensors], Tensors]
+"""From a minibatch and the network's outputs for it to named [B] arrays. Those that have a head's
+name are that head's loss. The others are only logged."""
+
+
+class Descent:
+    """Trains some of a network's weights, with the preset's optimizer, L2, clipping and decay."""
+
+    def __init__(
+        self, network: BaseNetwork, preset: Preset, weights: list[Any], heads: dict[str, float]
+    ) -> None:
+        """`heads` has the weight of each loss."""
+        self._network, self._weights, self._loss_weights = network, weights, heads
+        self._l2 = preset.agent.l2_regularization
+        self._pass_size = preset.agent.max_pass_size
+        self._max_norm = preset.clip_gradients
+        self._decay = preset.learning_rate_decay_rate
+        self._stair = preset.learning_rate_decay_steps if self._decay else 1
+        self.optimizer = make_optimizer(preset)
+        self.optimizer.build(weights)
+
+    def step(self, loss: Loss, batch: Tensors, rows: Tensor, size: Tensor, rate: Tensor) -> Tensors:
+        """Learn from these rows, each with the weight 1 / `size`, and return the signals."""
+        if not self._pass_size:
+            return self._apply(rate, *self._gradients(loss, batch, rows, size))
+        gradients_of = traced(lambda chosen: self._gradients(loss, batch, chosen, size))
+        passes = (tf.size(rows) - 1) // self._pass_size + 1
+        each = (tf.size(rows) - 1) // passes + 1
+        sums = summed(lambda i: gradients_of(rows[i * each : (i + 1) * each]), passes, gradients_of)
+        return self._apply(rate, *sums)
+
+    def decayed(self, rate: Tensor) -> Tensor:
+        stairs = tf.cast(self.optimizer.iterations // self._stair, tf.float32)
+        return rate * tf.pow(float(self._decay or 1), stairs)
+
+    def _gradients(
+        self, loss: Loss, batch: Tensors, rows: Tensor, size: Tensor
+    ) -> tuple[list[Tensor], Tensors]:
+        minibatch = {key: tf.gather(array, rows) for key, array in batch.items()}
+        if FIRST in minibatch:  # a sequence also starts wherever the rows jump
+            minibatch[FIRST] |= tf.not_equal(rows, tf.concat([[-1], rows[:-1] + 1], axis=0))
+        with tf.GradientTape() as tape:
+            terms = loss(minibatch, self._network(minibatch, training=True))
+            means = {name: tf.reduce_sum(term) / size for name, term in terms.items()}
+            heads = {name: means.pop(name) for name in self._loss_weights if name in means}
+            total = tf.add_n([self._loss_weights[name] * mean for name, mean in heads.items()])
+            if penalties := self._network.losses:  # the regularisers of a user's layers
+                total += tf.add_n(penalties) * tf.cast(tf.size(rows), tf.float32) / size
+        variables = [weight.value for weight in self._weights]
+        gradients = tape.gradient(total, variables, unconnected_gradients="zero")
+        losses = {f"{name}_loss": mean for name, mean in heads.items()}
+        return list(map(tf.convert_to_tensor, gradients)), means | losses | {"loss": total}
+
+    def _apply(self, rate: Tensor, gradients: list[Tensor], signals: Tensors) -> Tensors:
+        if self._l2:
+            gradients = [
+                gradient + self._l2 * weight if len(weight.shape) > 1 else gradient
+                for gradient, weight in zip(gradients, self._weights, strict=True)
+            ]
+        norm = tf.linalg.global_norm(gradients)
+        if self._max_norm:
+            gradients, _ = tf.clip_by_global_norm(gradients, float(self._max_norm), norm)
+        self.optimizer.learning_rate = rate
+        self.optimizer.apply(gradients, self._weights)
+        return signals | {"gradient_norm": norm, "learning_rate": rate}
+
+
+def traced(function: Callable[[Tensor], Any]) -> Any:
+    """A function of rows, traced ahead of a loop or branch, which must know what it returns."""
+    rows = tf.TensorSpec([None], tf.int32)
+    return tf.function(function, autograph=False).get_concrete_function(rows)
+
+
+def zeros_from(function: Any) -> Any:
+    """In the form of a traced function's results."""
+    return tf.nest.map_structure(lambda tensor: tf.zeros(tensor.shape), function.structured_outputs)
+
+
+def summed(term: Callable[[Tensor], Any], count: Tensor, like: Any) -> Any:
+    """term(0) + … + term(count - 1), strictly in turn. Terms have the form of `like`'s results."""
+
+    def add(index: Tensor, total: Any) -> tuple[Tensor, Any]:
+        return index + 1, tf.nest.map_structure(tf.add, total, term(index), check_types=False)
+
+    start = (0, zeros_from(like))
+    return tf.while_loop(lambda i, _: i < count, add, start, parallel_iterations=1)[1]

@@ -1,0 +1,59 @@
+"""Chance inside a network. It comes in as an input, so a seed fixes it and evaluation has none."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from coach.backend import Tensor, keras, tf
+from coach.networks.layers import LayerFactory
+from coach.problem import Array
+
+NOISE = "noise"
+"""The key of what `noise_input` makes. Without it, a network has no noise."""
+INITIAL_SIGMA = 0.5
+
+
+def noise_input(rows: int, random: np.random.Generator, strength: float, discard: float) -> Array:
+    """[B, 3] a seed, the strength of noisy layers, and the chance that a feature is dropped."""
+    noise = np.empty((rows, 3), np.float32)
+    noise[:, 0] = random.integers(2**24, size=rows)  # as many as a float32 tells apart
+    noise[:, 1:] = strength, discard
+    return noise
+
+
+def _seed(noise: Tensor, salt: int) -> Tensor:
+    """The first row's seed serves the batch, in which every row gets other numbers."""
+    return tf.stack([tf.cast(noise[0, 0], tf.int32), salt])
+
+
+def drop_features(x: Tensor, noise: Tensor) -> Tensor:
+    keep = 1 - noise[:, 2:]
+    kept = tf.random.stateless_uniform(tf.shape(x), _seed(noise, 0)) < keep
+    return tf.where(kept, x / tf.maximum(keep, 1e-3), 0.0)
+
+
+class NoisyDense(keras.layers.Layer):  # type: ignore[misc]
+    """A dense layer with factorised Gaussian noise of a learned size on its weights, if `noisy`
+    (Fortunato et al., 2018, arXiv:1706.10295). Each row of a batch gets its own."""
+
+    def __init__(self, mean: Any, make: LayerFactory, *, noisy: bool) -> None:
+        super().__init__(dtype="float32")
+        self.mean = mean
+        self._salt = make.next_seed() if noisy else None
+
+    def build(self, x_shape: tuple[int, int]) -> None:
+        self.mean.build(x_shape)
+        if self._salt is not None:
+            start = keras.initializers.Constant(INITIAL_SIGMA / math.sqrt(x_shape[-1]))
+            self.kernel_sigma = self.add_weight((x_shape[-1], self.mean.units), start)
+            self.bias_sigma = self.add_weight((self.mean.units,), start)
+
+    def call(self, x: Tensor, noise: Tensor | None) -> Tensor:
+        y = tf.cast(self.mean(x), tf.float32)
+        if self._salt is None or noise is None:
+            return y
+        sizes = [x.shape[-1], self.mean.units]
+        draws = tf.random.stateless_normal([tf.shape(x)[0], sum(sizes)], _seed(noise, self._salt))
+        before, after = tf.split(tf.sign(draws) * tf.sqrt(tf.abs(draws)), sizes, axis=-1)
+        return y + noise[:, 1:2] * after * ((x * before) @ self.kernel_sigma + self.bias_sigma)

@@ -1,0 +1,158 @@
+"""Heads that value actions."""
+
+import numpy as np
+
+from coach.backend import Tensor, Tensors, tf
+from coach.errors import InputError
+from coach.networks.heads import Head
+from coach.networks.layers import Composite, LayerFactory
+from coach.networks.noise import NoisyDense
+from coach.options import Options
+from coach.parameters import AgentParameters
+from coach.problem import FORBIDDEN, MEASUREMENTS, Problem
+
+
+class Tower(Composite):
+    """An output layer, perhaps after a hidden one."""
+
+    def __init__(
+        self, hidden: int | None, units: int, gain: float, make: LayerFactory, *, noisy: bool
+    ) -> None:
+        super().__init__(dtype="float32")
+        self._activation = make.activation
+        self.hidden = hidden and NoisyDense(make.layer(hidden), make, noisy=noisy)
+        self.last = NoisyDense(make.output(units, gain), make, noisy=noisy)
+
+    def call(self, x: Tensor, noise: Tensor | None) -> Tensor:
+        if self.hidden:
+            x = self._activation(self.hidden(x, noise=noise))
+        return self.last(x, noise=noise)
+
+
+class OptionsHead(Head):
+    """Gives `'q'`, the [B, A] value of each of the `Options`, at `FORBIDDEN` where it is masked."""
+
+    def __init__(self, problem: Problem, agent: AgentParameters, make: LayerFactory) -> None:
+        super().__init__(problem, agent, make)
+        self.options = Options(problem)
+
+    def masked(self, q: Tensor, legal: Tensor | None) -> Tensor:
+        """`q` is [B, A] or [B, K, A]."""
+        if legal is None:
+            return q
+        allowed = tf.reduce_all(tf.gather(legal, self.options.mask_columns, axis=1), axis=-1)
+        return tf.where(allowed if q.shape.rank == 2 else allowed[:, tf.newaxis], q, FORBIDDEN)
+
+
+class QHead(OptionsHead):
+    """Also gives `'q_copies'`, [B, K, A] from each of K copies, of which `'q'` is the mean; and
+    `'q_parts'`, the [B, K, A, Z] numbers behind each value, which here is the value itself."""
+
+    output_name = "q"
+    takes_noise = True
+    always_dueling = False
+    has_atoms = False
+
+    def __init__(self, problem: Problem, agent: AgentParameters, make: LayerFactory) -> None:
+        super().__init__(problem, agent, make)
+        copies, parts = agent.num_output_head_copies, agent.atoms if self.has_atoms else 1
+        self._shape = (-1, copies, self.options.count, parts)
+        hidden = agent.dueling_units if agent.dueling or self.always_dueling else None
+        gain, noisy = agent.value_output_gain, agent.noisy_layers
+        self.actions = Tower(hidden, copies * self.options.count * parts, gain, make, noisy=noisy)
+        self.state = hidden and Tower(hidden, copies * parts, gain, make, noisy=noisy)
+
+    def call(self, features: Tensor, legal: Tensor | None, noise: Tensor | None = None) -> Tensors:
+        parts = tf.reshape(self.actions(features, noise=noise), self._shape)
+        if self.state:  # Wang et al., 2016, arXiv:1511.06581, equation 9
+            state = tf.reshape(
+                self.state(features, noise=noise), (*self._shape[:2], 1, self._shape[3])
+            )
+            parts += state - tf.reduce_mean(parts, axis=2, keepdims=True)
+        copies = self.masked(self.expectation(parts), legal)
+        return {"q": tf.reduce_mean(copies, axis=1), "q_copies": copies, "q_parts": parts}
+
+    def expectation(self, parts: Tensor) -> Tensor:
+        return tf.reduce_mean(parts, axis=-1)
+
+
+class DuelingQHead(QHead):
+    always_dueling = True
+
+
+class QuantileHead(QHead):
+    """The parts are quantiles of the return."""
+
+    output_name = "quantile"
+    has_atoms = True
+
+
+class CategoricalHead(QHead):
+    """The parts are the logits of `atoms`, the returns from `v_min` to `v_max`."""
+
+    output_name = "categorical"
+    has_atoms = True
+
+    def __init__(self, problem: Problem, agent: AgentParameters, make: LayerFactory) -> None:
+        super().__init__(problem, agent, make)
+        self.atoms = np.linspace(agent.v_min, agent.v_max, agent.atoms, dtype=np.float32)
+
+    def expectation(self, parts: Tensor) -> Tensor:
+        return tf.reduce_sum(tf.nn.softmax(parts) * self.atoms, axis=-1)
+
+
+class PredictionHead(OptionsHead):
+    """Also gives `'prediction'`: [B, A, T, M] how M measurements will change by T offsets."""
+
+    output_name = "prediction"
+
+    def __init__(self, problem: Problem, agent: AgentParameters, make: LayerFactory) -> None:
+        super().__init__(problem, agent, make)
+        if MEASUREMENTS not in problem.inputs or len(problem.inputs[MEASUREMENTS].shape) > 1:
+            raise InputError(
+                "Predicting measurements needs a vector of them. Add 'measurements': "
+                "InputTypes.Measurements to agent.input_types."
+            )
+        (count,) = problem.inputs[MEASUREMENTS].shape
+        if len(agent.goal_vector) != count:
+            raise InputError(
+                f"agent.goal_vector has {len(agent.goal_vector)} weights, but the environment's "
+                f"measurements number {count}. Give one for each."
+            )
+        offsets = np.zeros(agent.num_predicted_steps_ahead)
+        offsets[-len(agent.future_measurements_weights) :] = agent.future_measurements_weights
+        self._scores = np.outer(offsets, agent.goal_vector).astype(np.float32)
+        size, hidden, gain = self._scores.size, agent.dueling_units, agent.value_output_gain
+        self.actions = Tower(hidden, self.options.count * size, gain, make, noisy=False)
+        self.state = Tower(hidden, size, gain, make, noisy=False)
+
+    def call(self, features: Tensor, legal: Tensor | None) -> Tensors:
+        shape = self._scores.shape
+        each = tf.reshape(self.actions(features, noise=None), (-1, self.options.count, *shape))
+        expected = tf.reshape(self.state(features, noise=None), (-1, 1, *shape))
+        prediction = expected + each - tf.reduce_mean(each, axis=1, keepdims=True)
+        q = tf.reduce_sum(prediction * self._scores, axis=(2, 3))
+        return {"q": self.masked(q, legal), "prediction": prediction}
+
+
+class NAFHead(Head):
+    """Gives the best action as `'policy'`, its `'value'`, and the [B, D, D] `'triangle'` L that
+    says how fast Q falls away from it."""
+
+    output_name = "naf"
+
+    def __init__(self, problem: Problem, agent: AgentParameters, make: LayerFactory) -> None:
+        super().__init__(problem, agent, make)
+        self._size = len(problem.bounded)
+        self.best = make.output(self._size, agent.policy_output_gain)
+        self.value = make.output(1, agent.value_output_gain)
+        self.triangle = make.output(self._size**2, agent.policy_output_gain)
+
+    def call(self, features: Tensor, legal: Tensor | None) -> Tensors:
+        square = tf.reshape(self.triangle(features), (-1, self._size, self._size))
+        diagonal = tf.exp(tf.minimum(tf.linalg.diag_part(square), 10.0))
+        return {
+            "policy": tf.tanh(self.best(features)),
+            "value": self.value(features)[:, 0],
+            "triangle": tf.linalg.set_diag(tf.linalg.band_part(square, -1, 0), diagonal),
+        }

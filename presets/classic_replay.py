@@ -1,0 +1,245 @@
+"""CartPole and Pendulum for the agents that learn values. They learn in under a minute."""
+
+from coach.parameters import (
+    DDPG,
+    DDQN,
+    DFP,
+    DQN,
+    MMC,
+    NAF,
+    NEC,
+    PAL,
+    SAC,
+    TD3,
+    AdditiveNoiseExploration,
+    AgentParameters,
+    BootstrappedDQN,
+    BootstrappedDQNExploration,
+    CategoricalDQN,
+    DuelingDQN,
+    EGreedyExploration,
+    EntropyExploration,
+    ExplorationParameters,
+    GymVectorObservation,
+    NStepQ,
+    Preset,
+    QuantileRegressionDQN,
+    Rainbow,
+)
+
+
+class _CartPoleByValues(Preset):
+    """CartPole, where an episode earns at most 500, with a small network."""
+
+    def __init__(
+        self,
+        agent: type[AgentParameters],
+        exploration: type[ExplorationParameters] = EGreedyExploration,
+    ) -> None:
+        Preset.__init__(self, agent, GymVectorObservation, exploration)
+        self.env.level = "CartPole-v1"
+        self.env.envs_per_worker = 8
+        self.env.normalize_observation = True
+        self.agent.embedder_layers = [64]
+        self.agent.middleware_layers = [64]
+        self.exploration.initial_epsilon = 1.0
+        self.exploration.epsilon_decay_steps = 4000
+        self.learning_rate = 0.002
+        self.clip_gradients = 10
+
+        self.test = True
+        self.test_min_return_threshold = 400
+        self.test_max_env_steps = 60_000
+        self.evaluate_every_x_steps = 4000
+
+
+class _CartPoleFromReplay(_CartPoleByValues):
+    def __init__(
+        self,
+        agent: type[AgentParameters],
+        exploration: type[ExplorationParameters] = EGreedyExploration,
+    ) -> None:
+        super().__init__(agent, exploration)
+        self.agent.num_transitions_in_experience_replay = 50_000
+        self.agent.num_consecutive_playing_steps = 64
+        self.agent.num_consecutive_training_steps = 16
+        self.batch_size = 64
+
+
+class _CartPoleDQN(_CartPoleFromReplay):
+    def __init__(
+        self,
+        agent: type[AgentParameters],
+        exploration: type[ExplorationParameters] = EGreedyExploration,
+    ) -> None:
+        super().__init__(agent, exploration)
+        self.agent.num_steps_between_copying_online_weights_to_target = 128
+
+
+class CartPole_DQN(_CartPoleDQN):
+    """Balance a pole on a cart by deep Q-learning. An episode earns at most 500."""
+
+    def __init__(self) -> None:
+        super().__init__(DQN)
+
+
+class CartPole_DDQN(_CartPoleDQN):
+    """The same with double targets."""
+
+    def __init__(self) -> None:
+        super().__init__(DDQN)
+
+
+class CartPole_Dueling_DDQN(_CartPoleDQN):
+    """The same with double targets and a dueling head."""
+
+    def __init__(self) -> None:
+        super().__init__(DuelingDQN)
+        self.agent.double_targets = True
+        self.agent.middleware_layers = []
+        self.agent.dueling_units = 64
+
+
+class CartPole_Bootstrapped_DQN(_CartPoleDQN):
+    """The same with ten heads, which take turns to act and vote in evaluation."""
+
+    def __init__(self) -> None:
+        super().__init__(BootstrappedDQN, BootstrappedDQNExploration)
+        self.exploration.bootstrapped_data_sharing_probability = 0.5
+
+
+class CartPole_C51(_CartPoleDQN):
+    """The same by the probabilities of returns from 0 to 100."""
+
+    def __init__(self) -> None:
+        super().__init__(CategoricalDQN)
+        self.agent.v_min, self.agent.v_max, self.agent.atoms = 0, 100, 21
+
+
+class CartPole_QRDQN(_CartPoleDQN):
+    """The same by ten quantiles of the return."""
+
+    def __init__(self) -> None:
+        super().__init__(QuantileRegressionDQN)
+        self.agent.atoms = 10
+
+
+class CartPole_Rainbow(_CartPoleDQN):
+    """The same with all of DQN's parts."""
+
+    def __init__(self) -> None:
+        super().__init__(Rainbow)
+        self.exploration = ExplorationParameters()
+        self.exploration.policy = "Greedy"
+        self.agent.v_min, self.agent.v_max, self.agent.atoms = 0, 100, 21
+        self.agent.middleware_layers = []
+        self.agent.dueling_units = 32
+
+
+class CartPole_MMC(_CartPoleDQN):
+    """The same with a share of each episode's return in the target."""
+
+    def __init__(self) -> None:
+        super().__init__(MMC)
+
+
+class CartPole_PAL(_CartPoleDQN):
+    """The same with advantage learning too."""
+
+    def __init__(self) -> None:
+        super().__init__(PAL)
+
+
+class CartPole_NStepQ(_CartPoleByValues):
+    """The same without a replay."""
+
+    def __init__(self) -> None:
+        super().__init__(NStepQ)
+        self.agent.num_steps_between_copying_online_weights_to_target = 256
+        self.exploration.epsilon_decay_steps = 10_000
+        self.test_max_env_steps = 150_000
+
+
+class CartPole_NEC(_CartPoleFromReplay):
+    """The same from a memory of episodes."""
+
+    def __init__(self) -> None:
+        super().__init__(NEC)
+        self.agent.embedder_layers = [16]
+        self.agent.middleware_layers = []
+        self.agent.hidden_layers_activation_function = "tanh"
+        self.agent.dnd_size = 2000
+        self.agent.number_of_knn = 10
+        self.agent.num_consecutive_training_steps = 2
+        self.learning_rate = 0.0005
+
+
+class CartPole_DFP(_CartPoleFromReplay):
+    """The same by predicting how the episode's return will grow."""
+
+    def __init__(self) -> None:
+        super().__init__(DFP)
+        self.agent.use_accumulated_reward_as_measurement = True
+        self.agent.goal_vector = [1.0]
+        self.agent.num_predicted_steps_ahead = 7
+        self.agent.measurement_scale = 20
+        self.agent.middleware_layers = []
+        self.agent.dueling_units = 64
+
+
+class _Pendulum(Preset):
+    """Swing a pendulum up and hold it. The best policies earn about -150, and chance -1,200."""
+
+    def __init__(
+        self, agent: type[AgentParameters], exploration: type[ExplorationParameters]
+    ) -> None:
+        Preset.__init__(self, agent, GymVectorObservation, exploration)
+        self.env.level = "Pendulum-v1"
+        self.env.envs_per_worker = 8
+        self.env.reward_scaling = 10
+        self.agent.embedder_layers = []
+        self.agent.middleware_layers = [64, 64]
+        self.agent.discount = 0.98
+        self.agent.num_consecutive_playing_steps = 16
+        self.agent.num_consecutive_training_steps = 8
+        self.agent.rate_for_copying_weights_to_target = 0.01
+        self.batch_size = 128
+        self.learning_rate = 0.002
+
+        self.test = True
+        self.test_min_return_threshold = -250
+        self.test_max_env_steps = 30_000
+        self.evaluate_every_x_steps = 2000
+
+
+class Pendulum_DDPG(_Pendulum):
+    """Swing a pendulum up and hold it. The best policies earn about -150, and chance -1,200."""
+
+    def __init__(self) -> None:
+        super().__init__(DDPG, AdditiveNoiseExploration)
+
+
+class Pendulum_TD3(_Pendulum):
+    """The same with two critics and a slower actor."""
+
+    def __init__(self) -> None:
+        super().__init__(TD3, AdditiveNoiseExploration)
+        self.agent.rate_for_copying_weights_to_target = 0.02
+
+
+class Pendulum_SAC(_Pendulum):
+    """The same by soft actor-critic."""
+
+    def __init__(self) -> None:
+        super().__init__(SAC, EntropyExploration)
+        self.agent.initial_entropy_temperature = 0.02
+
+
+class Pendulum_NAF(_Pendulum):
+    """The same by Q-learning with a quadratic advantage."""
+
+    def __init__(self) -> None:
+        super().__init__(NAF, AdditiveNoiseExploration)
+        self.agent.optimizer_type = "Adam"
+        self.agent.hidden_layers_activation_function = "relu"
+        self.clip_gradients = 1

@@ -1,0 +1,233 @@
+"""How the agents with a replay schedule their work, and what they can learn."""
+
+import json
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import coach
+from coach import InputError, MiddlewareTypes
+from coach.agents import replay_schedule
+from coach.demonstrations import record
+from coach.problem import Demonstration, Problem
+from tests.agents.by_hand import KEY, PROBLEM, linear_agent, step
+from tests.agents.test_off_policy_losses import CONTINUOUS, q_agent
+from tests.toys import Aim, Forever, Lottery, Recall, small_preset
+
+QUICK = {
+    "num_heatup_steps": 64,
+    "env__envs_per_worker": 16,
+    "agent__num_consecutive_playing_steps": 32,
+    "agent__num_consecutive_training_steps": 8,
+}
+
+
+def note_updates(agent):
+    """Keeps each batch in place of learning from it."""
+    batches = []
+
+    def update(loss, batch, minibatches):
+        batches.extend({key: batch[key][rows] for key in batch} for rows in minibatches)
+        return {"loss": 0}
+
+    agent.learner.update = update
+    return batches
+
+
+@pytest.mark.parametrize("envs", [1, 3, 12])
+def test_the_updates_for_each_step_do_not_depend_on_the_environments(envs):
+    ratio = {"agent__num_consecutive_playing_steps": 4, "agent__num_consecutive_training_steps": 3}
+    agent = linear_agent(coach.DQN, envs, num_heatup_steps=12, batch_size=5, **ratio)
+    batches, ones = note_updates(agent), [1] * envs
+    for _ in range(60 // envs):
+        step(agent, range(envs), ones, ones, ones)
+        agent.learn()
+    assert [len(batch["reward"]) for batch in batches] == [5] * ((60 - 12) // 4 * 3)
+
+
+def test_the_target_moves_for_every_period_that_has_passed():
+    fields = {"agent__num_steps_between_copying_online_weights_to_target": 10}
+    agent = q_agent(
+        coach.DQN, [8, 8], [0, 0], agent__rate_for_copying_weights_to_target=0.5, **fields
+    )
+    for agent.steps, expected in ((9, 0), (13, 4), (19, 4), (31, 7)):
+        agent.anneal()
+        assert agent.target_network.get_weights()[0].tolist() == [[expected] * 2]
+
+
+@pytest.mark.parametrize(("by_network", "taken"), [(False, {0, 1}), (True, {1})])
+def test_the_heat_up_acts_at_random_or_by_the_network(by_network, taken):
+    agent = q_agent(coach.DQN, [0, 1], [0, 0], envs=50, heatup_using_network_decisions=by_network)
+    assert set(agent.act(np.arange(50), {KEY: np.ones((50, 1), np.float32)})[:, 0]) == taken
+
+
+def test_priorities_follow_the_errors_and_weights_make_up_for_them():
+    fields = {"agent__priority_exponent": 1, "agent__importance_exponent": 1, "batch_size": 4}
+    fields |= {"num_heatup_steps": 1, "learning_rate": 1e-12, "agent__prioritized_replay": True}
+    agent = q_agent(coach.DQN, [0, 0], [0, 0], envs=2, **fields)
+    step(agent, [0, 1], [1, 1], [1, -4], [1, 1], terminated=True, ended=True)
+    for _ in range(9):
+        agent._update(1)
+    assert_allclose(agent.schedule.replay.ring.priorities(np.arange(2)), [1, 4], atol=1e-4)
+    batches = note_updates(agent)
+    agent._update(50)
+    mixed = next(batch for batch in batches if len(set(batch["reward"])) == 2)
+    assert_allclose(mixed["weight"], np.where(mixed["reward"] == 1, 1, 0.25), rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("fields", "terminated", "returns"),
+    [
+        ({}, True, [1 + 1 + 1, 2 + 2, 4]),
+        ({}, False, [3 + 1, 4 + 2, 4 + 4]),  # the last observation is worth 8
+        ({"agent__n_step": 1}, True, [1, 2, 4]),
+        (
+            {"agent__n_step": 1, "agent__bootstrap_total_return_from_old_policy": True},
+            True,
+            [3, 5, 4],
+        ),
+    ],
+)
+def test_stored_returns(fields, terminated, returns):
+    agent = q_agent(coach.MMC, [2, 1], [0, 0], **fields)
+    agent.learner.compile = lambda *_: None
+    agent.warm_up()
+    ring = agent.schedule.replay.ring
+    for time, reward in enumerate([1, 2, 4], start=1):
+        assert not ring.offered
+        last = time == 3
+        step(agent, [0], [time], [reward], [time + 1], terminated and last, ended=last)
+        agent.learn()
+    assert ring.read("return", np.arange(ring.offered)).tolist() == returns
+
+
+def test_the_actor_learns_in_every_second_update_and_only_its_own_weights():
+    agent = linear_agent(coach.TD3, problem=CONTINUOUS, num_heatup_steps=0, batch_size=1)
+    agent.warm_up()
+    before = agent.network.heads[-1].get_weights()[0]
+    moves, logged = [], []
+    for _ in range(4):
+        step(agent, [0], [1], [1], [1])
+        logged.append("actor/loss" in agent.learn())
+        moves.append((agent.network.heads[-1].get_weights()[0] != before).any())
+        before = agent.network.heads[-1].get_weights()[0]
+    assert moves == logged == [False, True, False, True]
+    assert len(agent.network.actor_weights) == 2
+
+
+def demonstration(value, steps=10):
+    actions, frames = np.ones((steps, 1)), {KEY: np.full((steps + 1, 1), value, np.float32)}
+    return Demonstration(frames, actions, 0 * actions, np.ones(steps), np.zeros(steps, bool))
+
+
+def test_a_dataset_streams_through_a_small_replay_and_some_of_it_is_held_out():
+    fields = {"agent__num_transitions_in_experience_replay": 30, "batch_size": 20}
+    agent = linear_agent(coach.BC, agent__load_memory_from_file_path="unused", **fields)
+    batches = note_updates(agent)
+    agent.demonstrate([demonstration(value) for value in range(20)], [10] * 20)
+    assert "held_out_loss" in agent.learn()
+    for _ in range(100):
+        agent.learn()
+    assert len({value for batch in batches for value in batch[KEY][:, 0]}) == 18
+    assert all(batch["action"].all() for batch in batches)
+
+
+def test_a_prefilled_replay_holds_the_actions_that_were_driven():
+    agent = linear_agent(coach.DQN, env__reward_scaling=4)
+    agent.demonstrate([demonstration(1)], [10])
+    batch = agent.batch(agent.schedule.replay, np.arange(10)).steps
+    assert (set(batch["action"][:, 0]), set(batch["reward"])) == ({0}, {0.25})
+
+
+def test_a_replay_is_capped_to_the_memory_and_says_so(monkeypatch):
+    monkeypatch.setattr(replay_schedule, "total_memory", lambda: 2 * 56 * 4096)
+    schedule = linear_agent(coach.DDPG, problem=CONTINUOUS).schedule
+    assert "replay of 10,000 episodes. It is capped at 4,096 transitions" in schedule.cap_notice()
+    assert schedule.cap_notice() is None
+
+
+@pytest.mark.parametrize(
+    ("agent", "problem", "fields", "reason"),
+    [
+        (coach.DQN, CONTINUOUS, {}, "they must be discrete"),
+        (coach.DQN, Problem(PROBLEM.inputs, (2,) * 13, ()), {}, "more than 4,096"),
+        (coach.SAC, PROBLEM, {}, "must be continuous"),
+        (coach.NAF, Problem(PROBLEM.inputs, (), (False,)), {}, "both bounds"),
+        (coach.DFP, PROBLEM, {}, "names 'measurements'"),
+        (coach.DQN, PROBLEM, {"exploration__policy": "OUProcess"}, "Use EGreedyExploration"),
+        (coach.BootstrappedDQN, PROBLEM, {"agent__num_output_head_copies": 3}, "has 3 Q heads"),
+        (coach.BC, PROBLEM, {}, "needs a dataset"),
+        (coach.NStepQ, PROBLEM, {"agent__load_memory_from_file_path": "x"}, "has no replay"),
+        (coach.DQN, PROBLEM, {"agent__num_transitions_in_experience_replay": 2}, "need 4"),
+    ],
+)
+def test_what_has_no_sense_is_refused(agent, problem, fields, reason):
+    with pytest.raises(InputError, match=reason) as error:
+        linear_agent(agent, problem=problem, **fields).warm_up()
+    assert "\x1b" not in str(error.value)
+
+
+def test_a_value_bootstraps_through_time_limits(tmp_path):
+    fields = {"agent__num_steps_between_copying_online_weights_to_target": 32}
+    preset = small_preset(Forever, coach.DQN, agent__discount=0.9, **QUICK | fields)
+    preset.learning_rate = 0.05
+    coach.train(preset, steps=3000, experiment_path=tmp_path)
+    last = json.loads((tmp_path / "signals.jsonl").read_text().splitlines()[-1])
+    assert last["mean_q"] == pytest.approx(10, abs=0.3)  # were the limit terminal, under 4
+
+
+def test_replayed_sequences_teach_a_memory(tmp_path):
+    preset = small_preset(Recall, coach.DQN, agent__middleware_type=MiddlewareTypes.LSTM, **QUICK)
+    preset.agent.lstm_units, preset.agent.sequence_length, preset.agent.burn_in_steps = 16, 2, 2
+    preset.agent.num_steps_between_copying_online_weights_to_target = 64
+    preset.stop_at_return, preset.evaluation_episodes = 1, 16
+    assert (
+        coach.train(preset, steps=4000, experiment_path=tmp_path).summary["evaluation_return"] == 1
+    )
+
+
+@pytest.mark.parametrize(
+    ("agent", "level", "fields"),
+    [
+        (
+            coach.Rainbow,
+            Lottery,
+            {"exploration__policy": "ApproximatedThompsonSamplingUsingDropout"},
+        ),
+        (coach.NEC, Lottery, {"exploration__policy": "Boltzmann"}),
+        (coach.SAC, Aim, {"batch_size": 8}),
+    ],
+)
+def test_a_run_repeats_on_workers_and_loads_and_resumes(cli, tmp_path, agent, level, fields):
+    summaries = []
+    for workers in (1, 2):
+        preset = small_preset(level, agent, **QUICK | fields)
+        preset.env.envs_per_worker //= workers
+        run = coach.train(preset, steps=160, workers=workers, experiment_path=f"run{workers}")
+        summaries.append((run.summary["weights_sha256"], run.summary["evaluation_return"]))
+    assert summaries[0] == summaries[1]
+    env = level()
+    assert env.action_space.contains(coach.load_policy("run1", "best").act(env.reset(seed=0)[0]))
+    resumed = cli("--resume", "run1", "--steps", 320, "--json")
+    assert json.loads(resumed.stdout)["updates"] == 2 * run.summary["updates"] == 48
+
+
+def test_offline_steps_count_updates(cli):
+    preset = small_preset(Aim, coach.BC, agent__load_memory_from_file_path="aim")
+    low, high = Aim.action_space.low, Aim.action_space.high
+    record(
+        preset, "aim", lambda cue: np.float32(low + (0.25 + cue / 2) * (high - low)), episodes=20
+    )
+    summary = coach.train(preset, steps=150, experiment_path="run").summary
+    assert (summary["env_steps"], summary["updates"]) == (0, 150)
+    assert summary["held_out_loss"] < 1e-3
+    assert summary["evaluation_return"] > -1
+    assert "Resuming at update 150" in cli("--resume", "run", "--steps", 160).stdout
+
+
+def test_an_action_of_many_parts_is_one_option():
+    agent = linear_agent(coach.DQN, problem=Problem(PROBLEM.inputs, (3, 2, 2), ()))
+    every = agent.finish(np.arange(12)[:, None])
+    assert every[7].tolist() == [1, 1, 1]
+    assert agent.option_of({"action": every}).numpy().tolist() == list(range(12))
