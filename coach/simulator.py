@@ -25,7 +25,7 @@ class Simulator(ABC):
     - `life_lost`: true ends the episode for learning, while the game and its score go on.
 
     An environment with a method `autopilot()`, which returns a good action for its current state,
-    can record its own demonstrations.
+    can record its own demonstrations. `get_keys_to_action()`, as in gymnasium, gives it keys.
     """
 
     name: str
@@ -33,6 +33,9 @@ class Simulator(ABC):
 
     notice: str = ""
     """Something the user must know, printed as the first line of a run."""
+
+    play_notice: str = ""
+    """Something that a person at the keyboard must know."""
 
     needs_process: bool = False
     """Never step these environments in the learner's process."""

@@ -17,6 +17,7 @@ from coach.simulator import Env, Simulator
 
 from .arguments import blaming, keywords, refuse_unknown
 from .atari_levels import AtariLevel
+from .keys import Keys, joystick
 
 Frame = NDArray[np.uint8]
 
@@ -188,6 +189,9 @@ class AtariGame(gymnasium.Env[Frame, np.int64]):
 
     def get_action_meanings(self) -> list[str]:
         return self._action_names
+
+    def get_keys_to_action(self) -> dict[Keys, int]:
+        return joystick(self._action_names)
 
     def _choose_variant(self, game: str, mode: int | None, difficulty: int | None) -> None:
         for name, value, offered, choose in (

@@ -16,10 +16,23 @@ from coach.simulator import Env, Simulator
 
 from . import doom_engine
 from .doom_scenario import Scenario
+from .keys import DOWN, FIRE, LEFT, RIGHT, UP, Keys
 
 Frame = NDArray[np.uint8]
 
 _ENGINE_FAILURES = (vizdoom.ViZDoomErrorException, vizdoom.ViZDoomUnexpectedExitException)
+_KEYS = {
+    "ATTACK": FIRE,
+    "MOVE_FORWARD": UP,
+    "MOVE_BACKWARD": DOWN,
+    "TURN_LEFT": LEFT,
+    "TURN_RIGHT": RIGHT,
+    "MOVE_LEFT": LEFT + "q",
+    "MOVE_RIGHT": RIGHT + "e",
+    "USE": "f",
+}
+"""Each of these buttons takes the first of its keys that an earlier one has not."""
+_SPARE_KEYS = "1234567890rtyuiopghjklzxcvbnm,./;'[]-="
 
 
 class DoomSimulator(Simulator):
@@ -105,6 +118,14 @@ class DoomGame(gymnasium.Env[Frame, np.int64]):
 
     def get_action_meanings(self) -> list[str]:
         return ["NOOP", *(button.name for button in self.game.get_available_buttons())]
+
+    def get_keys_to_action(self) -> dict[Keys, int]:
+        buttons = self.get_action_meanings()
+        keys: dict[Keys, int] = {(): 0}
+        for button in dict.fromkeys([*filter(buttons.__contains__, _KEYS), *buttons[1:]]):
+            free = next(key for key in _KEYS.get(button, "") + _SPARE_KEYS if (key,) not in keys)
+            keys[free,] = buttons.index(button)
+        return keys
 
     def close(self) -> None:
         if self._stop_engine is not None:

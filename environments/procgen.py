@@ -21,6 +21,7 @@ from coach.simulator import Env, Simulator
 
 from .arguments import refuse_unknown
 from .extras import missing_extra
+from .keys import Keys, joystick
 
 Frames = NDArray[np.uint8]
 MakePool = Callable[..., Any]
@@ -57,7 +58,10 @@ _OPTIONS = (
     "restrict_themes",
 )
 _FRAME_SHAPE = (64, 64, 3)
-_ACTIONS = 15
+_MOVES = ("DOWNLEFT", "LEFT", "UPLEFT", "DOWN", "NOOP", "UP", "DOWNRIGHT", "RIGHT", "UPRIGHT")
+_BUTTONS = {"D": " ", "A": "z", "W": "x", "S": "c", "Q": "q", "E": "e"}
+"""Procgen's names for them, and their keys here. D fires."""
+_ACTIONS = len(_MOVES) + len(_BUTTONS)
 _SEEDS = 2**31 - 1
 _SEQUENCE_STRIDE = 997
 """What Procgen adds to a level's seed to get the next in a sequence."""
@@ -186,6 +190,13 @@ class ProcgenGame(gymnasium.Env[Frames, np.int64]):
 
     def render(self) -> Any:
         return self._frame
+
+    def get_action_meanings(self) -> list[str]:
+        return [*_MOVES, *(f"button {name}" for name in _BUTTONS)]
+
+    def get_keys_to_action(self) -> dict[Keys, int]:
+        buttons = enumerate(_BUTTONS.values(), len(_MOVES))
+        return joystick(_MOVES) | {(key,): action for action, key in buttons}
 
     def close(self) -> None:
         self._first_levels = self._playing = None  # A pool's thread ends with it.

@@ -6,18 +6,17 @@ from argparse import Namespace
 from typing import Any
 
 from coach.catalog import find_preset, shipped_presets
+from coach.cli import recording
+from coach.cli.parsing import Result
 from coach.cli.presets import chosen_preset, with_flags
 from coach.errors import InputError
 from coach.parameters import Preset
 from coach.parameters.base import as_json
 from coach.parameters.validation import validate
-from coach.registry import AGENTS
 from coach.training.console import Console, number
 from coach.training.folder import Destination, SavedRun
 from coach.training.regression import Verdict, as_test, run_test
 from coach.training.runs import evaluate_saved, run_preset
-
-Result = tuple[int, Any]
 
 
 def list_presets(flags: Namespace) -> Result:
@@ -25,8 +24,7 @@ def list_presets(flags: Namespace) -> Result:
     if not flags.json:
         width = max(len(entry["name"]) for entry in entries)
         for entry in entries:
-            note = "" if entry["runnable"] else " (Its agent is not implemented yet.)"
-            print(f"{entry['name']:{width}}  {entry['description']}{note}")
+            print(f"{entry['name']:{width}}  {entry['description']}")
     return 0, entries
 
 
@@ -38,7 +36,6 @@ def _entry(name: str, preset: Preset) -> dict[str, Any]:
         "environment": preset.env.type,
         "level": preset.env.level,
         "test_tier": preset.test_tier if preset.test else None,
-        "runnable": preset.agent.type not in AGENTS.planned,
     }
 
 
@@ -52,6 +49,9 @@ def print_parameters(flags: Namespace) -> Result:
 def train(flags: Namespace) -> Result:
     saved = None if flags.resume is None else SavedRun(flags.resume)
     preset = chosen_preset(flags, saved)
+    if not saved and recording.wants_keyboard(preset):
+        return recording.play(flags)
+    recording.refuse_play_flags(flags)
     where = saved or _destination(flags) or Destination.named(type(preset).__name__)
     run = run_preset(preset, where, Console(summary=not flags.no_summary))
     return 0, run.summary | {"path": str(run.path)}

@@ -2,9 +2,12 @@
 
 import argparse
 from importlib import metadata
-from typing import NoReturn
 
-from coach.errors import InputError, did_you_mean
+from coach.cli.parsing import Parser, Tool, number, refuse, whole_number
+from coach.cli.recording import RECORD, refuse_play_flags
+from coach.errors import InputError
+
+TOOLS: dict[str, Tool] = {"record": RECORD}
 
 _EXAMPLES = """\
 examples:
@@ -17,6 +20,7 @@ exit status: 0 done, 1 failed, 2 the input was refused, 130 interrupted after sa
 
 _REFUSED_WITH = {
     "resume": ("experiment_name", "experiment_path", "checkpoint_restore_dir", "seed"),
+    "play": ("agent_type", "exploration_policy_type"),
     "evaluate": (
         "experiment_name",
         "experiment_path",
@@ -29,37 +33,14 @@ _REFUSED_WITH = {
 _ONLY_WITH = {"tier": "test", "checkpoint": "evaluate"}
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message}. See coach --help.")
-
-
-def _whole_number(text: str) -> int:
-    """Also 1e6 and 200_000."""
-    try:
-        return int(text)
-    except ValueError:
-        if (value := _number(text)).is_integer():
-            return int(value)
-    raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
-
-
-def _number(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number") from None
-
-
-def make_parser() -> argparse.ArgumentParser:
-    parser = _Parser(
+def make_parser() -> Parser:
+    tools = "".join(f"  coach {name:12}{tool.summary}\n" for name, tool in TOOLS.items())
+    parser = Parser(
         prog="coach",
-        usage="coach -p PRESET [options]\n       coach (-l | --test | --resume FOLDER | "
-        "--evaluate -crd FOLDER) [options]",
+        usage="coach -p PRESET [options]\n       coach (-l | --test | --play | --resume FOLDER | "
+        "--evaluate -crd FOLDER) [options]\n       coach TOOL [options]",
         description="Train reinforcement-learning agents from presets.",
-        epilog=_EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
+        epilog=f"tools, each with its own --help:\n{tools}\n{_EXAMPLES}",
     )
     parser.add_argument("--version", action="version", version=metadata.version("coach-toolkit"))
 
@@ -69,6 +50,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--print_parameters", action="store_true", help="print the preset's parameters")
     add("--test", action="store_true", help="prove that presets still learn")
     add("--evaluate", action="store_true", help="evaluate the run that -crd names")
+    add("--play", action="store_true", help="play from the keyboard, and record a dataset")
     add("--resume", metavar="FOLDER", help="go on with a run; --steps is then the new total")
 
     add = parser.add_argument_group("the preset").add_argument
@@ -83,11 +65,11 @@ def make_parser() -> argparse.ArgumentParser:
         help='set fields last, as in "agent.discount=0.9; seed=1"')
 
     add = parser.add_argument_group("the run").add_argument
-    add("-n", "--num_workers", type=_whole_number, metavar="N", help="worker processes")
-    add("--steps", type=_whole_number, metavar="N", help="stop after N environment steps")
-    add("--seconds", type=_number, metavar="S", help="stop after S seconds of training")
-    add("--seed", type=_whole_number, metavar="N", help="make the run repeat bit for bit")
-    add("-s", "--save_model_sec", type=_number, metavar="S", help="seconds between checkpoints")
+    add("-n", "--num_workers", type=whole_number, metavar="N", help="worker processes")
+    add("--steps", type=whole_number, metavar="N", help="stop after N environment steps")
+    add("--seconds", type=number, metavar="S", help="stop after S seconds of training")
+    add("--seed", type=whole_number, metavar="N", help="make the run repeat bit for bit")
+    add("-s", "--save_model_sec", type=number, metavar="S", help="seconds between checkpoints")
     add("-crd", "--checkpoint_restore_dir", metavar="FOLDER", help="start from this run's weights")
     add("--checkpoint", choices=("latest", "best"), help="the one to evaluate (default: latest)")
     add("--tier", choices=("quick", "long", "all"), help="the tests to run (default: quick)")
@@ -100,24 +82,41 @@ def make_parser() -> argparse.ArgumentParser:
     add = output.add_argument
     add("-tb", "--tensorboard", action="store_const", const=True, help="write TensorBoard events")
     add("-dg", "--dump_gifs", action="store_true", help="write evaluation.gif, whatever the preset")
-    add("--json", action="store_true", help="print one JSON document, and the rest to stderr")
     add("-ns", "--no_summary", action="store_true", help="leave out the closing figures")
-    add("-v", "--verbose", action="store_true", help="show TensorFlow's messages and tracebacks")
+    _add_common_flags(output)
+
+    add = parser.add_argument_group("keyboard play").add_argument
+    add("-o", "--output", metavar="FOLDER", help="the new dataset (default: one in datasets/)")
+    add("--episodes", type=whole_number, metavar="N", help="stop after N episodes")
     # fmt: on
+    parser.set_defaults(tool=None)
     return parser
 
 
+def make_tool_parser(name: str) -> Parser:
+    tool = TOOLS[name]
+    parser = Parser(prog=f"coach {name}", description=f"{tool.summary.capitalize()}.")
+    tool.add_flags(parser)
+    _add_common_flags(parser)
+    parser.set_defaults(tool=tool)
+    return parser
+
+
+def _add_common_flags(group: argparse._ActionsContainer) -> None:
+    add = group.add_argument
+    add("--json", action="store_true", help="print one JSON document, and the rest to stderr")
+    add("-v", "--verbose", action="store_true", help="show TensorFlow's messages and tracebacks")
+
+
 def parse(arguments: list[str]) -> argparse.Namespace:
-    parser = make_parser()
-    flags, unknown = parser.parse_known_args(arguments)
-    if unknown:
-        known = parser._option_string_actions
-        hint = did_you_mean(unknown[0], known) if unknown[0].startswith("-") else ""
-        raise InputError(f"{unknown[0]!r} is not a flag.{hint or ' See coach --help.'}")
+    if arguments and arguments[0] in TOOLS:
+        return make_tool_parser(arguments[0]).read(arguments[1:])
+    flags = make_parser().read(arguments, TOOLS)
     for command, others in _REFUSED_WITH.items():
-        for other in others:
-            if getattr(flags, command) and getattr(flags, other) is not None:
-                raise InputError(f"--{other} does not go with --{command}.")
+        if getattr(flags, command):
+            refuse(flags, others, f"does not go with --{command}")
+    if flags.list or flags.print_parameters or flags.test or flags.evaluate or flags.resume:
+        refuse_play_flags(flags)
     for flag, command in _ONLY_WITH.items():
         if getattr(flags, flag) and not getattr(flags, command):
             raise InputError(f"--{flag} goes only with --{command}.")

@@ -5,11 +5,12 @@ import os
 import sys
 import traceback
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 
-from coach.cli import commands
+from coach.cli import commands, recording
 from coach.cli.flags import make_parser, parse
+from coach.cli.parsing import Result
 from coach.errors import CoachError, InputError
 
 FAILED, REFUSED, INTERRUPTED = 1, 2, 130
@@ -44,8 +45,13 @@ def _run(flags: Namespace) -> int:
         "print_parameters": commands.print_parameters,
         "test": commands.test,
         "evaluate": commands.evaluate,
+        "play": recording.play,
     }
-    command = next((by_flag[flag] for flag in by_flag if getattr(flags, flag)), commands.train)
+    command: Callable[[Namespace], Result]
+    if flags.tool:
+        command = flags.tool.run
+    else:
+        command = next((by_flag[flag] for flag in by_flag if getattr(flags, flag)), commands.train)
     if flags.json:
         with _all_output_to_stderr():
             status, result = command(flags)

@@ -5,7 +5,7 @@ from argparse import Namespace
 from coach import parameters
 from coach.catalog import find_preset
 from coach.errors import InputError, did_you_mean
-from coach.parameters import Preset
+from coach.parameters import ExplorationParameters, Human, Preset
 from coach.parameters.imports import import_object
 from coach.parameters.overrides import apply_overrides
 from coach.parameters.preset import PARTS, set_part
@@ -29,14 +29,19 @@ _FIELD_FLAGS = {
 
 def chosen_preset(flags: Namespace, saved: SavedRun | None = None) -> Preset:
     """That of -p, or of the saved run, or of -at, -et and -ept; with the flags applied."""
+    given = vars(flags)
     if flags.preset:
         return with_flags(find_preset(flags.preset[0]), flags)
     if saved:
         preset = saved.preset()
-        if flags.steps is not None or flags.seconds is not None:  # a new budget replaces the old
+        if given.get("steps") is not None or given.get("seconds") is not None:  # a new budget
             preset.num_env_steps = preset.max_seconds = preset.num_episodes = None
         return with_flags(preset, flags)
     parts = _part_classes(flags)
+    if "env" in parts and (given["play"] or parts.get("agent") is Human):
+        parts = {"agent": Human, "exploration": ExplorationParameters} | parts
+    elif given["play"]:
+        raise InputError("Say what to play: a preset with -p, or an environment class with -et.")
     if len(parts) < len(_PART_FLAGS):
         raise InputError(
             "Name a preset with -p (`coach -l` lists them), or give all of -at, -et and -ept."
@@ -47,16 +52,17 @@ def chosen_preset(flags: Namespace, saved: SavedRun | None = None) -> Preset:
 def with_flags(preset: Preset, flags: Namespace) -> Preset:
     if not PARTS.keys() <= vars(preset).keys():
         return preset  # validation explains this
+    given = vars(flags)  # a tool has only some of the flags
     for name, cls in _part_classes(flags).items():
         set_part(preset, name, cls)
     for field, flag in _FIELD_FLAGS.items():
-        if getattr(flags, flag) is not None:
-            setattr(preset, field, getattr(flags, flag))
+        if given.get(flag) is not None:
+            setattr(preset, field, given[flag])
     if flags.level is not None:
         preset.env.level = flags.level
-    if flags.tensorboard:
+    if given.get("tensorboard"):
         preset.visualization.tensorboard = True
-    if flags.dump_gifs:
+    if given.get("dump_gifs"):
         preset.visualization.dump_gifs = True
     for text in flags.custom_parameter or []:
         apply_overrides(preset, text)
@@ -64,7 +70,7 @@ def with_flags(preset: Preset, flags: Namespace) -> Preset:
 
 
 def _part_classes(flags: Namespace) -> dict[str, type]:
-    names = {part: getattr(flags, flag) for part, flag in _PART_FLAGS.items()}
+    names = {part: vars(flags).get(flag) for part, flag in _PART_FLAGS.items()}
     return {part: _class_named(part, name) for part, name in names.items() if name is not None}
 
 

@@ -2,6 +2,7 @@
 
 from coach.demonstrations.autopilot import Autopilot
 from coach.demonstrations.ensure import ensure_dataset
+from coach.demonstrations.keyboard import is_played, play
 from coach.demonstrations.players import Moment, Move, Player
 from coach.demonstrations.reader import Demonstrations
 from coach.demonstrations.recorder import Recording, record
@@ -14,5 +15,7 @@ __all__ = [
     "Player",
     "Recording",
     "ensure_dataset",
+    "is_played",
+    "play",
     "record",
 ]

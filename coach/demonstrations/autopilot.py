@@ -1,7 +1,7 @@
 """An environment's own autopilot, pushed off its course so that it shows how to get back.
 
 An imitator that has seen only flawless driving is lost after its first error. So the recording
-disturbs what is driven, and keeps what the autopilot wanted (Codevilla et al., 2018).
+disturbs what is driven, and keeps what the autopilot wanted.
 """
 
 from collections.abc import Callable, Iterator

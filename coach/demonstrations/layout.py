@@ -1,6 +1,7 @@
 """Where a Minari dataset keeps what, and what Coach adds to it."""
 
 import os
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -59,6 +60,10 @@ def dataset_folder(name: PathLike) -> Path:
     if os.path.isfile(path):  # noqa: PTH113 - never raises
         raise InputError(f"{path} is a file. A dataset is a folder, which has {DATA}/{METADATA}.")
     return path
+
+
+def new_folder(name: str) -> Path:
+    return Path("datasets", f"{name}_{time.strftime('%Y-%m-%d_%H-%M-%S')}")
 
 
 def is_vacant(folder: Path) -> bool:

@@ -89,7 +89,7 @@ def record(
 
     with ExitStack() as stack:
         seed_global_generators(derive_seed(seed, _STREAM))
-        with _blaming_the_environment():
+        with blaming_the_environment():
             group = SingleEnvs(simulator, range(1), stack)
         stack.enter_context(closing(player)).open(simulator, group.envs[0])
         session = _Session(group, player, folder)
@@ -130,7 +130,7 @@ class _Session:
                 if (move := self._player.act(moment)) is None:
                     return
                 self._rows.check(move)
-                with _blaming_the_environment():
+                with blaming_the_environment():
                     ((observation, reward, *ends, info),) = self._group.step([0], [move.driven])
                 moment = Moment(observation, info, moment.score + reward)
                 self.writer.add(
@@ -144,7 +144,7 @@ class _Session:
             self.writer.end()
 
     def _begin(self, seed: int) -> Moment:
-        with _blaming_the_environment():
+        with blaming_the_environment():
             moment = Moment(*self._group.reset(0, seed), score=0.0)
         self._player.begin(seed)
         self.writer.begin(seed, self._rows.first(moment))
@@ -153,7 +153,7 @@ class _Session:
 
 
 @contextmanager
-def _blaming_the_environment() -> Iterator[None]:
+def blaming_the_environment() -> Iterator[None]:
     try:
         yield
     except CoachError:

@@ -6,10 +6,11 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from coach.errors import InputError
 
+from ..keys import DOWN, LEFT, RIGHT, UP, Keys
 from .settings import Settings
 from .task import FRONT_CAMERA, RUN_UP_STEPS, STEP_SECONDS, Controls, Image, Telemetry, reward
 from .trail import Trail
@@ -77,6 +78,16 @@ class DrivingEnv(gymnasium.Env[Any, ArrayLike], ABC):
         self._require_reset()
         picture = self._pictures[FRONT_CAMERA]
         return picture.copy() if picture.ndim == 3 else np.dstack([picture] * 3)
+
+    def get_keys_to_action(self) -> dict[Keys, NDArray[np.float32]]:
+        """Coach's nine actions: full throttle, half the brake, and half the steering lock."""
+        pedals: dict[Keys, float] = {(): 0, (UP,): 1, (DOWN,): -0.5}
+        wheel: dict[Keys, float] = {(): 0, (LEFT,): -0.5, (RIGHT,): 0.5}
+        return {
+            pedal + turn: np.array([pedals[pedal], wheel[turn]], np.float32)
+            for pedal in pedals
+            for turn in wheel
+        }
 
     def _observe(self) -> Any:
         self._pictures = self._look()

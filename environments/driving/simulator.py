@@ -27,6 +27,8 @@ class DrivingSimulator(Simulator):
         self.label_images = frozenset(name for name in cameras if cameras[name].sees is Sees.TAGS)
         if is_opendrive(settings.level):
             read_opendrive(settings.level)  # refuses a bad file before any worker starts
+        if not settings.allow_braking:
+            self.play_notice = "Braking only coasts here. To brake: -cp env.allow_braking=True"
         if servers:
             self.name, self.notice = "CARLA", f"Driving in CARLA, on {servers}."
             self.needs_process = self.costly = True

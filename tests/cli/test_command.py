@@ -38,8 +38,8 @@ def parameters(cli, *arguments):
 
 def test_the_list(cli):
     assert "Carla_A3C" in cli("-l").stdout
-    runnable = {each["name"]: each["runnable"] for each in json.loads(cli("-l", "--json").stdout)}
-    assert (runnable["Carla_A3C"], runnable["Carla_BC"]) == (True, False)
+    agents = {each["name"]: each["agent"] for each in json.loads(cli("-l", "--json").stdout)}
+    assert (agents["Carla_A3C"], agents["Carla_BC"]) == ("ActorCriticAgent", "BCAgent")
 
 
 def test_only_given_flags_override_and_cp_comes_last(cli):
@@ -69,7 +69,6 @@ def test_a_preset_file_as_people_save_it(cli, encoding):
     ("arguments", "message"),
     [
         ("-p Carla_A3X", "Did you mean 'Carla_A3C'?"),
-        ("-p Carla_DDPG", "DDPGAgent is not implemented yet"),
         ("-p Carla_A3C -lvl town9", "town1"),
         ("-p Carla_A3C -n 2 -cp env.servers=['127.0.0.1:1']", "env.servers has 1 address"),
         ("-p CartPole_A3C -lvl CartPol-v1", "CartPole"),
