@@ -4,6 +4,7 @@ Minari's own writer takes whole episodes, and stores images raw or as JPEG. Thes
 deflated and have checksums, which HDF5 undoes for any reader.
 """
 
+import errno
 import fcntl
 import os
 import re
@@ -22,6 +23,8 @@ from coach.workers.spaces import Space
 
 _CHUNK_BYTES = 2**16
 _BUFFER_BYTES = 2**22
+_SPARE_BYTES = 2**26
+"""HDF5 cannot close a file once a write has failed, so it must never fill the disk."""
 
 
 class _Column:
@@ -134,6 +137,8 @@ class Writer:
 
     def _append(self, rows: Arrays) -> None:
         with self._writing():
+            if shutil.disk_usage(self._partial).free < _SPARE_BYTES:
+                raise OSError(errno.ENOSPC, "")
             for name, row in rows.items():
                 if name not in self._columns:
                     self._columns[name] = _Column(self._group, name)

@@ -9,6 +9,7 @@ from coach.errors import InputError
 from coach.problem import Array
 
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+os.environ.setdefault("SDL_FRAMEBUFFER_ACCELERATION", "0")  # MuJoCo needs OpenGL to itself
 import pygame
 
 _SIZE = (800, 600)

@@ -8,7 +8,7 @@ import minari
 import numpy as np
 import pytest
 
-from coach import InputError, RunError
+from coach import BC, InputError, RunError
 from coach.catalog import find_preset
 from coach.demonstrations import Autopilot, Moment, ensure_dataset, record
 from tests.demonstrations.helpers import read
@@ -87,12 +87,13 @@ def test_carla_bc_records_its_missing_dataset_once(in_tmp, monkeypatch):
 
 
 def test_without_an_autopilot_the_error_gives_the_commands(in_tmp):
-    preset = find_preset("CartPole_A3C")
+    preset = find_preset("Carla_BC")
+    preset.env = small_preset(Counter).env
     preset.agent.load_memory_from_file_path = "datasets/pole.p"
     with pytest.raises(InputError, match="no autopilot") as error:
         ensure_dataset(preset, print)
     assert "`coach record -crd RUN -o datasets/pole`" in str(error.value)
-    assert "`coach --play -p CartPole_A3C -o datasets/pole`" in str(error.value)
+    assert "`coach --play -p Carla_BC -o datasets/pole`" in str(error.value)
     assert list(in_tmp.iterdir()) == []
 
 
@@ -100,7 +101,7 @@ def test_an_interrupted_automatic_recording_leaves_nothing(in_tmp):
     class Interrupted(Counter):
         autopilot = failing_at(12, KeyboardInterrupt)
 
-    preset = small_preset(Interrupted, agent__load_memory_from_file_path="set")
+    preset = small_preset(Interrupted, BC, agent__load_memory_from_file_path="set")
     with pytest.raises(KeyboardInterrupt):
         ensure_dataset(preset, print)
     assert list(in_tmp.iterdir()) == []
@@ -127,6 +128,17 @@ def test_a_failing_environment_keeps_the_steps_before(in_tmp, fault, error, mess
     with pytest.raises(error, match=message):
         record(preset, "set", lambda observation: 0)
     assert [len(each.rewards) for each in read("set", preset)] == [2]
+
+
+def test_a_filling_disk_keeps_the_steps_before(in_tmp, monkeypatch):
+    def player(observation):
+        if observation[0] == 3:
+            monkeypatch.setattr("coach.demonstrations.writer._SPARE_BYTES", 2**62)
+        return 0
+
+    with pytest.raises(RunError, match="No space left"):
+        record(small_preset(Counter), "set", player)
+    assert [len(each.rewards) for each in read("set", small_preset(Counter))] == [3]
 
 
 def test_a_wrong_action_is_refused_before_it_is_played(in_tmp):
