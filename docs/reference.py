@@ -3,6 +3,7 @@
 import ast
 import inspect
 import itertools
+import textwrap
 from enum import Enum
 from pathlib import Path
 
@@ -17,8 +18,7 @@ INTRODUCTION = """\
 <!-- Made by docs/reference.py from the docstrings in coach/parameters/. -->
 
 Every field, with its default. A class under a heading lists only what it adds or changes. Coach
-warns when a preset sets a field that its run does not read. The fields marked "Without effect" are
-leftovers from Coach 0.9, which no run reads.
+warns when a preset sets a field that its run does not read.
 """
 
 
@@ -55,13 +55,25 @@ def section(cls, level):
     return "\n".join([title, "", about, "", "| Field | Default | Meaning |", "|-|-|-|", *rows, ""])
 
 
+def leftovers():
+    groups = {"": parameters.GeneralParameters} | {f"{name}.": cls for name, cls in PARTS.items()}
+    names = [
+        f"`{prefix}{name}`"
+        for prefix, cls in groups.items()
+        for name, meaning in docstrings(cls).items()
+        if meaning.startswith("Without effect") or meaning.endswith("Not implemented yet.")
+    ]
+    about = "No run reads these. They let presets written for Coach 0.9 load, and warn when set."
+    return "\n".join(["## Leftovers", "", about, "", textwrap.fill(", ".join(names), 100), ""])
+
+
 def page():
     classes = [getattr(parameters, name) for name in parameters.__all__]
     sections = [INTRODUCTION, section(parameters.GeneralParameters, 2)]
     for base in PARTS.values():
         sections.append(section(base, 2))
         sections += [section(cls, 3) for cls in classes if base in cls.__mro__[1:]]
-    return "\n".join(sections)
+    return "\n".join([*sections, leftovers()])
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ from coach.agents.ppo import ClippedPPOAgent, PPOAgent
 from coach.agents.sac import SACAgent
 from coach.agents.value_optimization import ValueOptimizationAgent
 from coach.exploration import Exploration
+from coach.human import HumanAgent
 from coach.networks.heads import Head
 
 __all__ = [
@@ -38,6 +39,7 @@ __all__ = [
     "DQNAgent",
     "Exploration",
     "Head",
+    "HumanAgent",
     "ImitationAgent",
     "MixedMonteCarloAgent",
     "NAFAgent",

@@ -13,10 +13,9 @@ from coach.demonstrations.metadata import Metadata, damaged, reading
 from coach.demonstrations.stored import StoredEpisode
 from coach.errors import InputError
 from coach.parameters import Preset
-from coach.problem import MASK, Array, Arrays, Demonstration
+from coach.problem import MASK, MEASUREMENTS, Array, Arrays, Demonstration
 from coach.workers.groups import Info
 from coach.workers.interface import Interface
-from coach.workers.observations import MEASUREMENTS
 from coach.workers.observer import Measurements, Observer, ends_learning
 
 

@@ -8,9 +8,8 @@ import numpy as np
 from coach.demonstrations import layout
 from coach.demonstrations.players import Moment, Move
 from coach.errors import InputError, RunError
-from coach.problem import MASK, Arrays
+from coach.problem import MASK, MEASUREMENTS, Arrays
 from coach.workers.actions import ActionCodec
-from coach.workers.observations import MEASUREMENTS
 from coach.workers.spaces import Space, leaves, pick
 
 

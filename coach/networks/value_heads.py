@@ -143,6 +143,8 @@ class NAFHead(Head):
 
     def __init__(self, problem: Problem, agent: AgentParameters, make: LayerFactory) -> None:
         super().__init__(problem, agent, make)
+        if problem.choices:
+            raise InputError("The NAF head needs continuous actions, and no discrete ones.")
         self._size = len(problem.bounded)
         self.best = make.output(self._size, agent.policy_output_gain)
         self.value = make.output(1, agent.value_output_gain)

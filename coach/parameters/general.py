@@ -93,7 +93,8 @@ class GeneralParameters(Parameters):
     """Start from the latest weights of the run in this folder."""
 
     restore_best_weights: bool = False
-    """End with the weights whose last 100 training episodes had the best mean return."""
+    """End with the weights whose last 100 training episodes had the best mean return. A
+    resumed run begins that search anew."""
 
     # The regression test
 

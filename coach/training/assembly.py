@@ -3,8 +3,9 @@
 import secrets
 from typing import TYPE_CHECKING
 
+from coach.demonstrations import is_played
 from coach.errors import InputError
-from coach.parameters import InputTypes, Preset
+from coach.parameters import Preset
 from coach.parameters.base import shipped_class
 from coach.parameters.exploration import policy_mistakes
 from coach.problem import Problem
@@ -12,7 +13,7 @@ from coach.registry import AGENTS
 from coach.simulator import Simulator
 from coach.training.console import Console
 from coach.workers.groups import find_simulator
-from coach.workers.observations import MEASUREMENTS
+from coach.workers.observer import Measurements
 from coach.workers.pool import Pool
 from coach.workers.seeds import AGENT, Episodes, derive_seed
 from coach.workers.worker import Job
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 def check_parts(preset: Preset) -> Simulator:
     """Refuse an agent, exploration, simulator or level that cannot run, and start nothing."""
     agent = preset.agent
+    if is_played(preset):
+        raise InputError("A person plays this preset, and nothing learns. Use coach --play.")
     if isinstance(agent.type, str):
         AGENTS.locate(agent.type)
     if agent._explores_by and agent.type == shipped_class(type(agent)).type:  # type: ignore[attr-defined]
@@ -50,16 +53,14 @@ class Assembly:
         """Start `envs` environments, on the preset's workers or as many as can be kept busy."""
         self.simulator.require(envs)
         preset, agent = self.preset, self.preset.agent
-        measurements = MEASUREMENTS in agent.input_types or (
-            InputTypes.Measurements in agent.input_types.values()
-        )
+        measurements = Measurements.wanted_by(agent)
         job = Job(
             preset.env,
             preset.rescaling_interpolation_type,
             self.seed,
             range(envs),
-            measurements,
-            measurements and agent.use_accumulated_reward_as_measurement,
+            measurements.added,
+            measurements.with_return,
             may_batch,
         )
         if preset.num_threads == 1 and not self.simulator.needs_process:

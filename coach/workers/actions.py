@@ -49,6 +49,13 @@ class _Values:
         self.low, self.high = space.low.astype(np.float64), space.high.astype(np.float64)
         self.whole = not np.issubdtype(space.dtype, np.floating)
         has_low, has_high = self.low > -_NO_BOUND, self.high < _NO_BOUND
+        if self.whole and space.dtype.itemsize >= 4:  # here infinity is the type's own limit
+            limits = np.iinfo(space.dtype)
+            has_low = (space.low > limits.min + 2) | (limits.min == 0)
+            has_high = space.high < limits.max - 2
+            # The nearest float to a 64-bit limit lies beyond it.
+            top = limits.max if limits.bits < 64 else np.nextafter(float(limits.max), 0)
+            self.high = np.minimum(self.high, top)
         self.bounded = has_low & has_high
         # An open side lies two units from the other one.
         low = np.where(has_low, self.low, np.where(has_high, self.high - 2, -1))
@@ -129,13 +136,20 @@ class ActionCodec:
             return [dict(zip(keys, action, strict=True)) for action in actions]
         return actions
 
-    def flatten_mask(self, mask: Any) -> Array:
+    def flatten_mask(self, mask: Any, *, may_be_empty: bool = False) -> Array:
         """One flag for each option of each choice. `None`, here or for a part, allows all.
 
-        `mask` is that flat array already, or it is nested as the action space is.
+        `mask` is that flat array already, or it is nested as the action space is. If it
+        `may_be_empty`, one that allows nothing allows all.
         """
-        nested = isinstance(mask, Mapping | tuple) and () not in self._parts
-        flat = np.concatenate(list(self._part_masks(mask))) if nested else _flags(mask)
+        is_flat = isinstance(mask, tuple) and all(map(np.isscalar, mask))
+        nested = isinstance(mask, Mapping | tuple) and not is_flat and () not in self._parts
+        flat = (
+            np.concatenate([[], *self._part_masks(mask, self.space, ())])
+            if nested
+            else _flags(mask)
+        )
+        flat = flat.astype(bool)
         if mask is None:
             return np.ones(sum(self.choices), bool)
         if flat.size != sum(self.choices):
@@ -144,17 +158,32 @@ class ActionCodec:
                 f"{sum(self.choices)}: one for each option of each discrete choice."
             )
         if not np.logical_or.reduceat(flat, np.cumsum((0, *self.choices[:-1]))).all():
+            if may_be_empty:
+                return np.ones_like(flat)
             raise InputError("The action mask allows no action. End the episode there instead.")
         return flat
 
-    def _part_masks(self, mask: Any) -> Iterator[Array]:
-        for path, part in self._parts.items():
-            if isinstance(part, _Choices):
-                try:
-                    own = pick(mask, path)
-                except (LookupError, TypeError):
-                    own = None
-                yield np.ones(sum(part.sizes), bool) if own is None else _flags(own)
+    def allows(self, mask: Any, action: Any) -> bool:
+        indices = self.encode([action])[0, : len(self.choices)].astype(int)
+        return bool(self.flatten_mask(mask)[indices + np.cumsum((0, *self.choices[:-1]))].all())
+
+    def _part_masks(self, mask: Any, space: Any, path: Path) -> Iterator[Array]:
+        def misfit(needed: str) -> InputError:
+            return InputError(f"The action mask has {mask!r} for {space}, which needs {needed}.")
+
+        if path not in self._parts:
+            keys = list(space.keys() if isinstance(space, spaces.Dict) else range(len(space)))
+            given = dict(enumerate(mask)) if isinstance(mask, list | tuple) else mask
+            given = {} if given is None else given
+            if not isinstance(given, Mapping) or given.keys() - keys:
+                raise misfit(f"a mask or None under each of {keys}")
+            for key in keys:
+                yield from self._part_masks(given.get(key), space[key], (*path, key))
+        elif isinstance(part := self._parts[path], _Choices):
+            flags = np.ones(sum(part.sizes), bool) if mask is None else _flags(mask)
+            if flags.size != sum(part.sizes):
+                raise misfit(f"{sum(part.sizes)} flags")
+            yield flags
 
 
 def _flags(mask: Any) -> Array:

@@ -1,5 +1,6 @@
 """A worker's environments behind one interface, whether they step one by one or as a batch."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any
@@ -10,6 +11,7 @@ from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
 from coach.errors import InputError
 from coach.parameters import EnvironmentParameters
+from coach.problem import MASK
 from coach.registry import SIMULATORS
 from coach.simulator import Env, Simulator
 from coach.workers.actions import ActionCodec
@@ -61,9 +63,11 @@ class SingleEnvs:
         env = self.envs[slot]
         observation, info = env.reset(seed=seed)
         if self._random_steps:
-            codec = ActionCodec(self.action_space)
+            codec = self._codec
             (no_op,) = codec.decode(np.zeros((1, len(codec.choices) + len(codec.bounded))))
             for _ in range(np.random.default_rng(seed).integers(self._random_steps + 1)):
+                if self._is_masked(no_op, info):
+                    break
                 observation, _, terminated, truncated, info = env.step(no_op)
                 if terminated or truncated:
                     return env.reset(seed=seed)
@@ -73,12 +77,22 @@ class SingleEnvs:
         """Lazily, since environments may share the array that they return."""
         for slot, action in zip(slots, actions, strict=True):
             total = 0.0
-            for _ in range(self._frame_skip):
+            for left in reversed(range(self._frame_skip)):
                 observation, reward, terminated, truncated, info = self.envs[slot].step(action)
                 total += reward.item() if isinstance(reward, np.ndarray) else float(reward)
-                if terminated or truncated or info.get("life_lost"):
+                over = terminated or truncated or info.get("life_lost")
+                if over or (left and self._is_masked(action, info)):
                     break
             yield observation, total, terminated, truncated, info
+
+    @functools.cached_property
+    def _codec(self) -> ActionCodec:
+        return ActionCodec(self.action_space)
+
+    def _is_masked(self, action: Any, info: Info) -> bool:
+        """An action is repeated only for as long as it is legal."""
+        has_mask = MASK in info and bool(self._codec.choices)
+        return has_mask and not self._codec.allows(info[MASK], action)
 
 
 class BatchedEnvs:

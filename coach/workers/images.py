@@ -1,5 +1,6 @@
 """Cropping, resizing and greying one image."""
 
+import math
 from typing import Any
 
 import cv2
@@ -45,7 +46,7 @@ class ImageFilter:
         self._size = (width, height) if width and height else None
         self._filter = _FILTERS[interpolation]
         self._crop = env.crop_observation
-        self._grey = env.grayscale and channels == 3
+        self._grey = env.grayscale and channels == 3 * math.prod(shape[:-3])
         self._reorders = last != shape
         resizes = self._size not in (None, (columns, rows))
         self.is_idle = not (self._reorders or self._crop or resizes or self._grey)
@@ -62,7 +63,8 @@ class ImageFilter:
         if self._size and frame.shape[1::-1] != self._size:
             frame = self._resize(frame, self._size)
         if self._grey:
-            frame = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
+            parts = np.split(frame, frame.shape[-1] // 3, axis=-1)  # several, if already stacked
+            frame = grey(frame) if len(parts) == 1 else np.dstack(list(map(grey, parts)))
         return np.asarray(frame if frame.ndim == 3 else frame[..., np.newaxis])
 
     def _resize(self, frame: Array, size: tuple[int, int]) -> Array:

@@ -9,10 +9,15 @@ from gymnasium import spaces
 
 from coach.errors import InputError
 from coach.parameters import EnvironmentParameters
-from coach.problem import Array, Arrays, Input, input_key
+from coach.problem import MEASUREMENTS, Array, Arrays, Input, input_key
 from coach.workers.spaces import Path, Space, leaves, pick
 
-MEASUREMENTS = "measurements"
+
+def _holds_pixels(space: spaces.Box) -> bool:
+    if space.dtype == np.uint8:
+        return bool(space.high.max() > 127)
+    is_grid = len(space.shape) >= 2 and np.issubdtype(space.dtype, np.integer)
+    return is_grid and (space.low.min(), space.high.max()) == (0, 255)
 
 
 class _Part:
@@ -23,9 +28,9 @@ class _Part:
     ) -> None:
         self.name, self.path, self.space, self.key = name, path, space, input_key(name)
         is_box = isinstance(space, spaces.Box)
-        pixels = (
-            isinstance(space, spaces.Box) and space.dtype == np.uint8 and space.high.max() > 127
-        )
+        if 0 in (space.shape or ()):
+            raise InputError(f"The observation's part {name!r} is empty: {space}. Leave it out.")
+        pixels = isinstance(space, spaces.Box) and _holds_pixels(space)
         self.dtype = np.uint8 if pixels else np.float32
         self.shape = space.shape or ()
         self.convert: Callable[[Any], Array] = self._vector if is_box else self._one_hot

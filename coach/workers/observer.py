@@ -8,11 +8,10 @@ import numpy as np
 from gymnasium import spaces
 
 from coach.errors import InputError
-from coach.parameters import AgentParameters, EnvironmentParameters, InputTypes
-from coach.problem import MASK, Array, Arrays
+from coach.parameters import AgentParameters, EnvironmentParameters
+from coach.problem import MASK, MEASUREMENTS, Array, Arrays
 from coach.workers.groups import Info
 from coach.workers.interface import Interface
-from coach.workers.observations import MEASUREMENTS
 from coach.workers.spaces import Space
 
 
@@ -25,8 +24,7 @@ class Measurements:
 
     @classmethod
     def wanted_by(cls, agent: AgentParameters) -> Self:
-        inputs = agent.input_types
-        wanted = MEASUREMENTS in inputs or InputTypes.Measurements in inputs.values()
+        wanted = MEASUREMENTS in agent.input_types
         return cls(wanted, wanted and agent.use_accumulated_reward_as_measurement)
 
     def unless_in(self, space: Space) -> Self:
@@ -76,8 +74,8 @@ class Observer:
             self._write_mask(info, ended, batch, row)
 
     def _write_mask(self, info: Info, ended: bool, batch: Arrays, row: int) -> None:
-        if self.problem.masked:  # nobody acts on an episode's last observation
-            batch[MASK][row] = self.codec.flatten_mask(None if ended else info.get(MASK))
+        if self.problem.masked:  # the last one is bootstrapped from, but may allow nothing
+            batch[MASK][row] = self.codec.flatten_mask(info.get(MASK), may_be_empty=ended)
         elif MASK in info and self.problem.choices:
             raise InputError("step gives info['action_mask'], so reset must give it too.")
 

@@ -6,13 +6,14 @@ from numpy.testing import assert_allclose
 
 import coach
 from coach import InputError, MiddlewareTypes
-from coach.agents import ActorCriticAgent, Agent, PolicyOptimizationAgent
+from coach.agents import ActorCriticAgent, Agent, Head, PolicyOptimizationAgent
 from coach.agents.policy_optimization import paced
 from coach.agents.rewards import RewardScaler
+from coach.backend import keras
 from coach.parameters.validation import validate
 from coach.problem import Problem, Steps
 from coach.training.checkpoints import Checkpoint
-from tests.agents.by_hand import PROBLEM, linear_agent, step
+from tests.agents.by_hand import KEY, PROBLEM, linear_agent, step
 from tests.toys import Aim, Doors, Forever, Recall, small_preset
 
 
@@ -90,7 +91,9 @@ def test_fragments_are_joined_into_updates():
 def scaled(rewards, **fields):
     scaler = RewardScaler(validate(small_preset("", **fields)), envs=2)
     no = np.zeros(2, bool)
-    return [scaler(Steps(np.arange(2), {}, np.array(each, float), no, no)) for each in rewards]
+    return [
+        scaler(Steps(np.arange(2), {}, np.array(each, float), no, no))["reward"] for each in rewards
+    ]
 
 
 def test_rewards_are_divided_and_then_clipped():
@@ -165,3 +168,41 @@ def test_the_learning_rate_is_paced_by_the_kl():
     assert paced(0.5, kl=0.02, max_kl=0.01) == pytest.approx(0.5 / 2**0.125)
     assert [paced(0.5, kl, max_kl=0.01) for kl in (0, 0.01, 9)] == pytest.approx([0.6, 0.5, 0.4])
     assert (paced(1, 0, max_kl=0.01), paced(0.05, 9, max_kl=0.01)) == (1, 0.05)
+
+
+class OwnValue(Head):
+    output_name = "value"
+
+    def __init__(self, problem, agent, make):
+        super().__init__(problem, agent, make)
+        self.layer = keras.layers.Dense(1, kernel_initializer="ones", kernel_regularizer="l1")
+
+    def call(self, features, legal):
+        return self.layer(features)[:, 0]
+
+
+class OwnPolicy(Head):
+    """Prefers the second action, whatever the mask."""
+
+    output_name = "policy"
+
+    def call(self, features, legal):
+        return features * [0.0, 50.0]
+
+
+def test_own_heads_are_masked_and_their_regularisers_count():
+    masked = Problem(PROBLEM.inputs, (2,), (), masked=True)
+    heads = {"agent__output_types": [OwnValue, OwnPolicy], "agent__loss_weights": [0, 0]}
+    agent = linear_agent(problem=masked, agent__policy_gradient_rescaler="GAE", **heads)
+    seen = {KEY: np.ones((1, 1), np.float32), "action_mask": np.array([[True, False]])}
+    assert agent.act(np.arange(1), seen).tolist() == [[0]]
+    batch, _ = agent.prepare(agent.blank_rollout())
+    assert agent.learner.update(agent.loss, batch, [np.arange(1)])["loss"] == pytest.approx(0.01)
+    with pytest.raises(InputError, match="need 5 logits"):
+        linear_agent(problem=Problem(PROBLEM.inputs, (5,), ()), **heads)
+
+
+def test_vtrace_leaves_the_acting_policy_to_the_loss():
+    agent = linear_agent(agent__use_vtrace=True)
+    rollout = agent.blank_rollout().with_steps(policy=np.float32([[7, 0]]))
+    assert agent.prepare(rollout)[0]["policy"].tolist() == [[7, 0]]

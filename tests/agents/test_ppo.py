@@ -15,7 +15,10 @@ from coach.training.best_weights import BestWeights
 from tests.agents.by_hand import floats, linear_agent, step
 from tests.toys import Counter, Lottery, Recall, small_preset
 
-BY_STEPS = {"agent__step_until_collecting_full_episodes": False}
+BY_STEPS = {
+    "agent__step_until_collecting_full_episodes": False,
+    "agent__num_consecutive_playing_steps": 2,
+}
 NO_CRITIC = {
     "agent__output_types": [OutputTypes.PPO],
     "agent__loss_weights": [1],

@@ -72,7 +72,9 @@ def test_the_deep_embedder_ends_at_3_by_6_by_256_on_carla():
         (image(84, 84, 4), DEFAULT_LAYERS | {"agent__embedder_complexity": "Deep"}, "93×93"),
         (VECTOR, {"agent__embedder_layers": [(4, 3, 1)]}, "gives no image"),
         (VECTOR, {"agent__input_types": {"observaton": InputTypes.Observation}}, "Did you mean"),
-        (VECTOR, {"agent__output_types": [OutputTypes.V, OutputTypes.NAF]}, "has NAF"),
+        (VECTOR, {"agent__output_types": [OutputTypes.V, OutputTypes.NAF]}, "needs continuous"),
+        (VECTOR, {"agent__middleware_type": keras.layers.Dense}, "without arguments"),
+        (VECTOR, {"agent__input_types": {"observation": dict}}, "no Keras layer"),
     ],
 )
 def test_a_network_that_cannot_be_built_is_refused(problem, fields, message):

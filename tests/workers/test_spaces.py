@@ -95,6 +95,20 @@ def test_masks_may_be_flat_or_nested():
         codec.flatten_mask({"c": [0, 0]})
 
 
+@pytest.mark.parametrize("mask", [{"gears": [1, 0]}, ([1, 0], None), {"a": [1, 0, 1], "b": [0, 1]}])
+def test_a_mask_of_the_wrong_form_is_refused(mask):
+    with pytest.raises(InputError, match="The action mask has"):
+        ActionCodec(spaces.Dict(a=spaces.Discrete(2), b=spaces.Discrete(3))).flatten_mask(mask)
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64, np.uint64])
+def test_the_limit_of_an_integer_type_is_no_bound(dtype):
+    codec = ActionCodec(spaces.Box(0, np.iinfo(dtype).max, (1,), dtype))
+    low, middle, high = codec.decode(np.float32([[-9], [2], [1e30]]))
+    assert (codec.bounded, low[0], middle[0]) == ((False,), 0, 4)
+    assert high[0] > 2e9
+
+
 def test_a_space_that_coach_cannot_use_is_named():
     with pytest.raises(InputError, match="cannot use Text"):
         ActionCodec(spaces.Dict(say=spaces.Text(5)))
