@@ -57,9 +57,10 @@ def section(cls, level):
 
 def leftovers():
     groups = {"": parameters.GeneralParameters} | {f"{name}.": cls for name, cls in PARTS.items()}
+    groups = [*groups.items(), ("env.", parameters.Carla)]
     names = [
         f"`{prefix}{name}`"
-        for prefix, cls in groups.items()
+        for prefix, cls in groups
         for name, meaning in docstrings(cls).items()
         if meaning.startswith("Without effect") or meaning.endswith("Not implemented yet.")
     ]

@@ -19,7 +19,7 @@ def is_played(preset: Preset) -> bool:
     """Whether the preset asks for the keyboard, and not for training."""
     kind = vars(preset.agent).get("type")
     named = isinstance(kind, str) and kind.lower() == HumanAgent.__name__.lower()
-    return named or kind is HumanAgent or vars(preset.env)["human_control"] is True
+    return named or kind is HumanAgent or preset.env.human_control is True
 
 
 def play(
