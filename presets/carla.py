@@ -74,8 +74,8 @@ class Carla_DDPG_Small(Preset):
 
         self.test = True
         self.test_tier = "long"
-        self.test_min_return_threshold = 5000
-        self.test_max_env_steps = 200_000
+        self.test_min_return_threshold = 10_000
+        self.test_max_env_steps = 100_000
 
 
 class Carla_BC(Preset):

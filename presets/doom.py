@@ -126,6 +126,11 @@ class Doom_Health_DFP(Preset):
         self.learning_rate = 0.0005
         self.evaluation_episodes = 10
 
+        self.test = True
+        self.test_tier = "long"
+        self.test_min_return_threshold = 1500
+        self.test_max_env_steps = 200_000
+
 
 def _small_in_colour(preset: Preset) -> None:
     """A small network on one colour frame: in grey, a monster is as dark as the wall."""

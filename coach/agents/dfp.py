@@ -27,7 +27,9 @@ class DFPAgent(FromReplay, ValueOptimizationAgent):
         path = replay.walk(ids, int(offsets[-1]))
         moved = path[:, 1:] != path[:, :-1]
         terminated = np.cumsum(moved & (ring.read("discount", path[:, :-1]) == 0), axis=1) > 0
-        now, later = (ring.read(input_key(MEASUREMENTS), at) for at in (ids, path[:, offsets]))
+        reach = np.minimum(offsets, 1 + (~terminated).sum(axis=1, keepdims=True))  # a life's end
+        rows = ids, np.take_along_axis(path, reach, axis=1)
+        now, later = (ring.read(input_key(MEASUREMENTS), at).astype(np.float32) for at in rows)
         return self.learning_noise(len(ids)) | {
             "change": (later - now[:, np.newaxis]) / np.float32(agent.measurement_scale),
             "known": (moved | terminated)[:, offsets - 1].astype(np.float32),

@@ -50,7 +50,7 @@ class DQNAgent(WithTarget, FromReplay, ValueOptimizationAgent):
         With double targets, the online network picks it (van Hasselt et al., 2016).
         """
         valuing = self.target(following(batch))
-        double = self.always_double or self.preset.agent.double_targets
+        double = self.preset.agent.double_targets or self.always_double
         return best_parts(valuing, self.network(following(batch)) if double else valuing)
 
     @staticmethod

@@ -2,12 +2,13 @@
 
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from coach.agents.actor import Actor
 from coach.agents.agent import Agent
+from coach.agents.feeder import Feeder
 from coach.agents.replay_schedule import ReplaySchedule
 from coach.agents.targets import TARGET_STATE, WithTarget
 from coach.backend import Tensor, Tensors, tf
@@ -22,7 +23,7 @@ from coach.problem import FIRST, MASK, STATE, Array, Arrays, Demonstration, Prob
 
 _BYTES_IN_ONE_CALL = 32 << 20
 _LEAST_PRIORITY = 1e-6
-_DRAWS_FOR_EACH_STREAMED_STEP = 4
+_MOST_UNOBSERVED = 32
 
 
 class FromReplay(Agent):
@@ -33,6 +34,7 @@ class FromReplay(Agent):
     """
 
     schedule: ReplaySchedule
+    imitates = False
     waits_for_episodes = False
     """Whether a step can be learned from only once `finish_episode` has seen its episode."""
 
@@ -41,8 +43,7 @@ class FromReplay(Agent):
         self._prioritized = preset.agent.prioritized_replay
         self._errors = tf.Variable(tf.zeros(0), shape=(None,), trainable=False)
         self._unobserved: list[Arrays] = []
-        self._stream: Iterator[Demonstration] | None = None
-        self._unstreamed = 0.0
+        self.feeder = Feeder(self, self.schedule, imitates=self.imitates)
 
     def make_schedule(self) -> ReplaySchedule:
         sizes = self.envs, self.network.state_size
@@ -75,7 +76,7 @@ class FromReplay(Agent):
         decision = self.actor.act(envs, observations)
         if self.steps >= self.schedule.heatup:
             return decision
-        if self.preset.heatup_using_network_decisions:
+        if self.schedule.heats_up_by_network:
             return decision | {"action": self._heatup_actor.choose(envs, decision)}
         legal = observations.get(MASK)
         return decision | {"action": random_actions(self.problem, len(envs), legal, self.random)}
@@ -88,39 +89,16 @@ class FromReplay(Agent):
         super().observe(steps)
         if self.network.normalizes and self.preset.train:
             self._unobserved.append(steps.observations)
+            if len(self._unobserved) == _MOST_UNOBSERVED:
+                self._move_statistics()
 
-    # Demonstrations
+    def _move_statistics(self) -> None:
+        if seen := self._unobserved:
+            self.network.observe({key: np.concatenate([e[key] for e in seen]) for key in seen[0]})
+            seen.clear()
 
     def demonstrate(self, episodes: Sequence[Demonstration], lengths: Sequence[int]) -> None:
-        self.fill(episodes, np.arange(len(episodes)))
-
-    def fill(self, episodes: Sequence[Demonstration], chosen: Array) -> None:
-        """Load what fits of these episodes. Without play, the others take their turns later."""
-        replay = self.schedule.replay
-        for count, index in enumerate(self.random.permutation(chosen).tolist(), start=1):
-            self.add_episode(replay, episodes[index])
-            if replay.ring.oldest:
-                self.notices.append(
-                    f"The replay is full after {count:,} of the dataset's {len(chosen):,} episodes."
-                    + ("" if self.schedule.plays else " They will stream through it.")
-                )
-                if not self.schedule.plays:
-                    rounds = (self.random.permutation(chosen).tolist() for _ in itertools.count())
-                    self._stream = map(episodes.__getitem__, itertools.chain.from_iterable(rounds))
-                break
-
-    def add_episode(self, replay: Replay, episode: Demonstration, *, observe: bool = True) -> None:
-        frames, blank = episode.frames, self.problem.blank_observations(0)
-        if self.network.normalizes and observe:
-            repeats = {key: blank[key].shape[-1] // frames[key].shape[-1] for key in frames}
-            self.network.observe({key: np.tile(frames[key], repeats[key]) for key in frames})
-        if size := self.network.state_size:
-            frames = frames | {STATE: np.zeros((len(episode.rewards) + 1, size), np.float32)}
-        fields = self.rewards.episode(episode.rewards, episode.terminated)
-        replay.add_episode(frames, fields | {"action": self.actions_of(episode).astype(np.float32)})
-
-    def actions_of(self, episode: Demonstration) -> Array:
-        return episode.driven
+        self.feeder.fill(episodes, np.arange(len(episodes)))
 
     # Learning
 
@@ -132,28 +110,23 @@ class FromReplay(Agent):
             if len(held := held[replay.is_intact(held)]) > 1:
                 self.finish_episode(replay, held)
                 replay.release(ids, since=held[0])
+        self.notices += self.schedule.news()
         if not (updates := self.schedule.updates_due()):
             return None
-        if seen := self._unobserved:
-            self.network.observe({key: np.concatenate([e[key] for e in seen]) for key in seen[0]})
-            seen.clear()
+        self._move_statistics()
         signals = None
         for done in range(0, updates, self._updates_in_one_call):
             signals = self._update(min(updates - done, self._updates_in_one_call)) or signals
         if not self.schedule.plays:
             self.steps += updates
-        if self._stream:
-            self._unstreamed += updates * size / _DRAWS_FOR_EACH_STREAMED_STEP
-            while self._unstreamed > 0:
-                self.add_episode(replay, episode := next(self._stream))
-                self._unstreamed -= len(episode.rewards)
+            self.feeder.keep_up(updates * size)
         self.anneal()
-        self._say_if_capped()
         return signals
 
     @functools.cached_property
     def _updates_in_one_call(self) -> int:
-        batch_bytes = 2 * self.preset.batch_size * self.problem.observation_bytes
+        rows = self.sequences * (2 * self.schedule.sequence_length + self.schedule.burn_in)
+        batch_bytes = rows * (self.problem.observation_bytes + 8 * self.network.state_size)
         return max(1, _BYTES_IN_ONE_CALL // batch_bytes)
 
     @property
@@ -201,7 +174,7 @@ class FromReplay(Agent):
 
     def warm_up(self) -> None:
         self.anneal()
-        self._say_if_capped()
+        self.notices += self.schedule.news()
         if self._prioritized:  # to refuse a schedule without an end before the first step
             self.annealing.value(0, self.preset.agent.final_importance_exponent)
         saved = self.random.bit_generator.state
@@ -219,7 +192,3 @@ class FromReplay(Agent):
         fields = dict.fromkeys(("reward", "discount", "return"), blank.steps["reward"])
         replay.complete(env, fields, blank.final, np.ones(1, bool))
         return self.batch(replay, env).steps
-
-    def _say_if_capped(self) -> None:
-        if notice := self.schedule.cap_notice():
-            self.notices.append(notice)

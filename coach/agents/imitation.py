@@ -18,7 +18,7 @@ from coach.networks.heads import ActionHead
 from coach.networks.learner import Signals
 from coach.networks.network import HEADS, Network
 from coach.parameters import OutputTypes
-from coach.problem import Array, Demonstration
+from coach.problem import Demonstration
 
 _UPDATES_BETWEEN_CHECKS = 10
 _HELD_OUT_MEMORY = 4
@@ -30,6 +30,7 @@ class ImitationAgent(FromReplay):
 
     heads = ("policy",)
     explores_by = ()
+    imitates = True
     horizon = 0
     uses_rewards = False
     _held_out: Replay | None = None
@@ -38,9 +39,6 @@ class ImitationAgent(FromReplay):
     def make_exploration(self, envs: int, *, training: bool) -> Exploration:
         cls = POLICIES["Greedy"] if training else self.exploration_class(training=False)
         return cls(self.problem, self.preset.exploration, envs, training=training)
-
-    def actions_of(self, episode: Demonstration) -> Array:
-        return episode.actions
 
     def demonstrate(self, episodes: Sequence[Demonstration], lengths: Sequence[int]) -> None:
         share = self.preset.agent.held_out_share
@@ -53,10 +51,10 @@ class ImitationAgent(FromReplay):
             self._held_out = Replay(self.problem, 0, ring, stride=self.schedule.sequence_length)
             for index in order[:count].tolist():
                 if ring.end < room:
-                    self.add_episode(self._held_out, episodes[index], observe=False)
+                    self.feeder.add(self._held_out, episodes[index])
         elif share:
             self.notices.append("The dataset has one episode, so there is no held-out loss.")
-        self.fill(episodes, order[count:])
+        self.feeder.fill(episodes, order[count:])
 
     def learn(self) -> Signals | None:
         signals = super().learn()

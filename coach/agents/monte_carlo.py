@@ -4,6 +4,7 @@ import numpy as np
 
 from coach.agents.dqn import DDQNAgent
 from coach.agents.from_replay import FromReplay
+from coach.agents.replay_schedule import ReplaySchedule
 from coach.agents.value_optimization import ValueOptimizationAgent
 from coach.backend import Tensor, Tensors, tf
 from coach.exploration.values import COPIES
@@ -23,11 +24,16 @@ class WithReturns(FromReplay, ValueOptimizationAgent):
 
     waits_for_episodes = True
 
-    def warm_up(self) -> None:
-        agent = self.preset.agent
+    def make_schedule(self) -> ReplaySchedule:
+        agent, schedule = self.preset.agent, super().make_schedule()
         if agent.n_step > 0 and agent.bootstrap_total_return_from_old_policy:
-            self.schedule.kept.append("best_q")
-        super().warm_up()
+            schedule.kept.append("best_q")
+        elif agent.n_step > 0:
+            self.notices.append(
+                f"The stored returns end after {agent.n_step} rewards. To finish them with a "
+                "value, set agent.bootstrap_total_return_from_old_policy."
+            )
+        return schedule
 
     def decide(self, envs: Array, observations: Arrays) -> Arrays:
         decision = super().decide(envs, observations)
@@ -41,6 +47,8 @@ class WithReturns(FromReplay, ValueOptimizationAgent):
         ring, steps = replay.ring, self.preset.agent.n_step
         rewards, discounts = ring.read("reward", ids[:-1]), ring.read("discount", ids[:-1])
         values = ring.read("best_q", ids) if "best_q" in ring else np.zeros(len(ids))
+        if np.isnan(values[0]):  # from a dataset, where nobody recorded values
+            steps = -1
         values[-1] = self.outputs_at(replay, ids[-1:])["q"].max() if discounts[-1] else 0
         returns = n_step_returns(rewards, discounts, values, steps if steps > 0 else len(ids))
         ring.write(ids[:-1], {"return": returns})

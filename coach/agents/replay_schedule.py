@@ -26,8 +26,9 @@ class ReplaySchedule(Schedule):
         """`waits` holds steps back until their episode is over."""
         self._preset, self._problem, self._envs, self._waits = preset, problem, envs, waits
         agent = preset.agent
-        self.plays = agent.collect_new_data
+        self.plays = bool(agent.collect_new_data)
         self.heatup = preset.num_heatup_steps if self.plays else 0
+        self.heats_up_by_network = self.heatup > 0 and preset.heatup_using_network_decisions
         self.sequence_length = agent.sequence_length if state_size else 1
         self.burn_in = agent.burn_in_steps if state_size else 0
         self.row_bytes = row_bytes(problem, state_size)
@@ -35,7 +36,7 @@ class ReplaySchedule(Schedule):
         self.kept = ["action"]
         """What is stored of each decision, beside the inputs."""
         self._played = self._rounds = 0
-        self._has_said_cap = False
+        self._is_new, self._has_said_cap, self._has_said_all = True, False, False
 
     @functools.cached_property
     def replay(self) -> Replay:
@@ -58,23 +59,38 @@ class ReplaySchedule(Schedule):
             waits=self._waits,
         )
 
-    def cap_notice(self) -> str | None:
-        """Once, if memory holds less than the preset asks for, or is likely to."""
+    def news(self) -> list[str]:
+        """What the user must know of the replay, each once."""
+        ring = self.replay.ring
+        if self._has_said_all or not (self._is_new or ring.has_overflowed):
+            return []
+        self._is_new, self._has_said_all = False, ring.has_overflowed
+        news = [self._cap_notice()] if self._is_capped() and not self._has_said_cap else []
+        self._has_said_cap |= bool(news)
+        if self._waits and ring.has_overflowed and self.plays and not ring.offered:
+            news.append(
+                "The replay has filled up before any episode ended, and this agent learns only "
+                "from finished ones. Give the environment a time limit, or use DQN."
+            )
+        return news
+
+    def _is_capped(self) -> bool:
+        """Whether memory holds less than the preset asks for, or is likely to."""
         agent, ring = self._preset.agent, self.replay.ring
-        wanted = agent.num_transitions_in_experience_replay
-        if wanted is None:
-            episodes = agent.num_episodes_in_experience_replay
-            capped = ring.has_overflowed or (self.plays and episodes * LONG_EPISODE > ring.capacity)
-            asked = f"{episodes:,} episodes"
+        if wanted := agent.num_transitions_in_experience_replay:
+            return bool(wanted > ring.capacity)
+        likely = wanted is None and agent.num_episodes_in_experience_replay * LONG_EPISODE
+        return ring.has_overflowed or (self.plays and likely > ring.capacity)
+
+    def _cap_notice(self) -> str:
+        agent, capacity = self._preset.agent, self.replay.ring.capacity
+        if (wanted := agent.num_transitions_in_experience_replay) is None:
+            asked = f"{agent.num_episodes_in_experience_replay:,} episodes"
         else:
-            capped = wanted > ring.capacity or (not wanted and ring.has_overflowed)
-            asked = f"{wanted:,} transitions" if wanted else "no limit"
-        if self._has_said_cap or not capped:
-            return None
-        self._has_said_cap = True
+            asked = f"{wanted:,} transitions" if wanted else "any size"
         return (
-            f"The preset asks for a replay of {asked}. It is capped at {ring.capacity:,} "
-            f"transitions ({ring.capacity * self.row_bytes / 1e9:.1f} GB), half of the memory."
+            f"The preset asks for a replay of {asked}. It is capped at {capacity:,} transitions "
+            f"({capacity * self.row_bytes / 1e9:.1f} GB), half of the memory."
         )
 
     def begin(self, envs: Array, decision: Arrays) -> None:

@@ -39,6 +39,8 @@ class SACAgent(DDPGAgent):
 
     @property
     def temperature(self) -> Tensor:
+        if not self.preset.agent.learn_temperature:
+            return float(self.preset.agent.initial_entropy_temperature)
         return tf.stop_gradient(tf.exp(self.network.log_temperature))
 
     def next_value(self, inputs: Tensors) -> Tensor:

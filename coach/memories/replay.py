@@ -49,7 +49,8 @@ class Replay:
         self.finished: list[Array] = []
         """The ids of each episode that is held back."""
         self._stacks = {input_key(name): part.stack for name, part in problem.inputs.items()}
-        self._history = max(self._stacks.values()) - 1
+        self.history = max(self._stacks.values()) - 1
+        """How many earlier rows a stack needs."""
         self._episodes, self._stride, self._waits = episodes, stride, waits
         self._current, self._times = np.full(envs, _NONE), np.zeros(envs, int)
         self._open: list[deque[int]] = [deque(maxlen=ring.capacity) for _ in range(envs)]
@@ -88,17 +89,17 @@ class Replay:
     def close_all(self) -> None:
         self.close(np.arange(len(self._current)))
 
-    def add_episode(self, frames: Arrays, fields: Arrays) -> None:
-        """A whole episode at once: [T + 1] newest frames, and [T] fields."""
+    def add_episode(self, frames: Arrays, fields: Arrays, lead: int = 0) -> None:
+        """[T + 1] newest frames and [T] fields at once. The first `lead` steps are never drawn."""
         ids = self.ring.append(len(fields["action"]) + 1)
         links = {"previous": np.maximum(ids - 1, ids[0]), "next": np.minimum(ids + 1, ids[-1])}
         self.ring.write(ids, frames | links)
         self.ring.write(ids[:-1], fields)
         self._note_starts([int(ids[0])])
         if self._waits:
-            self.finished.append(ids)
+            self.finished.append(ids[lead:])
         else:
-            self.release(ids)
+            self.release(ids[lead:])
 
     def release(self, episode: Array, since: int = 0) -> None:
         starts = episode[: -1 : self._stride]
@@ -142,9 +143,7 @@ class Replay:
 
     def is_intact(self, ids: Array, before: int = 0) -> Array:
         """Whether the stacks of these rows, and of the `before` rows before them, are all held."""
-        intact: Array = (
-            self.walk(ids, before + self._history, "previous").min(1) >= self.ring.oldest
-        )
+        intact: Array = self.walk(ids, before + self.history, "previous").min(1) >= self.ring.oldest
         return intact
 
     def draw(self, count: int, random: np.random.Generator, before: int = 0) -> Array:
@@ -163,7 +162,7 @@ class Replay:
     def inputs(self, ids: Array) -> Arrays:
         """All that the network was given at these rows."""
         inputs = {key: self.ring.read(key, ids) for key in (MASK, STATE) if key in self.ring}
-        past = self.walk(ids, self._history, "previous")
+        past = self.walk(ids, self.history, "previous")
         for key, stack in self._stacks.items():
             frames = [self.ring.read(key, past[:, age]) for age in reversed(range(stack))]
             inputs[key] = np.concatenate(frames, axis=-1) if stack > 1 else frames[0]

@@ -14,7 +14,7 @@ from coach.parameters.preset import PARTS, Preset, general_defaults, groups
 _HINTS = {
     "agent.use_measurements": "Add 'measurements': InputTypes.Measurements to agent.input_types.",
     "agent.gae_lambda": "It applies when agent.policy_gradient_rescaler is 'GAE'.",
-    "num_heatup_steps": "An on-policy agent learns only from its own actions.",
+    "num_heatup_steps": "Only an agent that plays into a replay heats up.",
     "save_model_dir": "Checkpoints go into the run folder, which -ep chooses.",
 }
 _SWITCHES = ("num_heatup_steps", "agent.async_training")

@@ -42,6 +42,11 @@ def _agent_mistakes(preset: Preset) -> Iterator[str]:
     fields = vars(preset.agent)
     if "type" not in fields:
         yield f"{type(preset.agent).__name__} names no agent: use a class such as ActorCritic."
+    if fields["collect_new_data"] is False:
+        if vars(preset)["train"] is False:
+            yield "train is False, and this agent does not play either. Use --evaluate."
+        if vars(preset)["num_episodes"] is not None:
+            yield "This agent plays no episodes to count. Set num_env_steps: it counts its updates."
     for name, default in general_defaults(type(preset.agent)).items():
         if fields[name] != default:
             yield f"agent.{name} is a general field: set {name} on the preset itself."

@@ -47,14 +47,17 @@ class Trainer:
         self._lags = may_lag and preset.seed is None
         self._evaluator = Evaluator(assembly, pool if assembly.simulator.costly else None)
         self._evaluation_periods = {
-            "steps": Period(_steps_between_evaluations(preset), counters.steps),
-            "episodes": Period(preset.evaluate_every_x_episodes, counters.episodes),
+            "steps": Period(_steps_between_evaluations(preset, counters.plays), counters.steps),
+            "episodes": Period(
+                counters.plays and preset.evaluate_every_x_episodes, counters.episodes
+            ),
             "updates": Period(preset.evaluate_every_x_training_iterations, counters.updates),
         }
         seconds_between_saves = preset.save_model_sec or DEFAULT_SECONDS_BETWEEN_SAVES
         self._save_period = Period(seconds_between_saves, counters.seconds)
         self._history = History(folder, preset.visualization, counters)
-        self._best = BestWeights(agent.network) if preset.restore_best_weights else None
+        keeps_best = counters.plays and preset.restore_best_weights
+        self._best = BestWeights(agent.network) if keeps_best else None
         self._interrupts = Interrupts()
         self._returns, self._lengths = np.zeros(pool.size), np.zeros(pool.size, int)
         self._warned = False
@@ -72,8 +75,9 @@ class Trainer:
                 reason = self._train()
             finally:
                 self._save()
-            self._warn_of_unread_fields()
-            if self._learns and self.counters.env_steps and not self.counters.updates:
+            if not self._learns:  # otherwise only an update shows what is read
+                self._warn_of_unread_fields()
+            elif self.counters.env_steps and not self.counters.updates:
                 self._console.warn(
                     "The run ended before its first update. This agent waits for more steps, or "
                     "for whole episodes."
@@ -135,8 +139,8 @@ class Trainer:
             self.counters.updates = self._agent.learner.updates
             self._history.signals(signals)
             self.signals |= signals
-            self._pass_on_notices()
             self._warn_of_unread_fields()
+        self._pass_on_notices()
 
     def _reaches_goal(self) -> bool:
         """Evaluate. One lucky evaluation is not enough: fresh episodes must confirm it."""
@@ -205,11 +209,11 @@ def training_episodes(counters: Counters) -> Episodes:
     return Episodes(first_episode=counters.env_steps + 1 if counters.env_steps else 0)
 
 
-def _steps_between_evaluations(preset: Preset) -> int:
+def _steps_between_evaluations(preset: Preset, plays: bool) -> int:
     has_period = (
         preset.evaluate_every_x_steps
         or preset.evaluate_every_x_training_iterations
-        or preset.evaluate_every_x_episodes != Preset.evaluate_every_x_episodes
+        or (plays and preset.evaluate_every_x_episodes != Preset.evaluate_every_x_episodes)
     )
     if has_period or preset.stop_at_return is None:
         return preset.evaluate_every_x_steps

@@ -1,6 +1,7 @@
 """A trained policy, for use outside Coach."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from coach.catalog import PresetLike, find_preset
 from coach.errors import InputError
 from coach.parameters import Preset
 from coach.parameters.validation import validate
-from coach.problem import MASK
+from coach.problem import MASK, MEASUREMENTS
 from coach.training.assembly import build_agent
 from coach.training.checkpoints import Checkpoint
 from coach.training.folder import PathLike, SavedRun
@@ -28,6 +29,7 @@ class Policy:
         checkpoint.load_into(agent.network)
         self._actor = agent.make_actor(envs=1, seed=0)
         self._observations = problem.blank_observations(1)
+        self._measures = MEASUREMENTS in problem.inputs
         self._env = np.zeros(1, int)
         self.reset()
 
@@ -38,6 +40,14 @@ class Policy:
 
     def act(self, observation: Any, action_mask: Any = None) -> Any:
         """A member of the action space, for one observation as the environment gives it."""
+        if self._measures and not (
+            isinstance(observation, Mapping) and MEASUREMENTS in observation
+        ):
+            raise InputError(
+                "This policy also sees measurements: give it {'observation': …, 'measurements': "
+                "…}, with info['measurements'], followed by the episode's return so far if the "
+                "preset sets agent.use_accumulated_reward_as_measurement."
+            )
         if MASK in self._observations:
             self._observations[MASK][0] = self._codec.flatten_mask(action_mask)
         elif action_mask is not None:

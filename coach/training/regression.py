@@ -45,6 +45,8 @@ def as_test(preset: Preset, steps: int | None = None, workers: int | None = None
     test.test_num_workers = workers or test.test_num_workers
     if test.test_max_env_steps:
         test.num_env_steps = test.test_max_env_steps
+    elif not test.agent.collect_new_data:
+        raise InputError(f"{type(test).__name__} plays no episodes: set test_max_env_steps.")
     else:
         test.num_episodes = test.test_max_step_threshold
         test.evaluate_every_x_episodes = max(1, test.num_episodes // 10)

@@ -50,7 +50,7 @@ class _Values:
         self.whole = not np.issubdtype(space.dtype, np.floating)
         has_low, has_high = self.low > -_NO_BOUND, self.high < _NO_BOUND
         if self.whole and space.dtype.itemsize >= 4:  # here infinity is the type's own limit
-            limits = np.iinfo(space.dtype)
+            limits = np.iinfo(space.dtype.name)
             has_low = (space.low > limits.min + 2) | (limits.min == 0)
             has_high = space.high < limits.max - 2
             # The nearest float to a 64-bit limit lies beyond it.

@@ -10,7 +10,7 @@ import coach
 from coach import InputError, MiddlewareTypes
 from coach.agents import replay_schedule
 from coach.demonstrations import record
-from coach.problem import Demonstration, Problem
+from coach.problem import Demonstration, Input, Problem
 from tests.agents.by_hand import KEY, PROBLEM, linear_agent, step
 from tests.agents.test_off_policy_losses import CONTINUOUS, q_agent
 from tests.toys import Aim, Forever, Lottery, Recall, small_preset
@@ -143,8 +143,42 @@ def test_a_prefilled_replay_holds_the_actions_that_were_driven():
 def test_a_replay_is_capped_to_the_memory_and_says_so(monkeypatch):
     monkeypatch.setattr(replay_schedule, "total_memory", lambda: 2 * 56 * 4096)
     schedule = linear_agent(coach.DDPG, problem=CONTINUOUS).schedule
-    assert "replay of 10,000 episodes. It is capped at 4,096 transitions" in schedule.cap_notice()
-    assert schedule.cap_notice() is None
+    assert "replay of 10,000 episodes. It is capped at 4,096 transitions" in schedule.news()[0]
+    assert schedule.news() == []
+
+
+def test_an_agent_that_waits_for_an_end_says_so_when_its_replay_fills():
+    agent = linear_agent(coach.MMC, agent__num_transitions_in_experience_replay=5)
+    for _ in range(9):
+        step(agent, [0], [1], [1], [1])
+        agent.learn()
+    (notice,) = agent.notices
+    assert "before any episode ended" in notice
+
+
+def test_an_episode_longer_than_the_replay_streams_whole_and_with_true_stacks():
+    problem = Problem({"observation": Input((3,), "float32", 3)}, (2,), ())
+    fields = {"agent__num_transitions_in_experience_replay": 20, "agent__held_out_share": 0}
+    agent = linear_agent(coach.BC, problem=problem, agent__load_memory_from_file_path="x", **fields)
+    batches, episode = note_updates(agent), demonstration(0, steps=70)
+    episode.frames[KEY][:, 0] = np.arange(71)
+    agent.demonstrate([episode], [70])
+    for _ in range(80):
+        agent.learn()
+    stacks = {tuple(stack) for batch in batches for stack in batch[KEY].tolist()}
+    assert stacks == {(max(time - 2, 0), max(time - 1, 0), time) for time in range(70)}
+
+
+def test_returns_from_a_dataset_run_to_its_episodes_end():
+    agent = linear_agent(coach.NEC, agent__n_step=1)
+    agent.demonstrate([demonstration(1, steps=3)], [3])
+    agent.learn()
+    assert agent.schedule.replay.ring.read("return", np.arange(3)).tolist() == [1.75, 1.5, 1]
+
+
+def test_a_run_without_an_update_says_only_that(cli):
+    (warning,) = cli("-p", "CartPole_NEC", "--steps", 56).stderr.splitlines()
+    assert "before its first update" in warning
 
 
 @pytest.mark.parametrize(
@@ -158,6 +192,8 @@ def test_a_replay_is_capped_to_the_memory_and_says_so(monkeypatch):
         (coach.DQN, PROBLEM, {"exploration__policy": "OUProcess"}, "Use EGreedyExploration"),
         (coach.BootstrappedDQN, PROBLEM, {"agent__num_output_head_copies": 3}, "has 3 Q heads"),
         (coach.BC, PROBLEM, {}, "needs a dataset"),
+        (coach.BC, PROBLEM, {"train": False}, "does not play either"),
+        (coach.BC, PROBLEM, {"num_episodes": 5}, "no episodes to count"),
         (coach.NStepQ, PROBLEM, {"agent__load_memory_from_file_path": "x"}, "has no replay"),
         (coach.DQN, PROBLEM, {"agent__num_transitions_in_experience_replay": 2}, "need 4"),
     ],

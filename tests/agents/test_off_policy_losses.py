@@ -145,11 +145,11 @@ def test_dfp_predicts_changes_from_one_step_on_and_skips_what_is_unknown(losses)
     agent = linear_agent(coach.DFP, problem=problem, agent__measurement_scale=10, **fields)
     agent.network.set_weights([0 * weight for weight in agent.network.get_weights()])
     replay = agent.schedule.replay
-    for last_discount in (0, 1):
-        steps = floats(action=[[0]] * 3, reward=[0] * 3, discount=[1, 1, last_discount])
+    for discounts in ([1, 1, 0], [1, 1, 1], [0, 1, 1]):  # an end, a time limit, a lost life
+        steps = floats(action=[[0]] * 3, reward=[0] * 3, discount=discounts)
         replay.add_episode({"observation/measurements": np.float32([[0], [10], [30], [40]])}, steps)
-    batch = agent.batch(replay, np.array([0, 4])).steps
-    assert_allclose(losses(agent, batch)["prediction"], [1 + 9 + 16, 1 + 9])
+    batch = agent.batch(replay, np.array([0, 4, 8])).steps
+    assert_allclose(losses(agent, batch)["prediction"], [1 + 9 + 16, 1 + 9, 1 + 1 + 1])
 
 
 def test_naf(losses):

@@ -1,0 +1,65 @@
+"""From a dataset into a replay."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from coach.agents.agent import Agent
+from coach.agents.replay_schedule import ReplaySchedule
+from coach.memories.pieces import Piece, pieces
+from coach.memories.replay import Replay
+from coach.problem import STATE, Array, Demonstration
+
+_DRAWS_FOR_EACH_STREAMED_STEP = 4
+
+
+class Feeder:
+    """Loads what fits. For an agent that does not play, the rest takes its turn as it learns."""
+
+    def __init__(self, agent: Agent, schedule: ReplaySchedule, *, imitates: bool) -> None:
+        """An imitator learns the actions that were wanted, and a critic those that were done."""
+        self._agent, self._schedule, self._imitates = agent, schedule, imitates
+        self._stream: Iterator[Piece] | None = None
+        self._owed = 0.0
+
+    def fill(self, episodes: Sequence[Demonstration], chosen: Array) -> None:
+        replay, plays = self._schedule.replay, self._schedule.plays
+        for piece in self._pieces(episodes, chosen):
+            self.add(replay, *piece)
+            if replay.ring.oldest:
+                fate = "The rest is left out." if plays else "It will stream through."
+                self._agent.notices.append(f"The dataset is larger than the replay. {fate}")
+                if not plays:
+                    rounds = (self._pieces(episodes, chosen) for _ in itertools.count())
+                    self._stream = itertools.chain.from_iterable(rounds)
+                break
+
+    def keep_up(self, drawn: int) -> None:
+        """So many more steps have been learned from."""
+        self._owed += drawn / _DRAWS_FOR_EACH_STREAMED_STEP
+        while self._stream and self._owed > 0:
+            episode, lead = next(self._stream)
+            self.add(self._schedule.replay, episode, lead)
+            self._owed -= len(episode.rewards) - lead
+
+    def _pieces(self, episodes: Sequence[Demonstration], chosen: Array) -> Iterator[Piece]:
+        replay = self._schedule.replay
+        lead, size = replay.history + self._schedule.burn_in, replay.ring.capacity // 2
+        for index in self._agent.random.permutation(chosen).tolist():
+            yield from pieces(episodes[index], size, lead)
+
+    def add(self, replay: Replay, episode: Demonstration, lead: int = 0) -> None:
+        """Only what goes into the agent's own replay moves its normaliser."""
+        agent, frames, steps = self._agent, episode.frames, len(episode.rewards)
+        if agent.network.normalizes and replay is self._schedule.replay:
+            blank = agent.problem.blank_observations(0)
+            stacks = {key: blank[key].shape[-1] // frames[key].shape[-1] for key in frames}
+            agent.network.observe({key: np.tile(frames[key], stacks[key]) for key in frames})
+        if size := agent.network.state_size:
+            frames = frames | {STATE: np.zeros((steps + 1, size), np.float32)}
+        # NaN stands for what only playing records.
+        fields = dict.fromkeys(self._schedule.kept, np.full(steps, np.nan, np.float32))
+        fields |= agent.rewards.episode(episode.rewards, episode.terminated)
+        actions = episode.actions if self._imitates else episode.driven
+        replay.add_episode(frames, fields | {"action": actions.astype(np.float32)}, lead)
