@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -65,6 +65,25 @@ def has_bfloat16() -> bool:
     cpu = Path("/proc/cpuinfo")
     flags = set(cpu.read_text().split()) if cpu.exists() else set()
     return os.environ["TF_ENABLE_ONEDNN_OPTS"] == "1" and bool(flags & {"avx512_bf16", "amx_bf16"})
+
+
+def direct_caller(graph: Any) -> Callable[[list[Any]], list[Any]]:
+    """Calls a concrete function on a flat list of NumPy arrays, and returns such a list.
+
+    The function's own call spends twice as long on checking its arguments as a small network
+    takes. This goes beneath it, and is one reason why TensorFlow is pinned to a minor version.
+    """
+    from tensorflow.python.eager.context import context
+    from tensorflow.python.framework.constant_op import convert_to_eager_tensor
+
+    runtime, captured, count = context(), graph.captured_inputs, len(graph.outputs)
+
+    def call(arrays: list[Any]) -> list[Any]:
+        inputs = [convert_to_eager_tensor(array, runtime) for array in arrays]
+        results = runtime.call_function(graph.name, inputs + captured, count)
+        return [result.numpy() for result in results or ()]
+
+    return call
 
 
 def use_threads(count: int | None) -> bool:
