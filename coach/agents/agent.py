@@ -78,7 +78,7 @@ class Agent(ABC):
         return Network(self.preset, self.problem, seed)
 
     def make_learner(self) -> Learner:
-        return Learner(self.network, self.preset)
+        return Learner(self.network, self.preset, minibatch_size=self.schedule.minibatch_size)
 
     def make_exploration(self, envs: int, *, training: bool) -> Exploration:
         cls = self.exploration_class(training=training)

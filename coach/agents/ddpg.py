@@ -30,7 +30,7 @@ class DDPGAgent(ContinuousControl, ActorCriticAgent):
         factor = (agent.actor_learning_rate or rate) / rate
         weights = self.network.actor_weights
         actor = Follower("actor", weights, self.actor_loss, agent.policy_delay, factor)
-        return Learner(self.network, self.preset, actor)
+        return Learner(self.network, self.preset, actor, self.schedule.minibatch_size)
 
     def extras(self, replay: Replay, ids: Array) -> Arrays:
         agent, noise = self.preset.agent, np.zeros((len(ids), self.problem.action_size), np.float32)

@@ -31,6 +31,7 @@ class ReplaySchedule(Schedule):
         self.heats_up_by_network = self.heatup > 0 and preset.heatup_using_network_decisions
         self.sequence_length = agent.sequence_length if state_size else 1
         self.burn_in = agent.burn_in_steps if state_size else 0
+        self.minibatch_size = preset.batch_size
         self.row_bytes = row_bytes(problem, state_size)
         self.affordable = int(MEMORY_SHARE * total_memory() / self.row_bytes)
         self.kept = ["action"]

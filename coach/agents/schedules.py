@@ -16,6 +16,8 @@ class Schedule(ABC):
     lets_workers_lag = False
     """Whether `async_training` can apply."""
     plays = True
+    minibatch_size: int | None = None
+    """Where most minibatches have one size."""
 
     def playing(self, idle: Array) -> Array:
         """Which of the environments that could act now should."""
@@ -111,6 +113,7 @@ class RolloutSchedule(OnPolicySchedule):
     def __init__(self, envs: int, steps: int) -> None:
         super().__init__(envs)
         self.steps = steps
+        self.minibatch_size = steps
         self._collected = 0
 
     def store(self, steps: Steps, fields: Arrays, following: Arrays) -> None:
@@ -141,7 +144,7 @@ class EpochSchedule(RolloutSchedule):
         super().__init__(
             envs, 0 if agent.episodes_per_rollout else agent.num_consecutive_playing_steps
         )
-        self._batch_size = preset.batch_size
+        self._batch_size = self.minibatch_size = preset.batch_size
         self.sequence_length = agent.sequence_length if is_recurrent(agent) else 1
 
     def minibatches(self, rollout: Rollout, random: np.random.Generator) -> list[Array]:

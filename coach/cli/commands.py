@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import tempfile
 from argparse import Namespace
 from typing import Any
 
@@ -17,6 +18,9 @@ from coach.training.console import Console, number
 from coach.training.folder import Destination, SavedRun
 from coach.training.regression import Verdict, as_test, run_test
 from coach.training.runs import evaluate_saved, run_preset
+from coach.training.stopwatch import report
+
+PROFILE_SECONDS = 20
 
 
 def list_presets(flags: Namespace) -> Result:
@@ -55,6 +59,23 @@ def train(flags: Namespace) -> Result:
     where = saved or _destination(flags) or Destination.named(type(preset).__name__)
     run = run_preset(preset, where, Console(summary=not flags.no_summary))
     return 0, run.summary | {"path": str(run.path)}
+
+
+def profile(flags: Namespace) -> Result:
+    """Train without evaluating, and keep nothing."""
+    preset = validate(chosen_preset(flags))
+    if flags.steps is None and flags.seconds is None:
+        preset.max_seconds = PROFILE_SECONDS
+    preset.evaluation_episodes, preset.stop_at_return = 0, None
+    with tempfile.TemporaryDirectory() as folder:
+        summary = run_preset(preset, Destination.at(folder), Console(quiet=True)).summary
+    unit = "steps" if summary["env_steps"] else "updates"
+    print(
+        f"{type(preset).__name__}: {summary['env_steps']:,} steps and {summary['updates']:,} "
+        f"updates in {summary['seconds']:.1f} s, {summary['steps_per_second']:,.0f} {unit}/s."
+    )
+    print(report(summary["phase_seconds"], summary["env_steps"] or summary["updates"], unit))
+    return 0, summary
 
 
 def _destination(flags: Namespace) -> Destination | None:

@@ -20,6 +20,7 @@ exit status: 0 done, 1 failed, 2 the input was refused, 130 interrupted after sa
 
 _REFUSED_WITH = {
     "resume": ("experiment_name", "experiment_path", "checkpoint_restore_dir", "seed"),
+    "profile": ("experiment_name", "experiment_path"),
     "play": ("agent_type", "exploration_policy_type"),
     "evaluate": (
         "experiment_name",
@@ -50,6 +51,7 @@ def make_parser() -> Parser:
     add("--print_parameters", action="store_true", help="print the preset's parameters")
     add("--test", action="store_true", help="prove that presets still learn")
     add("--evaluate", action="store_true", help="evaluate the run that -crd names")
+    add("--profile", action="store_true", help="train briefly, and show where the time goes")
     add("--play", action="store_true", help="play from the keyboard, and record a dataset")
     add("--resume", metavar="FOLDER", help="go on with a run; --steps is then the new total")
 
@@ -115,7 +117,8 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     for command, others in _REFUSED_WITH.items():
         if getattr(flags, command):
             refuse(flags, others, f"does not go with --{command}")
-    if flags.list or flags.print_parameters or flags.test or flags.evaluate or flags.resume:
+    others = ("list", "print_parameters", "test", "evaluate", "resume", "profile")
+    if any(getattr(flags, command) for command in others):
         refuse_play_flags(flags)
     for flag, command in _ONLY_WITH.items():
         if getattr(flags, flag) and not getattr(flags, command):

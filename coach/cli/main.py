@@ -45,6 +45,7 @@ def _run(flags: Namespace) -> int:
         "print_parameters": commands.print_parameters,
         "test": commands.test,
         "evaluate": commands.evaluate,
+        "profile": commands.profile,
         "play": recording.play,
     }
     command: Callable[[Namespace], Result]

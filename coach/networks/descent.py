@@ -76,9 +76,9 @@ class Descent:
         return signals | {"gradient_norm": norm, "learning_rate": rate}
 
 
-def traced(function: Callable[[Tensor], Any]) -> Any:
+def traced(function: Callable[[Tensor], Any], size: int | None = None) -> Any:
     """A function of rows, traced ahead of a loop or branch, which must know what it returns."""
-    rows = tf.TensorSpec([None], tf.int32)
+    rows = tf.TensorSpec([size], tf.int32)
     return tf.function(function, autograph=False).get_concrete_function(rows)
 
 

@@ -1,5 +1,6 @@
 """Many updates in one compiled call."""
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from coach.backend import Tensor, Tensors, tf
 from coach.errors import RunError
 from coach.networks.compiled import Compiled
 from coach.networks.descent import Descent, Loss, summed, traced, zeros_from
+from coach.networks.fused import FROM_UPDATE, Fused, suits_xla
 from coach.networks.network import BaseNetwork
 from coach.parameters import Preset
 from coach.problem import Array, Arrays
@@ -35,8 +37,13 @@ class Learner:
     """Trains a network as its preset says."""
 
     def __init__(
-        self, network: BaseNetwork, preset: Preset, follower: Follower | None = None
+        self,
+        network: BaseNetwork,
+        preset: Preset,
+        follower: Follower | None = None,
+        minibatch_size: int | None = None,
     ) -> None:
+        """`minibatch_size` is the usual one, if there is such a thing."""
         others = {id(weight) for weight in follower.weights} if follower else set()
         weights = [weight for weight in network.trainable_weights if id(weight) not in others]
         heads = dict(zip(network.output_names, preset.agent.loss_weights, strict=True))
@@ -45,6 +52,9 @@ class Learner:
             self._descents.append(Descent(network, preset, follower.weights, {follower.name: 1.0}))
         self._follower = follower
         self._compiled: dict[Loss, Compiled] = {}
+        may_fuse = preset.use_xla and suits_xla(network) and not preset.agent.max_pass_size
+        self._fused_size = minibatch_size if may_fuse else None
+        self._fused: dict[Loss, Fused] = {}
         self.updates = 0
         self.rate = preset.learning_rate
         self.rate_factor = 1.0
@@ -54,6 +64,11 @@ class Learner:
     def variables(self) -> list[Any]:
         """The optimizers' state."""
         return [variable for each in self._descents for variable in each.optimizer.variables]
+
+    @property
+    def seconds_compiling(self) -> float:
+        """Since the warm-up."""
+        return sum(each.seconds_compiling for each in self._fused.values())
 
     def compile(self, loss: Loss, batch: Arrays) -> None:
         """Get ready to `update` on batches like this one, without taking a step."""
@@ -68,9 +83,16 @@ class Learner:
         fragments that end in a crash would count for more than the rest.
         """
         rows = np.concatenate(minibatches).astype(np.int32)
-        bounds = np.cumsum([0, *map(len, minibatches)], dtype=np.int32)
-        self.compile(loss, batch)
-        means = self._compiled[loss](batch, rows, bounds, np.float32(self.rate * self.rate_factor))
+        rate, means = np.float32(self.rate * self.rate_factor), None
+        if (size := self._fused_size) and self.updates >= FROM_UPDATE:
+            if loss not in self._fused:
+                self._fused[loss] = Fused(functools.partial(self._step, loss), size)
+            if self._fused[loss].takes(minibatches):
+                means = self._fused[loss](batch, rows, rate)
+        if means is None:
+            self.compile(loss, batch)
+            bounds = np.cumsum([0, *map(len, minibatches)], dtype=np.int32)
+            means = self._compiled[loss](batch, rows, bounds, rate)
         signals = {name: float(mean) for name, mean in means.items()}
         self.updates += len(minibatches)
         if self._follower:

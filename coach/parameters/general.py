@@ -28,6 +28,8 @@ class GeneralParameters(Parameters):
     precision: Annotated[str, OneOf("auto", "float32", "bfloat16")] = "auto"
     """The arithmetic in networks that see images. `'auto'` is bfloat16 on hardware that has it.
     Weights, heads and losses are always float32."""
+    use_xla: bool = True
+    """From its 2,000th update on, train a tiny network through XLA, which is much faster."""
     framework: Frameworks = Frameworks.TensorFlow
     """Only TensorFlow."""
     rescaling_interpolation_type: Annotated[

@@ -1,6 +1,8 @@
 """Building a run's parts from a validated preset. TensorFlow loads only with the agent."""
 
+import importlib
 import secrets
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from coach.demonstrations import is_played
@@ -37,6 +39,10 @@ def check_parts(preset: Preset) -> Simulator:
     return find_simulator(preset.env)
 
 
+def load_tensorflow() -> None:
+    importlib.import_module("coach.agents")
+
+
 class Assembly:
     """Makes a run's parts on request."""
 
@@ -49,7 +55,14 @@ class Assembly:
         if self.simulator.notice:
             console.notice(self.simulator.notice)
 
-    def pool(self, envs: int, episodes: Episodes, *, may_batch: bool = True) -> Pool:
+    def pool(
+        self,
+        envs: int,
+        episodes: Episodes,
+        *,
+        may_batch: bool = True,
+        meanwhile: Callable[[], object] = lambda: None,
+    ) -> Pool:
         """Start `envs` environments, on the preset's workers or as many as can be kept busy."""
         self.simulator.require(envs)
         preset, agent = self.preset, self.preset.agent
@@ -65,7 +78,9 @@ class Assembly:
         )
         if preset.num_threads == 1 and not self.simulator.needs_process:
             return Pool(job, episodes, processes=0, timeout=0)
-        return Pool(job, episodes, min(preset.num_threads, envs), preset.worker_timeout_sec)
+        return Pool(
+            job, episodes, min(preset.num_threads, envs), preset.worker_timeout_sec, meanwhile
+        )
 
     def agent(self, problem: Problem, envs: int) -> "Agent":
         from coach import backend

@@ -1,7 +1,6 @@
 """The one training loop."""
 
 import dataclasses
-import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +17,7 @@ from coach.training.counters import Budget, Counters, Period
 from coach.training.evaluation import Evaluation, Evaluator
 from coach.training.history import History
 from coach.training.interrupts import Interrupts
+from coach.training.stopwatch import Stopwatch
 from coach.workers.pool import Pool
 from coach.workers.seeds import FINAL_EVALUATION, FIRST_EVALUATION, Episodes
 
@@ -61,6 +61,7 @@ class Trainer:
         self._interrupts = Interrupts()
         self._returns, self._lengths = np.zeros(pool.size), np.zeros(pool.size, int)
         self._warned = False
+        self.stopwatch = Stopwatch()
         self.signals: dict[str, float] = {}
         """The latest of each."""
         self.final: Evaluation | None = None
@@ -90,16 +91,19 @@ class Trainer:
         return "interrupted" if self._interrupts.received else reason
 
     def _train(self) -> str:
-        counters = self.counters
+        counters, watch, learner = self.counters, self.stopwatch, self._agent.learner
         while not (reason := self._budget.exhausted(counters)) and not self._interrupts.received:
-            start = time.perf_counter()
+            watch.restart()
             if counters.plays:
                 self._observe(self._play())
+                counters.seconds += watch.lap("storing")
+            compiling = learner.seconds_compiling
             self._learn()
+            counters.seconds += watch.lap("learning", less=learner.seconds_compiling - compiling)
             if self._save_period.is_due(counters.seconds):
                 self._save()
             self._console.progress(counters, self.signals)
-            counters.seconds += time.perf_counter() - start
+            counters.seconds += watch.lap("reporting")
 
             periods = self._evaluation_periods.items()
             due = [period.is_due(getattr(counters, name)) for name, period in periods]
@@ -108,12 +112,16 @@ class Trainer:
         return reason or "interrupted"
 
     def _play(self) -> Steps:
-        pool, start = self._pool, time.perf_counter()
+        pool, watch = self._pool, self.stopwatch
         envs = self._agent.schedule.playing(pool.idle())
-        if envs.size:
-            pool.send(envs, self._agent.act(envs, pool.observations(envs)))
+        actions = self._agent.act(envs, pool.observations(envs)) if envs.size else None
+        acting = watch.lap("acting")
+        if actions is not None:
+            pool.send(envs, actions)
         # A straggler is worth waiting for as long as another call to the network would take.
-        return pool.receive(patience=time.perf_counter() - start if self._lags else None)
+        steps = pool.receive(patience=acting if self._lags else None)
+        self.counters.seconds += acting + watch.lap("simulating")
+        return steps
 
     def _observe(self, steps: Steps) -> None:
         if not steps.envs.size:  # an evaluation cut the episodes that a rollout was waiting for

@@ -12,7 +12,7 @@ from coach.errors import InputError
 from coach.parameters import Preset
 from coach.parameters.validation import validate
 from coach.training import pictures
-from coach.training.assembly import Assembly
+from coach.training.assembly import Assembly, load_tensorflow
 from coach.training.checkpoints import Checkpoint
 from coach.training.console import Console, duration, number, speed
 from coach.training.counters import Budget, Counters
@@ -82,7 +82,9 @@ def run_preset(preset: Preset, where: Destination | SavedRun, console: Console) 
             dataset = ensure_dataset(preset, console.say)
         envs = preset.num_threads * preset.env.envs_per_worker
         may_batch = not vars(preset.agent)["step_until_collecting_full_episodes"]
-        pool = assembly.pool(envs, training_episodes(counters), may_batch=may_batch)
+        pool = assembly.pool(
+            envs, training_episodes(counters), may_batch=may_batch, meanwhile=load_tensorflow
+        )
         stack.enter_context(closing(pool))
         episodes = dataset and Demonstrations(dataset, preset, pool.interface)
         agent = assembly.agent(pool.problem, envs)
@@ -186,6 +188,7 @@ def _summarize(assembly: Assembly, agent: "Agent", trainer: Trainer, reason: str
         "updates": counters.updates,
         "seconds": counters.seconds,
         "steps_per_second": counters.steps_per_second,
+        "phase_seconds": dict(trainer.stopwatch.seconds),
         "train_return": counters.train_return,
         **{name: value for name, value in trainer.signals.items() if name == "held_out_loss"},
         "evaluation_return": trainer.final.mean if trainer.final else None,

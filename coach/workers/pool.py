@@ -4,6 +4,7 @@ import dataclasses
 import os
 import tempfile
 import time
+from collections.abc import Callable
 from multiprocessing.connection import wait
 from typing import Any, cast
 
@@ -21,8 +22,19 @@ from coach.workers.worker import Job, Report
 class Pool:
     """The environments of `job`, shared out among workers, and reset to `episodes`."""
 
-    def __init__(self, job: Job, episodes: Episodes, processes: int, timeout: float) -> None:
-        """With no processes, one worker steps all the environments in this one."""
+    def __init__(
+        self,
+        job: Job,
+        episodes: Episodes,
+        processes: int,
+        timeout: float,
+        meanwhile: Callable[[], object] = lambda: None,
+    ) -> None:
+        """With no processes, one worker steps all the environments in this one.
+
+        `meanwhile` is called while the workers start.
+        """
+        self._meanwhile = meanwhile
         self.size = len(job.indices)
         shares = np.array_split(np.arange(self.size), max(processes, 1))
         self._rows = [slice(share[0], share[-1] + 1) for share in shares]
@@ -43,6 +55,7 @@ class Pool:
                 worker = Subprocess(name, file.fileno(), timeout) if processes else InProcess(name)
                 self._workers.append(worker)
                 worker.post("start", dataclasses.replace(job, indices=job.indices[rows]), episodes)
+            self._meanwhile()
             reports: list[Report] = [worker.collect() for worker in self._workers]
             self.interface, self.problem = reports[0].interface, reports[0].problem
             if any(report.problem != self.problem for report in reports):

@@ -204,3 +204,18 @@ def test_a_terminal_gets_a_bar_and_ctrl_c_saves(python, monkeypatch):
     assert Path("run/checkpoints/latest.npz").exists()
     assert len(workers) == 2
     assert not any(worker.is_running() for worker in workers)
+
+
+def test_a_profile_blames_a_slow_simulator_and_keeps_nothing(cli):
+    slow = [
+        "-lvl",
+        "tests.toys:Counter",
+        "-cp",
+        "env.arguments={'sleep': 0.02}; env.envs_per_worker=1",
+    ]
+    result = cli("--profile", "-p", "CartPole_A3C", "--steps", 20, "--json", *slow)
+    summary = json.loads(result.stdout)
+    assert sum(summary["phase_seconds"].values()) == pytest.approx(summary["seconds"])
+    assert summary["phase_seconds"]["simulating"] >= 20 * 0.02
+    assert "simulating" in result.stderr
+    assert not list(Path().iterdir())
