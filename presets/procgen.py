@@ -21,7 +21,7 @@ class Miner_A3C(Preset):
 
 
 class Miner_PPG(Preset):
-    """The PPG of Dipamc77's entry in the 2020 Procgen competition. It needs a GPU and 9 GB.
+    """The PPG of Dipamc77's entry in the 2020 Procgen competition. It needs a GPU and 12 GB.
 
     Its 112 environments are for one worker: with `-n 7`, add `-cp env.envs_per_worker=16`.
     Where it departs: a time limit is bootstrapped; mixed precision is bfloat16, in both phases;

@@ -41,6 +41,7 @@ class FromReplay(Agent):
     def __init__(self, preset: Preset, problem: Problem, envs: int, seed: int) -> None:
         super().__init__(preset, problem, envs, seed)
         self._prioritized = preset.agent.prioritized_replay
+        self._exponent = preset.agent.priority_exponent if self._prioritized else 0
         self._errors = tf.Variable(tf.zeros(0), shape=(None,), trainable=False)
         self._unobserved: list[Arrays] = []
         self.feeder = Feeder(self, self.schedule, imitates=self.imitates)
@@ -144,16 +145,21 @@ class FromReplay(Agent):
         if not self._prioritized:
             return self.learner.update(self.loss, batch.steps, minibatches)
 
-        agent, rows = self.preset.agent, np.arange(len(batch.ids), dtype=np.int32)
-        beta = self.annealing.value(agent.importance_exponent, agent.final_importance_exponent)
-        weights = replay.ring.priorities(starts).reshape(updates, each) ** -beta
+        rows = np.arange(len(batch.ids), dtype=np.int32)
+        weights = replay.ring.priorities(starts).reshape(updates, each) ** -self._beta()
         weights = np.repeat(weights / weights.max(axis=1, keepdims=True), np.diff(batch.bounds))
         self._errors.assign(np.zeros(len(rows), np.float32))
         steps = batch.steps | {"weight": weights.astype(np.float32), "row": rows}
         signals = self.learner.update(self.loss, steps, minibatches)
         errors = np.maximum.reduceat(self._errors.numpy(), batch.bounds[:-1])
-        replay.ring.prioritize(starts, (errors + _LEAST_PRIORITY) ** agent.priority_exponent)
+        replay.ring.prioritize(starts, (errors + _LEAST_PRIORITY) ** self._exponent)
         return signals
+
+    def _beta(self) -> float:
+        agent = self.preset.agent
+        return float(
+            self.annealing.value(agent.importance_exponent, agent.final_importance_exponent)
+        )
 
     def batch(self, replay: Replay, starts: Array) -> Batch:
         batch = self._batcher(replay, starts)
@@ -176,7 +182,7 @@ class FromReplay(Agent):
         self.anneal()
         self.notices += self.schedule.news()
         if self._prioritized:  # to refuse a schedule without an end before the first step
-            self.annealing.value(0, self.preset.agent.final_importance_exponent)
+            self._beta()
         saved = self.random.bit_generator.state
         steps = self.blank_batch()
         self.random.bit_generator.state = saved

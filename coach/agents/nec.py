@@ -8,7 +8,8 @@ from coach.losses.temporal import kernel_mean
 from coach.losses.value import regression_loss
 from coach.memories.replay import Replay
 from coach.networks.dictionary import Dictionary
-from coach.problem import Array, Arrays
+from coach.parameters import Preset
+from coach.problem import Array, Arrays, Problem
 
 _KEYS_IN_ONE_CALL = 256
 
@@ -23,22 +24,24 @@ class NECAgent(WithReturns):
     heads = ("episodic",)
     horizon = 0
 
+    def __init__(self, preset: Preset, problem: Problem, envs: int, seed: int) -> None:
+        super().__init__(preset, problem, envs, seed)
+        self._writing = {
+            "size": preset.agent.dnd_size,
+            "rate": preset.agent.new_value_shift_coefficient,
+            "threshold": preset.agent.DND_key_error_threshold,
+        }
+
     def finish_episode(self, replay: Replay, ids: Array) -> None:
         super().finish_episode(replay, ids)
-        agent, ids = self.preset.agent, ids[:-1]
+        ids = ids[:-1]
         chunks = np.array_split(ids, -(-len(ids) // _KEYS_IN_ONE_CALL))
         keys = np.concatenate([self.outputs_at(replay, chunk)["key"] for chunk in chunks])
         options = replay.ring.read("action", ids) @ self.options.strides
         returns = replay.ring.read("return", ids)
         for option in np.unique(options):
-            self.network.heads[0].dictionaries[int(option)].write(
-                keys[options == option],
-                returns[options == option],
-                self.steps,
-                size=agent.dnd_size,
-                rate=agent.new_value_shift_coefficient,
-                threshold=agent.DND_key_error_threshold,
-            )
+            own, dictionary = options == option, self.network.heads[0].dictionaries[int(option)]
+            dictionary.write(keys[own], returns[own], self.steps, **self._writing)
 
     def extras(self, replay: Replay, ids: Array) -> Arrays:
         now = {"now": np.full(len(ids), self.steps), "rate": np.full(len(ids), self.learner.rate)}

@@ -46,6 +46,8 @@ class PolicyOptimizationAgent(Agent):
 
     def __init__(self, preset: Preset, problem: Problem, envs: int, seed: int) -> None:
         super().__init__(preset, problem, envs, seed)
+        is_on_policy = isinstance(self.schedule, OnPolicySchedule)
+        self._max_kl = preset.agent.max_policy_kl if is_on_policy else None
         self._targets = Compiled(self.targets)
         self.input_keys = [*problem.blank_observations(0), STATE]
 
@@ -93,8 +95,8 @@ class PolicyOptimizationAgent(Agent):
         signals = self.learn_from(rollout)
         self.network.observe(rollout.steps)
         self.anneal()
-        if (max_kl := self.preset.agent.max_policy_kl) and "kl" in signals:
-            self.learner.rate_factor = paced(self.learner.rate_factor, signals["kl"], max_kl)
+        if self._max_kl and "kl" in signals:
+            self.learner.rate_factor = paced(self.learner.rate_factor, signals["kl"], self._max_kl)
         return signals
 
     def learn_from(self, rollout: Rollout) -> Signals:

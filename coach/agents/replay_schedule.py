@@ -29,6 +29,8 @@ class ReplaySchedule(Schedule):
         self.plays = bool(agent.collect_new_data)
         self.heatup = preset.num_heatup_steps if self.plays else 0
         self.heats_up_by_network = self.heatup > 0 and preset.heatup_using_network_decisions
+        self._round_steps = agent.num_consecutive_playing_steps if self.plays else 1
+        self._round_updates = agent.num_consecutive_training_steps
         self.sequence_length = agent.sequence_length if state_size else 1
         self.burn_in = agent.burn_in_steps if state_size else 0
         self.minibatch_size = preset.batch_size
@@ -109,10 +111,9 @@ class ReplaySchedule(Schedule):
 
     def updates_due(self) -> int:
         """A resumed run starts with an empty replay, so it too waits for a heat-up's steps."""
-        agent, ring = self._preset.agent, self.replay.ring
-        rounds = 1
+        ring, rounds = self.replay.ring, 1
         if self.plays:
-            passed = max(self._played - self.heatup, 0) // agent.num_consecutive_playing_steps
+            passed = max(self._played - self.heatup, 0) // self._round_steps
             rounds, self._rounds = passed - self._rounds, passed
         is_ready = ring.offered and (ring.end >= self._preset.batch_size or not self.plays)
-        return int(rounds * agent.num_consecutive_training_steps) if is_ready else 0
+        return int(rounds * self._round_updates) if is_ready else 0

@@ -21,7 +21,7 @@ _SWITCHES = ("num_heatup_steps", "agent.async_training")
 
 
 def unread_field_warnings(preset: Preset) -> Iterator[str]:
-    """Ask once the run has acted and learned, when all that will be read has been."""
+    """Ask after the first update, or at the end of a run that made none."""
     from_agent = general_defaults(type(preset.agent))
     for prefix, group in groups(preset).items():
         standard = defaults(shipped_class(type(group))) | ({} if prefix else from_agent)

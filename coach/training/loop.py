@@ -76,10 +76,9 @@ class Trainer:
                 reason = self._train()
             finally:
                 self._save()
-            if not self._learns:  # otherwise only an update shows what is read
-                self._warn_of_unread_fields()
-            elif self.counters.env_steps and not self.counters.updates:
-                self._console.warn(
+            self._warn_of_unread_fields()
+            if self._learns and self.counters.env_steps and not self.counters.updates:
+                self._console.say(
                     "The run ended before its first update. This agent waits for more steps, or "
                     "for whole episodes."
                 )

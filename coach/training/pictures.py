@@ -37,12 +37,11 @@ def draw_curve(folder: Path, title: str, *, plays: bool) -> None:
             losses.plot(*read_signal(folder, name), color=color, label=name.replace("_", " "))
         losses.set(ylabel="loss", ylim=(0, None))
         losses.spines["top"].set_visible(False)
-        losses.legend(frameon=False, loc="upper center")
     axes.set_title(title, parse_math=False)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
-    axes.legend(frameon=False, loc="upper left")
+    figure.legend(frameon=False, loc="outside lower center", ncols=3)
     with replacing(folder / CURVE) as file:
         figure.savefig(file, format="png")
 

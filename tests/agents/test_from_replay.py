@@ -177,8 +177,9 @@ def test_returns_from_a_dataset_run_to_its_episodes_end():
 
 
 def test_a_run_without_an_update_says_only_that(cli):
-    (warning,) = cli("-p", "CartPole_NEC", "--steps", 56).stderr.splitlines()
-    assert "before its first update" in warning
+    result = cli("-p", "CartPole_NEC", "--steps", 56, "-cp", "agent.prioritized_replay=True")
+    assert "before its first update" in result.stdout
+    assert result.stderr == ""
 
 
 @pytest.mark.parametrize(

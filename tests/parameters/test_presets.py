@@ -138,7 +138,8 @@ def test_importing_building_and_printing_load_no_tensorflow(python):
     script = (
         "import sys; from coach import *; from coach.cli.main import main;"
         "main(['-l']); main(['--print_parameters', '-p', 'Carla_A3C']);"
-        "main(['-p', 'Carla_A3C', '-cp', 'x=1']); main(['-p', 'Carla_DDPG']);"
+        "main(['-p', 'Carla_A3C', '-cp', 'x=1']);"
+        "main(['-p', 'Carla_DDPG', '-ept', 'CategoricalExploration']);"
         "sys.exit(10 + ('tensorflow' in sys.modules))"
     )
     process = python("-c", script)
