@@ -38,6 +38,8 @@ class LunarLander_ClippedPPO(Preset):
 class BipedalWalker_PPOPG(Preset):
     """DI-engine's PPO without a critic, by whole episodes (`bipedalwalker_ppopg_config.py`).
 
+    It runs its 5 million steps without learning to walk.
+
     Where it departs: the means and log stds are one orthogonal layer, not two, and evaluations
     play fresh episodes, not the same five, with the mean of the clipped action. The original's
     `stop_value` of 500 cannot be reached, and is left out, as are its seeds, 1 to 3. Its 8

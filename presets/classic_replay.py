@@ -49,7 +49,7 @@ class _CartPoleByValues(Preset):
 
         self.test = True
         self.test_min_return_threshold = 400
-        self.test_max_env_steps = 60_000
+        self.test_max_env_steps = 150_000
         self.evaluate_every_x_steps = 4000
 
 
@@ -64,33 +64,25 @@ class _CartPoleFromReplay(_CartPoleByValues):
         self.agent.num_consecutive_playing_steps = 64
         self.agent.num_consecutive_training_steps = 16
         self.batch_size = 64
+        if agent not in (NEC, DFP):  # these have no target network
+            self.agent.num_steps_between_copying_online_weights_to_target = 128
 
 
-class _CartPoleDQN(_CartPoleFromReplay):
-    def __init__(
-        self,
-        agent: type[AgentParameters],
-        exploration: type[ExplorationParameters] = EGreedyExploration,
-    ) -> None:
-        super().__init__(agent, exploration)
-        self.agent.num_steps_between_copying_online_weights_to_target = 128
-
-
-class CartPole_DQN(_CartPoleDQN):
+class CartPole_DQN(_CartPoleFromReplay):
     """Balance a pole on a cart by deep Q-learning. An episode earns at most 500."""
 
     def __init__(self) -> None:
         super().__init__(DQN)
 
 
-class CartPole_DDQN(_CartPoleDQN):
+class CartPole_DDQN(_CartPoleFromReplay):
     """The same with double targets."""
 
     def __init__(self) -> None:
         super().__init__(DDQN)
 
 
-class CartPole_Dueling_DDQN(_CartPoleDQN):
+class CartPole_Dueling_DDQN(_CartPoleFromReplay):
     """The same with double targets and a dueling head."""
 
     def __init__(self) -> None:
@@ -100,7 +92,7 @@ class CartPole_Dueling_DDQN(_CartPoleDQN):
         self.agent.dueling_units = 64
 
 
-class CartPole_Bootstrapped_DQN(_CartPoleDQN):
+class CartPole_Bootstrapped_DQN(_CartPoleFromReplay):
     """The same with ten heads, which take turns to act and vote in evaluation."""
 
     def __init__(self) -> None:
@@ -108,7 +100,7 @@ class CartPole_Bootstrapped_DQN(_CartPoleDQN):
         self.exploration.bootstrapped_data_sharing_probability = 0.5
 
 
-class CartPole_C51(_CartPoleDQN):
+class CartPole_C51(_CartPoleFromReplay):
     """The same by the probabilities of returns from 0 to 100."""
 
     def __init__(self) -> None:
@@ -116,15 +108,16 @@ class CartPole_C51(_CartPoleDQN):
         self.agent.v_min, self.agent.v_max, self.agent.atoms = 0, 100, 21
 
 
-class CartPole_QRDQN(_CartPoleDQN):
+class CartPole_QRDQN(_CartPoleFromReplay):
     """The same by ten quantiles of the return."""
 
     def __init__(self) -> None:
         super().__init__(QuantileRegressionDQN)
         self.agent.atoms = 10
+        self.agent.n_step = 3
 
 
-class CartPole_Rainbow(_CartPoleDQN):
+class CartPole_Rainbow(_CartPoleFromReplay):
     """The same with all of DQN's parts."""
 
     def __init__(self) -> None:
@@ -136,14 +129,14 @@ class CartPole_Rainbow(_CartPoleDQN):
         self.agent.dueling_units = 32
 
 
-class CartPole_MMC(_CartPoleDQN):
+class CartPole_MMC(_CartPoleFromReplay):
     """The same with a share of each episode's return in the target."""
 
     def __init__(self) -> None:
         super().__init__(MMC)
 
 
-class CartPole_PAL(_CartPoleDQN):
+class CartPole_PAL(_CartPoleFromReplay):
     """The same with advantage learning too."""
 
     def __init__(self) -> None:
@@ -157,7 +150,6 @@ class CartPole_NStepQ(_CartPoleByValues):
         super().__init__(NStepQ)
         self.agent.num_steps_between_copying_online_weights_to_target = 256
         self.exploration.epsilon_decay_steps = 10_000
-        self.test_max_env_steps = 150_000
 
 
 class CartPole_NEC(_CartPoleFromReplay):

@@ -117,10 +117,11 @@ def test(flags: Namespace) -> Result:
 
 def _print_verdict(verdict: Verdict) -> None:
     steps = "-" if verdict.env_steps is None else f"{verdict.env_steps:,}"
+    unit = "updates" if verdict.budget.endswith("updates") else "steps"
     print(
         f"{'PASS' if verdict.passed else 'FAIL'}  {verdict.preset}: return "
         f"{number(verdict.evaluation_return)} (threshold {number(verdict.threshold)}) after "
-        f"{steps} steps (budget {verdict.budget}), {verdict.seconds:.0f} s",
+        f"{steps} {unit} (budget {verdict.budget}), {verdict.seconds:.0f} s",
         flush=True,
     )
     if verdict.cause:

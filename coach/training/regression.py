@@ -66,7 +66,8 @@ def run_test(test: Preset, destination: Destination | None, console: Console) ->
     """
     name, start = type(test).__name__, time.monotonic()
     in_steps = test.test_max_env_steps
-    budget = f"{in_steps:,} steps" if in_steps else f"{test.num_episodes:,} episodes"
+    unit = "steps" if test.agent.collect_new_data else "updates"
+    budget = f"{in_steps:,} {unit}" if in_steps else f"{test.num_episodes:,} episodes"
     verdict = Verdict(name, test.test_min_return_threshold, budget)
     try:
         run = run_preset(test, destination or Destination.named(f"tests/{name}"), console)
