@@ -2,8 +2,6 @@
 
 import functools
 
-import numpy as np
-
 from coach.agents.schedules import FragmentSchedule
 from coach.agents.targets import WithTarget
 from coach.agents.value_optimization import ValueOptimizationAgent, best_parts, of_option
@@ -13,7 +11,7 @@ from coach.losses.value import regression_loss
 from coach.memories.fragments import Rollout
 from coach.networks.compiled import Compiled
 from coach.networks.learner import Signals
-from coach.problem import FIRST, Arrays
+from coach.problem import Arrays
 
 
 class NStepQAgent(WithTarget, ValueOptimizationAgent):
@@ -48,8 +46,7 @@ class NStepQAgent(WithTarget, ValueOptimizationAgent):
         return Compiled(self.returns)
 
     def prepare(self, rollout: Rollout) -> Arrays:
-        batch = rollout.steps | {"last": rollout.last, FIRST: np.roll(rollout.last, 1)}
-        batch |= self.learning_noise(len(rollout), for_target=True)
+        batch = rollout.marked_steps() | self.learning_noise(len(rollout), for_target=True)
         returns = self._returns(batch, rollout.final)
         return batch | {"return": returns} | self.learning_noise(len(rollout))
 

@@ -19,7 +19,7 @@ from coach.networks.compiled import Compiled
 from coach.networks.distributions import Distribution
 from coach.networks.learner import Signals
 from coach.parameters import Preset
-from coach.problem import FIRST, STATE, Arrays, Problem
+from coach.problem import STATE, Arrays, Problem
 from coach.resources import require_memory
 
 REPLAY_CHUNK = 256
@@ -106,8 +106,7 @@ class PolicyOptimizationAgent(Agent):
 
     def prepare(self, rollout: Rollout) -> tuple[Arrays, Signals]:
         """The rollout's steps with their targets, and the scalars that `targets` gave."""
-        last = rollout.last
-        batch = rollout.steps | {"last": last, FIRST: np.roll(last, 1)}
+        batch = rollout.marked_steps()
         targets = self._targets(batch, rollout.final)
         scalars = {name: float(value) for name, value in targets.items() if not value.ndim}
         return batch | {name: value for name, value in targets.items() if value.ndim}, scalars

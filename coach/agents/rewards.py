@@ -17,7 +17,8 @@ class RewardScaler:
 
     def __init__(self, preset: Preset | None, envs: int) -> None:
         self.divisor = preset.env.reward_scaling if preset else 1.0
-        self._bounds = preset and (preset.env.reward_clipping_min, preset.env.reward_clipping_max)
+        env = preset and preset.env
+        self._bounds = (env.reward_clipping_min, env.reward_clipping_max) if env else (None, None)
         self._discount = preset.agent.discount if preset else 1.0
         self._standardize = preset and preset.agent.standardize_rewards
         if preset and self._standardize:
@@ -49,8 +50,7 @@ class RewardScaler:
 
     def _clipped(self, raw: Array) -> Array:
         rewards: Array = raw / self.divisor
-        clips = self._bounds and self._bounds != (None, None)
-        return rewards.clip(*self._bounds) if self._bounds and clips else rewards
+        return rewards if self._bounds == (None, None) else rewards.clip(*self._bounds)
 
     def _fields(self, rewards: Array, terminated: Array) -> Arrays:
         if self._standardize:

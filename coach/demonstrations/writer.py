@@ -5,7 +5,6 @@ deflated and have checksums, which HDF5 undoes for any reader.
 """
 
 import errno
-import fcntl
 import os
 import re
 import shutil
@@ -18,6 +17,7 @@ import numpy as np
 
 from coach.demonstrations import layout
 from coach.errors import InputError, RunError
+from coach.locks import exclusively
 from coach.problem import Array, Arrays
 from coach.workers.spaces import Space
 
@@ -166,19 +166,13 @@ def _partial_folder(folder: Path) -> Iterator[Path]:
     """An empty hidden neighbour of `folder`, locked against a second recording."""
     whole = folder.resolve()
     partial = whole.with_name(f".{whole.name}.partial")
-    try:
-        partial.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(partial, os.O_RDONLY)
-    except OSError as error:
-        raise InputError(f"Cannot put a dataset in {folder}: {error.strerror}.") from error
+    if_taken = f"Another process is recording {folder}. Wait for it."
     with ExitStack() as closing:
-        closing.callback(os.close, descriptor)
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"Another process is recording {folder}. Wait for it.") from None
-        except OSError:
-            pass  # some network file systems have no locks
+            partial.mkdir(parents=True, exist_ok=True)
+            closing.enter_context(exclusively(partial, if_taken))
+        except OSError as error:
+            raise InputError(f"Cannot put a dataset in {folder}: {error.strerror}.") from error
         closing.callback(shutil.rmtree, partial, ignore_errors=True)
         require_vacant(folder)
         shutil.rmtree(partial / layout.DATA, ignore_errors=True)  # left by a killed recording

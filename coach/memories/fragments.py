@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from coach.problem import Array, Arrays
+from coach.problem import FIRST, Array, Arrays
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,11 @@ class Rollout:
     def times(self) -> Array:
         """[S] each step's place in its fragment."""
         return np.concatenate([np.arange(length) for length in self.lengths])
+
+    def marked_steps(self) -> Arrays:
+        """The steps, with flags on the first and the last of each fragment."""
+        last = self.last
+        return self.steps | {"last": last, FIRST: np.roll(last, 1)}
 
     def with_steps(self, **fields: Array) -> Self:
         return replace(self, steps=self.steps | fields)

@@ -128,8 +128,8 @@ class Network(BaseNetwork):
         kinds = agent.output_types
         torsos = len(kinds) if len(kinds) > 1 and agent.use_separate_networks_per_head else 1
         self.torsos = [Torso(inputs, agent, make) for _ in range(torsos)]
-        self.heads = [head_class(kind, known_heads)(problem, agent, make) for kind in kinds]
-        self.output_names = output_names(self.heads)
+        self.heads = [_head_class(kind, known_heads)(problem, agent, make) for kind in kinds]
+        self.output_names = _output_names(self.heads)
         self.head_layers = [make.hidden(agent.head_layers) for _ in self.heads]
         self._policy_sizes = sum(problem.choices), len(problem.bounded)
         self._stop_gradients = tuple(agent.stop_gradients_from_head)
@@ -185,13 +185,13 @@ def _precision(preset: Preset, problem: Problem) -> str:
     return "bfloat16" if sees_images and has_bfloat16() else "float32"
 
 
-def output_names(heads: list[Any]) -> tuple[str, ...]:
-    """Of heads or their classes. The second head of a kind is that kind's auxiliary one."""
+def _output_names(heads: list[Head]) -> tuple[str, ...]:
+    """The second head of a kind is that kind's auxiliary one."""
     names = [head.output_name for head in heads]
     return tuple("auxiliary_" * names[:i].count(name) + name for i, name in enumerate(names))
 
 
-def head_class(kind: OutputTypes | type, known: Mapping[OutputTypes, type[Head]]) -> type[Head]:
+def _head_class(kind: OutputTypes | type, known: Mapping[OutputTypes, type[Head]]) -> type[Head]:
     if isinstance(kind, OutputTypes):
         return known[kind]
     if issubclass(kind, Head):

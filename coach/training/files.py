@@ -1,14 +1,14 @@
 """Writing safely: a file is whole or untouched, and a folder has one writer."""
 
-import fcntl
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from coach.errors import InputError, RunError
+from coach.errors import RunError
+from coach.locks import exclusively
 
 
 @contextmanager
@@ -27,20 +27,9 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Keep other runs from writing to `folder`. The lock ends with the process, however it ends."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"The run in {folder} is still going. Stop it first.") from None
-        except OSError:
-            pass  # some network file systems have no locks
-        yield
-    finally:
-        os.close(descriptor)
+def locked(folder: Path) -> AbstractContextManager[None]:
+    """Keep other runs from writing to `folder`."""
+    return exclusively(folder, f"The run in {folder} is still going. Stop it first.")
 
 
 def write_json(path: Path, data: Any) -> None:
