@@ -3,7 +3,7 @@
     python benchmarks/scores.py                    # every run that the data file lacks
     python benchmarks/scores.py 'Pendulum_*'       # only those rows
     python benchmarks/scores.py --report           # the table and the curves, without training
-    python benchmarks/scores.py Mujoco_SAC --tune -cp learning_rate=1e-3
+    python benchmarks/scores.py Pendulum_SAC_Zoo --tune -cp learning_rate=1e-3
 
 Each final run goes into docs/scores.json as it ends, so the script can be stopped and started
 again. A row starts anew when its preset has changed, or with --again; its earlier runs stay in
@@ -51,7 +51,7 @@ class Row:
     task: str
     agent: str
     preset: str
-    steps: int
+    budget: int
     target: float
     published: str
     episodes: int = 100
@@ -74,12 +74,12 @@ ROWS = [
     Row("BipedalWalker-v3", "ClippedPPO", "BipedalWalker_ClippedPPO_Zoo", 5_000_000, 288,
         "288 (RL Zoo)"),
     Row("Hopper-v5", "ClippedPPO", "Mujoco_ClippedPPO", 1_000_000, 2400, "2,410 (RL Zoo, v3)"),
-    Row("HalfCheetah-v5", "SAC", "Mujoco_SAC", 1_000_000, 9000, "9,535 (RL Zoo, v3)"),
+    Row("HalfCheetah-v5", "SAC", "HalfCheetah_SAC", 1_000_000, 9000, "9,535 (RL Zoo, v3)"),
     Row("ViZDoom basic", "A3C", "Doom_Basic_A3C", 200_000, 77, "77 (Sample Factory)", 20, 2),
     Row("ViZDoom basic", "DQN", "Doom_Basic_DQN", 200_000, 77, "77 (Sample Factory)", 20),
     Row("ViZDoom health gathering", "DFP", "Doom_Health_DFP", 500_000, 2000,
         "2,100 (Intel's Coach)", 20),
-    Row("Pong", "ClippedPPO", "Atari_ClippedPPO", 4_000_000, 19, "21 (RL Zoo, 10M steps)", 20),
+    Row("Pong", "ClippedPPO", "Pong_ClippedPPO", 4_000_000, 19, "21 (RL Zoo, 10M steps)", 20),
 ]
 # fmt: on
 
@@ -90,9 +90,10 @@ def seeds_for(seconds: float) -> int:
 
 
 def preset_of(row: Row, flags: argparse.Namespace) -> Preset:
-    """Only the last weights are evaluated."""
+    """Only the last weights are evaluated. A preset may ask for less than the row's budget."""
     preset = find_preset(row.preset)
-    preset.num_env_steps, preset.num_threads = row.steps, row.workers
+    preset.num_env_steps = min(preset.num_env_steps or row.budget, row.budget)
+    preset.num_threads = row.workers
     preset.evaluation_episodes, preset.evaluate_every_x_steps = row.episodes, 0
     preset.visualization.dump_gifs = False
     for text in flags.custom_parameter:
@@ -100,27 +101,44 @@ def preset_of(row: Row, flags: argparse.Namespace) -> Preset:
     return preset
 
 
+def settings_of(preset: Preset) -> str:
+    """A digest of what a run depends on, so without the settings of the preset's test."""
+    lines = as_source(preset, "P", "").splitlines(keepends=True)
+    source = "".join(line for line in lines if not line.lstrip().startswith("self.test"))
+    return hashlib.sha256(source.encode()).hexdigest()[:12]
+
+
 class Scores:
     """The data file. For each preset it has a list of tries, of which the last one counts."""
 
     def __init__(self, file: Path | None) -> None:
         self._file = file
-        has_data = file and file.exists()
-        self.tries: dict[str, Any] = json.loads(file.read_bytes())["tries"] if has_data else {}
+        self.tries = self._read()
+        self._mine: dict[str, Any] = {}
 
-    def current(self, row: Row, preset: Preset, again: bool) -> list[dict[str, Any]]:
-        """The runs of the try that goes on."""
-        settings = hashlib.sha256(as_source(preset, "P", "").encode()).hexdigest()[:12]
+    def _read(self) -> dict[str, Any]:
+        has_data = self._file and self._file.exists()
+        return json.loads(self._file.read_bytes())["tries"] if has_data else {}
+
+    def begin(self, row: Row, preset: Preset, again: bool) -> None:
+        """Go on with the row's last try, or open a new one."""
+        settings = settings_of(preset)
         tries = self.tries.setdefault(row.preset, [])
         if again or not tries or tries[-1]["settings"] != settings:
             tries.append({"settings": settings, "steps": preset.num_env_steps, "runs": []})
-        return tries[-1]["runs"]
+        self._mine[row.preset] = tries
+
+    def runs(self, row: Row) -> list[dict[str, Any]]:
+        return self._mine[row.preset][-1]["runs"]
 
     def of(self, row: Row) -> list[dict[str, Any]]:
         return [each for each in self.tries.get(row.preset, []) if each["runs"]]
 
-    def save(self) -> None:
+    def add(self, preset: str, run: dict[str, Any]) -> None:
+        """The other rows are read again, since a second script may be training them."""
+        self._mine[preset][-1]["runs"].append(run)
         if self._file:
+            self.tries = self._read() | self._mine
             tries = {row.preset: self.of(row) for row in ROWS if self.of(row)}
             text = json.dumps({"format_version": FORMAT_VERSION, "tries": tries})
             with replacing(self._file) as file:
@@ -129,7 +147,6 @@ class Scores:
 
 @dataclass(eq=False)
 class Scored(RunJob):
-    runs: Any = None
     scores: Any = None
 
     def conclude(self) -> None:
@@ -141,28 +158,29 @@ class Scored(RunJob):
             curve = learning_curve(Finished.read(self.folder), self.preset.num_env_steps)
             record["return"] = round(self.summary["evaluation_return"], 2)
             record["curve"] = [None if math.isnan(y) else float(f"{y:.4g}") for y in curve]
-        self.runs.append(record)
-        self.scores.save()
+        self.scores.add(self.label, record)
 
 
 def train(rows: list[Row], scores: Scores, flags: argparse.Namespace) -> None:
     """First one run of each row, whose time says how many seeds it gets; then the others."""
     seeds = TUNING_SEEDS if flags.tune else FINAL_SEEDS
     presets = {row: preset_of(row, flags) for row in rows}
-    runs = {row: scores.current(row, presets[row], flags.again) for row in rows}
+    for row in rows:
+        scores.begin(row, presets[row], flags.again)
     columns = {"Preset": "<28", "Seed": ">4"} | studies.PROGRESS_COLUMNS
     watcher = Table(columns, studies.seed_cells, studies.ending)
     prepare(presets.values(), watcher)
 
     def missing(row: Row) -> list[Scored]:
-        first = next((run for run in runs[row] if run["seed"] == seeds[0]), None)
+        runs = scores.runs(row)
+        first = next((run for run in runs if run["seed"] == seeds[0]), None)
         count = flags.seeds or (seeds_for(first["seconds"]) if first else 1)
         where = Destination.named(f"scores/{row.preset}")
         jobs = []
-        for seed in sorted({*seeds[:count]} - {run["seed"] for run in runs[row]}):
+        for seed in sorted({*seeds[:count]} - {run["seed"] for run in runs}):
             preset = copy.deepcopy(presets[row])
             preset.seed, preset.learner_threads = seed, flags.threads
-            jobs.append(Scored(row.preset, preset, where, watcher, runs[row], scores))
+            jobs.append(Scored(row.preset, preset, where, watcher, scores))
         return jobs
 
     with closing(LocalExecutor(flags.cores)) as executor, watcher:
@@ -193,7 +211,7 @@ def section(rows: list[Row], scores: Scores) -> str:
     lines, earlier = [], []
     for row in rows:
         tries = scores.of(row)
-        steps = tries[-1]["steps"] if tries else row.steps
+        steps = tries[-1]["steps"] if tries else row.budget
         facts = [row.task, f"`{row.preset}`", f"{steps:,}", row.published, number(row.target)]
         lines.append(facts + (result(row, tries[-1]["runs"]) if tries else ["not run", "", "", ""]))
         earlier += [[facts[1], each_seed(each["runs"])] for each in tries[:-1]]

@@ -42,11 +42,25 @@ def test_a_changed_preset_starts_a_new_try_and_no_final_run_is_lost(script, tmp_
     preset = scores.preset_of(row, scores.parse([]))
     for rate, seed, score in ((0.1, 1001, -900), (0.2, 1002, -190), (0.2, 1001, -170)):
         preset.learning_rate, data = rate, scores.Scores(file)
-        data.current(row, preset, again=False).append({"seed": seed, "seconds": 9, "return": score})
-        data.save()
+        data.begin(row, preset, again=False)
+        data.add(row.preset, {"seed": seed, "seconds": 9, "return": score})
     text = scores.section([row], scores.Scores(file))
     assert "| -180 | -170; -190 | **12.5% short** | 0:00:09 |" in text
     assert text.endswith("| `Pendulum_SAC_Zoo` | -900 |")
+
+
+def test_two_scripts_keep_each_others_runs_and_a_test_threshold_starts_no_try(script, tmp_path):
+    scores, file = script("scores"), tmp_path / "scores.json"
+    rows, opened = scores.ROWS[:2], [scores.Scores(file), scores.Scores(file)]
+    for seed in (1001, 1002):
+        for row, data in zip(rows, opened, strict=True):
+            preset = scores.preset_of(row, scores.parse([]))
+            preset.test_min_return_threshold = seed
+            data.begin(row, preset, again=False)
+            data.add(row.preset, {"seed": seed})
+    for row in rows:
+        (only,) = scores.Scores(file).of(row)
+        assert only["runs"] == [{"seed": 1001}, {"seed": 1002}]
 
 
 def test_pass_rates_go_between_their_marks(script, tmp_path):
