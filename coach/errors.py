@@ -35,3 +35,7 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence to append to an error, or nothing when no known name is close."""
     match = nearest(name, known)
     return f" Did you mean {match!r}?" if match else ""
+
+
+def at_step(step: int, error: CoachError) -> CoachError:
+    return type(error)(f"At step {step:,}: {error}")

@@ -3,12 +3,13 @@
 import tempfile
 from argparse import Namespace
 
+from coach.cli import playing
 from coach.cli.parsing import Result
 from coach.cli.presets import chosen_preset, destination
-from coach.cli.tools import record
 from coach.errors import InputError
 from coach.parameters.validation import validate
 from coach.training.console import Console, number
+from coach.training.counters import clock
 from coach.training.folder import Destination, SavedRun
 from coach.training.runs import evaluate_saved, run_preset
 from coach.training.stopwatch import report
@@ -19,9 +20,9 @@ PROFILE_SECONDS = 20
 def train(flags: Namespace) -> Result:
     saved = None if flags.resume is None else SavedRun(flags.resume)
     preset = chosen_preset(flags, saved)
-    if not saved and record.wants_keyboard(preset):
-        return record.play(flags)
-    record.refuse_play_flags(flags)
+    if not saved and playing.wants_keyboard(preset):
+        return playing.play(flags)
+    playing.refuse_play_flags(flags)
     where = saved or destination(flags) or Destination.named(type(preset).__name__)
     run = run_preset(preset, where, Console(summary=not flags.no_summary))
     return 0, run.summary | {"path": str(run.path)}
@@ -35,12 +36,12 @@ def profile(flags: Namespace) -> Result:
     preset.evaluation_episodes, preset.stop_at_return = 0, None
     with tempfile.TemporaryDirectory() as folder:
         summary = run_preset(preset, Destination.at(folder), Console(quiet=True)).summary
-    unit = "steps" if summary["env_steps"] else "updates"
+    by = clock(preset.agent.collect_new_data)
     print(
         f"{type(preset).__name__}: {summary['env_steps']:,} steps and {summary['updates']:,} "
-        f"updates in {summary['seconds']:.1f} s, {summary['steps_per_second']:,.0f} {unit}/s."
+        f"updates in {summary['seconds']:.1f} s, {summary['steps_per_second']:,.0f} {by.unit}/s."
     )
-    print(report(summary["phase_seconds"], summary["env_steps"] or summary["updates"], unit))
+    print(report(summary["phase_seconds"], summary[by.column], by.unit))
     return 0, summary
 
 

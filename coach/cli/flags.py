@@ -5,10 +5,10 @@ from importlib import metadata
 
 from coach.cli import printing, testing
 from coach.cli.parsing import Parser, number, refuse, whole_number
+from coach.cli.playing import refuse_play_flags
+from coach.cli.presets import add_accept_flag, add_change_flags
 from coach.cli.side_by_side import add_cluster_flag
 from coach.cli.tools import find_tools
-from coach.cli.tools.import_ import ACCEPT_HELP
-from coach.cli.tools.record import refuse_play_flags
 from coach.errors import InputError
 
 TOOLS = find_tools()
@@ -73,10 +73,8 @@ def make_parser() -> Parser:
     add("-et", "--environment_type", metavar="CLASS", help="an environment class, such as Atari")
     add("-ept", "--exploration_policy_type", metavar="CLASS",
         help="an exploration class. These three make a preset, or replace that part of -p")
-    add("-lvl", "--level", help="the environment's level")
-    add("-cp", "--custom_parameter", action="append", metavar="TEXT",
-        help='set fields last, as in "agent.discount=0.9; seed=1"')
-    add("--accept_unsupported", action="store_true", help=ACCEPT_HELP)
+    add_change_flags(add, "agent.discount=0.9; seed=1")
+    add_accept_flag(add)
 
     run = parser.add_argument_group("the run")
     add = run.add_argument

@@ -8,10 +8,9 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 
-from coach.cli import commands, listing, printing, testing
+from coach.cli import commands, listing, playing, printing, testing
 from coach.cli.flags import make_parser, parse
 from coach.cli.parsing import Result
-from coach.cli.tools import record
 from coach.errors import CoachError, InputError
 
 FAILED, REFUSED, INTERRUPTED = 1, 2, 130
@@ -51,7 +50,7 @@ def _run(flags: Namespace) -> int:
         "test": testing.test,
         "evaluate": commands.evaluate,
         "profile": commands.profile,
-        "play": record.play,
+        "play": playing.play,
     }
     command: Callable[[Namespace], Result]
     if flags.tool:

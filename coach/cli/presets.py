@@ -1,6 +1,7 @@
 """The preset that the flags ask for. A flag that is not given overrides nothing."""
 
 from argparse import Namespace
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
@@ -36,6 +37,18 @@ _SWITCHES = {
     "visualization.dump_gifs": "dump_gifs",
     "visualization.dump_best_gifs": "dump_gifs",
 }
+
+
+def add_change_flags(add: Callable[..., object], example: str) -> None:
+    """-lvl and -cp. `add` is the `add_argument` of a parser or a group."""
+    add("-lvl", "--level", help="the environment's level")
+    meaning = f'set fields last, as in "{example}"'
+    add("-cp", "--custom_parameter", action="append", metavar="TEXT", help=meaning)
+
+
+def add_accept_flag(add: Callable[..., object]) -> None:
+    meaning = "go on without the settings of another toolkit's file that Coach lacks"
+    add("--accept_unsupported", action="store_true", help=meaning)
 
 
 def chosen_preset(flags: Namespace, saved: SavedRun | None = None) -> Preset:

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from coach.cli.parsing import Parser, number, whole_number
+from coach.cli.presets import add_accept_flag, add_change_flags
 from coach.cli.side_by_side import add_cluster_flag, add_cores_flag
 from coach.cli.table import Table
-from coach.cli.tools.import_ import ACCEPT_HELP
 from coach.errors import RunError
 from coach.parameters import Preset
 from coach.studies.finished import Finished
@@ -40,10 +40,8 @@ def add_training_flags(parser: Parser) -> None:
     add("--steps", type=whole_number, metavar="N", help="environment steps in each run")
     add("--seconds", type=number, metavar="S", help="seconds of training in each run")
     add("-n", "--num_workers", type=whole_number, metavar="N", help="workers in each run")
-    add("-lvl", "--level", help="the environment's level")
-    add("-cp", "--custom_parameter", action="append", metavar="TEXT",
-        help='set fields for every run, as in "evaluation_episodes=20"')
-    add("--accept_unsupported", action="store_true", help=ACCEPT_HELP)
+    add_change_flags(add, "evaluation_episodes=20")
+    add_accept_flag(add)
     add("--seed", type=whole_number, metavar="N", help="the first seed (default: 0)")
     add_cores_flag(parser)
     add_cluster_flag(parser, "the runs")

@@ -12,6 +12,7 @@ from coach.parameters.validation import validate
 from coach.regression.selection import NO_TEST
 from coach.training.assembly import check_parts
 from coach.training.console import number
+from coach.training.counters import clock
 from coach.training.folder import Destination
 from coach.training.jobs.runs import RunJob, Watcher, prepare
 
@@ -85,11 +86,7 @@ class Check(RunJob):
         """How much of the budget is used, the budget, and its unit."""
         if (budget := self.preset.test_max_env_steps) is None:
             return self.status.episodes, self.preset.test_max_step_threshold, "episodes"
-        return (
-            self.status.steps,
-            budget,
-            "steps" if self.preset.agent.collect_new_data else "updates",
-        )
+        return self.status.steps, budget, clock(self.preset.agent.collect_new_data).unit
 
     def conclude(self) -> None:
         cause = self.failure or self._shortfall()

@@ -10,6 +10,7 @@ from coach.problem import Array
 from coach.studies.comparison import Comparison
 from coach.studies.finished import Finished
 from coach.studies.statistics import CONFIDENCE, interquartile_mean
+from coach.training.counters import clock
 from coach.training.files import replacing
 from coach.training.history import EPISODES, EVALUATIONS
 from coach.training.log_readers import read_points
@@ -26,8 +27,7 @@ def learning_curve(run: Finished, steps: int, points: int = POINTS) -> Array:
     """
     when, returns = read_points(run.path / EPISODES, "env_steps", "return")
     if not when.size:
-        by = "env_steps" if run.plays else "updates"
-        when, returns = read_points(run.path / EVALUATIONS, by, "return")
+        when, returns = read_points(run.path / EVALUATIONS, clock(run.plays).column, "return")
     when, returns = when[when <= steps], returns[when <= steps]
     edges = np.linspace(0, max(steps, 1), points + 1)
     counts, sums = (np.histogram(when, edges, weights=each)[0] for each in (None, returns))
@@ -68,8 +68,7 @@ def draw_comparison(comparison: Comparison, file: Path) -> None:
         if group.score.low is not None:
             final.vlines(place + 0.1, group.score.low, group.score.high, color=color, linewidth=2)
         final.plot(place + 0.1, group.score.value, "D", color=color)
-    unit = "environment steps" if all(group.runs[0].plays for group in groups) else "updates"
-    during.set(xlabel=unit, ylabel="return")
+    during.set(xlabel=clock(all(group.runs[0].plays for group in groups)).label, ylabel="return")
     during.set_title("While training: interquartile mean, and all runs' range", fontsize="medium")
     final.set_title(f"At the end: {CONFIDENCE:.0%} interval", fontsize="medium")
     final.set(xticks=[], xlim=(-0.6, 1.5))

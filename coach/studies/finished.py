@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from coach.errors import InputError
 from coach.parameters.preset import PARTS
+from coach.training.counters import clock
 from coach.training.folder import CONFIG, MAX_CONFIG_BYTES, SavedRun
 
 MAX_DEPTH = 3
@@ -45,7 +46,7 @@ class Finished:
                 str(config["preset_name"]),
                 by_dotted_name(config["preset"]),
                 seed,
-                int(summary["env_steps" if plays else "updates"]),
+                int(summary[clock(plays).column]),
                 plays,
                 _score(summary["evaluation_return"]),
                 _score(summary["train_return"]),

@@ -9,6 +9,25 @@ RECENT_EPISODES = 20
 DEFAULT_STEPS_BETWEEN_EVALUATIONS = 10_000
 
 
+@dataclass(frozen=True)
+class Clock:
+    """What `--steps` counts: environment steps, or the updates of an agent that does not play."""
+
+    column: str
+    """Its name in the counters, the logs and the summary."""
+    unit: str
+    label: str
+    """For an axis."""
+
+
+def clock(plays: object) -> Clock:
+    return _STEPS if plays else _UPDATES
+
+
+_STEPS = Clock("env_steps", "steps", "environment steps")
+_UPDATES = Clock("updates", "updates", "updates")
+
+
 @dataclass
 class Counters:
     env_steps: int = 0
@@ -31,7 +50,7 @@ class Counters:
 
     @property
     def unit(self) -> str:
-        return "steps" if self.plays else "updates"
+        return clock(self.plays).unit
 
     def add_episode(self, total_reward: float) -> None:
         self.episodes += 1

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from coach.errors import BadValueError, CoachError
+from coach.errors import BadValueError, CoachError, at_step
 from coach.parameters.usage import unread_field_warnings
 from coach.state import State, Stateful, loaded
 from coach.training.assembly import Assembly
@@ -155,7 +155,7 @@ class Trainer(Stateful):
         try:
             signals = agent.learn() if self._learns else agent.schedule.discard()
         except BadValueError as error:
-            raise BadValueError(f"At step {self.counters.steps:,}: {error}") from error
+            raise at_step(self.counters.steps, error) from error
         self._playing.is_settled = True
         if signals is not None:
             if self.counters.updates == agent.learner.updates:  # it has an optimizer of its own
@@ -246,7 +246,7 @@ class Trainer(Stateful):
         try:
             checkpoint.write(self._folder, name, self._saves_kept)
         except BadValueError as error:
-            raise BadValueError(f"At step {self.counters.steps:,}: {error}") from error
+            raise at_step(self.counters.steps, error) from error
         self._playing.is_settled = True
         if name == "latest":
             self.saved_steps = self.counters.steps

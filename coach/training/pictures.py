@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from coach.problem import Array
-from coach.training.counters import RECENT_EPISODES
+from coach.training.counters import RECENT_EPISODES, clock
 from coach.training.files import replacing
 from coach.training.history import EPISODES, EVALUATIONS, SIGNALS
 from coach.training.log_readers import read_points
@@ -35,9 +35,9 @@ def draw_curve(folder: Path, title: str, *, plays: bool) -> None:
         axes.plot(steps[::every], returns[::every], ".", color="C0", alpha=0.25, label="episode")
         window = max(RECENT_EPISODES, len(steps) // 100)
         axes.plot(steps, _trailing_mean(returns, window), color="C0", label=f"mean of {window}")
-    evaluations = read_points(folder / EVALUATIONS, "env_steps" if plays else "updates", "return")
+    evaluations = read_points(folder / EVALUATIONS, clock(plays).column, "return")
     axes.plot(*evaluations, "D", color="C1", label="evaluation")
-    axes.set(xlabel="environment steps" if plays else "updates", ylabel="return")
+    axes.set(xlabel=clock(plays).label, ylabel="return")
     if not plays:
         losses = axes.twinx()
         for name, color in (("loss", "C0"), ("held_out_loss", "C2")):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from coach.errors import BadValueError, InputError
+from coach.errors import BadValueError, InputError, at_step
 from coach.problem import Array, Arrays, Steps
 from coach.state import ONGOING, State, Stateful
 from coach.training.assembly import Assembly
@@ -63,7 +63,7 @@ class Playing(Stateful):
         try:
             return self.pool.receive(patience)
         except (BadValueError, InputError) as error:
-            raise type(error)(f"At step {self._counters.env_steps + 1:,}: {error}") from error
+            raise at_step(self._counters.env_steps + 1, error) from error
         finally:
             if self.pool.losses:
                 self._take_losses()

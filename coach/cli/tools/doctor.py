@@ -6,8 +6,7 @@ from pathlib import Path
 
 from coach.catalog import shipped_presets
 from coach.cli.parsing import Parser, Result, Tool, refuse, whole_number
-from coach.cli.presets import chosen_preset
-from coach.cli.tools.import_ import ACCEPT_HELP
+from coach.cli.presets import add_accept_flag, add_change_flags, chosen_preset
 from coach.errors import InputError
 
 _OF_A_PRESET = ("level", "custom_parameter", "num_workers", "seed", "steps", "accept_unsupported")
@@ -24,10 +23,8 @@ def _add_flags(parser: Parser) -> None:
     add("--steps", type=whole_number, metavar="N", help="random steps (default and least: 1000)")
     add("--seed", type=whole_number, metavar="N", help="play other episodes")
     add("-n", "--num_workers", type=whole_number, metavar="N", help="the workers that must fit")
-    add("-lvl", "--level", help="the environment's level")
-    add("-cp", "--custom_parameter", action="append", metavar="TEXT",
-        help='set fields last, as in "env.normalize_observation=True"')
-    add("--accept_unsupported", action="store_true", help=ACCEPT_HELP)
+    add_change_flags(add, "env.normalize_observation=True")
+    add_accept_flag(add)
     # fmt: on
 
 

@@ -6,11 +6,10 @@ from pathlib import Path
 
 from coach.cli.outputs import make_folder_of, new_file
 from coach.cli.parsing import Parser, Result, Tool
+from coach.cli.presets import add_accept_flag
 from coach.parameters.base import as_json
 from coach.parameters.source import WIDTH, as_source
 from coach.training.files import replacing
-
-ACCEPT_HELP = "go on without the settings of another toolkit's file that Coach lacks"
 
 
 def _add_flags(parser: Parser) -> None:
@@ -21,7 +20,7 @@ def _add_flags(parser: Parser) -> None:
         help="a DI-engine .py, or an RLlib or RL Zoo YAML; FILE:NAME or FILE:2 picks an experiment")
     add("-lvl", "--level", help="the environment, which in an RL Zoo file also picks the entry")
     add("-o", "--output", metavar="FILE", help="write the preset to this new file")
-    add("--accept_unsupported", action="store_true", help=ACCEPT_HELP)
+    add_accept_flag(add)
     # fmt: on
 
 

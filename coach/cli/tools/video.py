@@ -5,7 +5,7 @@ from pathlib import Path
 
 from coach.cli.outputs import make_folder_of, new_file
 from coach.cli.parsing import Parser, Result, Tool, number, whole_number
-from coach.cli.presets import chosen_preset
+from coach.cli.presets import add_change_flags, chosen_preset
 from coach.errors import InputError
 from coach.training import console
 from coach.training.folder import SavedRun
@@ -31,9 +31,7 @@ def _add_flags(parser: Parser) -> None:
     add("--fps", type=number, metavar="N", help="steps a second (default: real time)")
     add("--seed", type=whole_number, metavar="N", help="film other episodes than the run's own")
     add("--force", action="store_true", help="replace a file that is there")
-    add("-lvl", "--level", help="the environment's level")
-    add("-cp", "--custom_parameter", action="append", metavar="TEXT",
-        help='set fields last, as in "max_evaluation_steps=500"')
+    add_change_flags(add, "max_evaluation_steps=500")
     add("-p", "--preset", action="append", metavar="PRESET",
         help="needed only if the run used a class that cannot be imported again")
     # fmt: on
