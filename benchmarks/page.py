@@ -23,3 +23,10 @@ def publish(section: str, text: str, docs: Path = DOCS) -> None:
     if not found:
         raise SystemExit(f"{page} has lost its two {mark} lines.")
     page.write_text(new)
+
+
+def with_earlier(section: str, rows: list[list[str]], docs: Path = DOCS) -> list[list[str]]:
+    """That section's rows, with `rows` in place of those whose first cell is the same."""
+    lines = (docs / "scores.md").read_text().split(f"<!-- {section} -->")[1].splitlines()
+    earlier = [line[2:-2].split(" | ") for line in lines if line.startswith("| ")][1:]
+    return list({row[0]: row for row in [*earlier, *rows]}.values())

@@ -1,9 +1,10 @@
 """Do the tests bite? Plants ten classic bugs, one at a time, in a copy of the source.
 
-    python benchmarks/planted_bugs.py            # all, and rewrites its section of docs/scores.md
+    python benchmarks/planted_bugs.py            # all
     python benchmarks/planted_bugs.py GAE stale  # those with one of these words in their name
 
-A test counts only if it passes without the bug. The exit status is 1 if a bug slips through.
+It rewrites their rows in docs/scores.md. A test counts only if it passes without the bug. The exit
+status is 1 if a bug slips through.
 """
 
 import functools
@@ -17,7 +18,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from page import ROOT, publish, table
+from page import ROOT, publish, table, with_earlier
 
 UNIT_TESTS = ("tests/losses", "tests/agents", "tests/memories", "tests/networks", "tests/training")
 
@@ -176,10 +177,7 @@ def main(words: list[str]) -> int:
             rows.append([bug.name, *(f"`{'`, `'.join(c)}`" if c else "none" for c in cells)])
             print(*rows[-1], sep="  ", file=sys.stderr, flush=True)
     heading = ["Bug", "First unit test to fail", "Quick tests that fail", "That still pass"]
-    if words:
-        print(table(heading, rows))
-    else:
-        publish("planted bugs", table(heading, rows))
+    publish("planted bugs", table(heading, with_earlier("planted bugs", rows) if words else rows))
     return int(slipped > 0)
 
 

@@ -69,11 +69,11 @@ ROWS = [
     Row("Pendulum-v1", "DDPG", "Pendulum_DDPG_Zoo", 20_000, -160, "-152 (RL Zoo)"),
     Row("Pendulum-v1", "TD3", "Pendulum_TD3_Zoo", 20_000, -160, "-152 (RL Zoo)"),
     Row("Pendulum-v1", "SAC", "Pendulum_SAC_Zoo", 20_000, -160, "-157 (RL Zoo)"),
-    Row("LunarLander-v3", "ClippedPPO", "LunarLander_ClippedPPO_Zoo", 1_000_000, 242,
+    Row("LunarLander-v3", "ClippedPPO", "LunarLander_ClippedPPO", 1_000_000, 242,
         "242 (RL Zoo, v2)"),
     Row("BipedalWalker-v3", "ClippedPPO", "BipedalWalker_ClippedPPO_Zoo", 5_000_000, 288,
         "288 (RL Zoo)"),
-    Row("Hopper-v5", "ClippedPPO", "Mujoco_ClippedPPO", 1_000_000, 2400, "2,410 (RL Zoo, v3)"),
+    Row("Hopper-v5", "ClippedPPO", "Hopper_ClippedPPO", 1_000_000, 2400, "2,410 (RL Zoo, v3)"),
     Row("HalfCheetah-v5", "SAC", "HalfCheetah_SAC", 1_000_000, 9000, "9,535 (RL Zoo, v3)"),
     Row("ViZDoom basic", "A3C", "Doom_Basic_A3C", 200_000, 77, "77 (Sample Factory)", 20, 2),
     Row("ViZDoom basic", "DQN", "Doom_Basic_DQN", 200_000, 77, "77 (Sample Factory)", 20),
@@ -131,15 +131,15 @@ class Scores:
     def runs(self, row: Row) -> list[dict[str, Any]]:
         return self._mine[row.preset][-1]["runs"]
 
-    def of(self, row: Row) -> list[dict[str, Any]]:
-        return [each for each in self.tries.get(row.preset, []) if each["runs"]]
+    def of(self, preset: str) -> list[dict[str, Any]]:
+        return [each for each in self.tries.get(preset, []) if each["runs"]]
 
     def add(self, preset: str, run: dict[str, Any]) -> None:
         """The other rows are read again, since a second script may be training them."""
         self._mine[preset][-1]["runs"].append(run)
         if self._file:
             self.tries = self._read() | self._mine
-            tries = {row.preset: self.of(row) for row in ROWS if self.of(row)}
+            tries = {name: self.of(name) for name in sorted(self.tries) if self.of(name)}
             text = json.dumps({"format_version": FORMAT_VERSION, "tries": tries})
             with replacing(self._file) as file:
                 file.write(text.replace('{"seed"', '\n{"seed"').encode() + b"\n")
@@ -210,11 +210,13 @@ def result(row: Row, runs: list[dict[str, Any]]) -> list[str]:
 def section(rows: list[Row], scores: Scores) -> str:
     lines, earlier = [], []
     for row in rows:
-        tries = scores.of(row)
+        tries = scores.of(row.preset)
         steps = tries[-1]["steps"] if tries else row.budget
         facts = [row.task, f"`{row.preset}`", f"{steps:,}", row.published, number(row.target)]
         lines.append(facts + (result(row, tries[-1]["runs"]) if tries else ["not run", "", "", ""]))
         earlier += [[facts[1], each_seed(each["runs"])] for each in tries[:-1]]
+    for name in sorted(scores.tries.keys() - {row.preset for row in ROWS}):
+        earlier += [[f"`{name}`", each_seed(each["runs"])] for each in scores.of(name)]
     heading = ["Task", "Preset", "Steps", "Published", "Target", "Mean", "Each seed"]
     text = table([*heading, "Against the target", "Time of a run"], lines)
     if earlier:
@@ -229,7 +231,7 @@ def draw(rows: list[Row], scores: Scores, file: Path) -> None:
     down = math.ceil(len(rows) / across)
     figure = new_figure(figsize=(3 * across, 2.3 * down))
     for place, row in enumerate(rows, 1):
-        axes, last = figure.add_subplot(down, across, place), scores.of(row)[-1]
+        axes, last = figure.add_subplot(down, across, place), scores.of(row.preset)[-1]
         if runs := [run for run in last["runs"] if run["return"] is not None]:
             draw_band(axes, [run["curve"] for run in runs], last["steps"])
         axes.plot([last["steps"]] * len(runs), [run["return"] for run in runs], "C1D", markersize=4)
@@ -272,7 +274,7 @@ def main(arguments: list[str]) -> None:
         print(section(rows, scores))
         return
     text = section(ROWS, scores)
-    if done := [row for row in ROWS if scores.of(row)]:
+    if done := [row for row in ROWS if scores.of(row.preset)]:
         draw(done, scores, flags.docs / "images" / "scores.png")
         text += "\n\n![The learning curve of each row](images/scores.png)"
     publish("scores", text, flags.docs)

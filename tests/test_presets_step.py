@@ -15,12 +15,14 @@ from coach.training.console import Console
 from coach.training.evaluation import Evaluator
 from coach.workers.seeds import FINAL_EVALUATION, Episodes
 
-QUICK = select([], "quick")
+QUICK, TESTED = select([], "quick"), select([], "all")
 
 
-@pytest.mark.parametrize("name", QUICK)
-def test_an_untrained_policy_fails_its_quick_threshold(name):
-    test = as_test(QUICK[name])
+@pytest.mark.parametrize("name", TESTED)
+def test_an_untrained_policy_fails_its_threshold(name):
+    test = as_test(TESTED[name], workers=1)
+    if name not in QUICK:
+        test.evaluation_episodes = 4
     assembly = Assembly(test, Console())
     with closing(Evaluator(assembly)) as evaluator:
         agent = assembly.agent(evaluator.open(Episodes(FINAL_EVALUATION)).problem, envs=1)

@@ -59,17 +59,20 @@ def test_two_scripts_keep_each_others_runs_and_a_test_threshold_starts_no_try(sc
             data.begin(row, preset, again=False)
             data.add(row.preset, {"seed": seed})
     for row in rows:
-        (only,) = scores.Scores(file).of(row)
+        (only,) = scores.Scores(file).of(row.preset)
         assert only["runs"] == [{"seed": 1001}, {"seed": 1002}]
 
 
-def test_pass_rates_go_between_their_marks(script, tmp_path):
-    (tmp_path / "scores.md").write_text("a\n<!-- rates -->\nold\n<!-- rates -->\nz\n")
+def test_pass_rates_go_between_their_marks_and_replace_only_their_own_rows(script, tmp_path):
+    page, rates = script("page"), script("pass_rates")
+    old = page.table(rates.QUICK, [["`O`", *"12345"], ["`P`", *"12345"]])
+    (tmp_path / "scores.md").write_text(f"a\n<!-- rates -->\n{old}\n<!-- rates -->\nz\n")
     common = {"preset": "P", "threshold": 4, "budget": 9000, "unit": "steps"}
     tests = [common | {"used": used, "passed": used < 9000} for used in (1000, 2000, 9000)]
-    script("page").publish("rates", script("pass_rates").section(tests), tmp_path)
-    lines = (tmp_path / "scores.md").read_text().splitlines()
-    assert lines[4:] == [
+    rows = page.with_earlier("rates", rates.quick_rows(tests), tmp_path)
+    page.publish("rates", page.table(rates.QUICK, rows), tmp_path)
+    assert (tmp_path / "scores.md").read_text().splitlines()[4:] == [
+        "| `O` | 1 | 2 | 3 | 4 | 5 |",
         "| `P` | 4 | 2 of 3 | 2,000 | 9,000 | 9,000 steps |",
         "<!-- rates -->",
         "z",
