@@ -29,8 +29,8 @@ class _CartPole(Preset):
         self.clip_gradients = 0.5
 
         self.test = True
-        self.test_min_return_threshold = 400
-        self.test_max_env_steps = 100_000
+        self.test_min_return_threshold = 475
+        self.test_max_env_steps = 150_000
 
 
 class CartPole_A3C(_CartPole):
@@ -63,7 +63,6 @@ class CartPole_PG(_CartPole):
         super().__init__(PolicyGradient)
         self.agent.apply_gradients_every_x_episodes = 2
         self.learning_rate = 0.003
-        self.test_max_env_steps = 200_000
 
 
 class CartPole_PPO(_CartPole):
@@ -118,8 +117,8 @@ class Pendulum_ClippedPPO(Preset):
         self.clip_gradients = 0.5
 
         self.test = True
-        self.test_min_return_threshold = -300
-        self.test_max_env_steps = 200_000
+        self.test_min_return_threshold = -220
+        self.test_max_env_steps = 120_000
 
 
 def _plain_ppo(preset: Preset, rollout: int, batch: int) -> None:

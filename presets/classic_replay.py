@@ -49,7 +49,7 @@ class _CartPoleByValues(Preset):
         self.clip_gradients = 10
 
         self.test = True
-        self.test_min_return_threshold = 400
+        self.test_min_return_threshold = 475
         self.test_max_env_steps = 150_000
         self.evaluate_every_x_steps = 4000
 
@@ -116,6 +116,8 @@ class CartPole_QRDQN(_CartPoleFromReplay):
         super().__init__(QuantileRegressionDQN)
         self.agent.atoms = 10
         self.agent.n_step = 3
+        self.agent.adam_epsilon = 1.5e-4
+        self.learning_rate = 0.001
 
 
 class CartPole_Rainbow(_CartPoleFromReplay):
@@ -165,6 +167,7 @@ class CartPole_NEC(_CartPoleFromReplay):
         self.agent.number_of_knn = 10
         self.agent.num_consecutive_training_steps = 2
         self.learning_rate = 0.0005
+        self.test_min_return_threshold = 400
 
 
 class CartPole_DFP(_CartPoleFromReplay):
@@ -196,7 +199,7 @@ class CartPole_BC(Preset):
         self.evaluate_every_x_training_iterations = 200
 
         self.test = True
-        self.test_min_return_threshold = 400
+        self.test_min_return_threshold = 475
         self.test_max_env_steps = 2000
 
 
@@ -220,8 +223,8 @@ class _Pendulum(Preset):
         self.learning_rate = 0.002
 
         self.test = True
-        self.test_min_return_threshold = -250
-        self.test_max_env_steps = 30_000
+        self.test_min_return_threshold = -200
+        self.test_max_env_steps = 20_000
         self.evaluate_every_x_steps = 2000
 
 
