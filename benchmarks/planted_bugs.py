@@ -79,7 +79,7 @@ BUGS = [
         "A stale target network",
         "coach/agents/targets.py",
         "move(np.float32(rate))",
-        "move(np.float32(0))",
+        "pass",
         "CartPole_DQN,Pendulum_DDPG",
     ),
     Bug(
@@ -142,8 +142,13 @@ def first_failure(copy: Path, *tests: str) -> str | None:
 
 @functools.cache
 def failing_presets(copy: Path, presets: str) -> list[str]:
+    """Those that fall short or reach a NaN. A crash or a hang may have any cause, so is refused."""
     tests = json.loads(python(copy, "-m", "coach", "--test", "--json", "-p", presets))["tests"]
-    return [test["preset"] for test in tests if not test["passed"]]
+    failed = [test for test in tests if not test["passed"]]
+    for test in failed:
+        if not re.search(r"^It used up|At step [\d,]+: ", test["cause"]):
+            raise SystemExit(f"The test of {test['preset']} broke down:\n{test['cause']}")
+    return [test["preset"] for test in failed]
 
 
 def hunt(bug: Bug, clean: Path) -> tuple[str | None, list[str]]:

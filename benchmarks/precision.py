@@ -2,7 +2,7 @@
 
     python benchmarks/precision.py [--seeds 1 2 3]
 
-Each figure is the mean of 50 episodes with the last weights.
+Each figure is the mean of 50 episodes with the last weights, after training at a constant rate.
 """
 
 import argparse
@@ -20,6 +20,7 @@ BUDGETS = {"Doom_Basic_A3C": 40_000, "Doom_Basic_DQN": 20_000}
 def final_return(name, precision, seed):
     preset = find_preset(name)
     preset.precision, preset.seed, preset.num_env_steps = precision, seed, BUDGETS[name]
+    preset.final_learning_rate = None
     preset.evaluation_episodes, preset.visualization.dump_gifs = 50, False
     with tempfile.TemporaryDirectory() as folder:
         run = run_preset(preset, Destination.at(folder), Console(quiet=True))

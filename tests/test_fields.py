@@ -100,7 +100,7 @@ def test_every_field_is_read_or_is_a_listed_leftover(in_tmp, monkeypatch):
         Assembly(validate(getattr(presets, name)()), Console()).pool(1, Episodes()).close()
     monkeypatch.setenv("CARLA_ROOT", str(Path(__file__).parent / "carla"))
     Assembly(validate(presets.Carla_A3C()), Console())
-    suite.as_test(small_preset(Aim, test=True))
+    suite.as_test(small_preset(Aim, test=True, test_min_return_threshold=1))
     assert listing._entry("", validate(presets.Carla_A3C()))["test_tier"]
     keyboard.play(small_preset(Lottery), "played")
 

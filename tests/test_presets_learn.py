@@ -1,4 +1,4 @@
-"""The quick tier passes, covers every agent, and asks for more than an untrained policy can do."""
+"""The quick tier passes, and covers every agent."""
 
 from pathlib import Path
 

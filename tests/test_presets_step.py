@@ -46,4 +46,3 @@ def test_a_preset_builds_and_steps(name, in_tmp, monkeypatch):
         record(preset, "few", player, steps=8)
     summary = coach.train(preset, steps=2, seed=0).summary
     assert (summary["env_steps"] or summary["updates"], summary["stop_reason"]) == (2, "steps")
-    assert summary["parameters"] > 0

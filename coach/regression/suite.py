@@ -46,7 +46,8 @@ def as_test(preset: Preset, steps: int | None = None, workers: int | None = None
     """A copy that trains until it confirms its threshold, or until its budget is spent."""
     test = validate(preset)
     name = type(test).__name__
-    if not test.test_max_env_steps and test.test_max_step_threshold == 1 and not test.test:
+    has_budget = test.test_max_env_steps or test.test_max_step_threshold != 1
+    if not has_budget and not (test.test and test.test_min_return_threshold):
         raise InputError(f"{name} has no regression test. {NO_TEST}")
     test.test_max_env_steps = test.test_max_env_steps if steps is None else steps
     test.test_num_workers = workers or test.test_num_workers

@@ -22,7 +22,8 @@ def test_a_failure_names_each_seeds_cause_and_folder(in_tmp, monkeypatch):
     with pytest.raises(AssertionError, match="of 5 with 0 of 2 seeds, and needs 1") as caught:
         assert_learns(preset, seeds=2, min_passes=1)
     assert str(caught.value).count("ValueError: no track") == 2
-    assert all(str(folder) in str(caught.value) for folder in Path().glob("experiments/*/*/*"))
+    folders = Path().glob("experiments/*/*/*")
+    assert [str(folder) in str(caught.value) for folder in folders] == [True, True]
 
 
 def test_a_pass_leaves_nothing(in_tmp):
