@@ -114,7 +114,8 @@ class Scores:
     def __init__(self, file: Path | None) -> None:
         self._file = file
         self.tries = self._read()
-        self._mine: dict[str, Any] = {}
+        self._open: dict[str, dict[str, Any]] = {}
+        """For each preset, the try that this script adds to."""
 
     def _read(self) -> dict[str, Any]:
         has_data = self._file and self._file.exists()
@@ -123,23 +124,28 @@ class Scores:
     def begin(self, row: Row, preset: Preset, again: bool) -> None:
         """Go on with the row's last try, or open a new one."""
         settings = settings_of(preset)
-        tries = self.tries.setdefault(row.preset, [])
-        if again or not tries or tries[-1]["settings"] != settings:
-            tries.append({"settings": settings, "steps": preset.num_env_steps, "runs": []})
-        self._mine[row.preset] = tries
+        tries = self.of(row.preset)
+        goes_on = tries and tries[-1]["settings"] == settings and not again
+        new = {"settings": settings, "steps": preset.num_env_steps, "runs": []}
+        self._open[row.preset] = tries[-1] if goes_on else new
 
     def runs(self, row: Row) -> list[dict[str, Any]]:
-        return self._mine[row.preset][-1]["runs"]
+        return self._open[row.preset]["runs"]
 
     def of(self, preset: str) -> list[dict[str, Any]]:
-        return [each for each in self.tries.get(preset, []) if each["runs"]]
+        return self.tries.get(preset, [])
 
     def add(self, preset: str, run: dict[str, Any]) -> None:
-        """The other rows are read again, since a second script may be training them."""
-        self._mine[preset][-1]["runs"].append(run)
+        """The file is read again first, since a second script may have added to it."""
+        self.tries = self._read() if self._file else self.tries
+        tries, mine = self.tries.setdefault(preset, []), self._open[preset]
+        if not mine["runs"]:
+            tries.append(mine)
+        mine = [each for each in tries if each["settings"] == mine["settings"]][-1]
+        mine["runs"].append(run)
+        self._open[preset] = mine
         if self._file:
-            self.tries = self._read() | self._mine
-            tries = {name: self.of(name) for name in sorted(self.tries) if self.of(name)}
+            tries = dict(sorted(self.tries.items()))
             text = json.dumps({"format_version": FORMAT_VERSION, "tries": tries})
             with replacing(self._file) as file:
                 file.write(text.replace('{"seed"', '\n{"seed"').encode() + b"\n")
@@ -173,8 +179,7 @@ def train(rows: list[Row], scores: Scores, flags: argparse.Namespace) -> None:
 
     def missing(row: Row) -> list[Scored]:
         runs = scores.runs(row)
-        first = next((run for run in runs if run["seed"] == seeds[0]), None)
-        count = flags.seeds or (seeds_for(first["seconds"]) if first else 1)
+        count = flags.seeds or seeds_due(runs, seeds)
         where = Destination.named(f"scores/{row.preset}")
         jobs = []
         for seed in sorted({*seeds[:count]} - {run["seed"] for run in runs}):
@@ -195,7 +200,13 @@ def each_seed(runs: list[dict[str, Any]]) -> str:
     )
 
 
-def result(row: Row, runs: list[dict[str, Any]]) -> list[str]:
+def seeds_due(runs: list[dict[str, Any]], seeds: tuple[int, ...]) -> int:
+    first = next((run for run in runs if run["seed"] == seeds[0]), None)
+    return seeds_for(first["seconds"]) if first else 1
+
+
+def result(row: Row, last: dict[str, Any], flags: argparse.Namespace) -> list[str]:
+    runs = last["runs"]
     returns = [run["return"] for run in runs]
     time = duration(statistics.median(run["seconds"] for run in runs))
     if None in returns:
@@ -203,25 +214,34 @@ def result(row: Row, runs: list[dict[str, Any]]) -> list[str]:
     mean = statistics.fmean(returns)
     shortfall = (row.target - mean) / abs(row.target)
     standing = "met" if shortfall <= 0 else f"{shortfall:.1%} short"
+    if last["settings"] != settings_of(preset_of(row, flags)):
+        standing = "the preset has changed since"
+    elif len(runs) < (due := seeds_due(runs, FINAL_SEEDS)):
+        standing = f"only {len(runs)} of {due} seeds"
     emphasis = "**" * (shortfall > MOST_SHORTFALL)
     return [number(mean), each_seed(runs), emphasis + standing + emphasis, time]
 
 
-def section(rows: list[Row], scores: Scores) -> str:
+def earlier_try(preset: str, each: dict[str, Any]) -> list[str]:
+    return [f"`{preset}`", f"{each['steps']:,}", each_seed(each["runs"])]
+
+
+def section(rows: list[Row], scores: Scores, flags: argparse.Namespace) -> str:
     lines, earlier = [], []
     for row in rows:
         tries = scores.of(row.preset)
         steps = tries[-1]["steps"] if tries else row.budget
-        facts = [row.task, f"`{row.preset}`", f"{steps:,}", row.published, number(row.target)]
-        lines.append(facts + (result(row, tries[-1]["runs"]) if tries else ["not run", "", "", ""]))
-        earlier += [[facts[1], each_seed(each["runs"])] for each in tries[:-1]]
+        command = f"`{row.preset}`" + f" with `-n {row.workers}`" * (row.workers > 1)
+        facts = [row.task, command, f"{steps:,}", row.published, number(row.target)]
+        lines.append(facts + (result(row, tries[-1], flags) if tries else ["not run", "", "", ""]))
+        earlier += [earlier_try(row.preset, each) for each in tries[:-1]]
     for name in sorted(scores.tries.keys() - {row.preset for row in ROWS}):
-        earlier += [[f"`{name}`", each_seed(each["runs"])] for each in scores.of(name)]
+        earlier += [earlier_try(name, each) for each in scores.of(name)]
     heading = ["Task", "Preset", "Steps", "Published", "Target", "Mean", "Each seed"]
     text = table([*heading, "Against the target", "Time of a run"], lines)
     if earlier:
         text += "\n\nEarlier tries on the final seeds:\n\n" + table(
-            ["Preset", "Each seed"], earlier
+            ["Preset", "Steps", "Each seed"], earlier
         )
     return text
 
@@ -256,7 +276,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add("--cores", type=int, help="how many to fill")
     add("--docs", type=Path, default=DOCS, help="the folder of scores.md and its data")
     flags = parser.parse_args(arguments)
-    if flags.custom_parameter and not flags.tune and flags.docs == DOCS:
+    if flags.custom_parameter and not flags.tune and flags.docs.resolve() == DOCS:
         parser.error("-cp goes only with --tune: a final run uses its preset as it is shipped")
     for pattern in flags.patterns:
         if not any(fnmatchcase(row.preset, pattern) for row in ROWS):
@@ -271,9 +291,9 @@ def main(arguments: list[str]) -> None:
     if not flags.report:
         train(rows, scores, flags)
     if flags.tune:
-        print(section(rows, scores))
+        print(section(rows, scores, flags))
         return
-    text = section(ROWS, scores)
+    text = section(ROWS, scores, flags)
     if done := [row for row in ROWS if scores.of(row.preset)]:
         draw(done, scores, flags.docs / "images" / "scores.png")
         text += "\n\n![The learning curve of each row](images/scores.png)"

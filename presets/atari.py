@@ -55,6 +55,31 @@ class Atari_ClippedPPO(Preset):
         self.num_env_steps = 10_000_000
 
 
+class Pong_ClippedPPO(Atari_ClippedPPO):
+    """PPO wins at Pong on a CPU, with a small network and large steps."""
+
+    _proof = "benchmarked"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.env.envs_per_worker = 16
+        self.agent.embedder_layers = [(16, 8, 4), (32, 4, 2)]
+        self.agent.middleware_layers = [256]
+        self.agent.center_pixels = True
+        self.agent.input_rescaler = 100
+        self.agent.optimization_epochs = 3
+        self.agent.clip_likelihood_ratio_using_epsilon = 0.2
+        self.agent.standardize_rewards = True
+        self.learning_rate = 0.001
+        self.num_env_steps = 1_500_000
+        self.evaluate_every_x_steps = 150_000
+
+        self.test = True
+        self.test_tier = "long"
+        self.test_min_return_threshold = 0  # as good as the computer; chance earns -21
+        self.test_max_env_steps = 1_500_000
+
+
 class Qbert_PPO(Preset):
     """DI-engine's on-policy PPO on Qbert (`qbert_onppo_config.py`). It has no step budget.
 

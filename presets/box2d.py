@@ -15,6 +15,8 @@ from coach.parameters import (
 class LunarLander_ClippedPPO(Preset):
     """Land between the flags. A return of 200 counts as solved."""
 
+    _proof = "benchmarked"
+
     def __init__(self) -> None:
         Preset.__init__(self, ClippedPPO, GymVectorObservation, CategoricalExploration)
         self.env.level = "LunarLander-v3"

@@ -41,12 +41,14 @@ class Doom_Basic_A3C(Preset):
         self.agent.num_steps_between_gradient_updates = 16
         self.agent.apply_gradients_every_x_episodes = 2
         self.learning_rate = 0.0005
+        self.final_learning_rate = 0
         self.clip_gradients = 0.5
+        self.num_env_steps = 150_000
 
         self.test = True
         self.test_tier = "long"
         self.test_min_return_threshold = 70
-        self.test_max_env_steps = 200_000
+        self.test_max_env_steps = 150_000
         self.test_num_workers = 2
 
 
@@ -70,6 +72,11 @@ class Doom_ClippedPPO(Preset):
         self.clip_gradients = 0.5
         self.evaluation_envs = 2
 
+        self.test = True
+        self.test_tier = "long"
+        self.test_min_return_threshold = 70
+        self.test_max_env_steps = 200_000
+
 
 class Doom_Basic_DQN(Preset):
     """The basic scenario by deep Q-learning."""
@@ -88,11 +95,13 @@ class Doom_Basic_DQN(Preset):
         self.exploration.initial_epsilon = 1.0
         self.exploration.epsilon_decay_steps = 10_000
         self.learning_rate = 0.0005
+        self.final_learning_rate = 0
+        self.num_env_steps = 40_000
 
         self.test = True
         self.test_tier = "long"
         self.test_min_return_threshold = 70
-        self.test_max_env_steps = 100_000
+        self.test_max_env_steps = 40_000
 
 
 class Doom_Basic_BC(Preset):
@@ -132,12 +141,14 @@ class Doom_Health_DFP(Preset):
         self.exploration.epsilon_decay_steps = 40_000
         self.batch_size = 64
         self.learning_rate = 0.0005
+        self.final_learning_rate = 0
+        self.num_env_steps = 120_000
         self.evaluation_episodes = 10
 
         self.test = True
         self.test_tier = "long"
         self.test_min_return_threshold = 1500
-        self.test_max_env_steps = 200_000
+        self.test_max_env_steps = 120_000
 
 
 def _small_in_colour(preset: Preset) -> None:

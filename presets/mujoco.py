@@ -46,7 +46,7 @@ class Mujoco_ClippedPPO(Preset):
     def __init__(self) -> None:
         Preset.__init__(self, ClippedPPO, GymVectorObservation, EntropyExploration)
         self.env.level = "Hopper-v5"
-        self.env.envs_per_worker = 4
+        self.env.envs_per_worker = 8
         self.env.normalize_observation = True
         self.agent.embedder_layers = [64]
         self.agent.middleware_layers = [64]
@@ -61,6 +61,20 @@ class Mujoco_ClippedPPO(Preset):
         self.num_env_steps = 1_000_000
 
 
+class Hopper_ClippedPPO(Mujoco_ClippedPPO):
+    """PPO hops, and stays on its foot."""
+
+    _proof = "benchmarked"
+
+    def __init__(self) -> None:
+        super().__init__()
+        # With little noise and a discount of 0.99, it trades safety for speed, and falls. From a
+        # discount of 0.995 on, it is apt to stand still.
+        self.agent.beta_entropy = 0.01
+        self.agent.discount = 0.992
+        self.num_env_steps = 600_000
+
+
 class Mujoco_SAC(Preset):
     """SAC on HalfCheetah, or with -lvl any MuJoCo task, after Haarnoja et al., 2018."""
 
@@ -72,6 +86,21 @@ class Mujoco_SAC(Preset):
         self.num_heatup_steps = 10_000
         self.learning_rate = 0.0003
         self.num_env_steps = 1_000_000
+
+
+class HalfCheetah_SAC(Mujoco_SAC):
+    """SAC teaches the cheetah to run, with three updates for every eight steps."""
+
+    _proof = "benchmarked"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.env.envs_per_worker = 8
+        self.agent.num_consecutive_playing_steps = 32
+        self.agent.num_consecutive_training_steps = 12
+        self.agent.rate_for_copying_weights_to_target = 0.01
+        self.learning_rate = 0.001
+        self.final_learning_rate = 0.0002
 
 
 class Mujoco_TD3(Preset):

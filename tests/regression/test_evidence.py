@@ -1,11 +1,13 @@
 """The scripts behind docs/scores.md still fit the source, and report what they are given."""
 
 import importlib
+import json
 import re
 from pathlib import Path
 
 import pytest
 
+import coach
 from coach.catalog import shipped_presets
 
 ROOT = Path(__file__).parents[2]
@@ -36,22 +38,58 @@ def test_only_presets_with_a_measured_return_are_called_benchmarked(script):
     assert [name for name in measured if not proofs[name]] == []
 
 
+def test_the_page_shows_the_data_of_the_presets_as_they_are_shipped(script):
+    """After a change to one of them, train its row again, or let `scores.py --report` mark it."""
+    scores = script("scores")
+    text = scores.section(scores.ROWS, scores.Scores(ROOT / "docs/scores.json"), scores.parse([]))
+    assert text in (ROOT / "docs/scores.md").read_text()
+
+
 def test_a_changed_preset_starts_a_new_try_and_no_final_run_is_lost(script, tmp_path):
     scores, file = script("scores"), tmp_path / "scores.json"
     row = next(row for row in scores.ROWS if row.preset == "Pendulum_SAC_Zoo")  # its target is -160
-    preset = scores.preset_of(row, scores.parse([]))
-    for rate, seed, score in ((0.1, 1001, -900), (0.2, 1002, -190), (0.2, 1001, -170)):
-        preset.learning_rate, data = rate, scores.Scores(file)
+    flags = scores.parse([])
+
+    def page_after(seed, score, rate=0.001):
+        preset, data = scores.preset_of(row, flags), scores.Scores(file)
+        preset.learning_rate = rate
         data.begin(row, preset, again=False)
-        data.add(row.preset, {"seed": seed, "seconds": 9, "return": score})
-    text = scores.section([row], scores.Scores(file))
-    assert "| -180 | -170; -190 | **12.5% short** | 0:00:09 |" in text
-    assert text.endswith("| `Pendulum_SAC_Zoo` | -900 |")
+        data.add(row.preset, {"seed": seed, "seconds": 200, "return": score})
+        return scores.section([row], scores.Scores(file), flags)
+
+    assert "| -100 | -100 | the preset has changed since |" in page_after(1001, -100, rate=0.1)
+    assert "| -150 | -150 | only 1 of 3 seeds |" in page_after(1001, -150)
+    page_after(1003, -210)
+    text = page_after(1002, -180)
+    assert "| -180 | -150; -180; -210 | **12.5% short** | 0:03:20 |" in text
+    assert text.endswith("| `Pendulum_SAC_Zoo` | 20,000 | -100 |")
+
+
+def test_a_score_is_of_the_last_weights_on_100_episodes_of_each_final_seed(script, in_tmp):
+    Path("scores.md").write_text("<!-- scores -->\n<!-- scores -->\n")
+    flags = ["CartPole_ClippedPPO_Zoo", "--docs", ".", "--cores", "1", "-cp", "num_env_steps=256"]
+    script("scores").main(flags)
+    (only,) = json.loads(Path("scores.json").read_text())["tries"]["CartPole_ClippedPPO_Zoo"]
+    assert [run["seed"] for run in only["runs"]] == [1001, 1002, 1003, 1004, 1005]
+    for folder in (folders := list(Path().glob("experiments/scores/*/*"))):
+        ((_, last),) = coach.load_history(folder, "evaluations").iterrows()
+        assert (last["env_steps"], last["episodes"]) == (256, 100)
+        assert round(last["return"], 2) in [run["return"] for run in only["runs"]]
+    assert len(folders) == 5
+
+
+def test_a_final_run_takes_no_other_settings(script, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    with pytest.raises(SystemExit):
+        script("scores").parse(["--docs", "docs", "-cp", "restore_best_weights=True"])
 
 
 def test_two_scripts_keep_each_others_runs_and_a_test_threshold_starts_no_try(script, tmp_path):
     scores, file = script("scores"), tmp_path / "scores.json"
     rows, opened = scores.ROWS[:2], [scores.Scores(file), scores.Scores(file)]
+    for data in opened:
+        for row in rows:
+            data.begin(row, scores.preset_of(row, scores.parse([])), again=False)
     for seed in (1001, 1002):
         for row, data in zip(rows, opened, strict=True):
             preset = scores.preset_of(row, scores.parse([]))
