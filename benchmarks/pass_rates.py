@@ -63,6 +63,7 @@ def main(arguments: list[str]) -> int:
     )
     parser.add_argument("patterns", nargs="*", metavar="PRESET", help="names or patterns")
     parser.add_argument("--tier", choices=("quick", "long"), default="quick")
+    parser.add_argument("--seed", default=FIRST_SEED, help="the quick tier's first")
     parser.add_argument("--cores", help="how many to fill")
     parser.add_argument("--docs", type=Path, default=DOCS, help="the folder of scores.md")
     flags = parser.parse_args(arguments)
@@ -70,7 +71,7 @@ def main(arguments: list[str]) -> int:
     command += ["--cores", flags.cores] if flags.cores else []
     command += [f"--preset={pattern}" for pattern in flags.patterns]
     if flags.tier == "quick":
-        command += ["--seed", str(FIRST_SEED), "--seeds", str(SEEDS)]
+        command += ["--seed", str(flags.seed), "--seeds", str(SEEDS)]
         section, heading, as_rows = "pass rates", QUICK, quick_rows
     else:
         section, heading, as_rows = "long tier", LONG, long_rows

@@ -231,13 +231,13 @@ def section(rows: list[Row], scores: Scores, flags: argparse.Namespace) -> str:
     for row in rows:
         tries = scores.of(row.preset)
         steps = tries[-1]["steps"] if tries else row.budget
-        command = f"`{row.preset}`" + f" with `-n {row.workers}`" * (row.workers > 1)
+        command = f"`coach -p {row.preset}{f' -n {row.workers}' * (row.workers > 1)}`"
         facts = [row.task, command, f"{steps:,}", row.published, number(row.target)]
         lines.append(facts + (result(row, tries[-1], flags) if tries else ["not run", "", "", ""]))
         earlier += [earlier_try(row.preset, each) for each in tries[:-1]]
     for name in sorted(scores.tries.keys() - {row.preset for row in ROWS}):
         earlier += [earlier_try(name, each) for each in scores.of(name)]
-    heading = ["Task", "Preset", "Steps", "Published", "Target", "Mean", "Each seed"]
+    heading = ["Task", "Command", "Steps", "Published", "Target", "Mean", "Each seed"]
     text = table([*heading, "Against the target", "Time of a run"], lines)
     if earlier:
         text += "\n\nEarlier tries on the final seeds:\n\n" + table(

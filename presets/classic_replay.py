@@ -116,8 +116,10 @@ class CartPole_QRDQN(_CartPoleFromReplay):
         super().__init__(QuantileRegressionDQN)
         self.agent.atoms = 10
         self.agent.n_step = 3
+        # Nothing bounds the quantiles, and on some seeds they run away without these.
+        self.agent.double_targets = True
+        self.agent.num_steps_between_copying_online_weights_to_target = 512
         self.agent.adam_epsilon = 1.5e-4
-        self.learning_rate = 0.001
 
 
 class CartPole_Rainbow(_CartPoleFromReplay):
