@@ -11,16 +11,16 @@ import time
 import numpy as np
 import psutil
 
+from coach.env_spec import EnvironmentSpec, Input
 from coach.memories.archive import Archive
 from coach.memories.batches import Batcher
 from coach.memories.fragments import Rollout
 from coach.memories.replay import Replay
 from coach.memories.ring import Ring
-from coach.problem import Input, Problem
 
 KEY = "observation/observation"
-ATARI = Problem({"observation": Input((84, 84, 4), "uint8", 4)}, (6,), ())
-MINER = Problem({"observation": Input((64, 64, 6), "uint8", 2)}, (15,), ())
+ATARI = EnvironmentSpec({"observation": Input((84, 84, 4), "uint8", 4)}, (6,), ())
+MINER = EnvironmentSpec({"observation": Input((64, 64, 6), "uint8", 2)}, (15,), ())
 ENVS, ATARI_EPISODE, MINER_EPISODE = 100, 1000, 32
 random = np.random.default_rng(0)
 

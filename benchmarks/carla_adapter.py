@@ -25,7 +25,7 @@ import numpy as np
 from coach.environments.carla import CarlaEnv
 from coach.environments.driving.lanes import footprint
 from coach.parameters import Carla
-from coach.workers.images import ImageFilter
+from coach.preprocessing.images import ImageFilter
 from tests.carla.remote import stand_in
 
 FOOTPRINT = footprint(4.4, 1.8).tolist()

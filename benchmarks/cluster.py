@@ -20,9 +20,9 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import coach
 from coach.catalog import find_preset
+from coach.console.console import Console
 from coach.parameters.validation import validate
-from coach.training.assembly import Assembly
-from coach.training.console import Console
+from coach.training.builder import Builder
 from coach.workers.seeds import Episodes
 from tests.cluster.machines import HEAD, Machines, obstacle
 
@@ -41,13 +41,13 @@ def step_costs(name, cluster, envs=1):
     preset = find_preset(name)
     preset.cluster, preset.num_threads, preset.env.envs_per_worker = cluster, WORKERS, envs
     preset.seed, random = 0, np.random.default_rng(0)
-    assembly, steps = Assembly(validate(preset), Console()), STEPS // envs
-    with closing(assembly.pool(WORKERS * envs, Episodes())) as pool:
-        highs = [*pool.problem.choices, *[1] * len(pool.problem.bounded)]
+    builder, steps = Builder(validate(preset), Console()), STEPS // envs
+    with closing(builder.pool(WORKERS * envs, Episodes())) as pool:
+        highs = [*pool.env_spec.discrete_sizes, *[1] * len(pool.env_spec.is_bounded)]
 
         def step(envs):
             start, actions = time.perf_counter(), random.random((len(envs), len(highs))) * highs
-            pool.send(envs, actions // 1 if pool.problem.choices else actions)
+            pool.send(envs, actions // 1 if pool.env_spec.discrete_sizes else actions)
             pool.receive()
             return time.perf_counter() - start
 

@@ -10,13 +10,13 @@ import tempfile
 from pathlib import Path
 
 from coach.catalog import find_preset, shipped_presets
+from coach.console.console import Console
 from coach.doctor.course import Course
 from coach.doctor.presets import examine_preset
 from coach.doctor.runs import examine_run
-from coach.training.console import Console
-from coach.training.folder import Destination
+from coach.runs.folder import Destination
 from coach.training.regression import as_test
-from coach.training.runs import run_preset
+from coach.training.run import run_preset
 
 
 def environments(names, flags):

@@ -26,13 +26,13 @@ import psutil
 import coach
 from coach.catalog import find_preset
 from coach.cli.main import main as command
+from coach.console.console import Console
 from coach.parameters.validation import validate
-from coach.training import pictures
-from coach.training.assembly import Assembly, load_tensorflow
-from coach.training.checkpoints import Checkpoint
-from coach.training.console import Console
+from coach.runs.checkpoints import Checkpoint
+from coach.training.builder import Builder, load_tensorflow
 from coach.training.counters import Counters
 from coach.training.loop import DEFAULT_SECONDS_BETWEEN_SAVES, Trainer
+from coach.visualization import learning_curve
 from coach.workers.seeds import Episodes
 
 FORK = multiprocessing.get_context("fork")
@@ -72,7 +72,7 @@ class Child:
         for phase, name in enumerate(("run", "_evaluate", "_save"), 1):
             setattr(Trainer, name, self._showing(phase, getattr(Trainer, name)))
         Console.progress = lambda _, counters, __: setattr(self._steps, "value", counters.steps)
-        pictures.draw_curve = lambda *_, **__: None  # it takes longer than these runs
+        learning_curve.draw_curve = lambda *_, **__: None  # it takes longer than these runs
         with self._log.open("a") as log, redirect_stdout(log), redirect_stderr(log):
             sys.exit(command(arguments))
 
@@ -210,11 +210,11 @@ def memory(flags, scratch):
 def saving(flags, scratch):
     """`Atari_DQN`'s own checkpoints, with a replay that is filled with noise and not by playing."""
     preset = validate(find_preset("Atari_DQN"))
-    assembly, noise = Assembly(preset, Console(quiet=True)), np.random.default_rng(flags.seed)
+    builder, noise = Builder(preset, Console(quiet=True)), np.random.default_rng(flags.seed)
     envs = preset.env.envs_per_worker
-    with closing(assembly.pool(envs, Episodes())) as pool:
-        agent = assembly.agent(pool.problem, envs)
-        trainer = Trainer(assembly, agent, pool, scratch, Counters())
+    with closing(builder.pool(envs, Episodes())) as pool:
+        agent = builder.agent(pool.env_spec, envs)
+        trainer = Trainer(builder, agent, pool, scratch, Counters())
         replay, ((key, stacked),) = agent.schedule.replay, pool.observations(pool.idle()).items()
         frames = noise.integers(256, size=(1000, *stacked.shape[1:-1], 1), dtype=np.uint8)
         zeros = np.zeros(999, np.float32)

@@ -17,14 +17,14 @@ import time
 import numpy as np
 import psutil
 
+from coach.console.console import Console
+from coach.env_spec import EnvironmentSpec, Input, Steps
 from coach.parameters.validation import validate
 from coach.presets import Carla_A3C
-from coach.problem import Input, Problem, Steps
-from coach.training.assembly import Assembly
-from coach.training.console import Console
+from coach.training.builder import Builder
 
 WORKERS = 8
-PROBLEM = Problem({"observation": Input((128, 180, 4), "uint8", 4)}, (), (True, True))
+ENV_SPEC = EnvironmentSpec({"observation": Input((128, 180, 4), "uint8", 4)}, (), (True, True))
 
 
 def network_alone(agent, steps):
@@ -64,7 +64,7 @@ def main():
     parser.add_argument("--steps", type=int, default=2400)
     parser.add_argument("--rounds", type=int, default=3)
     flags = parser.parse_args()
-    agent = Assembly(validate(Carla_A3C()), Console()).agent(PROBLEM, WORKERS)
+    agent = Builder(validate(Carla_A3C()), Console()).agent(ENV_SPEC, WORKERS)
     agent.warm_up()
     rounds = []
     for _ in range(flags.rounds):

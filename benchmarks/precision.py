@@ -10,9 +10,9 @@ import statistics
 import tempfile
 
 from coach.catalog import find_preset
-from coach.training.console import Console
-from coach.training.folder import Destination
-from coach.training.runs import run_preset
+from coach.console.console import Console
+from coach.runs.folder import Destination
+from coach.training.run import run_preset
 
 BUDGETS = {"Doom_Basic_A3C": 40_000, "Doom_Basic_DQN": 20_000}
 

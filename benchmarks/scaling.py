@@ -11,10 +11,10 @@ import subprocess
 import sys
 import tempfile
 
+from coach.console.console import Console
 from coach.presets import Atari_DQN, CartPole_ClippedPPO
-from coach.training.console import Console
-from coach.training.folder import Destination
-from coach.training.runs import run_preset
+from coach.runs.folder import Destination
+from coach.training.run import run_preset
 
 
 def more_steps(factor):

@@ -29,16 +29,16 @@ from coach import Preset
 from coach.catalog import find_preset
 from coach.cli import studies
 from coach.cli.table import Table
+from coach.console.console import duration, number
+from coach.jobs import LocalExecutor
+from coach.jobs.runs import RunJob, prepare
 from coach.parameters.overrides import apply_overrides
 from coach.parameters.source import as_source
+from coach.runs.files import replacing
+from coach.runs.folder import Destination
 from coach.studies.curves import draw_band, learning_curve
 from coach.studies.finished import Finished
-from coach.training.console import duration, number
-from coach.training.files import replacing
-from coach.training.folder import Destination
-from coach.training.jobs import LocalExecutor
-from coach.training.jobs.runs import RunJob, prepare
-from coach.training.pictures import new_figure
+from coach.visualization.learning_curve import new_figure
 
 FORMAT_VERSION = 1
 FINAL_SEEDS = (1001, 1002, 1003, 1004, 1005)

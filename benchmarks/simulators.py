@@ -176,14 +176,14 @@ def worker_loop(case: Case, closing: ExitStack) -> Step:
     worker = Worker()
     closing.callback(worker.close)
     job = Job(case.parameters(), case.interpolation, seed=0, indices=range(ENVS))
-    problem = worker.start(job, Episodes(), [0] * ENVS).problem
-    board = Board(problem, ENVS)
+    env_spec = worker.start(job, Episodes(), [0] * ENVS).env_spec
+    board = Board(env_spec, ENVS)
     worker.attach(board)
     board.acting[:] = True
 
     def step() -> None:
-        if problem.choices:
-            board.actions[:, 0] = random.integers(problem.choices[0], size=ENVS)
+        if env_spec.discrete_sizes:
+            board.actions[:, 0] = random.integers(env_spec.discrete_sizes[0], size=ENVS)
         else:
             board.actions[:] = random.uniform(-1, 1, board.actions.shape)
         worker.step()

@@ -14,10 +14,10 @@ from pathlib import Path
 import gymnasium
 
 import coach
+from coach.console.console import Console
 from coach.presets import CartPole_A3C
-from coach.training.console import Console
-from coach.training.folder import Destination
-from coach.training.runs import run_preset
+from coach.runs.folder import Destination
+from coach.training.run import run_preset
 
 SLEEP, SECONDS, ROUNDS = 0.02, 5, 3
 CASES = {"-n 1": (1, 1), "-n 16": (16, 1), "-n 16, one worker ten times slower": (16, 10)}

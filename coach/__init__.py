@@ -4,13 +4,13 @@ import gymnasium
 
 from coach import parameters
 from coach.errors import CoachError, InputError, RunError
+from coach.inference.evaluate import Scores, evaluate
+from coach.inference.policy import Policy, load_policy
 from coach.parameters import *  # noqa: F403
+from coach.runs.tables import load_history
 from coach.simulator import Simulator
 from coach.training.callbacks import Callback, Progress
-from coach.training.policy import Policy, load_policy
-from coach.training.runs import Run, train
-from coach.training.scores import Scores, evaluate
-from coach.training.tables import load_history
+from coach.training.run import Run, train
 
 __all__ = ["CoachError", "InputError", "Policy", "Run", "RunError", "Simulator"]
 __all__ += ["Callback", "Progress", "Scores", "evaluate", "load_history", "load_policy", "train"]

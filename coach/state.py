@@ -1,45 +1,67 @@
-"""What a checkpoint keeps of an object. Each class names its own attributes."""
+"""What a checkpoint keeps of an object. Each class declares its own fields."""
 
 import copy
 from collections import deque
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 
+from coach.compat import RENAMED_STATE_GROUPS
+
 State = dict[str, Any]
 """Arrays and JSON data, in lists and dicts."""
+Fields = Mapping[str, str] | Sequence[str]
+"""From each key in the checkpoint to the attribute that it holds. In a plain list of attributes,
+each is its own key, less any leading underscore."""
 ONGOING = "ongoing"
+"""The key under which a state holds its `episode_fields`."""
 
 
 class Stateful:
-    """A subclass lists the attributes that change in training, beyond those of its bases.
+    """An object that a checkpoint saves and restores.
 
-    They may hold numbers, strings, arrays, NumPy's generators, variables, other `Stateful` objects,
-    and lists and dicts of these. Their names, less any leading underscore, are the stored format.
+    A subclass declares the attributes that change in training, beyond those of its bases. They may
+    hold numbers, strings, arrays, NumPy's generators, variables, other `Stateful` objects, and
+    lists and dicts of these. The keys are the stored format: rename an attribute, never its key.
     """
 
-    kept: tuple[str, ...] = ()
-    ongoing: tuple[str, ...] = ()
+    checkpoint_fields: ClassVar[Fields] = {}
+    """What to save."""
+    episode_fields: ClassVar[Fields] = {}
     """The same for what belongs to the episodes in progress. A run that resumes with another
     number of environments does without these."""
 
     def state(self) -> State:
-        def packed(group: str) -> State:
-            return {key: _pack(getattr(self, name)) for key, name in self._named(group).items()}
-
-        return packed("kept") | {ONGOING: packed("ongoing")}
+        """The declared fields, as arrays and JSON data."""
+        return self._packed_fields("checkpoint_fields") | {
+            ONGOING: self._packed_fields("episode_fields")
+        }
 
     def restore(self, state: State) -> None:
-        self._unpack("kept", state)
+        """Set the declared fields from what `state` returned."""
+        self._restore_fields("checkpoint_fields", state)
         if ONGOING in state:
-            self._unpack("ongoing", state[ONGOING])
+            self._restore_fields("episode_fields", state[ONGOING])
 
-    def _named(self, group: str) -> dict[str, str]:
-        names = (name for cls in type(self).__mro__ for name in vars(cls).get(group, ()))
-        return {name.lstrip("_"): name for name in names}
+    def declared_fields(self, group: str) -> dict[str, str]:
+        """The keys and attributes that this class and its bases declare under the name `group`."""
+        fields: dict[str, str] = {}
+        for cls in type(self).__mro__:
+            for declaration in (group, RENAMED_STATE_GROUPS[group]):
+                declared = vars(cls).get(declaration, {})
+                if isinstance(declared, Mapping):
+                    fields |= declared
+                else:
+                    fields |= {name.lstrip("_"): name for name in declared}
+        return fields
 
-    def _unpack(self, group: str, state: State) -> None:
-        for key, name in self._named(group).items():
+    def _packed_fields(self, group: str) -> State:
+        fields = self.declared_fields(group)
+        return {key: _pack(getattr(self, name)) for key, name in fields.items()}
+
+    def _restore_fields(self, group: str, state: State) -> None:
+        for key, name in self.declared_fields(group).items():
             current = getattr(self, name)
             if not _fill(current, state[key]):
                 setattr(self, name, _like(current, loaded(state[key])))

@@ -4,14 +4,14 @@ from typing import Self
 
 import numpy as np
 
-from coach.problem import Array
+from coach.env_spec import Array
 from coach.state import Stateful
 
 
 class RunningMoments(Stateful):
     """Starts at mean 0 and variance 1, with next to no weight, and never forgets."""
 
-    kept = ("mean", "variance", "count")
+    checkpoint_fields = {"mean": "mean", "variance": "variance", "count": "count"}
 
     def __init__(self, shape: tuple[int, ...] = ()) -> None:
         self.mean: Array = np.zeros(shape)

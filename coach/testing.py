@@ -4,10 +4,10 @@ from contextlib import closing
 
 from coach.catalog import PresetLike, find_preset
 from coach.errors import InputError
+from coach.jobs import LocalExecutor
+from coach.jobs.runs import Watcher
 from coach.regression.reports import explain
 from coach.regression.suite import as_test, check_seeds, checks
-from coach.training.jobs import LocalExecutor
-from coach.training.jobs.runs import Watcher
 
 __all__ = ["assert_learns"]
 

@@ -9,14 +9,14 @@ import coach
 from coach import InputError, MiddlewareTypes, parameters, presets
 from coach.backend import keras
 from coach.cli import listing
+from coach.console.console import Console
 from coach.demonstrations import keyboard, record
 from coach.parameters.base import defaults, fields_read
 from coach.parameters.preset import PARTS, general_defaults, groups
 from coach.parameters.usage import unread_field_warnings
 from coach.regression import suite
-from coach.training import runs
-from coach.training.assembly import Assembly
-from coach.training.console import Console
+from coach.training import run as runs
+from coach.training.builder import Builder
 from coach.workers.seeds import Episodes
 from tests.toys import Aim, Lottery, small_preset
 
@@ -97,9 +97,9 @@ def test_every_field_is_read_or_is_a_listed_leftover(in_tmp, monkeypatch):
     for agent, level, fields in RUNS:
         coach.train(small_preset(level, agent, max_evaluation_steps=2, **fields), steps=30)
     for name in ("Pong_A3C", "Doom_Basic_A3C", "Miner_A3C", "Carla_A3C"):
-        Assembly(validate(getattr(presets, name)()), Console()).pool(1, Episodes()).close()
+        Builder(validate(getattr(presets, name)()), Console()).pool(1, Episodes()).close()
     monkeypatch.setenv("CARLA_ROOT", str(Path(__file__).parent / "carla"))
-    Assembly(validate(presets.Carla_A3C()), Console())
+    Builder(validate(presets.Carla_A3C()), Console())
     suite.as_test(small_preset(Aim, test=True, test_min_return_threshold=1))
     assert listing._entry("", validate(presets.Carla_A3C()))["test_tier"]
     keyboard.play(small_preset(Lottery), "played")

@@ -6,13 +6,13 @@ import pytest
 
 import coach
 from coach.catalog import find_preset, shipped_presets
+from coach.console.console import Console
 from coach.demonstrations import Autopilot, record
 from coach.regression.selection import select
 from coach.regression.suite import as_test
-from coach.training import pictures
-from coach.training.assembly import Assembly
-from coach.training.console import Console
+from coach.training.builder import Builder
 from coach.training.evaluation import Evaluator
+from coach.visualization import learning_curve
 from coach.workers.seeds import FINAL_EVALUATION, Episodes
 
 QUICK, TESTED = select([], "quick"), select([], "all")
@@ -23,16 +23,16 @@ def test_an_untrained_policy_fails_its_threshold(name):
     test = as_test(TESTED[name], workers=1)
     if name not in QUICK:
         test.evaluation_episodes = 4
-    assembly = Assembly(test, Console())
-    with closing(Evaluator(assembly)) as evaluator:
-        agent = assembly.agent(evaluator.open(Episodes(FINAL_EVALUATION)).problem, envs=1)
+    builder = Builder(test, Console())
+    with closing(Evaluator(builder)) as evaluator:
+        agent = builder.agent(evaluator.open(Episodes(FINAL_EVALUATION)).env_spec, envs=1)
         evaluation = evaluator.evaluate(agent, FINAL_EVALUATION)
     assert evaluation.mean < test.test_min_return_threshold
 
 
 @pytest.mark.parametrize("name", [name for name in shipped_presets() if name not in QUICK])
 def test_a_preset_builds_and_steps(name, in_tmp, monkeypatch):
-    monkeypatch.setattr(pictures, "draw_curve", lambda *_, **__: None)
+    monkeypatch.setattr(learning_curve, "draw_curve", lambda *_, **__: None)
     preset = find_preset(name)
     agent = preset.agent
     preset.env.envs_per_worker, preset.batch_size, preset.evaluation_episodes = 1, 2, 0

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from coach.training.jobs import LocalExecutor
+from coach.jobs import LocalExecutor
 
 
 class KeptOpen:

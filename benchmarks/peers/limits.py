@@ -15,10 +15,10 @@ from run_coach import make_preset
 from workloads import WORKLOADS
 
 from coach.backend import keras, tf
+from coach.console.console import Console
 from coach.exploration.policies import random_actions
 from coach.parameters.validation import validate
-from coach.training.assembly import Assembly
-from coach.training.console import Console
+from coach.training.builder import Builder
 from coach.workers.seeds import Episodes
 
 
@@ -66,12 +66,12 @@ def passes(work):
 
 def limit(name, peaks):
     work = WORKLOADS[name]
-    assembly, random = (
-        Assembly(validate(make_preset(work, None, 1)), Console()),
+    builder, random = (
+        Builder(validate(make_preset(work, None, 1)), Console()),
         np.random.default_rng(0),
     )
-    with closing(assembly.pool(work.envs, Episodes())) as pool:
-        actions = [random_actions(pool.problem, work.envs, None, random) for _ in range(100)]
+    with closing(builder.pool(work.envs, Episodes())) as pool:
+        actions = [random_actions(pool.env_spec, work.envs, None, random) for _ in range(100)]
 
         def play():
             for each in actions:
@@ -80,7 +80,7 @@ def limit(name, peaks):
 
         cores = min(os.cpu_count(), work.envs) if work.has_pixels else 1
         simulating = seconds_for(play, 2) / len(actions) / work.envs / cores
-        agent = assembly.agent(pool.problem, work.envs)
+        agent = builder.agent(pool.env_spec, work.envs)
     (whole, first), (forward, spared) = forward_products(agent), passes(work)
     computing = (forward * whole - spared * first) / peaks[agent.network.precision]
     return simulating, computing

@@ -6,9 +6,9 @@ import tempfile
 from workloads import DOOM, REPLAY, WORKLOADS, Clock
 
 import coach
-from coach.training import runs
-from coach.training.console import Console
-from coach.training.folder import Destination
+from coach.console.console import Console
+from coach.runs.folder import Destination
+from coach.training import run as runs
 
 PARTS = {
     "PPO": (coach.ClippedPPO, coach.CategoricalExploration),

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from coach.env_spec import STATE, Array, Arrays
 from coach.exploration import Exploration
 from coach.networks.noise import NOISE
-from coach.problem import STATE, Array, Arrays
 from coach.state import Stateful
 
 
@@ -28,8 +28,8 @@ class Actor(Stateful):
     noise: Callable[[int], Array] | None = None
     """Makes the input of a network that has chance inside, for so many rows."""
 
-    kept = ("exploration", "random")
-    ongoing = ("states",)
+    checkpoint_fields = {"exploration": "exploration", "random": "random"}
+    episode_fields = {"states": "states"}
 
     def inputs(self, envs: Array, observations: Arrays) -> Arrays:
         """All that the network needs, were these environments to act now."""

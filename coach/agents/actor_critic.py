@@ -3,13 +3,13 @@
 from coach.agents.policy_optimization import PolicyOptimizationAgent
 from coach.agents.schedules import RolloutSchedule, Schedule
 from coach.backend import Tensor, Tensors, tf
+from coach.env_spec import Arrays
 from coach.losses.policy import likelihood_ratio
 from coach.losses.returns import generalized_advantages, values_after, vtrace
 from coach.losses.value import explained_variance, regression_loss
 from coach.memories.fragments import Rollout
 from coach.networks.distributions import Distribution
 from coach.networks.learner import Signals
-from coach.problem import Arrays
 
 
 class ActorCriticAgent(PolicyOptimizationAgent):
@@ -46,7 +46,7 @@ class ActorCriticAgent(PolicyOptimizationAgent):
         trace = float(agent.gae_lambda) if rescaler == "GAE" else 1.0
         if agent.use_vtrace:
             now, then = (
-                Distribution(self.problem, steps[key]).log_prob(steps["action"])
+                Distribution(self.env_spec, steps[key]).log_prob(steps["action"])
                 for key in ("current_policy", "policy")
             )
             return vtrace(*experience, likelihood_ratio(now, then), trace)

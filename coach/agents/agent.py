@@ -11,7 +11,9 @@ from coach.agents.actor import Actor
 from coach.agents.annealing import Annealing
 from coach.agents.rewards import RewardScaler
 from coach.agents.schedules import Schedule
-from coach.backend import Tensors
+from coach.backend import Tensors, device
+from coach.compat import keeps_released_names
+from coach.env_spec import Array, Arrays, Demonstration, EnvironmentSpec, Steps
 from coach.errors import InputError
 from coach.exploration import POLICIES, Exploration
 from coach.memories.fragments import Rollout
@@ -19,10 +21,10 @@ from coach.networks.learner import Learner, Signals
 from coach.networks.network import BaseNetwork, Network
 from coach.parameters import Preset
 from coach.parameters.exploration import SAMPLING, policy_mistakes
-from coach.problem import Array, Arrays, Demonstration, Problem, Steps
 from coach.state import State, Stateful
 
 
+@keeps_released_names
 class Agent(Stateful, ABC):
     """The training loop calls `act`, `observe` and `learn`. A subclass says how to learn.
 
@@ -37,13 +39,19 @@ class Agent(Stateful, ABC):
     explores_by: tuple[str, ...] = SAMPLING
     """The exploration policies that it can learn from."""
     uses_rewards = True
-    kept: tuple[str, ...] = (
-        *("steps", "random", "layer_seeds"),
-        *("learner", "actor", "rewards", "annealing", "schedule"),
-    )
+    checkpoint_fields = {
+        "steps": "steps",
+        "random": "random",
+        "layer_seeds": "layer_seeds",
+        "learner": "learner",
+        "actor": "actor",
+        "rewards": "rewards",
+        "annealing": "annealing",
+        "schedule": "schedule",
+    }
 
-    def __init__(self, preset: Preset, problem: Problem, envs: int, seed: int) -> None:
-        self.preset, self.problem, self.envs = preset, problem, envs
+    def __init__(self, preset: Preset, env_spec: EnvironmentSpec, envs: int, seed: int) -> None:
+        self.preset, self.env_spec, self.envs = preset, env_spec, envs
         seeds = np.random.default_rng(seed).integers(2**31 - 1, size=3).tolist()
         self.network = self.make_network(seeds[0])
         self._check_heads()
@@ -80,14 +88,14 @@ class Agent(Stateful, ABC):
         """Compile all that training will call, and change nothing."""
 
     def make_network(self, seed: int) -> BaseNetwork:
-        return Network(self.preset, self.problem, seed)
+        return Network(self.preset, self.env_spec, seed)
 
     def make_learner(self) -> Learner:
         return Learner(self.network, self.preset, minibatch_size=self.schedule.minibatch_size)
 
     def make_exploration(self, envs: int, *, training: bool) -> Exploration:
         cls = self.exploration_class(training=training)
-        return cls(self.problem, self.preset.exploration, envs, training=training)
+        return cls(self.env_spec, self.preset.exploration, envs, training=training)
 
     def finish(self, chosen: Array) -> Array:
         """The actions that the exploration's choices stand for."""
@@ -96,6 +104,74 @@ class Agent(Stateful, ABC):
     def demonstrate(self, episodes: Sequence[Demonstration], lengths: Sequence[int]) -> None:
         """Take the dataset of `load_memory_from_file_path`."""
         raise InputError(f"{type(self).__name__} has no replay for demonstrations to go into.")
+
+    # What the training loop calls
+
+    @property
+    def is_online(self) -> bool:
+        """Whether it collects experience. If not, it learns from a dataset and counts updates."""
+        return self.schedule.plays
+
+    @property
+    def num_updates(self) -> int:
+        return self.learner.updates
+
+    @property
+    def seconds_compiling(self) -> float:
+        """The time that `learn` has spent on compiling, which does not count as training."""
+        return self.learner.seconds_compiling
+
+    def may_skip_slow_workers(self) -> bool:
+        """Whether it may act for the environments that are ready, without waiting for the rest."""
+        if self.schedule.always_overlaps:
+            return True
+        return (
+            self.is_online and self.schedule.lets_workers_lag and self.preset.agent.async_training
+        )
+
+    def acting_envs(self, idle: Array) -> Array:
+        """Which of the environments that could act now should. The others wait for an update."""
+        return self.schedule.playing(idle)
+
+    def compile(self) -> None:
+        self.warm_up()
+
+    def load_dataset(self, episodes: Sequence[Demonstration], lengths: Sequence[int]) -> None:
+        self.demonstrate(episodes, lengths)
+
+    def update(self) -> Signals | None:
+        """Learn if enough experience has come in, and return the metrics to log if so."""
+        if not self.preset.train:
+            self.schedule.discard()
+            return None
+        updates_before = self.num_updates
+        metrics = self.learn()
+        if metrics is not None and self.num_updates == updates_before:
+            self.network.mirror.is_stale = True
+        return metrics
+
+    def take_notices(self) -> list[str]:
+        """What the user should be told, each only once."""
+        notices, self.notices = self.notices, []
+        return notices
+
+    def describe(self) -> str:
+        """Its size, device and precision, for the line that opens a run."""
+        count = self.learner.devices
+        where = f"{device()} ({count} devices)" if count > 1 else device()
+        return (
+            f"{self.network.count_trainable():,} parameters on the {where} in "
+            f"{self.network.precision}"
+        )
+
+    def summary(self, metrics: Signals) -> dict[str, Any]:
+        """The agent's entries of `summary.json`, given the latest value of each metric."""
+        return {name: value for name, value in metrics.items() if name == "held_out_loss"} | {
+            "parameters": self.network.count_trainable(),
+            "weights_sha256": self.network.sha256(),
+            "device": device(),
+            "precision": self.network.precision,
+        }
 
     # Acting
 
@@ -149,15 +225,17 @@ class Agent(Stateful, ABC):
     def blank_rollout(self) -> Rollout:
         """One step of the right shapes."""
         actor, env = self.make_actor(envs=1, seed=0), np.zeros(1, int)
-        observation, zero = self.problem.blank_observations(1), np.zeros(1, np.float32)
+        observation, zero = self.env_spec.blank_observations(1), np.zeros(1, np.float32)
         steps = actor.act(env, observation) | {"reward": zero, "discount": zero}
         return Rollout(steps, actor.inputs(env, observation), lengths=np.ones(1, int))
 
     def action_signals(self, actions: Array) -> Signals:
         """The share of bounded values that lie within 1% of the range from a bound."""
-        if not any(self.problem.bounded):
+        if not any(self.env_spec.is_bounded):
             return {}
-        values = actions[:, len(self.problem.choices) :].compress(self.problem.bounded, axis=1)
+        values = actions[:, len(self.env_spec.discrete_sizes) :].compress(
+            self.env_spec.is_bounded, axis=1
+        )
         return {"action_saturation": np.count_nonzero(np.abs(values) >= 0.98) / values.size}
 
     def _check_heads(self) -> None:

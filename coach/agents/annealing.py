@@ -9,7 +9,7 @@ from coach.state import State, Stateful
 class Annealing(Stateful):
     """Moves each value from its start to its `final_` field, over `schedule_steps`."""
 
-    kept = ("_steps",)
+    checkpoint_fields = {"steps": "_steps"}
 
     def __init__(self, preset: Preset) -> None:
         self._preset = preset

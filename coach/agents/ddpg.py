@@ -6,13 +6,13 @@ from coach.agents.actor_critic import ActorCriticAgent
 from coach.agents.continuous import ContinuousControl
 from coach.agents.replay_schedule import ReplaySchedule
 from coach.backend import Tensor, Tensors, tf
+from coach.env_spec import Array, Arrays
 from coach.losses.policy import out_of_bounds_loss
 from coach.losses.value import regression_loss
 from coach.memories.batches import NEXT, following
 from coach.memories.replay import Replay
 from coach.networks.actor_critic import DRAW, ActorCriticNetwork
 from coach.networks.learner import Follower, Learner
-from coach.problem import Array, Arrays
 
 
 class DDPGAgent(ContinuousControl, ActorCriticAgent):
@@ -23,7 +23,7 @@ class DDPGAgent(ContinuousControl, ActorCriticAgent):
     schedule: ReplaySchedule  # type: ignore[assignment]
 
     def make_network(self, seed: int) -> ActorCriticNetwork:
-        return ActorCriticNetwork(self.preset, self.problem, seed, stochastic=False)
+        return ActorCriticNetwork(self.preset, self.env_spec, seed, stochastic=False)
 
     def make_learner(self) -> Learner:
         agent, rate = self.preset.agent, self.preset.learning_rate
@@ -33,7 +33,10 @@ class DDPGAgent(ContinuousControl, ActorCriticAgent):
         return Learner(self.network, self.preset, actor, self.schedule.minibatch_size)
 
     def extras(self, replay: Replay, ids: Array) -> Arrays:
-        agent, noise = self.preset.agent, np.zeros((len(ids), self.problem.action_size), np.float32)
+        agent, noise = (
+            self.preset.agent,
+            np.zeros((len(ids), self.env_spec.action_size), np.float32),
+        )
         if not agent.target_policy_noise:
             return {DRAW: noise, NEXT + DRAW: noise}
         smoothing = agent.target_policy_noise * self.random.standard_normal(noise.shape, np.float32)
@@ -55,7 +58,7 @@ class DDPGAgent(ContinuousControl, ActorCriticAgent):
     def actor_loss(self, batch: Tensors, outputs: Tensors) -> Tensors:
         agent, loss = self.preset.agent, -outputs["own_value"][:, 0]
         if not agent.squash_policy_mean:
-            excess = out_of_bounds_loss(outputs["policy"], self.problem.bounded)
+            excess = out_of_bounds_loss(outputs["policy"], self.env_spec.is_bounded)
             loss += agent.action_bounds_penalty * excess
         return {"actor": loss}
 

@@ -5,9 +5,9 @@ import numpy as np
 from coach.agents.from_replay import FromReplay
 from coach.agents.value_optimization import ValueOptimizationAgent
 from coach.backend import Tensors, tf
+from coach.env_spec import MEASUREMENTS, Array, Arrays, input_key
 from coach.losses.value import regression_loss
 from coach.memories.replay import Replay
-from coach.problem import MEASUREMENTS, Array, Arrays, input_key
 
 
 class DFPAgent(FromReplay, ValueOptimizationAgent):

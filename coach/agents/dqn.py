@@ -8,10 +8,10 @@ from coach.agents.from_replay import FromReplay
 from coach.agents.targets import WithTarget
 from coach.agents.value_optimization import ValueOptimizationAgent, best_parts, of_option
 from coach.backend import Tensor, Tensors, tf
+from coach.env_spec import Array, Arrays
 from coach.losses.value import regression_loss
 from coach.memories.batches import NEXT, following
 from coach.memories.replay import Replay
-from coach.problem import Array, Arrays
 
 _MASK_PATTERNS = 65_537
 

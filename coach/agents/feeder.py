@@ -6,9 +6,9 @@ import numpy as np
 
 from coach.agents.agent import Agent
 from coach.agents.replay_schedule import ReplaySchedule
+from coach.env_spec import STATE, Array, Demonstration
 from coach.memories.pieces import Piece, pieces
 from coach.memories.replay import Replay
-from coach.problem import STATE, Array, Demonstration
 from coach.state import Stateful
 
 _DRAWS_FOR_EACH_STREAMED_STEP = 4
@@ -17,7 +17,7 @@ _DRAWS_FOR_EACH_STREAMED_STEP = 4
 class Feeder(Stateful):
     """Loads what fits. For an agent that does not play, the rest takes its turn as it learns."""
 
-    kept = ("_owed", "_order", "_piece")
+    checkpoint_fields = {"owed": "_owed", "order": "_order", "piece": "_piece"}
 
     def __init__(self, agent: Agent, schedule: ReplaySchedule, *, imitates: bool) -> None:
         """An imitator learns the actions that were wanted, and a critic those that were done."""
@@ -61,7 +61,7 @@ class Feeder(Stateful):
         """Only what goes into the agent's own replay moves its normaliser."""
         agent, frames, steps = self._agent, episode.frames, len(episode.rewards)
         if agent.network.normalizes and replay is self._schedule.replay:
-            blank = agent.problem.blank_observations(0)
+            blank = agent.env_spec.blank_observations(0)
             stacks = {key: blank[key].shape[-1] // frames[key].shape[-1] for key in frames}
             agent.network.observe({key: np.tile(frames[key], stacks[key]) for key in frames})
         if size := agent.network.state_size:

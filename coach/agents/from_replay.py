@@ -13,6 +13,7 @@ from coach.agents.prefetch import Prefetcher
 from coach.agents.replay_schedule import ReplaySchedule
 from coach.agents.targets import TARGET_STATE, WithTarget
 from coach.backend import GPUS, Tensor, Tensors, tf
+from coach.env_spec import FIRST, MASK, STATE, Array, Arrays, Demonstration, EnvironmentSpec, Steps
 from coach.exploration.policies import random_actions
 from coach.memories.batches import Batch, Batcher
 from coach.memories.replay import Replay
@@ -20,7 +21,6 @@ from coach.memories.ring import Ring
 from coach.networks.compiled import Compiled
 from coach.networks.learner import Signals
 from coach.parameters import Preset
-from coach.problem import FIRST, MASK, STATE, Array, Arrays, Demonstration, Problem, Steps
 
 _BYTES_IN_ONE_CALL = 32 << 20
 _LEAST_PRIORITY = 1e-6
@@ -38,10 +38,15 @@ class FromReplay(Agent):
     imitates = False
     waits_for_episodes = False
     """Whether a step can be learned from only once `finish_episode` has seen its episode."""
-    kept: tuple[str, ...] = ("_unobserved", "_heatup_actor", "feeder", "_prefetcher")
+    checkpoint_fields = {
+        "unobserved": "_unobserved",
+        "heatup_actor": "_heatup_actor",
+        "feeder": "feeder",
+        "prefetcher": "_prefetcher",
+    }
 
-    def __init__(self, preset: Preset, problem: Problem, envs: int, seed: int) -> None:
-        super().__init__(preset, problem, envs, seed)
+    def __init__(self, preset: Preset, env_spec: EnvironmentSpec, envs: int, seed: int) -> None:
+        super().__init__(preset, env_spec, envs, seed)
         self._prioritized = preset.agent.prioritized_replay
         self._exponent = preset.agent.priority_exponent if self._prioritized else 0
         self._errors = tf.Variable(tf.zeros(0), shape=(None,), trainable=False)
@@ -56,7 +61,7 @@ class FromReplay(Agent):
 
     def make_schedule(self) -> ReplaySchedule:
         sizes = self.envs, self.network.state_size
-        return ReplaySchedule(self.preset, self.problem, *sizes, waits=self.waits_for_episodes)
+        return ReplaySchedule(self.preset, self.env_spec, *sizes, waits=self.waits_for_episodes)
 
     # What an algorithm may define
 
@@ -90,7 +95,7 @@ class FromReplay(Agent):
         if self._heatup_actor:
             return decision | {"action": self._heatup_actor.choose(envs, decision)}
         legal = observations.get(MASK)
-        return decision | {"action": random_actions(self.problem, len(envs), legal, self.random)}
+        return decision | {"action": random_actions(self.env_spec, len(envs), legal, self.random)}
 
     def observe(self, steps: Steps) -> None:
         super().observe(steps)
@@ -133,7 +138,7 @@ class FromReplay(Agent):
     @functools.cached_property
     def _updates_in_one_call(self) -> int:
         rows = self.sequences * (2 * self.schedule.sequence_length + self.schedule.burn_in)
-        batch_bytes = rows * (self.problem.observation_bytes + 8 * self.network.state_size)
+        batch_bytes = rows * (self.env_spec.observation_bytes + 8 * self.network.state_size)
         return max(1, _BYTES_IN_ONE_CALL // batch_bytes)
 
     @functools.cached_property
@@ -213,7 +218,7 @@ class FromReplay(Agent):
     def blank_batch(self) -> Arrays:
         """One step of the right shapes."""
         blank, env = self.blank_rollout(), np.zeros(1, int)
-        replay = Replay(self.problem, 1, Ring(2, grows=False, prioritized=False))
+        replay = Replay(self.env_spec, 1, Ring(2, grows=False, prioritized=False))
         replay.begin(env, blank.steps, {"action": blank.steps["action"]})
         fields = dict.fromkeys(("reward", "discount", "return"), blank.steps["reward"])
         replay.complete(env, fields, blank.final, np.ones(1, bool))

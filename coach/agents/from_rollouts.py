@@ -4,9 +4,9 @@ from abc import abstractmethod
 
 from coach.agents.agent import Agent
 from coach.agents.schedules import FragmentSchedule, OnPolicySchedule, Schedule
+from coach.env_spec import Arrays
 from coach.memories.fragments import Rollout
 from coach.networks.learner import Signals
-from coach.problem import Arrays
 
 
 class FromRollouts(Agent):

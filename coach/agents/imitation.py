@@ -8,6 +8,7 @@ import numpy as np
 
 from coach.agents.from_replay import FromReplay
 from coach.backend import Tensor, Tensors, tf
+from coach.env_spec import Demonstration
 from coach.exploration import POLICIES, Exploration
 from coach.losses.policy import cloning_loss
 from coach.memories.replay import Replay
@@ -18,7 +19,6 @@ from coach.networks.heads import ActionHead
 from coach.networks.learner import Signals
 from coach.networks.network import HEADS, Network
 from coach.parameters import OutputTypes
-from coach.problem import Demonstration
 
 _UPDATES_BETWEEN_CHECKS = 10
 _HELD_OUT_MEMORY = 4
@@ -35,11 +35,11 @@ class ImitationAgent(FromReplay):
     uses_rewards = False
     _held_out: Replay | None = None
     _next_check = 0
-    kept = ("_next_check",)
+    checkpoint_fields = {"next_check": "_next_check"}
 
     def make_exploration(self, envs: int, *, training: bool) -> Exploration:
         cls = POLICIES["Greedy"] if training else self.exploration_class(training=False)
-        return cls(self.problem, self.preset.exploration, envs, training=training)
+        return cls(self.env_spec, self.preset.exploration, envs, training=training)
 
     def demonstrate(self, episodes: Sequence[Demonstration], lengths: Sequence[int]) -> None:
         share = self.preset.agent.held_out_share
@@ -49,7 +49,7 @@ class ImitationAgent(FromReplay):
             rows = sum(lengths[index] + 1 for index in order[:count])
             room = min(rows, self.schedule.affordable // _HELD_OUT_MEMORY)
             ring = Ring(room, grows=False, prioritized=False)
-            self._held_out = Replay(self.problem, 0, ring, stride=self.schedule.sequence_length)
+            self._held_out = Replay(self.env_spec, 0, ring, stride=self.schedule.sequence_length)
             for index in order[:count].tolist():
                 if ring.end < room:
                     self.feeder.add(self._held_out, episodes[index])
@@ -83,9 +83,9 @@ class BCAgent(ImitationAgent):
     """Behavioural cloning. A Q head gives the action itself, and a Pi head its distribution."""
 
     def make_network(self, seed: int) -> Network:
-        return Network(self.preset, self.problem, seed, HEADS | {OutputTypes.Q: ActionHead})
+        return Network(self.preset, self.env_spec, seed, HEADS | {OutputTypes.Q: ActionHead})
 
     def error(self, batch: Tensors, outputs: Tensors) -> Tensor:
         if isinstance(self.network.heads[0], ActionHead):
-            return cloning_loss(outputs["policy"], batch["action"], self.problem.choices)
-        return -Distribution(self.problem, outputs["policy"]).log_prob(batch["action"])
+            return cloning_loss(outputs["policy"], batch["action"], self.env_spec.discrete_sizes)
+        return -Distribution(self.env_spec, outputs["policy"]).log_prob(batch["action"])

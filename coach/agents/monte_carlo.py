@@ -7,13 +7,13 @@ from coach.agents.from_replay import FromReplay
 from coach.agents.replay_schedule import ReplaySchedule
 from coach.agents.value_optimization import ValueOptimizationAgent
 from coach.backend import Tensor, Tensors, tf
+from coach.env_spec import Array, Arrays
 from coach.exploration.values import COPIES
 from coach.losses.returns import n_step_returns
 from coach.losses.temporal import action_gap
 from coach.memories.batches import following
 from coach.memories.replay import Replay
 from coach.networks.noise import NOISE
-from coach.problem import Array, Arrays
 
 
 class WithReturns(FromReplay, ValueOptimizationAgent):

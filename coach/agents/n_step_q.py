@@ -6,12 +6,12 @@ from coach.agents.from_rollouts import FromRollouts
 from coach.agents.targets import WithTarget
 from coach.agents.value_optimization import ValueOptimizationAgent, best_parts, of_option
 from coach.backend import Tensor, Tensors, tf
+from coach.env_spec import Arrays
 from coach.losses.returns import discounted_sums, values_after
 from coach.losses.value import regression_loss
 from coach.memories.fragments import Rollout
 from coach.networks.compiled import Compiled
 from coach.networks.learner import Signals
-from coach.problem import Arrays
 
 
 class NStepQAgent(WithTarget, FromRollouts, ValueOptimizationAgent):

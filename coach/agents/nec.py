@@ -4,12 +4,12 @@ import numpy as np
 
 from coach.agents.monte_carlo import WithReturns
 from coach.backend import Tensor, Tensors, tf
+from coach.env_spec import Array, Arrays, EnvironmentSpec
 from coach.losses.temporal import kernel_mean
 from coach.losses.value import regression_loss
 from coach.memories.replay import Replay
 from coach.networks.dictionary import Dictionary
 from coach.parameters import Preset
-from coach.problem import Array, Arrays, Problem
 
 _KEYS_IN_ONE_CALL = 256
 
@@ -24,8 +24,8 @@ class NECAgent(WithReturns):
     heads = ("episodic",)
     horizon = 0
 
-    def __init__(self, preset: Preset, problem: Problem, envs: int, seed: int) -> None:
-        super().__init__(preset, problem, envs, seed)
+    def __init__(self, preset: Preset, env_spec: EnvironmentSpec, envs: int, seed: int) -> None:
+        super().__init__(preset, env_spec, envs, seed)
         self._writing = {
             "size": preset.agent.dnd_size,
             "rate": preset.agent.new_value_shift_coefficient,

@@ -5,11 +5,11 @@ import numpy as np
 from coach.agents.policy_optimization import PolicyOptimizationAgent
 from coach.agents.schedules import FragmentSchedule
 from coach.backend import Tensors
+from coach.env_spec import Array, Arrays, EnvironmentSpec
 from coach.losses.returns import episode_returns
 from coach.memories.fragments import Rollout
 from coach.networks.learner import Signals
 from coach.parameters import Preset
-from coach.problem import Array, Arrays, Problem
 
 
 class PolicyGradientsAgent(PolicyOptimizationAgent):
@@ -19,10 +19,10 @@ class PolicyGradientsAgent(PolicyOptimizationAgent):
     from the same step on.
     """
 
-    kept = ("_sums", "_counts")
+    checkpoint_fields = {"sums": "_sums", "counts": "_counts"}
 
-    def __init__(self, preset: Preset, problem: Problem, envs: int, seed: int) -> None:
-        super().__init__(preset, problem, envs, seed)
+    def __init__(self, preset: Preset, env_spec: EnvironmentSpec, envs: int, seed: int) -> None:
+        super().__init__(preset, env_spec, envs, seed)
         self._rescaler = preset.agent.policy_gradient_rescaler
         self._sums, self._counts = np.zeros(0), np.zeros(0)
 

@@ -8,6 +8,7 @@ from coach.agents.agent import Agent
 from coach.agents.from_rollouts import FromRollouts
 from coach.agents.schedules import OnPolicySchedule
 from coach.backend import Tensor, Tensors
+from coach.env_spec import STATE, Arrays, EnvironmentSpec
 from coach.losses.policy import (
     clipped_ratio_loss,
     likelihood_ratio,
@@ -20,7 +21,6 @@ from coach.networks.compiled import Compiled
 from coach.networks.distributions import Distribution
 from coach.networks.learner import Signals
 from coach.parameters import Preset
-from coach.problem import STATE, Arrays, Problem
 from coach.resources import require_memory
 
 REPLAY_CHUNK = 256
@@ -44,12 +44,12 @@ class PolicyOptimizationAgent(FromRollouts, Agent):
 
     heads: tuple[str, ...] = ("policy",)
 
-    def __init__(self, preset: Preset, problem: Problem, envs: int, seed: int) -> None:
-        super().__init__(preset, problem, envs, seed)
+    def __init__(self, preset: Preset, env_spec: EnvironmentSpec, envs: int, seed: int) -> None:
+        super().__init__(preset, env_spec, envs, seed)
         is_on_policy = isinstance(self.schedule, OnPolicySchedule)
         self._max_kl = preset.agent.max_policy_kl if is_on_policy else None
         self._targets = Compiled(self.targets)
-        self.input_keys = [*problem.blank_observations(0), STATE]
+        self.input_keys = [*env_spec.blank_observations(0), STATE]
 
     @abstractmethod
     def targets(self, steps: Tensors, final: Tensors) -> Tensors:
@@ -60,13 +60,13 @@ class PolicyOptimizationAgent(FromRollouts, Agent):
 
     def loss(self, batch: Tensors, outputs: Tensors) -> Tensors:
         agent = self.preset.agent
-        policy = Distribution(self.problem, outputs["policy"])
-        acting = Distribution(self.problem, batch["policy"])
+        policy = Distribution(self.env_spec, outputs["policy"])
+        acting = Distribution(self.env_spec, batch["policy"])
         entropy = policy.entropy()
         beta = self.annealing.value(agent.beta_entropy, agent.final_beta_entropy)
         loss = self.surrogate(batch, policy, acting) - beta * entropy
-        if any(self.problem.bounded) and agent.action_bounds_penalty:
-            excess = out_of_bounds_loss(policy.mean, self.problem.bounded)
+        if any(self.env_spec.is_bounded) and agent.action_bounds_penalty:
+            excess = out_of_bounds_loss(policy.mean, self.env_spec.is_bounded)
             loss += agent.action_bounds_penalty * excess
         return {"policy": loss, "entropy": entropy, "kl": acting.kl(policy)}
 
@@ -109,7 +109,7 @@ class PolicyOptimizationAgent(FromRollouts, Agent):
         return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in names}
 
     def bytes_needed(self) -> int:
-        step = self.problem.observation_bytes + 4 * self.network.state_size
+        step = self.env_spec.observation_bytes + 4 * self.network.state_size
         return int(ROLLOUT_COPIES * self.schedule.steps * step)
 
     def warm_up(self) -> None:

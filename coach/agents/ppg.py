@@ -5,6 +5,7 @@ import numpy as np
 from coach.agents.ppo import ClippedPPOAgent
 from coach.agents.schedules import shuffled
 from coach.backend import Tensors
+from coach.env_spec import FIRST, Arrays, EnvironmentSpec, input_key
 from coach.losses.value import regression_loss
 from coach.memories.archive import Archive
 from coach.memories.augmentation import augment
@@ -12,7 +13,6 @@ from coach.memories.fragments import Rollout
 from coach.networks.distributions import Distribution
 from coach.networks.learner import Signals
 from coach.parameters import Preset
-from coach.problem import FIRST, Arrays, Problem, input_key
 
 
 class PPGAgent(ClippedPPOAgent):
@@ -21,10 +21,10 @@ class PPGAgent(ClippedPPOAgent):
 
     heads = ("policy", "value", "auxiliary_value")
     optional_heads = ()
-    kept = ("_phases", "archive")
+    checkpoint_fields = {"phases": "_phases", "archive": "archive"}
 
-    def __init__(self, preset: Preset, problem: Problem, envs: int, seed: int) -> None:
-        super().__init__(preset, problem, envs, seed)
+    def __init__(self, preset: Preset, env_spec: EnvironmentSpec, envs: int, seed: int) -> None:
+        super().__init__(preset, env_spec, envs, seed)
         agent = preset.agent
         self._rollouts = agent.rollouts_per_auxiliary_phase
         self._phases, self._most_phases = 0, agent.max_auxiliary_phases
@@ -34,14 +34,14 @@ class PPGAgent(ClippedPPOAgent):
         )
         self._augmented = [
             input_key(name)
-            for name, part in problem.inputs.items()
+            for name, part in env_spec.inputs.items()
             if len(part.shape) == 3 and part.dtype == "uint8" and agent.augment_auxiliary_images
         ]
-        self.archive = Archive(problem)
+        self.archive = Archive(env_spec)
 
     def bytes_needed(self) -> int:
-        blank = self.problem.blank_observations(1)
-        inputs = self.problem.inputs.items()
+        blank = self.env_spec.blank_observations(1)
+        inputs = self.env_spec.inputs.items()
         frame = sum(blank[input_key(name)].nbytes // part.stack for name, part in inputs)
         return int(super().bytes_needed() + self._rollouts * self.schedule.steps * frame)
 
@@ -61,7 +61,7 @@ class PPGAgent(ClippedPPOAgent):
             return {}
         signals = self._auxiliary_phase()
         self._phases += 1
-        self.archive = Archive(self.problem)
+        self.archive = Archive(self.env_spec)
         return {f"auxiliary_phase/{name}": value for name, value in signals.items()}
 
     def _auxiliary_phase(self) -> Signals:
@@ -79,7 +79,7 @@ class PPGAgent(ClippedPPOAgent):
 
     def auxiliary_loss(self, batch: Tensors, outputs: Tensors) -> Tensors:
         agent = self.preset.agent
-        before, now = (Distribution(self.problem, each["policy"]) for each in (batch, outputs))
+        before, now = (Distribution(self.env_spec, each["policy"]) for each in (batch, outputs))
         return {"policy": agent.policy_cloning_weight * before.kl(now)} | {
             head: regression_loss(outputs[head], batch["return"], agent.replace_mse_with_huber_loss)
             for head in ("value", "auxiliary_value")

@@ -6,6 +6,7 @@ from coach.agents.actor_critic import ActorCriticAgent
 from coach.agents.policy_optimization import PolicyOptimizationAgent
 from coach.agents.schedules import EpisodeSchedule, EpochSchedule
 from coach.backend import Tensor, Tensors, tf
+from coach.env_spec import Arrays, EnvironmentSpec
 from coach.losses.policy import clipped_ratio_loss, kl_penalty, likelihood_ratio
 from coach.losses.returns import episode_returns, sample_standardized
 from coach.losses.value import clipped_regression_loss
@@ -14,7 +15,6 @@ from coach.networks.descent import whole
 from coach.networks.distributions import Distribution
 from coach.networks.learner import Signals
 from coach.parameters import Preset
-from coach.problem import Arrays, Problem
 from coach.statistics import RunningMoments
 
 
@@ -25,10 +25,14 @@ class PPOAgent(ActorCriticAgent):
     heads: tuple[str, ...] = ("policy",)
     optional_heads: tuple[str, ...] = ("value",)
     schedule: EpochSchedule
-    kept: tuple[str, ...] = ("kl_coefficient", "value_scale", "_returns")
+    checkpoint_fields = {
+        "kl_coefficient": "kl_coefficient",
+        "value_scale": "value_scale",
+        "returns": "_returns",
+    }
 
-    def __init__(self, preset: Preset, problem: Problem, envs: int, seed: int) -> None:
-        super().__init__(preset, problem, envs, seed)
+    def __init__(self, preset: Preset, env_spec: EnvironmentSpec, envs: int, seed: int) -> None:
+        super().__init__(preset, env_spec, envs, seed)
         agent = preset.agent
         self._epochs = agent.optimization_epochs
         self._has_critic = "value" in self.network.output_names

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from coach.problem import Arrays
+from coach.env_spec import Arrays
 from coach.state import Stateful
 
 Result = TypeVar("Result")
@@ -14,7 +14,7 @@ class Prefetcher(Stateful):
     """The drawing starts and ends within `use`, so nothing writes to the replay meanwhile, and a
     seeded run still repeats."""
 
-    kept = ("_ahead", "_updates")
+    checkpoint_fields = {"ahead": "_ahead", "updates": "_updates"}
 
     def __init__(self, draw: Callable[[int], Arrays], *, is_on: bool) -> None:
         """`draw` gives the batch for so many updates, which may be empty."""

@@ -3,11 +3,11 @@
 import functools
 
 from coach.agents.schedules import Schedule
+from coach.env_spec import Array, Arrays, EnvironmentSpec, Steps
 from coach.errors import InputError
 from coach.memories.replay import Replay, row_bytes
 from coach.memories.ring import Ring
 from coach.parameters import Preset
-from coach.problem import Array, Arrays, Problem, Steps
 from coach.resources import total_memory
 from coach.state import State
 
@@ -20,13 +20,13 @@ class ReplaySchedule(Schedule):
     """So many updates for so many steps over all environments, once the heat-up is over."""
 
     lets_workers_lag = True
-    kept = ("replay", "_played", "_rounds")
+    checkpoint_fields = {"replay": "replay", "played": "_played", "rounds": "_rounds"}
 
     def __init__(
-        self, preset: Preset, problem: Problem, envs: int, state_size: int, *, waits: bool
+        self, preset: Preset, env_spec: EnvironmentSpec, envs: int, state_size: int, *, waits: bool
     ) -> None:
         """`waits` holds steps back until their episode is over."""
-        self._preset, self._problem, self._envs, self._waits = preset, problem, envs, waits
+        self._preset, self._problem, self._envs, self._waits = preset, env_spec, envs, waits
         agent = preset.agent
         self.plays = bool(agent.collect_new_data)
         self.heatup = preset.num_heatup_steps if self.plays else 0
@@ -36,7 +36,7 @@ class ReplaySchedule(Schedule):
         self.sequence_length = agent.sequence_length if state_size else 1
         self.burn_in = agent.burn_in_steps if state_size else 0
         self.minibatch_size: int = preset.batch_size
-        self.row_bytes = row_bytes(problem, state_size)
+        self.row_bytes = row_bytes(env_spec, state_size)
         self.affordable = int(MEMORY_SHARE * total_memory() / self.row_bytes)
         self.recorded = ["action"]
         """What is stored of each decision, beside the inputs."""

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from coach.env_spec import Array, Arrays, Steps
 from coach.parameters import Preset
-from coach.problem import Array, Arrays, Steps
 from coach.state import Stateful
 from coach.statistics import RunningMoments
 
@@ -16,8 +16,8 @@ class RewardScaler(Stateful):
     Without a preset it changes nothing, for an agent that does not learn from rewards.
     """
 
-    kept = ("moments",)
-    ongoing = ("_returns",)
+    checkpoint_fields = {"moments": "moments"}
+    episode_fields = {"returns": "_returns"}
 
     def __init__(self, preset: Preset | None, envs: int) -> None:
         self.divisor = preset.env.reward_scaling if preset else 1.0

@@ -6,12 +6,12 @@ import numpy as np
 
 from coach.agents.ddpg import DDPGAgent
 from coach.backend import Tensor, Tensors, tf
+from coach.env_spec import Array, Arrays
 from coach.exploration import Exploration
 from coach.memories.batches import NEXT
 from coach.memories.replay import Replay
 from coach.networks.actor_critic import DRAW, ActorCriticNetwork
 from coach.parameters.exploration import SAMPLING
-from coach.problem import Array, Arrays
 
 
 class SACAgent(DDPGAgent):
@@ -23,10 +23,12 @@ class SACAgent(DDPGAgent):
     explores_by = SAMPLING
 
     def make_network(self, seed: int) -> ActorCriticNetwork:
-        return ActorCriticNetwork(self.preset, self.problem, seed, stochastic=True)
+        return ActorCriticNetwork(self.preset, self.env_spec, seed, stochastic=True)
 
     def make_exploration(self, envs: int, *, training: bool) -> Exploration:
-        unbounded = dataclasses.replace(self.problem, bounded=(False,) * self.problem.action_size)
+        unbounded = dataclasses.replace(
+            self.env_spec, is_bounded=(False,) * self.env_spec.action_size
+        )
         cls = self.exploration_class(training=training)
         return cls(unbounded, self.preset.exploration, envs, training=training)
 
@@ -34,7 +36,7 @@ class SACAgent(DDPGAgent):
         return np.asarray(np.tanh(chosen))
 
     def extras(self, replay: Replay, ids: Array) -> Arrays:
-        draws = self.random.standard_normal((2, len(ids), self.problem.action_size), np.float32)
+        draws = self.random.standard_normal((2, len(ids), self.env_spec.action_size), np.float32)
         return {DRAW: draws[0], NEXT + DRAW: draws[1]}
 
     @property
@@ -53,7 +55,7 @@ class SACAgent(DDPGAgent):
         loss = self.temperature * log_probs - tf.reduce_min(outputs["own_value"], axis=-1)
         if agent.learn_temperature:
             aim = (
-                -self.problem.action_size if agent.target_entropy is None else agent.target_entropy
+                -self.env_spec.action_size if agent.target_entropy is None else agent.target_entropy
             )
             loss -= self.network.log_temperature * tf.stop_gradient(log_probs + aim)
         temperatures = self.temperature + tf.zeros_like(loss)

@@ -4,10 +4,10 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from coach.env_spec import Array, Arrays, Steps, select
 from coach.memories.fragments import Fragments, Rollout
 from coach.networks.middleware import is_recurrent
 from coach.parameters import Preset
-from coach.problem import Array, Arrays, Steps, select
 from coach.state import Stateful
 
 
@@ -48,7 +48,7 @@ class OnPolicySchedule(Schedule):
 
     steps: int = 0
     """The steps in a rollout, where that is known beforehand."""
-    kept = ("memory",)
+    checkpoint_fields = {"memory": "memory"}
 
     def __init__(self, envs: int) -> None:
         self.memory = Fragments(envs)
@@ -115,7 +115,7 @@ class RolloutSchedule(OnPolicySchedule):
     """Collect `steps`, an equal share from each environment, and learn from them in one update."""
 
     always_overlaps = True
-    ongoing: tuple[str, ...] = ("_collected", "_taken")
+    episode_fields = {"collected": "_collected", "taken": "_taken"}
 
     def __init__(self, envs: int, steps: int) -> None:
         super().__init__(envs)
@@ -167,7 +167,7 @@ class EpochSchedule(RolloutSchedule):
 class EpisodeSchedule(EpochSchedule):
     """The same with whole episodes: once enough have begun, each environment waits at its end."""
 
-    ongoing = ("_begun", "_running")
+    episode_fields = {"begun": "_begun", "running": "_running"}
 
     def __init__(self, preset: Preset, envs: int) -> None:
         super().__init__(preset, envs)

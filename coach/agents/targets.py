@@ -7,9 +7,9 @@ import numpy as np
 
 from coach.agents.agent import Agent
 from coach.backend import Tensor, Tensors, tf
+from coach.env_spec import STATE
 from coach.networks.compiled import Compiled
 from coach.networks.network import BaseNetwork
-from coach.problem import STATE
 
 TARGET_STATE = "target_state"
 """The key of the target network's own recurrent state."""
@@ -20,7 +20,7 @@ class WithTarget(Agent):
 
     _copies = 0
     """How many periods of steps the target has been moved for."""
-    kept: tuple[str, ...] = ("_copies", "target_weights")
+    checkpoint_fields = {"copies": "_copies", "target_weights": "target_weights"}
 
     @functools.cached_property
     def target_network(self) -> BaseNetwork:

@@ -6,14 +6,14 @@ import functools
 from coach.agents.actor import Actor
 from coach.agents.agent import Agent
 from coach.backend import Tensor, Tensors, tf
+from coach.env_spec import Array, Arrays
 from coach.errors import InputError
 from coach.exploration import Exploration
 from coach.exploration.policies import Greedy
 from coach.exploration.values import COPIES, Bootstrapped, Dropout, Vote
+from coach.joint_actions import JointActions
 from coach.networks.noise import NOISE, noise_input
-from coach.options import Options
 from coach.parameters.exploration import BY_VALUES
-from coach.problem import Array, Arrays
 
 
 class ValueOptimizationAgent(Agent):
@@ -24,8 +24,8 @@ class ValueOptimizationAgent(Agent):
     explores_by: tuple[str, ...] = BY_VALUES
 
     @functools.cached_property
-    def options(self) -> Options:
-        return Options(self.problem)
+    def options(self) -> JointActions:
+        return JointActions(self.env_spec)
 
     def option_of(self, batch: Tensors) -> Tensor:
         """[B] the place of each step's action among the values."""
@@ -46,8 +46,8 @@ class ValueOptimizationAgent(Agent):
             )
         if cls is Greedy and copies > 1:
             cls = Vote
-        problem = dataclasses.replace(self.problem, choices=(self.options.count,))
-        return cls(problem, fields, envs, training=training)
+        env_spec = dataclasses.replace(self.env_spec, discrete_sizes=(self.options.count,))
+        return cls(env_spec, fields, envs, training=training)
 
     # Noisy layers and dropout
 

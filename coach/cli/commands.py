@@ -6,12 +6,12 @@ from argparse import Namespace
 from coach.cli import playing
 from coach.cli.parsing import Result
 from coach.cli.presets import chosen_preset, destination
+from coach.console.console import Console, number
 from coach.errors import InputError
 from coach.parameters.validation import validate
-from coach.training.console import Console, number
+from coach.runs.folder import Destination, SavedRun
 from coach.training.counters import clock
-from coach.training.folder import Destination, SavedRun
-from coach.training.runs import evaluate_saved, run_preset
+from coach.training.run import evaluate_saved, run_preset
 from coach.training.stopwatch import report
 
 PROFILE_SECONDS = 20

@@ -6,11 +6,11 @@ from coach import demonstrations
 from coach.cli.parsing import Result, refuse
 from coach.cli.presets import chosen_preset
 from coach.cli.recording import refuse_idle_overrides, until_interrupted
+from coach.console.console import Console
 from coach.demonstrations.keyboard import is_played
 from coach.parameters import Preset
 from coach.parameters.preset import PARTS
 from coach.parameters.validation import validate
-from coach.training.console import Console
 from coach.workers.groups import find_simulator
 
 _OF_TRAINING = (

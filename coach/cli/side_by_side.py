@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, closing
 
 from coach.cli.parsing import whole_number
 from coach.errors import InputError
-from coach.training.jobs import Executor, LocalExecutor
+from coach.jobs import Executor, LocalExecutor
 from coach.workers.cluster import connect
 
 MAX_CORES = 1024
@@ -28,6 +28,6 @@ def open_executor(flags: Namespace) -> AbstractContextManager[Executor]:
     if (address := vars(flags).get("cluster")) is None:
         return closing(LocalExecutor(flags.cores))
     connect(address)
-    from coach.training.jobs.cluster import ClusterExecutor
+    from coach.jobs.cluster import ClusterExecutor
 
     return closing(ClusterExecutor(flags.cores))

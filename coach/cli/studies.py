@@ -9,14 +9,14 @@ from coach.cli.parsing import Parser, number, whole_number
 from coach.cli.presets import add_accept_flag, add_change_flags
 from coach.cli.side_by_side import add_cluster_flag, add_cores_flag
 from coach.cli.table import Table
+from coach.console import console
 from coach.errors import RunError
+from coach.jobs import Executor
+from coach.jobs.runs import RunJob
 from coach.parameters import Preset
+from coach.runs.files import write_json
 from coach.studies.finished import Finished
 from coach.studies.seeds import runs_left
-from coach.training import console
-from coach.training.files import write_json
-from coach.training.jobs import Executor
-from coach.training.jobs.runs import RunJob
 
 if TYPE_CHECKING:
     from coach.studies.comparison import Comparison

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
-from coach.training.jobs.runs import RunJob, Watcher
+from coach.jobs.runs import RunJob, Watcher
 
 _SECONDS_BETWEEN_LINES = 30.0
 _BAR = 10

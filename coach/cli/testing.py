@@ -13,13 +13,13 @@ from coach.cli.parsing import Result, whole_number
 from coach.cli.presets import destination, named_preset, with_flags
 from coach.cli.side_by_side import add_cores_flag, open_executor
 from coach.cli.table import Table
+from coach.console.console import duration, number
 from coach.errors import InputError
 from coach.parameters import Preset
 from coach.regression import reports
 from coach.regression.selection import select
 from coach.regression.suite import Check, Verdict, as_test, checks, pass_counts
-from coach.training.console import duration, number
-from coach.training.files import replacing
+from coach.runs.files import replacing
 
 FLAGS = ("tier", "seeds", "junit", "cores")
 

@@ -1,13 +1,13 @@
 """A saved run as the player of a recording."""
 
 from coach.demonstrations import Moment, Move, Player, fit
+from coach.env_spec import MASK
 from coach.errors import InputError
+from coach.inference.policy import load_policy
 from coach.parameters import Preset
-from coach.problem import MASK
+from coach.preprocessing.actions import ActionCodec
+from coach.runs.folder import SavedRun
 from coach.simulator import Env, Simulator
-from coach.training.folder import SavedRun
-from coach.training.policy import load_policy
-from coach.workers.actions import ActionCodec
 from coach.workers.observer import Measurements
 
 

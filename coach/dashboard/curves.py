@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from coach.dashboard.signals import Points
-from coach.problem import Array
+from coach.env_spec import Array
 
 SLICES = 400
 MOST_DOTS = 40

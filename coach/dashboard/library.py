@@ -14,8 +14,8 @@ import numpy as np
 
 from coach.dashboard.curves import Curve, Span, make_curves
 from coach.dashboard.runs import LOGS, MEDIA, RunFolder, key_of
-from coach.problem import Array
-from coach.training.folder import CONFIG
+from coach.env_spec import Array
+from coach.runs.folder import CONFIG
 
 MAX_DEPTH, MAX_FOLDERS, MAX_RUNS = 8, 20_000, 1000
 _FIRST_SIGNALS = ("return", "evaluation return", "episode length", "loss")

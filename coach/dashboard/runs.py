@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 
 from coach.dashboard.signals import Signals
+from coach.env_spec import Arrays
 from coach.parameters.preset import PARTS
-from coach.problem import Arrays
+from coach.runs.folder import CONFIG, FORMAT_VERSION, MAX_CONFIG_BYTES
+from coach.runs.history import EPISODES, EVALUATIONS, SIGNALS
+from coach.runs.log_readers import log_kind
 from coach.training.counters import RECENT_EPISODES
-from coach.training.folder import CONFIG, FORMAT_VERSION, MAX_CONFIG_BYTES
-from coach.training.history import EPISODES, EVALUATIONS, SIGNALS
-from coach.training.log_readers import log_kind
-from coach.training.viewing import trace
+from coach.visualization import trace
 
 SUMMARY = "summary.json"
 LOGS = EPISODES, EVALUATIONS, SIGNALS

@@ -20,7 +20,7 @@ from werkzeug.utils import send_file
 from coach.dashboard.library import Library
 from coach.dashboard.signals import AXES
 from coach.errors import InputError
-from coach.training.viewing import trace
+from coach.visualization import trace
 
 DEFAULT_PORTS = range(8600, 8620)
 MAX_REQUEST_BYTES = 2**20

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coach.problem import Array, Arrays
+from coach.env_spec import Array, Arrays
 from coach.training.counters import clock
 
 AXES = {"steps": "env_steps", "time": "seconds", "episodes": "episode", "updates": "updates"}

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from coach.demonstrations.players import Moment, Move, Player
+from coach.env_spec import MASK, Array
 from coach.errors import InputError
-from coach.problem import MASK, Array
+from coach.preprocessing.actions import ActionCodec
 from coach.simulator import Env, Simulator
-from coach.workers.actions import ActionCodec
 
 STEPS = 30_000
 """The length of a recording, unless another is asked for."""

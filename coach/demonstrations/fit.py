@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from gymnasium import spaces
 
-from coach.workers.spaces import Space, leaves
+from coach.preprocessing.spaces import Space, leaves
 
 
 def difference(role: str, recorded: Space, live: Space) -> str | None:

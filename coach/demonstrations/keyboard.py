@@ -7,12 +7,12 @@ from coach.demonstrations import layout
 from coach.demonstrations.players import Moment, Move, Player
 from coach.demonstrations.progress import Say
 from coach.demonstrations.recorder import Recording, blaming_the_environment, record
+from coach.env_spec import MASK, Array
 from coach.human import HumanAgent
 from coach.parameters import GymVectorObservation, Preset
 from coach.parameters.validation import validate
-from coach.problem import MASK, Array
+from coach.preprocessing.observations import Preprocessor
 from coach.simulator import Env, Simulator
-from coach.workers.observations import Preprocessor
 
 
 def is_played(preset: Preset) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 from gymnasium import spaces
 
 from coach.errors import InputError
-from coach.workers import spaces as walking
+from coach.preprocessing import spaces as walking
 
 FORMAT_VERSION = 1
 OWN_METADATA = "coach"

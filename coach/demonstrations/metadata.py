@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from coach.demonstrations import layout
 from coach.errors import InputError
-from coach.workers.spaces import Space
+from coach.preprocessing.spaces import Space
 
 MAX_BYTES = 256 * 2**20
 """Minari writes out both bounds of every pixel."""

@@ -11,11 +11,11 @@ import numpy as np
 from coach.demonstrations import fit, layout
 from coach.demonstrations.metadata import Metadata, damaged, reading
 from coach.demonstrations.stored import StoredEpisode
+from coach.env_spec import MASK, MEASUREMENTS, Array, Arrays, Demonstration
 from coach.errors import InputError
 from coach.parameters import Preset
-from coach.problem import MASK, MEASUREMENTS, Array, Arrays, Demonstration
+from coach.preprocessing.interface import Interface
 from coach.workers.groups import Info
-from coach.workers.interface import Interface
 from coach.workers.observer import Measurements, Observer, ends_learning
 
 
@@ -87,9 +87,9 @@ class Demonstrations(Sequence[Demonstration]):
         seen = self._measurements.widen(metadata.observation_space, info)
         if finding := fit.difference("observation", seen, interface.observation_space):
             raise self._misfit(finding)
-        if self._observer.problem.masked and not first.has(f"{layout.INFOS}/{MASK}"):
+        if self._observer.env_spec.masked and not first.has(f"{layout.INFOS}/{MASK}"):
             raise self._misfit("it has no action masks, and the environment gives them")
-        self._info_keys = [*info, *([MASK] if self._observer.problem.masked else [])]
+        self._info_keys = [*info, *([MASK] if self._observer.env_spec.masked else [])]
 
     def _misfit(self, finding: str) -> InputError:
         return InputError(
@@ -112,7 +112,7 @@ class Demonstrations(Sequence[Demonstration]):
         steps = episode.steps
         rewards = episode.scalars(layout.REWARDS, steps).astype(np.float64)
         terminated = episode.scalars(layout.TERMINATIONS, steps).astype(bool)
-        frames = self._observer.problem.blank_observations(steps + 1)
+        frames = self._observer.env_spec.blank_observations(steps + 1)
         returns = itertools.accumulate(rewards.tolist(), initial=0.0)
         for row, (observation, info) in enumerate(self._moments(episode)):
             seen = self._measurements.add(observation, info, next(returns))

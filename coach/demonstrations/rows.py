@@ -7,10 +7,10 @@ import numpy as np
 
 from coach.demonstrations import layout
 from coach.demonstrations.players import Moment, Move
+from coach.env_spec import MASK, MEASUREMENTS, Arrays
 from coach.errors import InputError, RunError
-from coach.problem import MASK, MEASUREMENTS, Arrays
-from coach.workers.actions import ActionCodec
-from coach.workers.spaces import Space, leaves, pick
+from coach.preprocessing.actions import ActionCodec
+from coach.preprocessing.spaces import Space, leaves, pick
 
 
 class Rows:

@@ -10,8 +10,8 @@ import numpy as np
 
 from coach.demonstrations import layout
 from coach.demonstrations.metadata import damaged
-from coach.problem import Array
-from coach.workers.spaces import Space, leaves
+from coach.env_spec import Array
+from coach.preprocessing.spaces import Space, leaves
 
 _BLOCK_BYTES = 2**22
 

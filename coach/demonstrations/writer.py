@@ -16,10 +16,10 @@ from typing import Any
 import numpy as np
 
 from coach.demonstrations import layout
+from coach.env_spec import Array, Arrays
 from coach.errors import InputError, RunError
 from coach.locks import exclusively
-from coach.problem import Array, Arrays
-from coach.workers.spaces import Space
+from coach.preprocessing.spaces import Space
 
 _CHUNK_BYTES = 2**16
 _BUFFER_BYTES = 2**22

@@ -8,11 +8,11 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from coach.env_spec import Array
 from coach.errors import InputError
-from coach.problem import Array
-from coach.training.folder import CONFIG, MAX_CONFIG_BYTES, PathLike, SavedRun
-from coach.training.tables import load_history
-from coach.workers.actions import ActionCodec
+from coach.preprocessing.actions import ActionCodec
+from coach.runs.folder import CONFIG, MAX_CONFIG_BYTES, PathLike, SavedRun
+from coach.runs.tables import load_history
 
 LEAST_EPISODES = 6
 SURE = 2.5

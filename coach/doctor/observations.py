@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from gymnasium import spaces
 
+from coach.console.console import number
 from coach.doctor.findings import Finding, Note, Remark
 from coach.doctor.readings import Offence, Reading
+from coach.env_spec import MEASUREMENTS, Array, Input
 from coach.parameters import Preset
-from coach.problem import MEASUREMENTS, Array, Input
-from coach.training.console import number
 
 LARGE = 100.0
 """A root mean square that saturates a fresh network."""

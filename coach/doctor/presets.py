@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from statistics import fmean
 
+from coach.console.console import number
 from coach.demonstrations.progress import counted
 from coach.doctor.findings import Finding, Note, Remark, Report, endless_episode
 from coach.doctor.isolation import run_apart
@@ -14,8 +15,7 @@ from coach.errors import InputError
 from coach.parameters import Preset
 from coach.parameters.validation import validate
 from coach.simulator import Simulator
-from coach.training.assembly import build_agent, check_parts
-from coach.training.console import number
+from coach.training.builder import build_agent, check_parts
 from coach.workers.observer import Measurements
 
 LEAST_STEPS, MOST_STEPS = 1000, 10_000_000
@@ -54,10 +54,10 @@ def examine_preset(
         report.add(Note(_played(trial)))
     if trial.failure:
         report.add(_broken(trial))
-    if trial.problem is None:
+    if trial.env_spec is None:
         return report
     for reading in trial.readings:
-        part, labels = trial.problem.inputs[reading.name], reading.name in simulator.label_images
+        part, labels = trial.env_spec.inputs[reading.name], reading.name in simulator.label_images
         remarks = judge_part(preset, reading, part, labels=labels)
         # A few steps say nothing of what is typical.
         report.add(*(each for each in remarks if trial.steps >= steps or _is_certain(each)))
@@ -65,7 +65,7 @@ def examine_preset(
         return report
     report.add(*_endless(preset, trial), *_unseeded(simulator, trial))
     try:
-        agent = build_agent(preset, trial.problem, envs, seed=0)
+        agent = build_agent(preset, trial.env_spec, envs, seed=0)
     except InputError as error:
         fix = "Choose another agent.type, or change what that names."
         report.add(Finding("unfit-agent", str(error), "agent.type", fix))

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from coach.problem import Array
-from coach.workers.spaces import Path, Space, pick
+from coach.env_spec import Array
+from coach.preprocessing.spaces import Path, Space, pick
 
 _ROUNDING = 1e-5
 """The share of a bound by which a value may pass it."""

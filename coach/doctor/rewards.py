@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from coach.console.console import number
 from coach.doctor.findings import Finding, Note, Remark
 from coach.doctor.trial import Trial
+from coach.env_spec import Array
 from coach.parameters import CategoricalDQN, Preset
-from coach.problem import Array
-from coach.training.console import number
 
 LARGE = 100.0
 """The root mean square of the rewards that are not 0, as the agent gets them."""

@@ -3,13 +3,13 @@
 import os
 from collections.abc import Iterator
 
+from coach.console.console import number
 from coach.demonstrations.progress import counted
 from coach.doctor import signals
 from coach.doctor.course import Course, ends, has_risen
 from coach.doctor.findings import Finding, Note, Remark, Report, endless_episode
 from coach.errors import InputError
-from coach.training.console import number
-from coach.training.folder import PathLike
+from coach.runs.folder import PathLike
 
 MOST_SIMULATING = 0.75
 """A share of the time."""

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from coach.console.console import number
 from coach.doctor.course import Course, lately
 from coach.doctor.findings import Finding, Note, Remark
-from coach.training.console import number
 
 LEAST_ENTROPY_SHARE = 0.05
 """Of a discrete choice's most."""

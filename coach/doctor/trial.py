@@ -13,16 +13,16 @@ import gymnasium
 import numpy as np
 
 from coach.doctor.readings import Reading
+from coach.env_spec import MASK, EnvironmentSpec
 from coach.errors import InputError
 from coach.exploration.policies import random_actions
 from coach.parameters import EnvironmentParameters
 from coach.parameters.imports import describe_failure
-from coach.problem import MASK, Problem
+from coach.preprocessing.interface import Interface
+from coach.preprocessing.spaces import leaves
 from coach.workers.groups import Info, SingleEnvs, find_simulator
-from coach.workers.interface import Interface
 from coach.workers.observer import Measurements, Observer
 from coach.workers.seeds import Episodes, seed_global_generators
-from coach.workers.spaces import leaves
 
 SECONDS_TO_WAIT_FOR_AN_END = 30
 REPEATED_STEPS = 1000
@@ -44,7 +44,7 @@ class Plan:
 
 @dataclass
 class Trial:
-    problem: Problem | None = None
+    env_spec: EnvironmentSpec | None = None
     readings: list[Reading] = field(default_factory=list)
     rewards: list[float] = field(default_factory=list)
     lengths: list[int] = field(default_factory=list)
@@ -149,8 +149,8 @@ class _Session:
         self._space = self._measurements.widen(group.observation_space, info)
         interface = Interface(self._space, group.action_space, MASK in info, label_images)
         self._observer = Observer(interface, plan.env, plan.interpolation)
-        trial.problem = self._observer.problem
-        self._inputs = trial.problem.blank_observations(1)
+        trial.env_spec = self._observer.env_spec
+        self._inputs = trial.env_spec.blank_observations(1)
         self._digests: list[int] = []
 
     def explore(self) -> None:
@@ -187,7 +187,7 @@ class _Session:
             yield self._see(trial, raw, info, score=0.0, ended=None)
             score, ended, first = 0.0, False, trial.steps
             while not ended:
-                row = random_actions(observer.problem, 1, self._inputs.get(MASK), random)
+                row = random_actions(observer.env_spec, 1, self._inputs.get(MASK), random)
                 actions, start = observer.codec.decode(row), time.perf_counter()
                 ((raw, reward, terminated, truncated, info),) = self._group.step([0], actions)
                 trial.seconds += time.perf_counter() - start

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from coach.env_spec import Array
 from coach.exploration.policies import Exploration, Linear
 from coach.parameters import ExplorationParameters
-from coach.problem import Array
 
 
 def noise_share(fields: ExplorationParameters, training: bool) -> Linear:
@@ -31,13 +31,13 @@ class AdditiveNoise(Exploration):
 class OUProcess(Exploration):
     """Ornstein-Uhlenbeck noise in the action's own units, which starts each episode at 0."""
 
-    ongoing = ("_noise",)
+    episode_fields = {"noise": "_noise"}
 
     def prepare(self) -> None:
         fields = self.parameters
         self._mu, self._pull = fields.mu, fields.theta * fields.dt
         self._scale = fields.sigma * math.sqrt(fields.dt)
-        self._half_ranges = np.maximum(self.problem.half_ranges or 1.0, 1e-12)
+        self._half_ranges = np.maximum(self.env_spec.half_ranges or 1.0, 1e-12)
         self._noise = np.zeros((self.envs, len(self.bounded)))
 
     def choose(self, outputs: Array, envs: Array, random: np.random.Generator) -> Array:

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from coach.compat import keeps_released_names
+from coach.env_spec import Array, EnvironmentSpec
 from coach.parameters import ExplorationParameters
-from coach.problem import Array, Problem
 from coach.state import Stateful
 
 
@@ -33,6 +34,7 @@ class Exponential(Linear):
         return self.final + (self.start - self.final) * share
 
 
+@keeps_released_names
 class Exploration(Stateful, ABC):
     """Picks a row of actions for each row of [B, P] outputs.
 
@@ -46,14 +48,19 @@ class Exploration(Stateful, ABC):
     """Training steps since the heat-up."""
 
     def __init__(
-        self, problem: Problem, parameters: ExplorationParameters, envs: int, *, training: bool
+        self,
+        env_spec: EnvironmentSpec,
+        parameters: ExplorationParameters,
+        envs: int,
+        *,
+        training: bool,
     ) -> None:
-        self.problem, self.parameters = problem, parameters
+        self.env_spec, self.parameters = env_spec, parameters
         self.envs, self.training = envs, training
-        ends = np.cumsum((0, *problem.choices)).tolist()
-        dimensions = len(problem.bounded)
+        ends = np.cumsum((0, *env_spec.discrete_sizes)).tolist()
+        dimensions = len(env_spec.is_bounded)
         self.choices = [slice(*pair) for pair in itertools.pairwise(ends)]
-        self.bounded = np.array(problem.bounded, bool)
+        self.bounded = np.array(env_spec.is_bounded, bool)
         self.logits = slice(0, ends[-1])
         self.means = slice(ends[-1], ends[-1] + dimensions)
         self.stds = slice(ends[-1] + dimensions, None)
@@ -114,11 +121,13 @@ class Sampling(Exploration):
 
 
 def random_actions(
-    problem: Problem, count: int, legal: Array | None, random: np.random.Generator
+    env_spec: EnvironmentSpec, count: int, legal: Array | None, random: np.random.Generator
 ) -> Array:
     """Uniform over the legal options, and between the bounds."""
-    scores = random.random((count, sum(problem.choices)))
+    scores = random.random((count, sum(env_spec.discrete_sizes)))
     scores = scores if legal is None else np.where(legal, scores, -1)
-    indices = [each.argmax(1) for each in np.split(scores, np.cumsum(problem.choices), 1)[:-1]]
-    values = random.uniform(-1, 1, (count, len(problem.bounded)))
+    indices = [
+        each.argmax(1) for each in np.split(scores, np.cumsum(env_spec.discrete_sizes), 1)[:-1]
+    ]
+    values = random.uniform(-1, 1, (count, len(env_spec.is_bounded)))
     return np.column_stack([*indices, values]).astype(np.float32)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from coach.env_spec import FORBIDDEN, Array
 from coach.exploration.noise import noise_share
 from coach.exploration.policies import Exploration, Exponential, Greedy, Linear
-from coach.problem import FORBIDDEN, Array
 
 COPIES = "q_copies"
 """The key of [B, K, A] action values from each of K heads."""
@@ -53,7 +53,7 @@ class Bootstrapped(EGreedy):
     """One head, drawn anew for each episode, acts ε-greedily (Osband et al., 2016)."""
 
     output = COPIES
-    ongoing = ("_heads",)
+    episode_fields = {"heads": "_heads"}
 
     def prepare(self) -> None:
         super().prepare()

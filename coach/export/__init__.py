@@ -8,11 +8,11 @@ from coach.catalog import PresetLike, find_preset
 from coach.export.check import Agreement, check
 from coach.export.formats import Format, Target
 from coach.export.signature import Signature
+from coach.inference.policy import Policy
 from coach.parameters.validation import validate
-from coach.training.assembly import build_agent
-from coach.training.checkpoints import Checkpoint
-from coach.training.folder import PathLike, SavedRun
-from coach.training.policy import Policy
+from coach.runs.checkpoints import Checkpoint
+from coach.runs.folder import PathLike, SavedRun
+from coach.training.builder import build_agent
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,8 @@ def export_policy(
         from coach.export.runtimes import RUNTIMES
 
         with tf.device("CPU"):  # a GPU would round its products to fewer bits than the file does
-            *_, problem = interface.translators(chosen.env, chosen.rescaling_interpolation_type)
-            agent = build_agent(chosen, problem, envs=1, seed=0)
+            *_, env_spec = interface.translators(chosen.env, chosen.rescaling_interpolation_type)
+            agent = build_agent(chosen, env_spec, envs=1, seed=0)
             weights.load_into(agent.network)
             graph = PolicyGraph(agent, interface, target.format.batch)
             runtime = RUNTIMES[target.format]

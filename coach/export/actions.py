@@ -6,10 +6,10 @@ import numpy as np
 from gymnasium import spaces
 
 from coach.backend import Tensor, Tensors, tf
+from coach.env_spec import Array
 from coach.export.signature import ports_of
-from coach.problem import Array
-from coach.workers.actions import _Values
-from coach.workers.spaces import Space, leaves
+from coach.preprocessing.actions import _Values
+from coach.preprocessing.spaces import Space, leaves
 
 _FURTHEST = 2.0**62
 """From the middle of a range of integers, so that the sum stays an int64."""

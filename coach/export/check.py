@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from coach.env_spec import FORBIDDEN, Array, Arrays
 from coach.errors import RunError
 from coach.export import probes
 from coach.export.signature import MASK, NEXT_STATE, NOISE, SCORES, STATE, Signature
-from coach.problem import FORBIDDEN, Array, Arrays
-from coach.training.policy import Policy
-from coach.workers.actions import ActionCodec
-from coach.workers.spaces import pick
+from coach.inference.policy import Policy
+from coach.preprocessing.actions import ActionCodec
+from coach.preprocessing.spaces import pick
 
 EPISODES, STEPS = 3, 12
 TOLERANCE = 1e-3

@@ -11,11 +11,11 @@ import numpy as np
 
 from coach.agents.actor import Actor
 from coach.backend import Tensor, tf
+from coach.env_spec import FORBIDDEN
 from coach.errors import InputError
 from coach.exploration.noise import AdditiveNoise
 from coach.exploration.policies import Greedy, Sampling
 from coach.exploration.values import Boltzmann, Dropout, EGreedy, Vote
-from coach.problem import FORBIDDEN
 
 _LOWEST = -3e38
 _WIDE_STD = 100.0
@@ -102,14 +102,14 @@ class ChoiceGraph:
 
 def _finish_of(actor: Actor) -> Callable[[Tensor], Tensor]:
     """An agent's `finish` is NumPy code, so it is known by what it does."""
-    problem = actor.exploration.problem
-    if len(problem.choices) == 1 and not problem.bounded:
-        every = np.arange(problem.choices[0], dtype=np.float32)[:, np.newaxis]
+    env_spec = actor.exploration.env_spec
+    if len(env_spec.discrete_sizes) == 1 and not env_spec.is_bounded:
+        every = np.arange(env_spec.discrete_sizes[0], dtype=np.float32)[:, np.newaxis]
         table = np.asarray(actor.finish(every), np.float32)
         return lambda chosen: tf.gather(table, tf.cast(chosen[:, 0], tf.int32))
     random = np.random.default_rng(0)
-    indices = random.integers(problem.choices or 1, size=(64, len(problem.choices)))
-    rows = np.hstack([indices, 2 * random.normal(size=(64, len(problem.bounded)))], dtype="f")
+    indices = random.integers(env_spec.discrete_sizes or 1, size=(64, len(env_spec.discrete_sizes)))
+    rows = np.hstack([indices, 2 * random.normal(size=(64, len(env_spec.is_bounded)))], dtype="f")
     known: list[Callable[[Any], Any]] = [tf.identity, lambda x: tf.clip_by_value(x, -1, 1), tf.tanh]
     finished = actor.finish(rows.copy())
     for finish in known:

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from coach.errors import InputError, did_you_mean
-from coach.training.folder import PathLike
+from coach.runs.folder import PathLike
 
 
 @dataclass(frozen=True)

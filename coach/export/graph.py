@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from coach import problem as keys
+from coach import env_spec as keys
 from coach.agents import Agent
 from coach.agents.actor import Actor
 from coach.backend import Tensors, tf
@@ -16,8 +16,8 @@ from coach.export.choosing import ChoiceGraph
 from coach.export.observations import PartGraph
 from coach.export.signature import MASK, NEXT_STATE, NOISE, SCORES, STATE, Port, Signature, ports_of
 from coach.networks.dictionary import DictionaryHead
-from coach.workers.interface import Interface
-from coach.workers.spaces import leaves
+from coach.preprocessing.interface import Interface
+from coach.preprocessing.spaces import leaves
 
 MAX_BYTES = 2 * 10**9
 """Each format is one protocol buffer or flat buffer, of at most 2 GiB."""
@@ -30,7 +30,7 @@ class PolicyGraph:
     """
 
     def __init__(self, agent: Agent, interface: Interface, batch: int | None) -> None:
-        preset, problem, actor = agent.preset, agent.problem, agent.make_actor(envs=1, seed=0)
+        preset, env_spec, actor = agent.preset, agent.env_spec, agent.make_actor(envs=1, seed=0)
         _require_plain(actor)
         self._network, self._choice = agent.network, ChoiceGraph(actor)
         self._action_space, space = interface.action_space, interface.observation_space
@@ -38,7 +38,7 @@ class PolicyGraph:
 
         self._parts = {}
         found = zip(ports_of(space, "observation"), leaves(space, "observation"), strict=True)
-        for (name, part), (port, (_, leaf)) in zip(problem.inputs.items(), found, strict=True):
+        for (name, part), (port, (_, leaf)) in zip(env_spec.inputs.items(), found, strict=True):
             is_labels = name in interface.label_images
             resize = "nearest" if is_labels else preset.rescaling_interpolation_type
             self._parts[keys.input_key(name)] = PartGraph(port, leaf, part, preset.env, resize)
@@ -46,8 +46,8 @@ class PolicyGraph:
         self._state_sizes = [1, *(part.state_size for part in parts), self._network.state_size]
 
         inputs = [part.port for part in parts]
-        if problem.masked:
-            inputs.append(Port(MASK, "bool", (sum(problem.choices),)))
+        if env_spec.masked:
+            inputs.append(Port(MASK, "bool", (sum(env_spec.discrete_sizes),)))
         if self._choice.noise_size:
             inputs.append(Port(NOISE, "float32", (self._choice.noise_size,)))
         if any(self._state_sizes[1:]):

@@ -11,9 +11,9 @@ from collections.abc import Callable
 import numpy as np
 
 from coach.backend import Tensor, tf
+from coach.env_spec import Array, Input
 from coach.parameters import EnvironmentParameters
-from coach.problem import Array, Input
-from coach.workers.images import CROP, ImageFilter, channels_last
+from coach.preprocessing.images import CROP, ImageFilter, channels_last
 
 _ROWS, _COLUMNS = 1, 2
 _ONE = 2048

@@ -7,10 +7,10 @@ import numpy as np
 from gymnasium import spaces
 
 from coach.backend import Tensor, tf
+from coach.env_spec import Input
 from coach.export.images import ImageGraph
 from coach.export.signature import Port
 from coach.parameters import EnvironmentParameters
-from coach.problem import Input
 
 
 class PartGraph:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from coach.problem import Array
-from coach.workers.spaces import Space
+from coach.env_spec import Array
+from coach.preprocessing.spaces import Space
 
 _WIDEST = 1e4
 """A bound beyond this says nothing of where the values lie."""

@@ -5,7 +5,7 @@ import re
 from dataclasses import asdict, dataclass
 from importlib import metadata
 
-from coach.workers.spaces import Path, Space, leaves
+from coach.preprocessing.spaces import Path, Space, leaves
 
 FORMAT_VERSION = 1
 MASK, NOISE, STATE = "action_mask", "noise", "state"

@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from coach.env_spec import Array
 from coach.human.keys import KeyMap
-from coach.problem import Array
 from coach.simulator import Env
 
 _SECONDS_BETWEEN_POLLS = 0.01

@@ -5,8 +5,8 @@ import textwrap
 
 import numpy as np
 
+from coach.env_spec import Array
 from coach.errors import InputError
-from coach.problem import Array
 
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 os.environ.setdefault("SDL_FRAMEBUFFER_ACCELERATION", "0")  # MuJoCo needs OpenGL to itself

@@ -9,7 +9,7 @@ Every array is [S], one entry for each step. Two things mark the ends of fragmen
 import numpy as np
 
 from coach.backend import Tensor, tf
-from coach.problem import Array
+from coach.env_spec import Array
 
 
 def discounted_sums(terms: Tensor, factors: Tensor) -> Tensor:

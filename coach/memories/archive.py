@@ -2,19 +2,19 @@
 
 import numpy as np
 
+from coach.env_spec import Array, Arrays, EnvironmentSpec, input_key
 from coach.memories.fragments import Rollout
 from coach.memories.stacks import side_by_side
-from coach.problem import Array, Arrays, Problem, input_key
 from coach.state import Stateful
 
 
 class Archive(Stateful):
     """Keeps the given fields of rollouts, and puts stacks together again on request."""
 
-    kept = ("_frames", "_newest", "_starts")
+    checkpoint_fields = {"frames": "_frames", "newest": "_newest", "starts": "_starts"}
 
-    def __init__(self, problem: Problem) -> None:
-        self._stacks = {input_key(name): part.stack for name, part in problem.inputs.items()}
+    def __init__(self, env_spec: EnvironmentSpec) -> None:
+        self._stacks = {input_key(name): part.stack for name, part in env_spec.inputs.items()}
         self._frames: list[Arrays] = []
         self._newest: list[Arrays] = []
         """For each rollout and stacked input: where each step's newest frame lies."""

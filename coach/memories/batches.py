@@ -6,8 +6,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from coach.env_spec import FIRST, Array, Arrays
 from coach.memories.replay import Replay
-from coach.problem import FIRST, Array, Arrays
 
 NEXT = "next/"
 Value = TypeVar("Value")

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from coach.problem import FIRST, Array, Arrays, select
+from coach.env_spec import FIRST, Array, Arrays, select
 from coach.state import ONGOING, State, Stateful, loaded
 
 _FIRST_ROOM = 32

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from coach.problem import Demonstration, select
+from coach.env_spec import Demonstration, select
 
 Piece = tuple[Demonstration, int]
 """A stretch of an episode, and how many of its first steps only supply history for the others."""

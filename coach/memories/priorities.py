@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coach.problem import Array
+from coach.env_spec import Array
 
 FAN = 32
 """Children of each node. A wide tree is shallow, and each level is one call to NumPy."""

@@ -4,9 +4,9 @@ from collections import deque
 
 import numpy as np
 
+from coach.env_spec import MASK, STATE, Array, Arrays, EnvironmentSpec, input_key
 from coach.memories.ring import Ring
 from coach.memories.stacks import side_by_side
-from coach.problem import MASK, STATE, Array, Arrays, Problem, input_key
 from coach.state import ONGOING, State, Stateful
 
 _NONE = -1
@@ -14,14 +14,14 @@ _BOOKKEEPING_BYTES = 48
 """For each row: its links, time, reward, discount, return and priority."""
 
 
-def row_bytes(problem: Problem, state_size: int) -> int:
+def row_bytes(env_spec: EnvironmentSpec, state_size: int) -> int:
     """What one transition takes."""
-    blank = problem.blank_observations(1)
+    blank = env_spec.blank_observations(1)
     frames = sum(
-        blank[input_key(name)].nbytes // part.stack for name, part in problem.inputs.items()
+        blank[input_key(name)].nbytes // part.stack for name, part in env_spec.inputs.items()
     )
-    mask = blank[MASK].nbytes if problem.masked else 0
-    return frames + mask + 4 * (problem.action_size + state_size) + _BOOKKEEPING_BYTES
+    mask = blank[MASK].nbytes if env_spec.masked else 0
+    return frames + mask + 4 * (env_spec.action_size + state_size) + _BOOKKEEPING_BYTES
 
 
 class Replay(Stateful):
@@ -37,12 +37,12 @@ class Replay(Stateful):
         waits: hold each episode back in `finished`, until it is given to `release`.
     """
 
-    kept = ("ring", "finished", "_starts")
-    ongoing = ("_current", "_times", "_open")
+    checkpoint_fields = {"ring": "ring", "finished": "finished", "starts": "_starts"}
+    episode_fields = {"current": "_current", "times": "_times", "open": "_open"}
 
     def __init__(
         self,
-        problem: Problem,
+        env_spec: EnvironmentSpec,
         envs: int,
         ring: Ring,
         *,
@@ -53,7 +53,7 @@ class Replay(Stateful):
         self.ring = ring
         self.finished: list[Array] = []
         """The ids of each episode that is held back."""
-        self._stacks = {input_key(name): part.stack for name, part in problem.inputs.items()}
+        self._stacks = {input_key(name): part.stack for name, part in env_spec.inputs.items()}
         self.history = max(self._stacks.values()) - 1
         """How many earlier rows a stack needs."""
         self._unstacked = [MASK, STATE, *(key for key, stack in self._stacks.items() if stack == 1)]

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from coach.env_spec import Array, Arrays
 from coach.memories.priorities import SumTree
-from coach.problem import Array, Arrays
 from coach.state import State, Stateful
 
 _LEAST_SIZE = 1024

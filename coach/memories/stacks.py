@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coach.problem import Array
+from coach.env_spec import Array
 
 _MOST_MERGED = 4
 

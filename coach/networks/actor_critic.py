@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from coach.backend import Tensor, Tensors, tf
+from coach.env_spec import FIRST, STATE, EnvironmentSpec, Input
 from coach.errors import InputError
 from coach.losses.policy import squashed_log_prob
 from coach.networks.embedders import Embedders, make_embedder
@@ -11,7 +12,6 @@ from coach.networks.layers import Dense
 from coach.networks.middleware import Middleware
 from coach.networks.network import BaseNetwork
 from coach.parameters import InputTypes, OutputTypes, Preset
-from coach.problem import FIRST, STATE, Input, Problem
 
 DRAW = "draw"
 """The key of [B, D] noise, with which the actor picks an action for its critics to value."""
@@ -27,15 +27,17 @@ class ActorCriticNetwork(BaseNetwork):
 
     output_names = ("value",)
 
-    def __init__(self, preset: Preset, problem: Problem, seed: int, *, stochastic: bool) -> None:
-        super().__init__(preset, problem, seed, extra_inputs={"action": InputTypes.Action})
-        agent, make, size = preset.agent, self.make, len(problem.bounded)
+    def __init__(
+        self, preset: Preset, env_spec: EnvironmentSpec, seed: int, *, stochastic: bool
+    ) -> None:
+        super().__init__(preset, env_spec, seed, extra_inputs={"action": InputTypes.Action})
+        agent, make, size = preset.agent, self.make, len(env_spec.is_bounded)
         if agent.output_types != [OutputTypes.V]:
             raise InputError("This agent's critics each have one head: set output_types to [V].")
         critics, self._shares = range(agent.num_critics), agent.share_embedders
         towers = len(critics) + 1  # the actor's is the last
         self.embedders = [
-            Embedders(problem.inputs, agent, make) for _ in range(1 if self._shares else towers)
+            Embedders(env_spec.inputs, agent, make) for _ in range(1 if self._shares else towers)
         ]
         self.middlewares = [Middleware(agent, make) for _ in range(towers)]
         self.state_size = sum(each.state_size for each in self.middlewares)
@@ -52,7 +54,7 @@ class ActorCriticNetwork(BaseNetwork):
         if stochastic:
             self.log_temperature = self.add_weight((), "zeros", trainable=agent.learn_temperature)
             self.log_temperature.assign(math.log(agent.initial_entropy_temperature))
-        self.make_weights(problem, action=tf.zeros((1, size)))
+        self.make_weights(env_spec, action=tf.zeros((1, size)))
 
     @property
     def actor_weights(self) -> list[Any]:

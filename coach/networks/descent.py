@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 from coach.backend import Tensor, Tensors, tf
+from coach.env_spec import FIRST
 from coach.networks.network import BaseNetwork
 from coach.networks.optimizers import make_optimizer
 from coach.parameters import Preset
-from coach.problem import FIRST
 
 Loss = Callable[[Tensors, Tensors], Tensors]
 """From a minibatch and the network's outputs for it to named [B] arrays. Those that have a head's

@@ -3,12 +3,12 @@
 import numpy as np
 
 from coach.backend import Tensor, Tensors, tf
+from coach.env_spec import Array, EnvironmentSpec
 from coach.errors import InputError
 from coach.losses.temporal import kernel_mean
 from coach.networks.layers import LayerFactory
 from coach.networks.value_heads import OptionsHead
 from coach.parameters import AgentParameters
-from coach.problem import Array, Problem
 
 MAX_DICTIONARIES = 64
 
@@ -59,8 +59,10 @@ class DictionaryHead(OptionsHead):
 
     output_name = "episodic"
 
-    def __init__(self, problem: Problem, agent: AgentParameters, make: LayerFactory) -> None:
-        super().__init__(problem, agent, make)
+    def __init__(
+        self, env_spec: EnvironmentSpec, agent: AgentParameters, make: LayerFactory
+    ) -> None:
+        super().__init__(env_spec, agent, make)
         if self.options.count > MAX_DICTIONARIES:
             raise InputError(
                 f"NEC keeps a dictionary for each action, at most {MAX_DICTIONARIES}, and this "

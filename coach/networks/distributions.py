@@ -3,7 +3,7 @@
 import math
 
 from coach.backend import Tensor, tf
-from coach.problem import Problem
+from coach.env_spec import EnvironmentSpec
 
 _HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 
@@ -15,10 +15,10 @@ class Distribution:
     array so that the policy which acted can be stored, and compared with later ones.
     """
 
-    def __init__(self, problem: Problem, parameters: Tensor) -> None:
-        dimensions = len(problem.bounded)
+    def __init__(self, env_spec: EnvironmentSpec, parameters: Tensor) -> None:
+        dimensions = len(env_spec.is_bounded)
         *logits, self.mean, self.std = tf.split(
-            parameters, [*problem.choices, dimensions, dimensions], axis=-1
+            parameters, [*env_spec.discrete_sizes, dimensions, dimensions], axis=-1
         )
         self._log_probs = [tf.nn.log_softmax(each) for each in logits]
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from coach.backend import Tensor, tf
+from coach.env_spec import Input
 from coach.errors import InputError
 from coach.networks.layers import Composite, LayerFactory, LayerSpec, own_layer
 from coach.networks.residual import ResidualEmbedder
 from coach.parameters import AgentParameters, EmbedderComplexity, InputTypes
-from coach.problem import Input
 
 IMAGE_LAYERS: dict[EmbedderComplexity, list[LayerSpec]] = {
     EmbedderComplexity.Shallow: [(32, 8, 4), (64, 4, 2), (64, 3, 1)],

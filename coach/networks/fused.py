@@ -7,10 +7,10 @@ from collections.abc import Callable
 import numpy as np
 
 from coach.backend import GPUS, Tensor, Tensors, tf
+from coach.env_spec import Array, Arrays
 from coach.networks.compiled import Compiled
 from coach.networks.descent import averaged, traced
 from coach.networks.network import BaseNetwork
-from coach.problem import Array, Arrays
 
 LARGEST_MATRIX = 256 * 256
 """On a CPU, XLA and oneDNN draw level here. With convolutions, XLA takes twice as long."""

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from coach.backend import Tensor, tf
+from coach.env_spec import EnvironmentSpec
 from coach.networks.layers import Composite, LayerFactory
 from coach.parameters import AgentParameters
-from coach.problem import Problem
 
 _WIDEST_STD = (1e-9, 1e9)
 
@@ -21,7 +21,9 @@ class Head(Composite):
     takes_noise = False
     tables: Sequence[Any] = ()
 
-    def __init__(self, problem: Problem, agent: AgentParameters, make: LayerFactory) -> None:
+    def __init__(
+        self, env_spec: EnvironmentSpec, agent: AgentParameters, make: LayerFactory
+    ) -> None:
         super().__init__(dtype="float32")
 
 
@@ -30,8 +32,10 @@ class ValueHead(Head):
 
     output_name = "value"
 
-    def __init__(self, problem: Problem, agent: AgentParameters, make: LayerFactory) -> None:
-        super().__init__(problem, agent, make)
+    def __init__(
+        self, env_spec: EnvironmentSpec, agent: AgentParameters, make: LayerFactory
+    ) -> None:
+        super().__init__(env_spec, agent, make)
         self.value = make.output(1, agent.value_output_gain)
 
     def call(self, features: Tensor, legal: Tensor | None) -> Tensor:
@@ -44,13 +48,21 @@ class PolicyHead(Head):
     output_name = "policy"
     std_from_features = True
 
-    def __init__(self, problem: Problem, agent: AgentParameters, make: LayerFactory) -> None:
-        super().__init__(problem, agent, make)
-        dimensions = len(problem.bounded)
-        self._sizes = (sum(problem.choices), dimensions, dimensions * self.std_from_features)
+    def __init__(
+        self, env_spec: EnvironmentSpec, agent: AgentParameters, make: LayerFactory
+    ) -> None:
+        super().__init__(env_spec, agent, make)
+        dimensions = len(env_spec.is_bounded)
+        self._sizes = (
+            sum(env_spec.discrete_sizes),
+            dimensions,
+            dimensions * self.std_from_features,
+        )
         self.parameters = make.output(sum(self._sizes), agent.policy_output_gain)
         if dimensions:
-            self._squashed = [bounded and agent.squash_policy_mean for bounded in problem.bounded]
+            self._squashed = [
+                bounded and agent.squash_policy_mean for bounded in env_spec.is_bounded
+            ]
             self._std_bounds, self._initial_std = agent.policy_std_bounds, agent.initial_policy_std
             self._exponential = not self.std_from_features or agent.policy_std_is_exponential
             if not self.std_from_features:
@@ -90,9 +102,11 @@ class ActionHead(Head):
 
     output_name = "policy"
 
-    def __init__(self, problem: Problem, agent: AgentParameters, make: LayerFactory) -> None:
-        super().__init__(problem, agent, make)
-        size = sum(problem.choices) + len(problem.bounded)
+    def __init__(
+        self, env_spec: EnvironmentSpec, agent: AgentParameters, make: LayerFactory
+    ) -> None:
+        super().__init__(env_spec, agent, make)
+        size = sum(env_spec.discrete_sizes) + len(env_spec.is_bounded)
         self.parameters = make.output(size, agent.policy_output_gain)
 
     def call(self, features: Tensor, legal: Tensor | None) -> Tensor:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from coach.backend import keras
-from coach.problem import Array
+from coach.env_spec import Array
 
 
 def initializers(kind: str, gain: float, seed: int) -> dict[str, Any]:

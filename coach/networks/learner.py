@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from coach.backend import Tensor, Tensors, learning_devices, tf
+from coach.env_spec import Array, Arrays
 from coach.errors import BadValueError
 from coach.networks.compiled import Compiled
 from coach.networks.descent import Descent, Loss, averaged, traced, zeros_from
 from coach.networks.fused import FROM_UPDATE, Fused, is_small, suits_xla
 from coach.networks.network import BaseNetwork
 from coach.parameters import Preset
-from coach.problem import Array, Arrays
 from coach.state import Stateful
 
 Signals = dict[str, float]
@@ -38,7 +38,11 @@ class Follower:
 class Learner(Stateful):
     """Trains a network as its preset says."""
 
-    kept = ("variables", "updates", "rate_factor")
+    checkpoint_fields = {
+        "variables": "variables",
+        "updates": "updates",
+        "rate_factor": "rate_factor",
+    }
 
     def __init__(
         self,

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from coach.backend import Tensor, Tensors, tf
+from coach.env_spec import Arrays
 from coach.networks.compiled import Compiled
 from coach.networks.numpy_ops import Function, UnknownOperationError, in_numpy, same
-from coach.problem import Arrays
 
 MOST_PRODUCTS = 1_000_000
 """Rows times weights. Beyond it TensorFlow is as fast, and NumPy would start threads."""

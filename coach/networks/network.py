@@ -7,6 +7,17 @@ from typing import Any
 import numpy as np
 
 from coach.backend import Tensor, Tensors, has_bfloat16, tf
+from coach.env_spec import (
+    FIRST,
+    FORBIDDEN,
+    MASK,
+    STATE,
+    Array,
+    Arrays,
+    EnvironmentSpec,
+    Input,
+    input_key,
+)
 from coach.errors import InputError, did_you_mean
 from coach.networks import heads, value_heads
 from coach.networks.dictionary import DictionaryHead
@@ -18,7 +29,6 @@ from coach.networks.mirror import Mirror
 from coach.networks.noise import NOISE, drop_features
 from coach.networks.scaling import Normalizer, make_scaler
 from coach.parameters import AgentParameters, InputTypes, OutputTypes, Preset
-from coach.problem import FIRST, FORBIDDEN, MASK, STATE, Array, Arrays, Input, Problem, input_key
 
 HEADS: dict[OutputTypes, type[Head]] = {
     OutputTypes.Q: value_heads.QHead,
@@ -43,25 +53,29 @@ class BaseNetwork(Composite):
     state_size: int
 
     def __init__(
-        self, preset: Preset, problem: Problem, seed: int, extra_inputs: dict[str, InputTypes]
+        self,
+        preset: Preset,
+        env_spec: EnvironmentSpec,
+        seed: int,
+        extra_inputs: dict[str, InputTypes],
     ) -> None:
         """`extra_inputs` are those that `agent.input_types` may name beside the observation."""
         super().__init__(dtype="float32", autocast=False)
-        _check_inputs(problem, preset.agent, extra_inputs)
-        self.precision = _precision(preset, problem)
+        _check_inputs(env_spec, preset.agent, extra_inputs)
+        self.precision = _precision(preset, env_spec)
         dtype = "mixed_bfloat16" if self.precision == "bfloat16" else "float32"
         self.make = LayerFactory(preset.agent, dtype, seed)
-        self._keys = [input_key(name) for name in problem.inputs]
-        self.scalers = [make_scaler(part, preset, dtype) for part in problem.inputs.values()]
+        self._keys = [input_key(name) for name in env_spec.inputs]
+        self.scalers = [make_scaler(part, preset, dtype) for part in env_spec.inputs.values()]
         self.normalizes = any(isinstance(scaler, Normalizer) for scaler in self.scalers)
         self.tables: list[Any] = []
         """Variables that grow, and that acting needs beside the weights."""
         self.mirror = Mirror(self)
         """The forward pass on NumPy arrays."""
 
-    def make_weights(self, problem: Problem, **others: Tensor) -> None:
+    def make_weights(self, env_spec: EnvironmentSpec, **others: Tensor) -> None:
         """Keras makes them on first use."""
-        blank = problem.blank_observations(1) | {STATE: np.zeros((1, self.state_size), np.float32)}
+        blank = env_spec.blank_observations(1) | {STATE: np.zeros((1, self.state_size), np.float32)}
         try:
             self(tf.nest.map_structure(tf.constant, blank) | others)
         except InputError as error:  # Keras has wrapped its message in a listing of arguments
@@ -119,12 +133,12 @@ class Network(BaseNetwork):
     def __init__(
         self,
         preset: Preset,
-        problem: Problem,
+        env_spec: EnvironmentSpec,
         seed: int,
         known_heads: Mapping[OutputTypes, type[Head]] = HEADS,
     ) -> None:
-        super().__init__(preset, problem, seed, extra_inputs={"goal": InputTypes.GoalVector})
-        agent, make, inputs = preset.agent, self.make, problem.inputs
+        super().__init__(preset, env_spec, seed, extra_inputs={"goal": InputTypes.GoalVector})
+        agent, make, inputs = preset.agent, self.make, env_spec.inputs
         self._goal = None
         if agent.input_types.get("goal") == InputTypes.GoalVector and "goal" not in inputs:
             self._goal = np.array([agent.goal_vector], np.float32)
@@ -132,13 +146,13 @@ class Network(BaseNetwork):
         kinds = agent.output_types
         torsos = len(kinds) if len(kinds) > 1 and agent.use_separate_networks_per_head else 1
         self.torsos = [Torso(inputs, agent, make) for _ in range(torsos)]
-        self.heads = [_head_class(kind, known_heads)(problem, agent, make) for kind in kinds]
+        self.heads = [_head_class(kind, known_heads)(env_spec, agent, make) for kind in kinds]
         self.output_names = _output_names(self.heads)
         self.head_layers = [make.hidden(agent.head_layers) for _ in self.heads]
-        self._policy_sizes = sum(problem.choices), len(problem.bounded)
+        self._policy_sizes = sum(env_spec.discrete_sizes), len(env_spec.is_bounded)
         self._stop_gradients = tuple(agent.stop_gradients_from_head)
         self.state_size = sum(torso.middleware.state_size for torso in self.torsos)
-        self.make_weights(problem)
+        self.make_weights(env_spec)
         self.tables += [table for head in self.heads for table in head.tables]
 
     def call(self, inputs: Tensors) -> Tensors:
@@ -182,10 +196,10 @@ class Network(BaseNetwork):
         return tf.where(legal, policy, FORBIDDEN)
 
 
-def _precision(preset: Preset, problem: Problem) -> str:
+def _precision(preset: Preset, env_spec: EnvironmentSpec) -> str:
     if preset.precision != "auto":
         return preset.precision
-    sees_images = any(map(is_image, problem.inputs.values()))
+    sees_images = any(map(is_image, env_spec.inputs.values()))
     return "bfloat16" if sees_images and has_bfloat16() else "float32"
 
 
@@ -206,18 +220,20 @@ def _head_class(kind: OutputTypes | type, known: Mapping[OutputTypes, type[Head]
     )
 
 
-def _check_inputs(problem: Problem, agent: AgentParameters, extra: dict[str, InputTypes]) -> None:
+def _check_inputs(
+    env_spec: EnvironmentSpec, agent: AgentParameters, extra: dict[str, InputTypes]
+) -> None:
     usual = extra | {"observation": InputTypes.Observation}
     for name, kind in agent.input_types.items():
         if usual.get(name) == kind or (name == "action" and name in extra):
             continue
-        if name not in problem.inputs:
+        if name not in env_spec.inputs:
             raise InputError(
                 f"agent.input_types names {name!r}, but the environment's inputs are "
-                f"{', '.join(map(repr, problem.inputs))}.{did_you_mean(name, problem.inputs)}"
+                f"{', '.join(map(repr, env_spec.inputs))}.{did_you_mean(name, env_spec.inputs)}"
             )
     convolves = any(not isinstance(spec, int) for spec in agent.embedder_layers or [])
-    if convolves and all(len(part.shape) != 3 for part in problem.inputs.values()):
+    if convolves and all(len(part.shape) != 3 for part in env_spec.inputs.values()):
         raise InputError(
             "agent.embedder_layers has convolutions, but the environment gives no image. "
             "Keep only dense layers, which are plain ints."

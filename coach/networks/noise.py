@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from coach.backend import Tensor, keras, tf
+from coach.env_spec import Array
 from coach.networks.layers import LayerFactory
-from coach.problem import Array
 
 NOISE = "noise"
 """The key of what `noise_input` makes. Without it, a network has no noise."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from coach.problem import Array
+from coach.env_spec import Array
 
 Function = Callable[..., Any]
 

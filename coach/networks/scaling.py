@@ -3,8 +3,8 @@
 import numpy as np
 
 from coach.backend import Tensor, keras, tf
+from coach.env_spec import Array, Input
 from coach.parameters import AgentParameters, Preset
-from coach.problem import Array, Input
 from coach.statistics import RunningMoments
 
 NORMALIZED_LIMIT = 5.0

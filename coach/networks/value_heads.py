@@ -3,13 +3,13 @@
 import numpy as np
 
 from coach.backend import Tensor, Tensors, tf
+from coach.env_spec import FORBIDDEN, MEASUREMENTS, EnvironmentSpec
 from coach.errors import InputError
+from coach.joint_actions import JointActions
 from coach.networks.heads import Head
 from coach.networks.layers import Composite, LayerFactory
 from coach.networks.noise import NoisyDense
-from coach.options import Options
 from coach.parameters import AgentParameters
-from coach.problem import FORBIDDEN, MEASUREMENTS, Problem
 
 
 class Tower(Composite):
@@ -32,9 +32,11 @@ class Tower(Composite):
 class OptionsHead(Head):
     """Gives `'q'`, the [B, A] value of each of the `Options`, at `FORBIDDEN` where it is masked."""
 
-    def __init__(self, problem: Problem, agent: AgentParameters, make: LayerFactory) -> None:
-        super().__init__(problem, agent, make)
-        self.options = Options(problem)
+    def __init__(
+        self, env_spec: EnvironmentSpec, agent: AgentParameters, make: LayerFactory
+    ) -> None:
+        super().__init__(env_spec, agent, make)
+        self.options = JointActions(env_spec)
 
     def masked(self, q: Tensor, legal: Tensor | None) -> Tensor:
         """`q` is [B, A] or [B, K, A]."""
@@ -53,8 +55,10 @@ class QHead(OptionsHead):
     always_dueling = False
     has_atoms = False
 
-    def __init__(self, problem: Problem, agent: AgentParameters, make: LayerFactory) -> None:
-        super().__init__(problem, agent, make)
+    def __init__(
+        self, env_spec: EnvironmentSpec, agent: AgentParameters, make: LayerFactory
+    ) -> None:
+        super().__init__(env_spec, agent, make)
         copies, parts = agent.num_output_head_copies, agent.atoms if self.has_atoms else 1
         self._shape = (-1, copies, self.options.count, parts)
         hidden = agent.dueling_units if agent.dueling or self.always_dueling else None
@@ -93,8 +97,10 @@ class CategoricalHead(QHead):
     output_name = "categorical"
     has_atoms = True
 
-    def __init__(self, problem: Problem, agent: AgentParameters, make: LayerFactory) -> None:
-        super().__init__(problem, agent, make)
+    def __init__(
+        self, env_spec: EnvironmentSpec, agent: AgentParameters, make: LayerFactory
+    ) -> None:
+        super().__init__(env_spec, agent, make)
         self.atoms = np.linspace(agent.v_min, agent.v_max, agent.atoms, dtype=np.float32)
 
     def expectation(self, parts: Tensor) -> Tensor:
@@ -106,14 +112,16 @@ class PredictionHead(OptionsHead):
 
     output_name = "prediction"
 
-    def __init__(self, problem: Problem, agent: AgentParameters, make: LayerFactory) -> None:
-        super().__init__(problem, agent, make)
-        if MEASUREMENTS not in problem.inputs or len(problem.inputs[MEASUREMENTS].shape) > 1:
+    def __init__(
+        self, env_spec: EnvironmentSpec, agent: AgentParameters, make: LayerFactory
+    ) -> None:
+        super().__init__(env_spec, agent, make)
+        if MEASUREMENTS not in env_spec.inputs or len(env_spec.inputs[MEASUREMENTS].shape) > 1:
             raise InputError(
                 "Predicting measurements needs a vector of them. Add 'measurements': "
                 "InputTypes.Measurements to agent.input_types."
             )
-        (count,) = problem.inputs[MEASUREMENTS].shape
+        (count,) = env_spec.inputs[MEASUREMENTS].shape
         if len(agent.goal_vector) != count:
             raise InputError(
                 f"agent.goal_vector has {len(agent.goal_vector)} weights, but the environment's "
@@ -141,11 +149,13 @@ class NAFHead(Head):
 
     output_name = "naf"
 
-    def __init__(self, problem: Problem, agent: AgentParameters, make: LayerFactory) -> None:
-        super().__init__(problem, agent, make)
-        if problem.choices:
+    def __init__(
+        self, env_spec: EnvironmentSpec, agent: AgentParameters, make: LayerFactory
+    ) -> None:
+        super().__init__(env_spec, agent, make)
+        if env_spec.discrete_sizes:
             raise InputError("The NAF head needs continuous actions, and no discrete ones.")
-        self._size = len(problem.bounded)
+        self._size = len(env_spec.is_bounded)
         self.best = make.output(self._size, agent.policy_output_gain)
         self.value = make.output(1, agent.value_output_gain)
         self.triangle = make.output(self._size**2, agent.policy_output_gain)

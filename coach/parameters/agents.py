@@ -57,6 +57,17 @@ class AgentParameters(Parameters):
     """Replaces the middleware's dense layer of 512. An LSTM comes after these."""
     head_layers: list[Count] = []
     """Dense layers that each head has before its output."""
+    middleware_normalization: Annotated[str, OneOf("layer", "batch")] | None = None
+    """Normalise each dense layer of the middleware before its activation."""
+    residual_middleware: bool = False
+    """Add the input of each dense layer of the middleware to its output, from the second layer on.
+    They must all have one size."""
+    layer_arguments: dict[str, dict[str, Any]] = {}
+    """Keyword arguments for your own Keras layer classes, under the name of the input that each
+    embeds, or under `'middleware'`."""
+    network_inputs: dict[str, list[str]] = {}
+    """The inputs that the network below a head embeds, under the head's name, such as `'policy'`
+    or `'value'`. A head that is not named gets all. Heads that share their layers share this."""
     residual_stages: list[Count] | None = None
     """The channels of each stage of IMPALA's residual embedder, which then serves for images."""
     pool_image_features: bool = False
@@ -108,6 +119,8 @@ class AgentParameters(Parameters):
     """Regress with the Huber loss (δ = 1) in place of the squared error."""
     discount: Fraction = 0.99
     """γ, for each step."""
+    info_keys: list[str] = []
+    """Numbers in each step's `info` that the agent wants in its batches, such as `'cost'`."""
     standardize_rewards: bool = False
     """Divide rewards by the running std of the discounted return."""
     reward_std_discount: Fraction | None = None
@@ -198,6 +211,9 @@ class AgentParameters(Parameters):
     """How far a value may move from its old one before the critic's loss stops pulling."""
     normalize_values: bool = False
     """The critic predicts the return divided by its running std."""
+    rescale_value_head: bool = True
+    """With that, correct the critic's last layer whenever the std changes, so that its predictions
+    stay as they were (PopArt; van Hasselt et al., 2016)."""
     recompute_advantages: bool = False
     """Compute values and advantages anew before each epoch."""
     standardize_minibatch_advantages: bool = False

@@ -31,6 +31,16 @@ class GeneralParameters(Parameters):
     precision: Annotated[str, OneOf("auto", "float32", "bfloat16")] = "auto"
     """The arithmetic in networks that see images. `'auto'` is bfloat16 on hardware that has it.
     Weights, heads and losses are always float32."""
+    device: Annotated[str, OneOf("auto", "cpu", "gpu")] = "auto"
+    """Where the networks run. `'auto'` takes a GPU if there is one, except for small networks and
+    `NEC`, which are faster on the CPU. `'gpu'` is refused where TensorFlow sees none."""
+    num_gpus: Count = 1
+    """How many GPUs share each minibatch, where the networks run on a GPU."""
+    eager: bool = False
+    """Compile nothing, so that `print`, `breakpoint()` and `.numpy()` see values; what `--eager`
+    sets. Training is then many times slower."""
+    numpy_inference: bool = True
+    """Let a small dense network act through NumPy, which is faster than a call to TensorFlow."""
     use_xla: bool = True
     """Train through XLA where that is faster: a small network from its 2,000th update on, and on a
     GPU any other from the start."""

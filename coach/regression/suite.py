@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from coach.console.console import number
 from coach.errors import InputError
+from coach.jobs.runs import RunJob, Watcher, prepare
 from coach.parameters import Preset
 from coach.parameters.validation import validate
 from coach.regression.selection import NO_TEST
-from coach.training.assembly import check_parts
-from coach.training.console import number
+from coach.runs.folder import Destination
+from coach.training.builder import check_parts
 from coach.training.counters import clock
-from coach.training.folder import Destination
-from coach.training.jobs.runs import RunJob, Watcher, prepare
 
 DEFAULT_SEED = 0
 LEAST_EPISODES = 10

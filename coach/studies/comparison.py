@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from coach.console.console import number
 from coach.errors import InputError
 from coach.studies import statistics
 from coach.studies.finished import Finished
 from coach.studies.statistics import SIGNIFICANCE, Estimate
-from coach.training.console import number
 
 FORMAT_VERSION = 1
 _MOST_DIFFERENCES = 8

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from coach.problem import Array
+from coach.env_spec import Array
+from coach.runs.files import replacing
+from coach.runs.history import EPISODES, EVALUATIONS
+from coach.runs.log_readers import read_points
 from coach.studies.comparison import Comparison
 from coach.studies.finished import Finished
 from coach.studies.statistics import CONFIDENCE, interquartile_mean
 from coach.training.counters import clock
-from coach.training.files import replacing
-from coach.training.history import EPISODES, EVALUATIONS
-from coach.training.log_readers import read_points
-from coach.training.pictures import new_figure
+from coach.visualization.learning_curve import new_figure
 
 POINTS = 40
 

@@ -9,8 +9,8 @@ from typing import Any, Self
 
 from coach.errors import InputError
 from coach.parameters.preset import PARTS
+from coach.runs.folder import CONFIG, MAX_CONFIG_BYTES, SavedRun
 from coach.training.counters import clock
-from coach.training.folder import CONFIG, MAX_CONFIG_BYTES, SavedRun
 
 MAX_DEPTH = 3
 MAX_RUNS = 1000

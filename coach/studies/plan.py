@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from coach.errors import InputError
 from coach.parameters.conform import MismatchError, conform
-from coach.training.files import write_json
-from coach.training.folder import MAX_CONFIG_BYTES, require_known_format
+from coach.runs.files import write_json
+from coach.runs.folder import MAX_CONFIG_BYTES, require_known_format
 
 FORMAT_VERSION = 1
 PLAN = "sweep.json"

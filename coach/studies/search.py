@@ -11,11 +11,11 @@ from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 from optuna.trial import FrozenTrial, TrialState
 
 from coach.errors import InputError, RunError
+from coach.jobs.runs import RunJob, Watcher, prepare
 from coach.parameters import Preset
 from coach.parameters.validation import validate
+from coach.runs.folder import Destination
 from coach.studies.ranges import Ranges, with_values
-from coach.training.folder import Destination
-from coach.training.jobs.runs import RunJob, Watcher, prepare
 
 JOURNAL = "trials.journal"
 EVALUATIONS = 10

@@ -7,13 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from coach.errors import InputError
+from coach.jobs.runs import RunJob, Watcher
 from coach.parameters import Preset
 from coach.parameters.validation import validate
+from coach.runs.files import locked
+from coach.runs.folder import Destination
 from coach.studies.finished import Finished
 from coach.training.counters import Budget
-from coach.training.files import locked
-from coach.training.folder import Destination
-from coach.training.jobs.runs import RunJob, Watcher
 
 
 def with_budget(preset: Preset, watcher: Watcher) -> Preset:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from coach.problem import Array
+from coach.env_spec import Array
 
 CONFIDENCE = 0.95
 SIGNIFICANCE = 0.05

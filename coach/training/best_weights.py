@@ -16,7 +16,13 @@ EPISODES = 100
 class BestWeights(Stateful):
     """Scores the weights between two updates by their own episodes, or else by the last 100."""
 
-    kept = ("_playing", "_best", "_best_score", "_own", "_latest")
+    checkpoint_fields = {
+        "playing": "_playing",
+        "best": "_best",
+        "best_score": "_best_score",
+        "own": "_own",
+        "latest": "_latest",
+    }
 
     def __init__(self, network: "BaseNetwork") -> None:
         self._network = network

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
+from coach.env_spec import Arrays, select
 from coach.errors import WorkerError
-from coach.problem import Arrays, select
-from coach.training.assembly import Assembly
-from coach.workers.pool import Pool
+from coach.training.builder import Builder
+from coach.workers.pool import EnvPool
 from coach.workers.seeds import AGENT, Episodes, derive_seed
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ class Watcher(Protocol):
 
     def wants(self, episode: int, step: int) -> bool: ...
 
-    def see(self, pool: Pool, decision: Arrays) -> None:
+    def see(self, pool: EnvPool, decision: Arrays) -> None:
         """The agent has chosen, and the environment has yet to move. `decision` has one row."""
 
     def settle(self, reward: float, ended: bool) -> None:
@@ -45,20 +45,20 @@ class Evaluator:
     """Plays in rounds of one episode in each environment, so short episodes are not favoured."""
 
     def __init__(
-        self, assembly: Assembly, borrowed: Pool | None = None, *, may_batch: bool = True
+        self, builder: Builder, borrowed: EnvPool | None = None, *, may_batch: bool = True
     ) -> None:
-        preset = assembly.preset
-        self._assembly, self._may_batch = assembly, may_batch
+        preset = builder.preset
+        self._assembly, self._may_batch = builder, may_batch
         self.episodes = preset.evaluation_episodes
         self._longest = preset.max_evaluation_steps
         self._pool, self.borrows = borrowed, borrowed is not None
         if borrowed:
             self._envs = borrowed.size
         else:
-            most = preset.num_threads if assembly.simulator.costly else DEFAULT_MOST_ENVS
+            most = preset.num_threads if builder.simulator.costly else DEFAULT_MOST_ENVS
             self._envs = min(preset.evaluation_envs or most, self.episodes)
 
-    def open(self, episodes: Episodes) -> Pool:
+    def open(self, episodes: Episodes) -> EnvPool:
         """The evaluation's environments, at the start of `episodes`."""
         if self._pool is None:
             self._pool = self._assembly.pool(self._envs, episodes, may_batch=self._may_batch)

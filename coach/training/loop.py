@@ -6,22 +6,22 @@ from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING
 
+from coach.console.console import number
 from coach.errors import BadValueError, CoachError, at_step
 from coach.parameters.usage import unread_field_warnings
+from coach.runs.checkpoints import Checkpoint
+from coach.runs.history import History
 from coach.state import State, Stateful, loaded
-from coach.training.assembly import Assembly
-from coach.training.audience import Audience
 from coach.training.best_weights import BestWeights
+from coach.training.builder import Builder
 from coach.training.callbacks import Progress
-from coach.training.checkpoints import Checkpoint
-from coach.training.console import number
+from coach.training.collector import Collector, Finished
 from coach.training.counters import Budget, Counters, EvaluationPeriods, Period
 from coach.training.evaluation import Evaluation, Evaluator
-from coach.training.history import History
 from coach.training.interrupts import Interrupts
-from coach.training.playing import Finished, Playing
 from coach.training.stopwatch import Stopwatch
-from coach.workers.pool import Pool
+from coach.visualization.visualizer import Visualizer
+from coach.workers.pool import EnvPool
 from coach.workers.seeds import (
     FINAL_EVALUATION,
     FIRST_EVALUATION,
@@ -40,21 +40,28 @@ CONFIRMATION = 3
 class Trainer(Stateful):
     """Acts, observes and learns until a rule says stop; evaluates and saves on the way."""
 
-    kept = ("_agent", "_playing", "_history", "_owes_evaluation", "_reached", "signals")
+    checkpoint_fields = {
+        "agent": "_agent",
+        "playing": "_playing",
+        "history": "_history",
+        "owes_evaluation": "_owes_evaluation",
+        "reached": "_reached",
+        "signals": "signals",
+    }
 
     def __init__(
-        self, assembly: Assembly, agent: "Agent", pool: Pool, folder: Path, counters: Counters
+        self, builder: Builder, agent: "Agent", pool: EnvPool, folder: Path, counters: Counters
     ) -> None:
-        self._preset = preset = assembly.preset
-        self._console, self._agent = assembly.console, agent
+        self._preset = preset = builder.preset
+        self._console, self._agent = builder.console, agent
         self._folder, self.counters = folder, counters
-        self._callbacks, self._told_to_stop = assembly.callbacks, False
+        self._callbacks, self._told_to_stop = builder.callbacks, False
         self._budget = Budget(preset)
         self._learns, self._goal = preset.train, preset.stop_at_return
-        self._playing = Playing(assembly, agent, pool, counters)
-        self._evaluator = Evaluator(assembly, pool if assembly.simulator.costly else None)
+        self._playing = Collector(builder, agent, pool, counters)
+        self._evaluator = Evaluator(builder, pool if builder.simulator.costly else None)
         self._evaluations, self._owes_evaluation = EvaluationPeriods(preset, counters), False
-        self._audience = Audience(assembly, agent, folder)
+        self._audience = Visualizer(builder, agent, folder)
         self._playing.glance = self._audience.live.glance if self._audience.live else None
         seconds_between_saves = preset.save_model_sec or DEFAULT_SECONDS_BETWEEN_SAVES
         self._save_period = Period(seconds_between_saves, counters.seconds)

@@ -6,17 +6,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from coach.console.console import Console
 from coach.errors import CoachError, InputError
 from coach.parameters import Preset
+from coach.runs.archives import DamageError
+from coach.runs.checkpoints import Checkpoint
+from coach.runs.files import remove_partial_files
+from coach.runs.folder import SavedRun
 from coach.state import State, without_episodes
-from coach.training.archives import DamageError
-from coach.training.checkpoints import Checkpoint
-from coach.training.console import Console
+from coach.training.collector import unplayed_episodes
 from coach.training.counters import Counters
-from coach.training.files import remove_partial_files
-from coach.training.folder import SavedRun
 from coach.training.loop import Trainer
-from coach.training.playing import unplayed_episodes
 from coach.workers.seeds import Episodes
 
 if TYPE_CHECKING:

@@ -7,19 +7,19 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from coach.console.console import Console
+from coach.env_spec import Array
 from coach.parameters import Preset
 from coach.parameters.validation import validate
-from coach.problem import Array
-from coach.training.assembly import Assembly
-from coach.training.checkpoints import Checkpoint
-from coach.training.console import Console
+from coach.runs.checkpoints import Checkpoint
+from coach.runs.folder import SavedRun
+from coach.training.builder import Builder
 from coach.training.counters import Period
 from coach.training.evaluation import Evaluator
-from coach.training.folder import SavedRun
-from coach.training.viewing.film import Film
-from coach.training.viewing.gif import Gif
-from coach.training.viewing.scene import Scene
 from coach.video.mp4 import Mp4
+from coach.visualization.film import Film
+from coach.visualization.gif import Gif
+from coach.visualization.scene import Scene
 from coach.workers.seeds import FINAL_EVALUATION, Episodes
 
 LEAST_SIDE = 256
@@ -46,10 +46,10 @@ def make_video(
     preset = validate(preset)
     preset.evaluation_episodes, preset.evaluation_envs = take.episodes, 1
     weights = Checkpoint.read(saved.path, take.checkpoint)
-    assembly = Assembly(preset, console, saved.seed)
+    builder = Builder(preset, console, saved.seed)
     with ExitStack() as stack:
-        evaluator = stack.enter_context(closing(Evaluator(assembly, may_batch=False)))
-        agent = assembly.agent(evaluator.open(Episodes(FINAL_EVALUATION)).problem, envs=1)
+        evaluator = stack.enter_context(closing(Evaluator(builder, may_batch=False)))
+        agent = builder.agent(evaluator.open(Episodes(FINAL_EVALUATION)).env_spec, envs=1)
         weights.load_into(agent.network)
         video: Gif | Mp4 = Gif()
         if path.suffix.lower() != ".gif":
@@ -64,7 +64,7 @@ def make_video(
                 console.say(f"{film.steps:,} steps filmed")
 
         film = Film(
-            Scene(assembly, agent),
+            Scene(builder, agent),
             reel,
             steps=take.steps,
             episodes=take.episodes,

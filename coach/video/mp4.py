@@ -7,8 +7,8 @@ from pathlib import Path
 import av
 import numpy as np
 
-from coach.problem import Array
-from coach.training.files import replacing
+from coach.env_spec import Array
+from coach.runs.files import replacing
 
 
 class Mp4:

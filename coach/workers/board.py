@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from coach.problem import Array, Arrays, Problem, select
+from coach.env_spec import Array, Arrays, EnvironmentSpec, select
 
 _ALIGNMENT = 64
 
@@ -19,11 +19,13 @@ class Board:
     can leave it behind. Without a file the board is plain memory.
     """
 
-    def __init__(self, problem: Problem, count: int, descriptor: int | None = None) -> None:
-        blank = problem.blank_observations(1)
+    def __init__(
+        self, env_spec: EnvironmentSpec, count: int, descriptor: int | None = None
+    ) -> None:
+        blank = env_spec.blank_observations(1)
         rows: list[tuple[tuple[int, ...], Any]] = [
             *((array.shape[1:], array.dtype) for array in [*blank.values()] * 2),
-            ((problem.action_size,), np.float32),
+            ((env_spec.action_size,), np.float32),
             ((), np.float64),
             *[((), np.bool_)] * 3,
         ]

@@ -35,7 +35,7 @@ class Crew:
         if self._host.can_restart:  # in other processes
             meanwhile()
         reports: list[Report] = [worker.collect() for worker in self.workers]
-        self._problem = reports[0].problem
+        self._problem = reports[0].env_spec
         for report in reports:
             self._check(report)
         fields_read(self._job.env).update(reports[0].fields_read)
@@ -51,7 +51,7 @@ class Crew:
         self.workers[number].post("start", job, episodes, numbers)
 
     def _check(self, report: Report) -> None:
-        if report.problem != self._problem:
+        if report.env_spec != self._problem:
             raise InputError("The workers' environments have different spaces.")
 
     def replace(self, number: int, episodes: Episodes, numbers: list[int]) -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coach.problem import Array
+from coach.env_spec import Array
 from coach.simulator import Env
 
 _MODE = "rgb_array"

@@ -9,12 +9,12 @@ import gymnasium
 import numpy as np
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
+from coach.env_spec import MASK
 from coach.errors import InputError
 from coach.parameters import EnvironmentParameters
-from coach.problem import MASK
+from coach.preprocessing.actions import ActionCodec
 from coach.registry import SIMULATORS
 from coach.simulator import Env, Simulator
-from coach.workers.actions import ActionCodec
 
 Info = dict[str, Any]
 _INFO_KEYS = ("action_mask", "measurements", "life_lost")

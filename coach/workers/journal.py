@@ -4,7 +4,7 @@ from dataclasses import astuple
 
 import numpy as np
 
-from coach.problem import Array
+from coach.env_spec import Array
 from coach.state import State, loaded
 from coach.workers.seeds import Episodes
 

@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 from gymnasium import spaces
 
+from coach.env_spec import MASK, MEASUREMENTS, Array, Arrays
 from coach.errors import InputError
 from coach.parameters import AgentParameters, EnvironmentParameters
-from coach.problem import MASK, MEASUREMENTS, Array, Arrays
+from coach.preprocessing.interface import Interface
+from coach.preprocessing.spaces import Space
 from coach.workers.groups import Info
-from coach.workers.interface import Interface
-from coach.workers.spaces import Space
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,8 @@ class Observer:
     def __init__(
         self, interface: Interface, env: EnvironmentParameters, interpolation: str
     ) -> None:
-        self.preprocessor, self.codec, self.problem = interface.translators(env, interpolation)
-        self.is_idle = self.preprocessor.is_idle and not self.problem.masked
+        self.preprocessor, self.codec, self.env_spec = interface.translators(env, interpolation)
+        self.is_idle = self.preprocessor.is_idle and not self.env_spec.masked
         """Whether an observation of the right shape need only be copied."""
 
     def start(self, observation: Any, info: Info, batch: Arrays, row: int) -> None:
@@ -72,13 +72,13 @@ class Observer:
 
     def advance(self, observation: Any, info: Info, ended: bool, batch: Arrays, row: int) -> None:
         self.preprocessor.advance(observation, batch, row)
-        if self.problem.masked or MASK in info:
+        if self.env_spec.masked or MASK in info:
             self._write_mask(info, ended, batch, row)
 
     def _write_mask(self, info: Info, ended: bool, batch: Arrays, row: int) -> None:
-        if self.problem.masked:  # the last one is bootstrapped from, but may allow nothing
+        if self.env_spec.masked:  # the last one is bootstrapped from, but may allow nothing
             batch[MASK][row] = self.codec.flatten_mask(info.get(MASK), may_be_empty=ended)
-        elif MASK in info and self.problem.choices:
+        elif MASK in info and self.env_spec.discrete_sizes:
             raise InputError("step gives info['action_mask'], so reset must give it too.")
 
 

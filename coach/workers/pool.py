@@ -7,8 +7,8 @@ from typing import Any, cast
 
 import numpy as np
 
+from coach.env_spec import Array, Arrays, Steps
 from coach.errors import BadValueError, InputError, RunError, WorkerError
-from coach.problem import Array, Arrays, Steps
 from coach.workers.crew import Crew
 from coach.workers.journal import Journal
 from coach.workers.seeds import Episodes
@@ -27,7 +27,7 @@ class Loss:
     cause: str
 
 
-class Pool:
+class EnvPool:
     """The environments of `job`, shared out among workers, and reset to `episodes`."""
 
     def __init__(
@@ -65,7 +65,7 @@ class Pool:
         except BaseException:
             self.close()
             raise
-        self.interface, self.problem, self._board = report.interface, report.problem, crew.board
+        self.interface, self.env_spec, self._board = report.interface, report.env_spec, crew.board
         self.repeats = report.repeats
         """Whether an episode's seed and actions should lead to the same observations again."""
 

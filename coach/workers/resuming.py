@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from coach.env_spec import Array, Arrays, select
 from coach.errors import CoachError
-from coach.problem import Array, Arrays, select
 from coach.state import State, loaded
 from coach.workers.journal import MOST_ACTIONS, Journal
-from coach.workers.pool import Pool
+from coach.workers.pool import EnvPool
 from coach.workers.seeds import TRAINING, Episodes
 
 
@@ -22,7 +22,7 @@ class Cut:
     reason: str
 
 
-def pool_state(pool: Pool) -> State:
+def pool_state(pool: EnvPool) -> State:
     state, observations = pool.journal.state(), pool.observations(np.arange(pool.size))
     for array in observations.values():  # a step that failed may have left NaN
         np.nan_to_num(array, copy=False)
@@ -32,7 +32,7 @@ def pool_state(pool: Pool) -> State:
     return state | {"observations": observations, "has_played": has_played}
 
 
-def resume_episodes(pool: Pool, state: State, returns: Array, unplayed: Episodes) -> Cut:
+def resume_episodes(pool: EnvPool, state: State, returns: Array, unplayed: Episodes) -> Cut:
     """Play the episodes again, and hold them against their observations and `returns` so far.
 
     `unplayed` are episodes that the run has not seen, for a pool that cannot repeat any.
@@ -74,7 +74,7 @@ def resume_episodes(pool: Pool, state: State, returns: Array, unplayed: Episodes
     return Cut(cut, select(observations, cut), reason)
 
 
-def _play_again(pool: Pool, saved: Journal, known: dict[int, Array]) -> Array:
+def _play_again(pool: EnvPool, saved: Journal, known: dict[int, Array]) -> Array:
     """Returns what each has earned.
 
     Each begins so late that all arrive together, since one in a batch cannot wait.

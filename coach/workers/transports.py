@@ -16,9 +16,9 @@ from typing import Any, Protocol
 
 import cloudpickle
 
+from coach.env_spec import EnvironmentSpec
 from coach.errors import BadValueError, CoachError, InputError, RunError, WorkerError
 from coach.parameters.imports import FILE_MODULE_PREFIX
-from coach.problem import Problem
 from coach.workers.board import Board
 from coach.workers.worker import Worker
 
@@ -52,7 +52,7 @@ class Host(Protocol):
     can_restart: bool
 
     def launch(self, name: str) -> Transport: ...
-    def make_board(self, problem: Problem, count: int) -> Board: ...
+    def make_board(self, env_spec: EnvironmentSpec, count: int) -> Board: ...
     def close(self) -> None: ...
 
     def wait(self, workers: Collection[Any], seconds: float) -> list[Any]:
@@ -154,8 +154,8 @@ class Processes:
         except OSError as error:
             raise RunError(f"Cannot start {name}: {error.strerror}.") from error
 
-    def make_board(self, problem: Problem, count: int) -> Board:
-        return Board(problem, count, self._file.fileno())
+    def make_board(self, env_spec: EnvironmentSpec, count: int) -> Board:
+        return Board(env_spec, count, self._file.fileno())
 
     def wait(self, workers: Collection[Any], seconds: float) -> list[Any]:
         return list(wait(workers, seconds))

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
+from coach.env_spec import MASK, Array, EnvironmentSpec
 from coach.errors import BadValueError
 from coach.parameters import EnvironmentParameters
 from coach.parameters.base import fields_read
-from coach.problem import MASK, Array, Problem
+from coach.preprocessing.interface import Interface
 from coach.workers.board import Board
 from coach.workers.groups import BatchedEnvs, Info, Outcome, find_simulator, has_news, make_group
 from coach.workers.ids import register
-from coach.workers.interface import Interface
 from coach.workers.observer import Measurements, Observer, ends_learning
 from coach.workers.seeds import Episodes
 
@@ -48,7 +48,7 @@ class Report:
     """What a worker found when it started."""
 
     interface: Interface
-    problem: Problem
+    env_spec: EnvironmentSpec
     fields_read: set[str]
     repeats: bool
 
@@ -77,11 +77,11 @@ class Worker:
         interface = Interface(space, self._group.action_space, MASK in info, simulator.label_images)
         self._observer = Observer(interface, job.env, job.interpolation)
         repeats = simulator.repeats and self._group.seeds_each_episode
-        return Report(interface, self._observer.problem, fields_read(job.env), repeats)
+        return Report(interface, self._observer.env_spec, fields_read(job.env), repeats)
 
     def attach(self, board: Board | tuple[int, int]) -> None:
         """Take the board, or its number of rows and its file, and write the first observations."""
-        whole = board if isinstance(board, Board) else Board(self._observer.problem, *board)
+        whole = board if isinstance(board, Board) else Board(self._observer.env_spec, *board)
         self._board = board = whole.part(self._job.indices)
         self._floats = {k: a for k, a in board.observations.items() if a.dtype == np.float32}
         is_plain = self._observer.is_idle and not self._measurements.added

@@ -3,21 +3,23 @@
 import numpy as np
 
 from coach import ActorCritic
+from coach.env_spec import EnvironmentSpec, Input, Steps
 from coach.networks.heads import ValueHead
 from coach.parameters.validation import validate
-from coach.problem import Input, Problem, Steps
-from coach.training.assembly import build_agent
+from coach.training.builder import build_agent
 from tests.toys import small_preset
 
 KEY = "observation/observation"
-PROBLEM = Problem({"observation": Input((1,), "float32")}, choices=(2,), bounded=())
+ENV_SPEC = EnvironmentSpec(
+    {"observation": Input((1,), "float32")}, discrete_sizes=(2,), is_bounded=()
+)
 
 
-def linear_agent(agent=ActorCritic, envs=1, problem=PROBLEM, **fields):
+def linear_agent(agent=ActorCritic, envs=1, env_spec=ENV_SPEC, **fields):
     """γ is 0.5, rewards are raw, and the value of an observation is the observation."""
     fields = {"agent__standardize_rewards": False, "agent__discount": 0.5} | fields
     preset = validate(small_preset("", agent, agent__embedder_layers=[], **fields))
-    built = build_agent(preset, problem, envs, seed=0)
+    built = build_agent(preset, env_spec, envs, seed=0)
     if isinstance(built.network.heads[0], ValueHead):
         built.network.heads[0].set_weights([np.float32([[1]]), np.float32([0])])
     return built

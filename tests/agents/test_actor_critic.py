@@ -10,10 +10,10 @@ from coach.agents import ActorCriticAgent, Agent, Head, PolicyOptimizationAgent
 from coach.agents.policy_optimization import paced
 from coach.agents.rewards import RewardScaler
 from coach.backend import keras
+from coach.env_spec import EnvironmentSpec, Steps
 from coach.parameters.validation import validate
-from coach.problem import Problem, Steps
-from coach.training.checkpoints import Checkpoint
-from tests.agents.by_hand import KEY, PROBLEM, linear_agent, step
+from coach.runs.checkpoints import Checkpoint
+from tests.agents.by_hand import ENV_SPEC, KEY, linear_agent, step
 from tests.toys import Aim, Doors, Forever, Recall, small_preset
 
 
@@ -72,7 +72,7 @@ def test_the_loss(clip, surrogate):
 
 def test_a_mean_beyond_the_bounds_is_penalised():
     agent = linear_agent(
-        problem=Problem(PROBLEM.inputs, (), (True,)), agent__action_bounds_penalty=3
+        env_spec=EnvironmentSpec(ENV_SPEC.inputs, (), (True,)), agent__action_bounds_penalty=3
     )
     batch = {"policy": [[3, 1]], "action": [[3]], "advantage": [0], "return": [0], "value": [0]}
     batch = {key: np.float32(value) for key, value in batch.items()}
@@ -174,8 +174,8 @@ def test_the_learning_rate_is_paced_by_the_kl():
 class OwnValue(Head):
     output_name = "value"
 
-    def __init__(self, problem, agent, make):
-        super().__init__(problem, agent, make)
+    def __init__(self, env_spec, agent, make):
+        super().__init__(env_spec, agent, make)
         self.layer = keras.layers.Dense(1, kernel_initializer="ones", kernel_regularizer="l1")
 
     def call(self, features, legal):
@@ -192,15 +192,15 @@ class OwnPolicy(Head):
 
 
 def test_own_heads_are_masked_and_their_regularisers_count():
-    masked = Problem(PROBLEM.inputs, (2,), (), masked=True)
+    masked = EnvironmentSpec(ENV_SPEC.inputs, (2,), (), masked=True)
     heads = {"agent__output_types": [OwnValue, OwnPolicy], "agent__loss_weights": [0, 0]}
-    agent = linear_agent(problem=masked, agent__policy_gradient_rescaler="GAE", **heads)
+    agent = linear_agent(env_spec=masked, agent__policy_gradient_rescaler="GAE", **heads)
     seen = {KEY: np.ones((1, 1), np.float32), "action_mask": np.array([[True, False]])}
     assert agent.act(np.arange(1), seen).tolist() == [[0]]
     batch, _ = agent.prepare(agent.blank_rollout())
     assert agent.learner.update(agent.loss, batch, [np.arange(1)])["loss"] == pytest.approx(0.01)
     with pytest.raises(InputError, match="need 5 logits"):
-        linear_agent(problem=Problem(PROBLEM.inputs, (5,), ()), **heads)
+        linear_agent(env_spec=EnvironmentSpec(ENV_SPEC.inputs, (5,), ()), **heads)
 
 
 def test_vtrace_leaves_the_acting_policy_to_the_loss():

@@ -4,22 +4,22 @@ from numpy.testing import assert_allclose
 
 import coach
 from coach import ExplorationParameters
+from coach.env_spec import FORBIDDEN, EnvironmentSpec
 from coach.exploration import POLICIES
 from coach.exploration.policies import random_actions
 from coach.exploration.values import Vote
-from coach.problem import FORBIDDEN, Problem
 from tests.agents.by_hand import KEY, linear_agent
 
 MANY = 20_000
 ENVS = np.arange(MANY)
-THREE = Problem({}, (3,), ())
-VALUES = Problem({}, (), (True, True), half_ranges=(1.0, 10.0))
+THREE = EnvironmentSpec({}, (3,), ())
+VALUES = EnvironmentSpec({}, (), (True, True), half_ranges=(1.0, 10.0))
 
 
-def policy(name, problem, training=True, **fields):
+def policy(name, env_spec, training=True, **fields):
     parameters = ExplorationParameters()
     vars(parameters).update(fields)
-    return POLICIES[name](problem, parameters, MANY, training=training)
+    return POLICIES[name](env_spec, parameters, MANY, training=training)
 
 
 def choices(exploration, outputs, seed=0):
@@ -86,7 +86,9 @@ def test_ou_noise_is_in_the_actions_units_and_remembers_until_the_episode_ends()
 
 def test_random_actions_are_uniform_and_legal():
     legal = np.array([[1, 0, 1]] * MANY, bool)
-    actions = random_actions(Problem({}, (3,), (True,)), MANY, legal, np.random.default_rng(0))
+    actions = random_actions(
+        EnvironmentSpec({}, (3,), (True,)), MANY, legal, np.random.default_rng(0)
+    )
     assert_allclose([*shares(actions), actions[:, 1].var()], [0.5, 0, 0.5, 1 / 3], atol=0.01)
 
 

@@ -10,8 +10,8 @@ import coach
 from coach import InputError, MiddlewareTypes
 from coach.agents import replay_schedule
 from coach.demonstrations import record
-from coach.problem import Demonstration, Input, Problem
-from tests.agents.by_hand import KEY, PROBLEM, linear_agent, step
+from coach.env_spec import Demonstration, EnvironmentSpec, Input
+from tests.agents.by_hand import ENV_SPEC, KEY, linear_agent, step
 from tests.agents.test_off_policy_losses import CONTINUOUS, q_agent
 from tests.toys import Aim, Forever, Lottery, Recall, small_preset
 
@@ -103,7 +103,7 @@ def test_stored_returns(fields, terminated, returns):
 
 
 def test_the_actor_learns_in_every_second_update_and_only_its_own_weights():
-    agent = linear_agent(coach.TD3, problem=CONTINUOUS, num_heatup_steps=0, batch_size=1)
+    agent = linear_agent(coach.TD3, env_spec=CONTINUOUS, num_heatup_steps=0, batch_size=1)
     agent.warm_up()
     before = agent.network.heads[-1].get_weights()[0]
     moves, logged = [], []
@@ -142,7 +142,7 @@ def test_a_prefilled_replay_holds_the_actions_that_were_driven():
 
 def test_a_replay_is_capped_to_the_memory_and_says_so(monkeypatch):
     monkeypatch.setattr(replay_schedule, "total_memory", lambda: 2 * 56 * 4096)
-    schedule = linear_agent(coach.DDPG, problem=CONTINUOUS).schedule
+    schedule = linear_agent(coach.DDPG, env_spec=CONTINUOUS).schedule
     assert "replay of 10,000 episodes. It is capped at 4,096 transitions" in schedule.news()[0]
     assert schedule.news() == []
 
@@ -157,9 +157,11 @@ def test_an_agent_that_waits_for_an_end_says_so_when_its_replay_fills():
 
 
 def test_an_episode_longer_than_the_replay_streams_whole_and_with_true_stacks():
-    problem = Problem({"observation": Input((3,), "float32", 3)}, (2,), ())
+    env_spec = EnvironmentSpec({"observation": Input((3,), "float32", 3)}, (2,), ())
     fields = {"agent__num_transitions_in_experience_replay": 20, "agent__held_out_share": 0}
-    agent = linear_agent(coach.BC, problem=problem, agent__load_memory_from_file_path="x", **fields)
+    agent = linear_agent(
+        coach.BC, env_spec=env_spec, agent__load_memory_from_file_path="x", **fields
+    )
     batches, episode = note_updates(agent), demonstration(0, steps=70)
     episode.frames[KEY][:, 0] = np.arange(71)
     agent.demonstrate([episode], [70])
@@ -186,22 +188,22 @@ def test_a_run_without_an_update_says_only_that(cli):
     ("agent", "problem", "fields", "reason"),
     [
         (coach.DQN, CONTINUOUS, {}, "they must be discrete"),
-        (coach.DQN, Problem(PROBLEM.inputs, (2,) * 13, ()), {}, "more than 4,096"),
-        (coach.SAC, PROBLEM, {}, "must be continuous"),
-        (coach.NAF, Problem(PROBLEM.inputs, (), (False,)), {}, "both bounds"),
-        (coach.DFP, PROBLEM, {}, "names 'measurements'"),
-        (coach.DQN, PROBLEM, {"exploration__policy": "OUProcess"}, "Use EGreedyExploration"),
-        (coach.BootstrappedDQN, PROBLEM, {"agent__num_output_head_copies": 3}, "has 3 Q heads"),
-        (coach.BC, PROBLEM, {}, "needs a dataset"),
-        (coach.BC, PROBLEM, {"train": False}, "does not play either"),
-        (coach.BC, PROBLEM, {"num_episodes": 5}, "no episodes to count"),
-        (coach.NStepQ, PROBLEM, {"agent__load_memory_from_file_path": "x"}, "has no replay"),
-        (coach.DQN, PROBLEM, {"agent__num_transitions_in_experience_replay": 2}, "need 4"),
+        (coach.DQN, EnvironmentSpec(ENV_SPEC.inputs, (2,) * 13, ()), {}, "more than 4,096"),
+        (coach.SAC, ENV_SPEC, {}, "must be continuous"),
+        (coach.NAF, EnvironmentSpec(ENV_SPEC.inputs, (), (False,)), {}, "both bounds"),
+        (coach.DFP, ENV_SPEC, {}, "names 'measurements'"),
+        (coach.DQN, ENV_SPEC, {"exploration__policy": "OUProcess"}, "Use EGreedyExploration"),
+        (coach.BootstrappedDQN, ENV_SPEC, {"agent__num_output_head_copies": 3}, "has 3 Q heads"),
+        (coach.BC, ENV_SPEC, {}, "needs a dataset"),
+        (coach.BC, ENV_SPEC, {"train": False}, "does not play either"),
+        (coach.BC, ENV_SPEC, {"num_episodes": 5}, "no episodes to count"),
+        (coach.NStepQ, ENV_SPEC, {"agent__load_memory_from_file_path": "x"}, "has no replay"),
+        (coach.DQN, ENV_SPEC, {"agent__num_transitions_in_experience_replay": 2}, "need 4"),
     ],
 )
-def test_what_has_no_sense_is_refused(agent, problem, fields, reason):
+def test_what_has_no_sense_is_refused(agent, env_spec, fields, reason):
     with pytest.raises(InputError, match=reason) as error:
-        linear_agent(agent, problem=problem, **fields).warm_up()
+        linear_agent(agent, env_spec=env_spec, **fields).warm_up()
     assert "\x1b" not in str(error.value)
 
 
@@ -264,7 +266,7 @@ def test_offline_steps_count_updates(cli):
 
 
 def test_an_action_of_many_parts_is_one_option():
-    agent = linear_agent(coach.DQN, problem=Problem(PROBLEM.inputs, (3, 2, 2), ()))
+    agent = linear_agent(coach.DQN, env_spec=EnvironmentSpec(ENV_SPEC.inputs, (3, 2, 2), ()))
     every = agent.finish(np.arange(12)[:, None])
     assert every[7].tolist() == [1, 1, 1]
     assert agent.option_of({"action": every}).numpy().tolist() == list(range(12))

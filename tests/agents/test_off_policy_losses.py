@@ -9,10 +9,10 @@ from numpy.testing import assert_allclose
 import coach
 from coach import InputTypes
 from coach.backend import tf
-from coach.problem import Input, Problem
-from tests.agents.by_hand import KEY, PROBLEM, floats, linear_agent, step
+from coach.env_spec import EnvironmentSpec, Input
+from tests.agents.by_hand import ENV_SPEC, KEY, floats, linear_agent, step
 
-CONTINUOUS = Problem(PROBLEM.inputs, (), (True,))
+CONTINUOUS = EnvironmentSpec(ENV_SPEC.inputs, (), (True,))
 # From the observation 1, action 0 earned 1 and led to the observation 2.
 BATCH = floats(**{KEY: [[1]], f"next/{KEY}": [[2]]}, action=[[0]], reward=[1], discount=[0.5])
 
@@ -70,7 +70,9 @@ def test_persistent_advantage_learning_takes_the_next_gap_of_the_same_action(los
 
 @pytest.mark.parametrize("agent", [coach.DQN, coach.DDQN])
 def test_a_target_ignores_masked_actions(losses, agent):
-    built = q_agent(agent, [5, 9], [2, 6], problem=Problem(PROBLEM.inputs, (2,), (), masked=True))
+    built = q_agent(
+        agent, [5, 9], [2, 6], env_spec=EnvironmentSpec(ENV_SPEC.inputs, (2,), (), masked=True)
+    )
     masks = {"action_mask": np.ones((1, 2), bool), "next/action_mask": np.array([[True, False]])}
     assert_allclose(losses(built, BATCH | masks)["q"], [(5 - 3) ** 2])
 
@@ -139,10 +141,10 @@ def test_nec_regresses_its_neighbours_and_moves_them(losses):
 
 
 def test_dfp_predicts_changes_from_one_step_on_and_skips_what_is_unknown(losses):
-    problem = Problem({"measurements": Input((1,), "float32")}, (2,), ())
+    env_spec = EnvironmentSpec({"measurements": Input((1,), "float32")}, (2,), ())
     fields = {"agent__num_predicted_steps_ahead": 3, "agent__goal_vector": [2]}
     fields["agent__input_types"] = {"measurements": InputTypes.Measurements}
-    agent = linear_agent(coach.DFP, problem=problem, agent__measurement_scale=10, **fields)
+    agent = linear_agent(coach.DFP, env_spec=env_spec, agent__measurement_scale=10, **fields)
     agent.network.set_weights([0 * weight for weight in agent.network.get_weights()])
     replay = agent.schedule.replay
     for discounts in ([1, 1, 0], [1, 1, 1], [0, 1, 1]):  # an end, a time limit, a lost life
@@ -153,7 +155,7 @@ def test_dfp_predicts_changes_from_one_step_on_and_skips_what_is_unknown(losses)
 
 
 def test_naf(losses):
-    agent = linear_agent(coach.NAF, problem=CONTINUOUS)
+    agent = linear_agent(coach.NAF, env_spec=CONTINUOUS)
     head = agent.network.heads[0]
     for layer, slope in ((head.best, 0.5), (head.value, 3), (head.triangle, log(2))):
         set_slopes(layer, [slope])
@@ -163,7 +165,7 @@ def test_naf(losses):
 
 def actor_critic(agent, online, target, **fields):
     """The slopes of each critic, by the observation and the action, and then the actor's."""
-    built = linear_agent(agent, problem=CONTINUOUS, **fields)
+    built = linear_agent(agent, env_spec=CONTINUOUS, **fields)
     for network, slopes in ((built.network, online), (built.target_network, target)):
         for head, each in zip(network.heads, slopes, strict=True):
             set_slopes(head, each)
@@ -203,8 +205,8 @@ def test_sac(losses):
 
 
 def test_bc(losses):
-    mixed = Problem(PROBLEM.inputs, (2,), (True,))
-    agent = linear_agent(coach.BC, problem=mixed, agent__load_memory_from_file_path="unused")
+    mixed = EnvironmentSpec(ENV_SPEC.inputs, (2,), (True,))
+    agent = linear_agent(coach.BC, env_spec=mixed, agent__load_memory_from_file_path="unused")
     set_slopes(agent.network.heads[0], [0, log(3), 0.5])
     assert_allclose(
         losses(agent, floats(**{KEY: [[1]]}, action=[[0, -1]]))["policy"], log(4) + 2.25

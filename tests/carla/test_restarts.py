@@ -8,7 +8,7 @@ import numpy as np
 import psutil
 import pytest
 
-from coach.workers.pool import Pool
+from coach.workers.pool import EnvPool
 from coach.workers.seeds import Episodes
 from coach.workers.worker import Job
 from tests.carla.remote import Remote, parameters
@@ -39,7 +39,9 @@ def step(pool):
 def test_a_new_worker_gets_a_new_server(victim, number, client_waits, said, tmp_path):
     env = parameters(config=ini(tmp_path, Server=f"ServerTimeOut={client_waits}"))
     timeout = 4 if number == signal.SIGSTOP else 60
-    with closing(Pool(Job(env, "area", 0, range(2)), Episodes(), 2, timeout, restarts=1)) as pool:
+    with closing(
+        EnvPool(Job(env, "area", 0, range(2)), Episodes(), 2, timeout, restarts=1)
+    ) as pool:
         old = server_of(pool)
         os.kill(old.pid if victim == "server" else pool.ask(lambda env: os.getpid()), number)
         assert step(pool) == [1]

@@ -9,8 +9,8 @@ import psutil
 import pytest
 from PIL import Image
 
-from coach.training.checkpoints import Checkpoint
-from coach.training.files import locked
+from coach.runs.checkpoints import Checkpoint
+from coach.runs.files import locked
 
 MINE = """\
 from coach import *

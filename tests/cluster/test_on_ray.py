@@ -145,8 +145,8 @@ OPEN_POOL = f"""
 import os
 from coach.catalog import find_preset
 from coach.parameters.validation import validate
-from coach.training.assembly import Assembly
-from coach.training.console import Console
+from coach.training.builder import Assembly
+from coach.console.console import Console
 from coach.workers.seeds import FINAL_EVALUATION, Episodes
 
 def assembly_of(name, **env):

@@ -48,10 +48,10 @@ def two_sides(stack):
     """A worker with rows 2 to 4 and its end of the wire, and the learner's board and end."""
     preset = validate(small_preset(Noise, env__observation_stack_size=stack))
     worker, rows = Worker(), slice(2, 5)
-    problem = worker.start(Job(preset.env, "area", 0, range(2, 5)), Episodes(), [0] * 3).problem
-    there, here = Board(problem, 5), Board(problem, 6)
+    env_spec = worker.start(Job(preset.env, "area", 0, range(2, 5)), Episodes(), [0] * 3).env_spec
+    there, here = Board(env_spec, 5), Board(env_spec, 6)
     worker.attach(there)
-    far, near = Rows(problem, there, rows), Rows(problem, here, rows)
+    far, near = Rows(env_spec, there, rows), Rows(env_spec, here, rows)
     near.unpack_observations(far.pack_observations())
     return worker, there, far, here, near
 

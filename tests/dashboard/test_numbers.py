@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from coach.dashboard.curves import SLICES, make_curves, smooth
 from coach.dashboard.signals import Signals
-from coach.training.log_readers import CsvLog, JsonLog
+from coach.runs.log_readers import CsvLog, JsonLog
 from tests.dashboard.helpers import HEADER, append, episode_lines
 
 RETURNS = [1.5, -20.25, 300, 4e-3, 5]

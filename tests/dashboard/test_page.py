@@ -10,9 +10,9 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from coach.training.viewing.readout import Choice, Control
-from coach.training.viewing.trace import encode_frame, write_trace
 from coach.video.mp4 import Mp4
+from coach.visualization.readout import Choice, Control
+from coach.visualization.trace import encode_frame, write_trace
 from tests.dashboard.helpers import append, chromium, episode_lines, write_run
 
 MARKUP = '<img src=x onerror=alert(1)> & "q" #%'

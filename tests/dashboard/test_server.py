@@ -17,7 +17,7 @@ from coach.dashboard import library
 from coach.dashboard.library import Library
 from coach.dashboard.runs import key_of
 from coach.dashboard.server import Dashboard
-from coach.training.files import locked
+from coach.runs.files import locked
 from tests.dashboard.helpers import append, episode_lines, write_run
 
 CHART = {"groups": [], "signals": [], "axis": "steps", "smoothing": 0, "span": None, "seconds": 0}

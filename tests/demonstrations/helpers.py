@@ -2,7 +2,7 @@ from contextlib import closing
 
 from coach.demonstrations.reader import Demonstrations
 from coach.workers.observer import Measurements
-from coach.workers.pool import Pool
+from coach.workers.pool import EnvPool
 from coach.workers.seeds import Episodes
 from coach.workers.worker import Job
 
@@ -11,7 +11,7 @@ def pool_of(preset):
     wanted = Measurements.wanted_by(preset.agent)
     filter_ = preset.rescaling_interpolation_type
     job = Job(preset.env, filter_, 0, range(1), wanted.added, wanted.with_return)
-    return Pool(job, Episodes(), processes=0, timeout=0)
+    return EnvPool(job, Episodes(), processes=0, timeout=0)
 
 
 def read(path, preset):

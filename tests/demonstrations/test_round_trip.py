@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from coach import InputTypes
 from coach.demonstrations import Move, Player, record
 from coach.demonstrations.reader import Demonstrations
-from coach.problem import MASK
+from coach.env_spec import MASK
 from coach.workers.seeds import Episodes
 from tests.demonstrations.helpers import pool_of, read
 from tests.toys import Counter, Doors, Spaces, small_preset

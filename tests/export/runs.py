@@ -5,10 +5,10 @@ import os
 import numpy as np
 
 from coach.parameters.validation import validate
-from coach.training.assembly import build_agent
-from coach.training.checkpoints import Checkpoint
-from coach.training.folder import write_config
-from coach.workers.interface import Interface
+from coach.preprocessing.interface import Interface
+from coach.runs.checkpoints import Checkpoint
+from coach.runs.folder import write_config
+from coach.training.builder import build_agent
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -19,12 +19,12 @@ def random_run(folder, preset, observations, actions, *, masked=False, labels=()
     """Its weights are far from the initial ones, so that its actions depend on what it sees."""
     preset, random = validate(preset), np.random.default_rng(0)
     interface = Interface(observations, actions, masked, frozenset(labels))
-    *_, problem = interface.translators(preset.env, preset.rescaling_interpolation_type)
-    network = build_agent(preset, problem, envs=1, seed=0).network
+    *_, env_spec = interface.translators(preset.env, preset.rescaling_interpolation_type)
+    network = build_agent(preset, env_spec, envs=1, seed=0).network
     for weight in network.trainable_weights:
         scale = spread / np.sqrt(np.prod(weight.shape[:-1]))
         weight.assign_add(random.normal(0, scale, weight.shape).astype(np.float32))
-    blank = problem.blank_observations(9)
+    blank = env_spec.blank_observations(9)
     network.observe({key: random.normal(0.3, 2, array.shape) for key, array in blank.items()})
     folder.mkdir()
     write_config(folder, preset, interface, seed=0)

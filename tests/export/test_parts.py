@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 
 from coach import ExplorationParameters, GymVectorObservation
 from coach.backend import tf
+from coach.env_spec import EnvironmentSpec
 from coach.exploration.policies import Greedy
 from coach.export import actions, choosing
 from coach.export.images import ImageGraph
-from coach.problem import Problem
-from coach.workers.actions import ActionCodec
-from coach.workers.observations import Preprocessor
+from coach.preprocessing.actions import ActionCodec
+from coach.preprocessing.observations import Preprocessor
 
 FILTERS = ["area", "bicubic", "bilinear", "lanczos", "nearest"]
 
@@ -26,9 +26,9 @@ def both_frames(shape, size, interpolation, *, dtype=np.uint8, grey=True, crop=F
     env.grayscale, env.crop_observation = grey, crop
     space = spaces.Box(0, 255, shape, dtype, seed=1)
     preprocessor, image = Preprocessor(space, env, interpolation), space.sample()
-    problem = Problem(preprocessor.inputs, (2,), ())
-    preprocessor.start(image, batch := problem.blank_observations(1), 0)
-    graph = ImageGraph(shape, problem.inputs["observation"], env, interpolation)
+    env_spec = EnvironmentSpec(preprocessor.inputs, (2,), ())
+    preprocessor.start(image, batch := env_spec.blank_observations(1), 0)
+    graph = ImageGraph(shape, env_spec.inputs["observation"], env, interpolation)
     found = graph(tf.cast(image[np.newaxis], tf.float32)).numpy()
     return found, batch["observation/observation"], graph.is_exact
 
@@ -71,7 +71,7 @@ def test_any_image_is_within_a_level(old, layout, size, interpolation, dtype, gr
 def test_the_clipped_mean_holds_for_any_std():
     means, stds = np.meshgrid([-300, -1.5, -1, -0.2, 0, 0.9, 4], np.logspace(-9, 9, 37))
     scores = np.float32([means.ravel(), stds.ravel()]).T
-    greedy = Greedy(Problem({}, (), (True,)), ExplorationParameters(), 1, training=False)
+    greedy = Greedy(EnvironmentSpec({}, (), (True,)), ExplorationParameters(), 1, training=False)
     found = choosing._clipped_mean(*tf.unstack(scores, axis=1))
     np.testing.assert_allclose(found, greedy.choose(scores, None, None)[:, 0], atol=1e-4)
 

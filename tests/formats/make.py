@@ -12,7 +12,7 @@ import numpy as np
 
 import coach
 from coach.cli.main import main
-from coach.training import archives
+from coach.runs import archives
 from tests.toys import small_preset
 
 STEPS = 90

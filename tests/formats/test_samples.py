@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from coach.demonstrations import layout
-from coach.training import checkpoints, folder
+from coach.runs import checkpoints, folder
 from tests.formats.make import STEPS, answers
 
 HERE = Path(__file__).parent

@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+from coach.env_spec import EnvironmentSpec, Input
 from coach.memories.archive import Archive
 from coach.memories.augmentation import augment
 from coach.memories.fragments import Rollout
-from coach.problem import Input, Problem
 
 KEY = "observation/observation"
 
@@ -14,7 +14,9 @@ KEY = "observation/observation"
 @given(st.lists(st.lists(st.integers(1, 5), min_size=1, max_size=3), min_size=1), st.integers(1, 4))
 def test_stacks_come_back_whole_from_frames_stored_once(rollouts, stack):
     random = np.random.default_rng(0)
-    archive = Archive(Problem({"observation": Input((2, 2, 3 * stack), "uint8", stack)}, (2,), ()))
+    archive = Archive(
+        EnvironmentSpec({"observation": Input((2, 2, 3 * stack), "uint8", stack)}, (2,), ())
+    )
     stacks = []
     for lengths in rollouts:
         start = len(stacks)

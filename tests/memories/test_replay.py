@@ -4,18 +4,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from coach.env_spec import FIRST, STATE, EnvironmentSpec, Input
 from coach.memories import ring as ring_module
 from coach.memories.batches import Batcher, following
 from coach.memories.priorities import SumTree
 from coach.memories.replay import Replay, row_bytes
 from coach.memories.ring import Ring
-from coach.problem import FIRST, STATE, Input, Problem
 
 KEY = "observation/observation"
 
 
 def stacked(stack):
-    return Problem({"observation": Input((stack,), "float32", stack)}, (2,), ())
+    return EnvironmentSpec({"observation": Input((stack,), "float32", stack)}, (2,), ())
 
 
 class Players:
@@ -152,9 +152,9 @@ def test_a_sum_tree_never_draws_a_weight_of_zero(weights):
 
 
 def test_a_million_atari_transitions_take_under_7_5_gb():
-    problem = Problem({"observation": Input((84, 84, 4), "uint8", 4)}, (6,), ())
-    replay = Replay(problem, 1, Ring(4, grows=False, prioritized=False))
-    env, blank, one = np.zeros(1, int), problem.blank_observations(1), np.ones(1, np.float32)
+    env_spec = EnvironmentSpec({"observation": Input((84, 84, 4), "uint8", 4)}, (6,), ())
+    replay = Replay(env_spec, 1, Ring(4, grows=False, prioritized=False))
+    env, blank, one = np.zeros(1, int), env_spec.blank_observations(1), np.ones(1, np.float32)
     replay.begin(env, blank, {"action": one[:, None]})
     replay.complete(env, {"reward": one, "discount": one}, blank, np.ones(1, bool))
-    assert 84 * 84 < replay.ring.row_bytes <= row_bytes(problem, 0) < 7500
+    assert 84 * 84 < replay.ring.row_bytes <= row_bytes(env_spec, 0) < 7500

@@ -10,7 +10,7 @@ tf.config.set_logical_device_configuration(
 )
 import coach
 from coach.networks import learner
-from coach.training.checkpoints import Checkpoint
+from coach.runs.checkpoints import Checkpoint
 from tests.toys import small_preset
 
 def placed(graph):

@@ -4,11 +4,11 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 from coach import ExplorationParameters
+from coach.env_spec import EnvironmentSpec
 from coach.exploration.policies import Greedy, Sampling
 from coach.networks.distributions import Distribution
-from coach.problem import Problem
 
-MIXED = Problem({}, choices=(2, 3), bounded=(True,))
+MIXED = EnvironmentSpec({}, discrete_sizes=(2, 3), is_bounded=(True,))
 # Probabilities (1/4, 3/4) and (1/2, 0, 1/2), and a Gaussian with mean 1 and std 2.
 PARAMETERS = np.float32([[0, log(3), 0, -1e9, 0, 1, 2]])
 
@@ -41,14 +41,16 @@ def test_samples_follow_the_distribution():
 
 
 def test_greedy_is_the_mode_of_a_choice_and_the_mean_of_an_unbounded_value():
-    greedy = Greedy(Problem({}, MIXED.choices, (False,)), ExplorationParameters(), 1, training=True)
+    greedy = Greedy(
+        EnvironmentSpec({}, MIXED.choices, (False,)), ExplorationParameters(), 1, training=True
+    )
     assert greedy.choose(PARAMETERS, None, None).tolist() == [[1, 0, 1]]
 
 
 def test_greedy_is_the_mean_of_a_bounded_value_after_clipping():
-    problem, random = Problem({}, (), (True,)), np.random.default_rng(0)
+    env_spec, random = EnvironmentSpec({}, (), (True,)), np.random.default_rng(0)
     parameters = np.float32([[1, 0.1], [0.7, 0.8], [-3, 2], [0.3, 1e-6], [0, 1]])
-    found = Greedy(problem, ExplorationParameters(), 1, training=True).choose(
+    found = Greedy(env_spec, ExplorationParameters(), 1, training=True).choose(
         parameters, None, None
     )[:, 0]
     # On the bound, half the samples lie inside, by 0.1 × √(2/π) on average.

@@ -6,14 +6,14 @@ import coach
 import coach.agents
 from coach.backend import tf
 from coach.networks.fused import FROM_UPDATE
-from tests.agents.by_hand import PROBLEM, linear_agent, step
+from tests.agents.by_hand import ENV_SPEC, linear_agent, step
 from tests.agents.test_off_policy_losses import CONTINUOUS
 
 
-def trained(agent, problem, use_xla, **fields):
+def trained(agent, env_spec, use_xla, **fields):
     ratio = {"agent__num_consecutive_playing_steps": 4, "agent__num_consecutive_training_steps": 3}
     built = linear_agent(
-        agent, 4, problem, use_xla=use_xla, num_heatup_steps=0, batch_size=4, **ratio, **fields
+        agent, 4, env_spec, use_xla=use_xla, num_heatup_steps=0, batch_size=4, **ratio, **fields
     )
     built.anneal()
     built.learner.updates = FROM_UPDATE
@@ -25,11 +25,11 @@ def trained(agent, problem, use_xla, **fields):
 
 @pytest.mark.parametrize(
     ("agent", "problem", "fields"),
-    [(coach.TD3, CONTINUOUS, {}), (coach.DQN, PROBLEM, {"agent__prioritized_replay": True})],
+    [(coach.TD3, CONTINUOUS, {}), (coach.DQN, ENV_SPEC, {"agent__prioritized_replay": True})],
 )
-def test_xla_makes_the_same_updates(agent, problem, fields):
+def test_xla_makes_the_same_updates(agent, env_spec, fields):
     (plain, expected), (fused, signals) = (
-        trained(agent, problem, x, **fields) for x in (False, True)
+        trained(agent, env_spec, x, **fields) for x in (False, True)
     )
     assert (plain.learner.seconds_compiling, fused.learner.seconds_compiling > 0) == (0, True)
     assert not any(each.has_failed for each in fused.learner._fused.values())
@@ -43,5 +43,5 @@ def test_a_loss_that_xla_cannot_compile_still_trains():
         def q_targets(self, batch):
             return tf.numpy_function(lambda r: r[:, None], [batch["reward"]], tf.float32)
 
-    plain, fused = (trained(coach.DQN, PROBLEM, x, agent__type=Calling)[0] for x in (False, True))
+    plain, fused = (trained(coach.DQN, ENV_SPEC, x, agent__type=Calling)[0] for x in (False, True))
     assert fused.network.sha256() == plain.network.sha256()

@@ -4,15 +4,17 @@ from numpy.testing import assert_allclose
 
 from coach import InputError, RunError
 from coach.backend import keras, tf
+from coach.env_spec import EnvironmentSpec, Input
 from coach.networks.learner import Learner
 from coach.networks.network import Network
 from coach.networks.optimizers import FusedAdam
 from coach.parameters.validation import validate
-from coach.problem import Input, Problem
 from tests.toys import small_preset
 
 KEY = "observation/observation"
-PROBLEM = Problem({"observation": Input((1,), "float32")}, choices=(2,), bounded=())
+ENV_SPEC = EnvironmentSpec(
+    {"observation": Input((1,), "float32")}, discrete_sizes=(2,), is_bounded=()
+)
 
 
 def value_itself(batch, outputs):
@@ -23,7 +25,7 @@ def descend(inputs, minibatches, **fields):
     """Plain SGD at rate 1 on 0.5 × (2x + 1): the changes of the weight 2 and the bias 1."""
     fields = {"agent__optimizer_type": keras.optimizers.SGD, "learning_rate": 1} | fields
     preset = validate(small_preset("", agent__embedder_layers=[], **fields))
-    network = Network(preset, PROBLEM, seed=0)
+    network = Network(preset, ENV_SPEC, seed=0)
     network.heads[0].set_weights([np.float32([[2]]), np.float32([1])])
     learner = Learner(network, preset)
     batch = {KEY: np.float32(inputs)[:, None]}

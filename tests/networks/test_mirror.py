@@ -6,17 +6,17 @@ from numpy.testing import assert_allclose
 
 import coach
 from coach.backend import keras, tf
+from coach.env_spec import MASK, STATE, EnvironmentSpec, Input
 from coach.networks.fused import FROM_UPDATE
 from coach.parameters.validation import validate
-from coach.problem import MASK, STATE, Input, Problem
-from coach.training.assembly import build_agent
+from coach.training.builder import build_agent
 from tests.agents.by_hand import KEY, linear_agent, step
 from tests.toys import small_preset
 
 INPUTS = {"observation": Input((3,), "float32"), "pixels": Input((2, 2, 2), "uint8", 2)}
-DISCRETE = Problem(INPUTS, (3, 2), (), masked=True)
-MIXED = Problem(INPUTS, (3,), (True, False), masked=True)
-BOUNDED = Problem(INPUTS, (), (True, True))
+DISCRETE = EnvironmentSpec(INPUTS, (3, 2), (), masked=True)
+MIXED = EnvironmentSpec(INPUTS, (3,), (True, False), masked=True)
+BOUNDED = EnvironmentSpec(INPUTS, (), (True, True))
 LSTM = {"agent__middleware_type": coach.MiddlewareTypes.LSTM, "agent__lstm_units": 4}
 ACTIVATION = "agent__hidden_layers_activation_function"
 
@@ -26,16 +26,16 @@ class Cumulative(keras.layers.Layer):
         return tf.cumsum(x, axis=1)
 
 
-def compared(agent, problem, **fields):
+def compared(agent, env_spec, **fields):
     """The agent, after its acting was held against its Keras layers, with random weights."""
-    built = build_agent(validate(small_preset("", agent, **fields)), problem, envs=5, seed=0)
+    built = build_agent(validate(small_preset("", agent, **fields)), env_spec, envs=5, seed=0)
     network, random = built.network, np.random.default_rng(0)
     inputs = {
         key: (3 * random.normal(size=blank.shape) % 200 - 1).astype(blank.dtype)
-        for key, blank in problem.blank_observations(5).items()
+        for key, blank in env_spec.blank_observations(5).items()
     }
     inputs[KEY] = random.normal(size=(5, 3)).astype(np.float32)
-    if problem.masked:
+    if env_spec.masked:
         inputs[MASK] = random.random(inputs[MASK].shape) < 0.7
     if network.state_size:
         inputs[STATE] = random.normal(size=(5, network.state_size)).astype(np.float32)
@@ -69,8 +69,8 @@ def compared(agent, problem, **fields):
         (coach.SAC, BOUNDED, {}),
     ],
 )
-def test_numpy_acts_as_keras_does(agent, problem, fields):
-    assert compared(agent, problem, **fields).network.mirror.program
+def test_numpy_acts_as_keras_does(agent, env_spec, fields):
+    assert compared(agent, env_spec, **fields).network.mirror.program
 
 
 def test_a_layer_that_numpy_lacks_acts_through_its_graph():

@@ -4,25 +4,29 @@ from numpy.testing import assert_allclose
 
 from coach import EmbedderComplexity, InputError, InputTypes, MiddlewareTypes, OutputTypes
 from coach.backend import keras, tf
+from coach.env_spec import EnvironmentSpec, Input
 from coach.networks.layers import elu
 from coach.networks.network import FIRST, STATE, Network
 from coach.parameters.validation import validate
 from coach.presets import BipedalWalker_PPOPG, Carla_A3C, Miner_PPG, Qbert_PPO
-from coach.problem import Input, Problem
 from tests.toys import small_preset
 
 KEY = "observation/observation"
-VECTOR = Problem({"observation": Input((4,), "float32")}, choices=(2,), bounded=())
-STEERING = Problem(VECTOR.inputs, choices=(), bounded=(True,))
+VECTOR = EnvironmentSpec(
+    {"observation": Input((4,), "float32")}, discrete_sizes=(2,), is_bounded=()
+)
+STEERING = EnvironmentSpec(VECTOR.inputs, discrete_sizes=(), is_bounded=(True,))
 DEFAULT_LAYERS = {"agent__embedder_layers": None, "agent__middleware_layers": None}
 
 
 def image(*shape):
-    return Problem({"observation": Input(shape, "uint8")}, choices=(2,), bounded=())
+    return EnvironmentSpec(
+        {"observation": Input(shape, "uint8")}, discrete_sizes=(2,), is_bounded=()
+    )
 
 
-def build(problem=VECTOR, **fields):
-    return Network(validate(small_preset("", **fields)), problem, seed=0)
+def build(env_spec=VECTOR, **fields):
+    return Network(validate(small_preset("", **fields)), env_spec, seed=0)
 
 
 def dense(inputs, outputs):
@@ -54,15 +58,15 @@ def dense(inputs, outputs):
         ),
     ],
 )
-def test_parameter_counts(problem, fields, count):
-    assert build(problem, **fields).count_trainable() == count
+def test_parameter_counts(env_spec, fields, count):
+    assert build(env_spec, **fields).count_trainable() == count
 
 
 def test_the_deep_embedder_ends_at_3_by_6_by_256_on_carla():
-    problem = Problem({"observation": Input((128, 180, 4), "uint8")}, (), (True, True))
+    env_spec = EnvironmentSpec({"observation": Input((128, 180, 4), "uint8")}, (), (True, True))
     inputs = (100, 288, 288, 576, 576, 1152, 1152, 2304, 3 * 6 * 256, 512)
     outputs = (32, 32, 64, 64, 128, 128, 256, 256, 512, 5)
-    network = Network(validate(Carla_A3C()), problem, seed=0)
+    network = Network(validate(Carla_A3C()), env_spec, seed=0)
     assert network.count_trainable() == sum(map(dense, inputs, outputs))
 
 
@@ -77,9 +81,9 @@ def test_the_deep_embedder_ends_at_3_by_6_by_256_on_carla():
         (VECTOR, {"agent__input_types": {"observation": dict}}, "no Keras layer"),
     ],
 )
-def test_a_network_that_cannot_be_built_is_refused(problem, fields, message):
+def test_a_network_that_cannot_be_built_is_refused(env_spec, fields, message):
     with pytest.raises(InputError, match=message):
-        build(problem, **fields)
+        build(env_spec, **fields)
 
 
 def test_a_stopped_head_trains_only_itself():
@@ -172,23 +176,31 @@ def test_the_fusable_elu_has_the_gradient_of_elu():
 @pytest.mark.parametrize(
     ("preset", "problem", "count"),
     [
-        (Qbert_PPO, Problem({"observation": Input((84, 84, 4), "uint8", 4)}, (6,), ()), 992_775),
+        (
+            Qbert_PPO,
+            EnvironmentSpec({"observation": Input((84, 84, 4), "uint8", 4)}, (6,), ()),
+            992_775,
+        ),
         (
             BipedalWalker_PPOPG,
-            Problem({"observation": Input((24,), "float32")}, (), (True,) * 4),
+            EnvironmentSpec({"observation": Input((24,), "float32")}, (), (True,) * 4),
             10_440,
         ),
-        (Miner_PPG, Problem({"observation": Input((64, 64, 6), "uint8", 2)}, (15,), ()), 2_496_849),
+        (
+            Miner_PPG,
+            EnvironmentSpec({"observation": Input((64, 64, 6), "uint8", 2)}, (15,), ()),
+            2_496_849,
+        ),
     ],
 )
-def test_the_published_experiments_have_their_sizes(preset, problem, count):
-    assert Network(validate(preset()), problem, seed=0).count_trainable() == count
+def test_the_published_experiments_have_their_sizes(preset, env_spec, count):
+    assert Network(validate(preset()), env_spec, seed=0).count_trainable() == count
 
 
 def test_frame_differences_are_older_less_newer():
-    problem = Problem({"observation": Input((1, 1, 4), "uint8", 2)}, (2,), ())
+    env_spec = EnvironmentSpec({"observation": Input((1, 1, 4), "uint8", 2)}, (2,), ())
     fields = {"agent__center_pixels": False, "agent__input_rescaler": 1}
-    (scaler,) = build(problem, agent__frame_differences=True, **fields).scalers
+    (scaler,) = build(env_spec, agent__frame_differences=True, **fields).scalers
     assert_allclose(
         np.ravel(scaler(tf.constant([[[[1, 9, 5, 2]]]], tf.uint8))), [1, 9, 5, 2, -4, 7]
     )

@@ -12,11 +12,11 @@ import psutil
 import pytest
 
 import coach
+from coach.jobs import runs
 from coach.regression import reports
 from coach.regression.selection import select
 from coach.regression.suite import Verdict, as_test
-from coach.training.folder import Destination
-from coach.training.jobs import runs
+from coach.runs.folder import Destination
 from tests.toys import Aim, Lottery, small_preset
 from tests.warm import warm_executor_fixture
 

@@ -11,7 +11,7 @@ from coach.errors import InputError
 from coach.parameters import Atari, Doom, Procgen
 from coach.parameters.base import fields_read
 from coach.workers.groups import find_simulator
-from coach.workers.pool import Pool
+from coach.workers.pool import EnvPool
 from coach.workers.seeds import Episodes
 from coach.workers.worker import Job
 
@@ -21,7 +21,7 @@ SEED = 7
 @contextmanager
 def pool_of(parameters, count=1, interpolation="bilinear", **job):
     job = Job(parameters, interpolation, SEED, range(count), **job)
-    with closing(Pool(job, Episodes(), processes=0, timeout=60)) as pool:
+    with closing(EnvPool(job, Episodes(), processes=0, timeout=60)) as pool:
         yield pool
 
 

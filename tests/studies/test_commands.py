@@ -11,13 +11,13 @@ from PIL import Image
 
 from coach import InputError
 from coach.catalog import find_preset
+from coach.jobs import Outcome
+from coach.jobs.runs import Status, Watcher
 from coach.locks import exclusively
 from coach.studies import search
 from coach.studies.curves import learning_curve
 from coach.studies.finished import Finished
 from coach.studies.ranges import Choice, Interval, parse_ranges
-from coach.training.jobs import Outcome
-from coach.training.jobs.runs import Status, Watcher
 from tests.warm import warm_executor_fixture
 
 executor = warm_executor_fixture("coach.cli.side_by_side")

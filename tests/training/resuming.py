@@ -4,9 +4,9 @@ import csv
 import json
 
 import coach
-from coach.training.console import Console
-from coach.training.folder import SavedRun
-from coach.training.runs import run_preset
+from coach.console.console import Console
+from coach.runs.folder import SavedRun
+from coach.training.run import run_preset
 
 
 def resume(folder, preset=None, **fields):

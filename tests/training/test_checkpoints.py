@@ -15,9 +15,9 @@ from hypothesis.extra import numpy as arrays
 from coach import InputError, RunError
 from coach.memories import ring
 from coach.memories.ring import Ring
+from coach.runs.blocks import LEAST_BYTES
+from coach.runs.checkpoints import Checkpoint
 from coach.state import Stateful, loaded
-from coach.training.blocks import LEAST_BYTES
-from coach.training.checkpoints import Checkpoint
 
 
 def save(run, number, keep=3):

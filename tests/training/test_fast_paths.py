@@ -91,5 +91,5 @@ def test_frames_lie_side_by_side_oldest_first(frames):
 
 def test_saturation_is_the_share_of_values_at_a_bound():
     actions = np.tile(np.float32([[0.97], [-0.99], [3], [0]]), CONTINUOUS.action_size)
-    agent = linear_agent(coach.TD3, problem=CONTINUOUS)
+    agent = linear_agent(coach.TD3, env_spec=CONTINUOUS)
     assert agent.action_signals(actions) == {"action_saturation": 0.5}

@@ -17,9 +17,9 @@ import coach.agents
 import coach.presets
 from coach import InputError, RunError
 from coach.parameters.imports import FILE_MODULE_PREFIX
+from coach.runs.checkpoints import Checkpoint
 from coach.state import loaded
-from coach.training.checkpoints import Checkpoint
-from coach.training.viewing.trace import read_trace
+from coach.visualization.trace import read_trace
 from tests.toys import Counter, FailsOnce, small_preset
 from tests.training.resuming import outcome, resume
 

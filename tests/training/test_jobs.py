@@ -14,9 +14,9 @@ import psutil
 import pytest
 
 from coach import InputError
+from coach.jobs import Job, LocalExecutor
+from coach.jobs.packing import pack
 from coach.parameters.imports import import_object
-from coach.training.jobs import Job, LocalExecutor
-from coach.training.jobs.packing import pack
 
 
 class Call(Job):
@@ -89,7 +89,7 @@ def test_a_process_that_has_grown_is_replaced(monkeypatch):
         sys.leaked = b"x" * 300_000_000
         return os.getpid()
 
-    monkeypatch.setattr("coach.training.jobs.local.BYTES_FOR_A_PROCESS", 3e8)
+    monkeypatch.setattr("coach.jobs.local.BYTES_FOR_A_PROCESS", 3e8)
     first, second, third = (outcome.result for outcome in run(Call(pid), Call(leak), Call(pid)))
     assert first == second != third
 
@@ -146,7 +146,7 @@ PARENT = """
 import time
 from pathlib import Path
 from contextlib import closing
-from coach.training.jobs import LocalExecutor
+from coach.jobs import LocalExecutor
 from tests.training.test_jobs import Call, start_a_child
 
 def work(report):

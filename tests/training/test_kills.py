@@ -14,8 +14,9 @@ import pytest
 import coach
 import coach.agents
 from coach import InputError, RunError
-from coach.training import archives, pictures
-from coach.training.checkpoints import Checkpoint
+from coach.runs import archives
+from coach.runs.checkpoints import Checkpoint
+from coach.visualization import learning_curve
 from tests.toys import Counter, Lottery, small_preset
 from tests.training.resuming import outcome, resume, rows
 
@@ -24,7 +25,7 @@ pytestmark = pytest.mark.usefixtures("in_tmp")
 
 @pytest.fixture(autouse=True)
 def _no_curves(monkeypatch):
-    monkeypatch.setattr(pictures, "draw_curve", lambda *_, **__: None)
+    monkeypatch.setattr(learning_curve, "draw_curve", lambda *_, **__: None)
 
 
 def train_and_copy(preset, steps, monkeypatch):

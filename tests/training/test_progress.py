@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
+from coach.console import console
 from coach.presets import CartPole_A3C
-from coach.training import console
 from coach.training.counters import Budget, Counters
 
 CELLS = [

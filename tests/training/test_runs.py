@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 import coach
 from coach import ActorCritic, InputError, Simulator
-from coach.training.checkpoints import Checkpoint
+from coach.runs.checkpoints import Checkpoint
 from coach.workers.seeds import FINAL_EVALUATION, Episodes
 from tests.toys import Counter, Lottery, Spaces, small_preset
 

@@ -8,7 +8,7 @@ import pytest
 from PIL import ImageGrab
 
 import coach
-from coach.training.viewing import live
+from coach.visualization import live
 from tests.demonstrations.test_play import display, xdotool  # noqa: F401
 from tests.toys import small_preset
 

@@ -7,15 +7,15 @@ import pytest
 from gymnasium import spaces
 
 import coach
+from coach.console.console import Console
+from coach.env_spec import FORBIDDEN, input_key
 from coach.parameters.validation import validate
-from coach.problem import FORBIDDEN, input_key
-from coach.training.assembly import Assembly
-from coach.training.console import Console
+from coach.training.builder import Builder
 from coach.training.evaluation import Evaluator
-from coach.training.viewing import film
-from coach.training.viewing.readout import Readout
-from coach.training.viewing.scene import Scene
-from coach.training.viewing.trace import read_trace
+from coach.visualization import film
+from coach.visualization.readout import Readout
+from coach.visualization.scene import Scene
+from coach.visualization.trace import read_trace
 from coach.workers.seeds import Episodes
 from tests.combinations import ACTIONS, AGENTS, CONTINUOUS, DISCRETE
 from tests.toys import Spaces, small_preset
@@ -29,24 +29,24 @@ def untrained(name, actions, **fields):
         fields |= {"agent__load_memory_from_file_path": "unread"}
     numbers = spaces.Box(-1, 1, (2,))
     preset = small_preset(lambda: Spaces(numbers, actions), getattr(coach, name), **fields)
-    assembly = Assembly(validate(preset), Console())
-    evaluator = Evaluator(assembly)
-    return assembly, assembly.agent(evaluator.open(Episodes()).problem, envs=1), evaluator
+    builder = Builder(validate(preset), Console())
+    evaluator = Evaluator(builder)
+    return builder, builder.agent(evaluator.open(Episodes()).env_spec, envs=1), evaluator
 
 
 def read(name, actions, decision, names=(), **fields):
     _, agent, evaluator = untrained(name, actions, **fields)
     evaluator.close()
     rows = {key: np.float32([row]) for key, row in decision.items()}
-    return Readout(agent, actions, names).read(agent.problem.blank_observations(1) | rows)
+    return Readout(agent, actions, names).read(agent.env_spec.blank_observations(1) | rows)
 
 
 @pytest.mark.parametrize("name", AGENTS)
 def test_every_agent_can_be_traced(name, tmp_path, monkeypatch):
     monkeypatch.setattr(film, "_STEPS_READ_AT_ONCE", 3)
     kind = "multi" if name in DISCRETE else "box" if name in CONTINUOUS else "mixed"
-    assembly, agent, evaluator = untrained(name, ACTIONS[kind])
-    watcher = film.Film(Scene(assembly, agent), print, steps=100, drawn=False)
+    builder, agent, evaluator = untrained(name, ACTIONS[kind])
+    watcher = film.Film(Scene(builder, agent), print, steps=100, drawn=False)
     with closing(evaluator):
         evaluator.evaluate(agent, 1, [watcher])  # a take that the next one replaces
         returns = evaluator.evaluate(agent, 0, [watcher]).returns

@@ -13,8 +13,8 @@ from PIL import Image, ImageSequence
 
 import coach
 from coach import InputError
-from coach.training.viewing.gif import Gif
-from coach.training.viewing.trace import read_frame, read_trace
+from coach.visualization.gif import Gif
+from coach.visualization.trace import read_frame, read_trace
 from tests.toys import Counter, small_preset
 
 

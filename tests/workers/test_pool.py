@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from coach import GymVectorObservation, InputError, RunError
-from coach.workers.pool import Pool
+from coach.workers.pool import EnvPool
 from coach.workers.seeds import Episodes
 from coach.workers.worker import Job
 from tests.toys import Counter, Lottery
@@ -22,7 +22,7 @@ def pool_of(level, envs=1, processes=0, timeout=60, job=None, **fields):
     env = GymVectorObservation()
     vars(env).update(fields, level=level)
     job = Job(env, "bilinear", 0, range(envs), **job or {})
-    return closing(Pool(job, Episodes(), processes, timeout))
+    return closing(EnvPool(job, Episodes(), processes, timeout))
 
 
 def step(pool, patience=None, envs=None):

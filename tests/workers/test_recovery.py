@@ -14,7 +14,7 @@ import pytest
 
 from coach.catalog import find_preset
 from coach.errors import InputError, WorkerError
-from coach.workers.pool import Pool
+from coach.workers.pool import EnvPool
 from coach.workers.resuming import pool_state, resume_episodes
 from coach.workers.seeds import Episodes
 from coach.workers.worker import Job
@@ -31,7 +31,7 @@ def open_pool():
 
         def make(env, processes=0, restarts=3):
             job = Job(env, "area", 0, range(2))
-            pool = Pool(job, Episodes(), processes, 30, restarts=restarts)
+            pool = EnvPool(job, Episodes(), processes, 30, restarts=restarts)
             return stack.enter_context(closing(pool))
 
         yield make
@@ -39,11 +39,11 @@ def open_pool():
 
 def play(pool, steps, seed=0):
     """Returns all that was seen, and what the episodes in progress have earned."""
-    random, problem, seen, returns = np.random.default_rng(seed), pool.problem, [], np.zeros(2)
+    random, env_spec, seen, returns = np.random.default_rng(seed), pool.env_spec, [], np.zeros(2)
     for _ in range(steps):
-        choices = random.integers(problem.choices, size=(2, len(problem.choices)))
+        choices = random.integers(env_spec.discrete_sizes, size=(2, len(env_spec.discrete_sizes)))
         pool.send(
-            np.arange(2), np.hstack([choices, random.uniform(-1, 1, (2, len(problem.bounded)))])
+            np.arange(2), np.hstack([choices, random.uniform(-1, 1, (2, len(env_spec.is_bounded)))])
         )
         step = pool.receive()
         returns[step.envs] = (returns[step.envs] + step.rewards) * ~step.ended

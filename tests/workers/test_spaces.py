@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from coach import EnvironmentParameters, GymVectorObservation, InputError
-from coach.problem import Problem
-from coach.workers.actions import ActionCodec
-from coach.workers.observations import Preprocessor
-from coach.workers.spaces import leaves, pick, space_from_json, space_to_json
+from coach.env_spec import EnvironmentSpec
+from coach.preprocessing.actions import ActionCodec
+from coach.preprocessing.observations import Preprocessor
+from coach.preprocessing.spaces import leaves, pick, space_from_json, space_to_json
 
 SHAPES = st.lists(st.integers(1, 4), max_size=4).map(tuple)
 BOUNDS = [
@@ -118,7 +118,7 @@ def seen(space, observations, base=GymVectorObservation, labels=(), **fields):
     env = base()
     vars(env).update(fields)
     preprocessor = Preprocessor(space, env, "bilinear", labels)
-    batch = Problem(preprocessor.inputs, (), ()).blank_observations(2)
+    batch = EnvironmentSpec(preprocessor.inputs, (), ()).blank_observations(2)
     preprocessor.start(observations[0], batch, 1)
     for observation in observations[1:]:
         preprocessor.advance(observation, batch, 1)

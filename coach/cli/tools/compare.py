@@ -8,15 +8,15 @@ from coach.cli import studies
 from coach.cli.parsing import Parser, Result, Tool, refuse, whole_number
 from coach.cli.presets import destination, named_preset, with_flags
 from coach.cli.side_by_side import open_executor
+from coach.console.console import Console
 from coach.errors import InputError
+from coach.jobs.runs import Watcher, prepare
 from coach.parameters import Preset
 from coach.parameters.overrides import apply_overrides
 from coach.regression.suite import check_seeds
+from coach.runs.folder import Destination
 from coach.studies.finished import Finished, finished_runs
 from coach.studies.seeds import new_folder, with_budget
-from coach.training.console import Console
-from coach.training.folder import Destination
-from coach.training.jobs.runs import Watcher, prepare
 
 
 def _add_flags(parser: Parser) -> None:

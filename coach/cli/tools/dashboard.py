@@ -7,8 +7,8 @@ from argparse import Namespace
 from pathlib import Path
 
 from coach.cli.parsing import Parser, Result, Tool, whole_number
+from coach.console.console import Console
 from coach.errors import InputError
-from coach.training.console import Console
 
 DEFAULT_FOLDER = "experiments"
 

@@ -9,7 +9,7 @@ from coach.cli.parsing import Parser, Result, Tool
 from coach.cli.presets import add_accept_flag
 from coach.parameters.base import as_json
 from coach.parameters.source import WIDTH, as_source
-from coach.training.files import replacing
+from coach.runs.files import replacing
 
 
 def _add_flags(parser: Parser) -> None:

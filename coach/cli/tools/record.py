@@ -7,12 +7,12 @@ from coach.cli.parsing import Parser, Result, Tool, refuse, whole_number
 from coach.cli.presets import add_change_flags, chosen_preset
 from coach.cli.recording import refuse_idle_overrides, until_interrupted
 from coach.cli.trained import TrainedPlayer
+from coach.console.console import Console
 from coach.demonstrations import autopilot, layout
 from coach.demonstrations.writer import require_vacant
 from coach.errors import InputError
 from coach.parameters.validation import validate
-from coach.training.console import Console
-from coach.training.folder import SavedRun
+from coach.runs.folder import SavedRun
 from coach.workers.groups import find_simulator
 
 

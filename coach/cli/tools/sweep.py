@@ -14,21 +14,21 @@ from coach.cli.parsing import Parser, Result, Tool, refuse, whole_number
 from coach.cli.presets import destination, named_preset, with_flags
 from coach.cli.side_by_side import open_executor
 from coach.cli.table import Table
+from coach.console.console import number
 from coach.errors import InputError
+from coach.jobs import Executor
+from coach.jobs.runs import Watcher, prepare
 from coach.locks import exclusively
 from coach.parameters import Preset
 from coach.parameters.base import as_json
 from coach.parameters.source import as_source
 from coach.parameters.validation import validate
 from coach.regression.suite import MAX_SEEDS
+from coach.runs.folder import Destination
 from coach.studies.finished import by_dotted_name
 from coach.studies.plan import PLAN, Plan
 from coach.studies.ranges import Ranges, parse_ranges, with_values
 from coach.studies.seeds import new_folder, with_budget
-from coach.training.console import number
-from coach.training.folder import Destination
-from coach.training.jobs import Executor
-from coach.training.jobs.runs import Watcher, prepare
 
 if TYPE_CHECKING:
     from coach.studies.search import Trial

@@ -6,9 +6,9 @@ from pathlib import Path
 from coach.cli.outputs import make_folder_of, new_file
 from coach.cli.parsing import Parser, Result, Tool, number, whole_number
 from coach.cli.presets import add_change_flags, chosen_preset
+from coach.console import console
 from coach.errors import InputError
-from coach.training import console
-from coach.training.folder import SavedRun
+from coach.runs.folder import SavedRun
 
 STEPS = {".mp4": (10_000, 1_000_000), ".gif": (1000, 5000)}
 """The default and the limit for each format. A GIF is held in memory."""
@@ -69,7 +69,7 @@ def video(flags: Namespace) -> Result:
 
 def _destinations(flags: Namespace, run: Path) -> tuple[Path, Path | None]:
     """Of the video and of the trace. Both are known to be free before anything is filmed."""
-    from coach.training.viewing.trace import SUFFIX
+    from coach.visualization.trace import SUFFIX
 
     if flags.output is not None:
         return new_file(flags.output, STEPS, force=flags.force), None

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from coach.problem import Array, Problem, input_key
+from coach.env_spec import Array, EnvironmentSpec, input_key
 from coach.workers.board import Board
 
 
@@ -14,9 +14,9 @@ class Rows:
     A step sends only the newest frame of a stack, and any new episode's first: the rest is there.
     """
 
-    def __init__(self, problem: Problem, board: Board, rows: slice) -> None:
+    def __init__(self, env_spec: EnvironmentSpec, board: Board, rows: slice) -> None:
         self._board = board = board.part(range(rows.start, rows.stop))
-        self._stacks = {input_key(name): part.stack for name, part in problem.inputs.items()}
+        self._stacks = {input_key(name): part.stack for name, part in env_spec.inputs.items()}
         self._actions = board.acting, board.actions
         self._results = board.rewards, board.terminated, board.ended
 

@@ -2,8 +2,8 @@
 
 import pickle
 
+from coach.env_spec import EnvironmentSpec
 from coach.errors import CoachError
-from coach.problem import Problem
 from coach.workers.board import Board
 from coach.workers.cluster.actors import Lodger
 from coach.workers.cluster.rows import Rows
@@ -23,9 +23,9 @@ class CoachWorker(Lodger):
         answer = self._answer_to(pickle.dumps(self._mirror.parcel(packed)))
         return answer or self._rows.pack_observations() if with_observations else answer
 
-    def attach(self, problem: Problem, rows: slice) -> object:
-        board = Board(problem, rows.stop)  # the rows of others are never touched, and cost nothing
-        self._rows = Rows(problem, board, rows)
+    def attach(self, env_spec: EnvironmentSpec, rows: slice) -> object:
+        board = Board(env_spec, rows.stop)  # the rows of others are never touched, and cost nothing
+        self._rows = Rows(env_spec, board, rows)
         try:
             call(self._worker, self._name, "attach", (board,))
         except CoachError as error:

@@ -7,8 +7,8 @@ from typing import Any
 
 import ray
 
+from coach.env_spec import EnvironmentSpec
 from coach.errors import CoachError, InputError, WorkerError
-from coach.problem import Problem
 from coach.workers.board import Board
 from coach.workers.cluster import actors
 from coach.workers.cluster.actors import SECONDS_BETWEEN_LOOKS, Place
@@ -82,7 +82,7 @@ class Cluster:
             self._warn(f"The cluster is full. A restarted worker shares others' CPUs{waits}.")
         return rest
 
-    def make_board(self, problem: Problem, count: int) -> Board:
+    def make_board(self, problem: EnvironmentSpec, count: int) -> Board:
         self.problem = problem
         return Board(problem, count)
 

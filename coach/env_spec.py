@@ -1,0 +1,113 @@
+"""The plain data that passes between environments and an agent.
+
+Whatever an environment's spaces are, an agent sees named arrays and answers with one row of
+numbers: an index for each discrete choice, then the continuous values, with their bounds at ±1.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coach.compat import keeps_released_names
+
+Array = NDArray[Any]
+Arrays = dict[str, Array]
+
+MASK = "action_mask"
+"""The key of the legal choices, which travel beside the observation's parts."""
+STATE = "recurrent_state"
+"""The key of an LSTM's state, both as an input and, one step later, as an output."""
+FIRST = "first"
+"""The key of the flags that mark where the sequences in a batch start."""
+MEASUREMENTS = "measurements"
+"""The name of the input that holds the simulator's measurements."""
+FORBIDDEN = -1e9
+"""The score of a masked option. Its probability is exactly 0 and, unlike with -inf, 0 log 0 = 0."""
+
+
+def input_key(name: str) -> str:
+    """The key of an observation's part. The prefix keeps users' names apart from Coach's."""
+    return f"observation/{name}"
+
+
+def select(arrays: Arrays, rows: Array | slice) -> Arrays:
+    return {key: array[rows] for key, array in arrays.items()}
+
+
+@dataclass(frozen=True)
+class Input:
+    """One part of the observation after preprocessing: a vector, or a grid with channels last."""
+
+    shape: tuple[int, ...]
+    dtype: Literal["uint8", "float32"]
+    """uint8 means pixels, from 0 to 255."""
+    stack: int = 1
+    """How many frames lie side by side on the last axis, oldest first."""
+
+
+@keeps_released_names
+@dataclass(frozen=True)
+class EnvironmentSpec:
+    """All that an agent knows of its environment."""
+
+    inputs: dict[str, Input]
+    discrete_sizes: tuple[int, ...]
+    """The number of options in each discrete part of an action."""
+    is_bounded: tuple[bool, ...]
+    """For each continuous part of an action, whether it has both bounds."""
+    masked: bool = False
+    half_ranges: tuple[float, ...] = ()
+    """For each continuous part, what 1 is in the environment's own units."""
+
+    @property
+    def action_size(self) -> int:
+        return len(self.discrete_sizes) + len(self.is_bounded)
+
+    @property
+    def observation_bytes(self) -> int:
+        return sum(array.nbytes for array in self.blank_observations(1).values())
+
+    def blank_observations(self, count: int) -> Arrays:
+        blank = {
+            input_key(name): np.zeros((count, *part.shape), part.dtype)
+            for name, part in self.inputs.items()
+        }
+        return blank | (
+            {MASK: np.ones((count, sum(self.discrete_sizes)), bool)} if self.masked else {}
+        )
+
+
+@dataclass(frozen=True)
+class Steps:
+    """What followed one action in each of some environments."""
+
+    envs: Array
+    """[B] which environments, in rising order."""
+    observations: Arrays
+    """What each action led to. Where an episode ended, this is its true last observation."""
+    rewards: Array
+    """[B] raw rewards."""
+    terminated: Array
+    """[B] nothing follows, for learning: a terminal state or a lost life, never a time limit."""
+    ended: Array
+    """[B] the episode is over, and the environment has begun another."""
+    info: Arrays = field(default_factory=dict)
+    """[B] float32 for each name in `agent.info_keys`: that entry of the step's `info`."""
+
+
+@dataclass(frozen=True)
+class Demonstration:
+    """One recorded episode of T steps, as an agent sees it."""
+
+    frames: Arrays
+    """[T + 1, ...] each input's newest frame alone, and the mask if the problem has one."""
+    actions: Array
+    """[T, action_size] what the demonstrator would do."""
+    driven: Array
+    """[T, action_size] what was done. It differs where the recording disturbed the demonstrator."""
+    rewards: Array
+    """[T] raw rewards."""
+    terminated: Array
+    """[T] as in `Steps`."""

@@ -1,0 +1,71 @@
+"""`coach.evaluate`: what a saved run's policy earns."""
+
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from coach.catalog import PresetLike, find_preset
+from coach.console.console import Console
+from coach.errors import InputError
+from coach.parameters import VisualizationParameters
+from coach.parameters.preset import set_part
+from coach.parameters.validation import validate
+from coach.runs.folder import PathLike, SavedRun
+from coach.training.run import evaluate_saved
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The result of an evaluation."""
+
+    returns: tuple[float, ...]
+    """Raw, one for each episode."""
+
+    @property
+    def mean(self) -> float:
+        return statistics.fmean(self.returns)
+
+    @property
+    def std(self) -> float:
+        """Of these returns, as in `evaluations.csv`."""
+        return statistics.pstdev(self.returns)
+
+
+def evaluate(
+    run_folder: PathLike,
+    checkpoint: str = "latest",
+    *,
+    episodes: int | None = None,
+    seed: int | None = None,
+    level: str | Callable[..., Any] | None = None,
+    preset: PresetLike | None = None,
+) -> Scores:
+    """Play whole episodes with a saved run's evaluation policy. It writes nothing.
+
+    Args:
+        run_folder: the folder that training named.
+        checkpoint: `'latest'`, or `'best'` for the weights that evaluated highest.
+        episodes: how many; by default the run's `evaluation_episodes`.
+        seed: chooses the episodes. The run's own gives those that end a budget.
+        level: another `env.level` with the same spaces.
+        preset: replaces the run's. It is needed when that used a class of yours that cannot be
+            imported again.
+
+    Raises:
+        InputError: if the run or an argument is refused.
+        RunError: if the environment fails.
+    """
+    if episodes == 0:
+        raise InputError("An evaluation needs at least 1 episode, not 0.")
+    saved = SavedRun(run_folder)
+    chosen = validate(saved.preset() if preset is None else find_preset(preset))
+    if preset is None:  # the run may have had a window, or kept films
+        set_part(chosen, "visualization", VisualizationParameters)
+    if episodes is not None:
+        chosen.evaluation_episodes = episodes
+    if seed is not None:
+        chosen.seed = seed
+    if level is not None:
+        chosen.env.level = level
+    return Scores(tuple(evaluate_saved(chosen, saved, checkpoint, Console(quiet=True)).returns))

@@ -1,0 +1,1 @@
+"""From an environment's spaces to arrays, and back. Nothing here imports TensorFlow."""

@@ -1,0 +1,194 @@
+"""Between an agent's row of numbers and a member of the environment's action space."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from coach.env_spec import Array
+from coach.errors import InputError
+from coach.preprocessing.spaces import Path, Space, leaves, pick
+
+_NO_BOUND = 1e30
+"""Environments write the largest float32 to mean that there is no bound."""
+_ROUNDING = 1e-5
+"""The share of its half range by which a value may miss a bound."""
+
+
+class _Choices:
+    """A Discrete, MultiDiscrete or MultiBinary space, as a run of indices."""
+
+    def __init__(self, space: Any, offset: int) -> None:
+        self.space = space
+        if isinstance(space, spaces.MultiBinary):
+            sizes, self.start = np.full(space.shape, 2), np.zeros(space.shape, space.dtype)
+        else:
+            sizes = np.asarray(space.n if isinstance(space, spaces.Discrete) else space.nvec)
+            self.start = np.asarray(space.start)
+        self.sizes = [int(size) for size in sizes.flat]
+        self.columns = slice(offset, offset + sizes.size)
+        self._is_plain = isinstance(space, spaces.Discrete) and space.dtype == np.int64
+        self._first = int(space.start) if self._is_plain else 0
+
+    def decode(self, rows: Array) -> Sequence[Any]:
+        if self._is_plain:
+            return [int(index) + self._first for index in rows[:, self.columns.start].tolist()]
+        indices = rows[:, self.columns].reshape(len(rows), *self.start.shape)
+        return list(indices.astype(self.space.dtype) + self.start)
+
+    def encode(self, actions: Array) -> tuple[Array, Array]:
+        """The columns of [B, size] actions, and which of those lie in the space."""
+        indices = actions - self.start.ravel()
+        return indices, (indices >= 0) & (indices < self.sizes) & (indices == np.rint(indices))
+
+
+class _Values:
+    """A Box, as a run of values in which -1 and 1 are its bounds."""
+
+    def __init__(self, space: spaces.Box, offset: int) -> None:
+        self.space = space
+        self.low, self.high = space.low.astype(np.float64), space.high.astype(np.float64)
+        self.whole = not np.issubdtype(space.dtype, np.floating)
+        has_low, has_high = self.low > -_NO_BOUND, self.high < _NO_BOUND
+        if self.whole and space.dtype.itemsize >= 4:  # here infinity is the type's own limit
+            limits = np.iinfo(space.dtype.name)
+            has_low = (space.low > limits.min + 2) | (limits.min == 0)
+            has_high = space.high < limits.max - 2
+            # The nearest float to a 64-bit limit lies beyond it.
+            top = limits.max if limits.bits < 64 else np.nextafter(float(limits.max), 0)
+            self.high = np.minimum(self.high, top)
+        self.bounded = has_low & has_high
+        # An open side lies two units from the other one.
+        low = np.where(has_low, self.low, np.where(has_high, self.high - 2, -1))
+        high = np.where(has_high, self.high, low + 2)
+        self.centre, self.half_range = (low + high) / 2, (high - low + self.whole) / 2
+        self.columns = slice(offset, offset + self.low.size)
+
+    def decode(self, rows: Array) -> Sequence[Any]:
+        shaped = rows[:, self.columns].reshape(len(rows), *self.low.shape)
+        values = self.centre + self.half_range * shaped
+        values = np.rint(values) if self.whole else values
+        actions = np.minimum(np.maximum(values, self.low), self.high).astype(self.space.dtype)
+        return list(actions) if self.low.ndim else [np.array(action) for action in actions]
+
+    def encode(self, actions: Array) -> tuple[Array, Array]:
+        """The columns of [B, size] actions, and which of those lie in the space."""
+        low, high, half_range = self.low.ravel(), self.high.ravel(), np.ravel(self.half_range)
+        nearest = np.clip(np.nan_to_num(actions), low, high)
+        inside = np.abs(actions - nearest) <= _ROUNDING * half_range
+        return (nearest - np.ravel(self.centre)) / np.where(half_range, half_range, 1), inside
+
+
+class ActionCodec:
+    """Lays any action space out as discrete choices followed by continuous values."""
+
+    def __init__(self, space: Space) -> None:
+        self.space = space
+        self._parts: dict[Path, _Choices | _Values] = {}
+        self.choices: tuple[int, ...] = ()
+        self.bounded: tuple[bool, ...] = ()
+        self.half_ranges: tuple[float, ...] = ()
+        found = list(leaves(space, "action"))
+        for path, leaf in found:
+            if not isinstance(leaf, spaces.Box):
+                self._parts[path] = choices = _Choices(leaf, len(self.choices))
+                self.choices += tuple(choices.sizes)
+        for path, leaf in found:
+            if isinstance(leaf, spaces.Box):
+                self._parts[path] = values = _Values(leaf, len(self.choices) + len(self.bounded))
+                self.bounded += tuple(values.bounded.ravel().tolist())
+                self.half_ranges += tuple(np.ravel(values.half_range).tolist())
+        if not self.choices and not self.bounded:
+            raise InputError(f"The action space {space} is empty, so there is nothing to learn.")
+
+    def decode(self, rows: Array) -> Sequence[Any]:
+        """The action that each row stands for, clipped to its bounds."""
+        return self._assemble(self.space, (), rows)
+
+    def encode(self, actions: Sequence[Any]) -> Array:
+        """The row that each action stands for.
+
+        Raises:
+            InputError: if an action is not in the space.
+        """
+        rows = np.empty((len(actions), len(self.choices) + len(self.bounded)), np.float32)
+        for path, part in self._parts.items():
+            try:
+                values = np.array([pick(action, path) for action in actions], np.float64)
+                values = values.reshape(rows[:, part.columns].shape)
+            except (LookupError, TypeError, ValueError):
+                raise InputError(
+                    f"The action {actions[0]!r} does not have the form of {self.space}."
+                ) from None
+            columns, inside = part.encode(values)
+            if not inside.all():
+                action = actions[int(inside.all(axis=1).argmin())]
+                raise InputError(f"The action {action} is outside {self.space}.")
+            rows[:, part.columns] = columns
+        return rows
+
+    def _assemble(self, space: Any, path: Path, rows: Array) -> Sequence[Any]:
+        if path in self._parts:
+            return self._parts[path].decode(rows)
+        keys = list(space.keys() if isinstance(space, spaces.Dict) else range(len(space)))
+        parts = [self._assemble(space[key], (*path, key), rows) for key in keys]
+        actions = [tuple(part[row] for part in parts) for row in range(len(rows))]
+        if isinstance(space, spaces.Dict):
+            return [dict(zip(keys, action, strict=True)) for action in actions]
+        return actions
+
+    def flatten_mask(self, mask: Any, *, may_be_empty: bool = False) -> Array:
+        """One flag for each option of each choice. `None`, here or for a part, allows all.
+
+        `mask` is that flat array already, or it is nested as the action space is. If it
+        `may_be_empty`, one that allows nothing allows all.
+        """
+        is_flat = isinstance(mask, tuple) and all(map(np.isscalar, mask))
+        nested = isinstance(mask, Mapping | tuple) and not is_flat and () not in self._parts
+        flat = (
+            np.concatenate([[], *self._part_masks(mask, self.space, ())])
+            if nested
+            else _flags(mask)
+        )
+        flat = flat.astype(bool)
+        if mask is None:
+            return np.ones(sum(self.choices), bool)
+        if flat.size != sum(self.choices):
+            raise InputError(
+                f"The action mask has {flat.size} entries, but {self.space} needs "
+                f"{sum(self.choices)}: one for each option of each discrete choice."
+            )
+        if not np.logical_or.reduceat(flat, np.cumsum((0, *self.choices[:-1]))).all():
+            if may_be_empty:
+                return np.ones_like(flat)
+            raise InputError("The action mask allows no action. End the episode there instead.")
+        return flat
+
+    def allows(self, mask: Any, action: Any) -> bool:
+        indices = self.encode([action])[0, : len(self.choices)].astype(int)
+        return bool(self.flatten_mask(mask)[indices + np.cumsum((0, *self.choices[:-1]))].all())
+
+    def _part_masks(self, mask: Any, space: Any, path: Path) -> Iterator[Array]:
+        def misfit(needed: str) -> InputError:
+            return InputError(f"The action mask has {mask!r} for {space}, which needs {needed}.")
+
+        if path not in self._parts:
+            keys = list(space.keys() if isinstance(space, spaces.Dict) else range(len(space)))
+            given = dict(enumerate(mask)) if isinstance(mask, list | tuple) else mask
+            given = {} if given is None else given
+            if not isinstance(given, Mapping) or given.keys() - keys:
+                raise misfit(f"a mask or None under each of {keys}")
+            for key in keys:
+                yield from self._part_masks(given.get(key), space[key], (*path, key))
+        elif isinstance(part := self._parts[path], _Choices):
+            flags = np.ones(sum(part.sizes), bool) if mask is None else _flags(mask)
+            if flags.size != sum(part.sizes):
+                raise misfit(f"{sum(part.sizes)} flags")
+            yield flags
+
+
+def _flags(mask: Any) -> Array:
+    if isinstance(mask, list | tuple) and mask and not np.isscalar(mask[0]):
+        return np.concatenate([_flags(part) for part in mask])
+    return np.asarray(mask, bool).ravel()

@@ -1,0 +1,43 @@
+"""An environment as Coach meets it: enough to preprocess and act without the simulator."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from coach.env_spec import EnvironmentSpec
+from coach.parameters import EnvironmentParameters
+from coach.preprocessing.actions import ActionCodec
+from coach.preprocessing.observations import Preprocessor
+from coach.preprocessing.spaces import Space, space_from_json, space_to_json
+
+
+@dataclass(frozen=True)
+class Interface:
+    observation_space: Space
+    action_space: Space
+    masked: bool
+    label_images: frozenset[str]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "observation_space": space_to_json(self.observation_space),
+            "action_space": space_to_json(self.action_space),
+            "masked": self.masked,
+            "label_images": sorted(self.label_images),
+        }
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        spaces = space_from_json(data["observation_space"]), space_from_json(data["action_space"])
+        return cls(*spaces, data["masked"], frozenset(data["label_images"]))
+
+    def translators(
+        self, env: EnvironmentParameters, interpolation: str
+    ) -> tuple[Preprocessor, ActionCodec, EnvironmentSpec]:
+        """What translates observations and actions, and the problem that they make for an agent."""
+        preprocessor = Preprocessor(self.observation_space, env, interpolation, self.label_images)
+        codec = ActionCodec(self.action_space)
+        masked = self.masked and bool(codec.choices)
+        env_spec = EnvironmentSpec(
+            preprocessor.inputs, codec.choices, codec.bounded, masked, codec.half_ranges
+        )
+        return preprocessor, codec, env_spec

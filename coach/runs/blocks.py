@@ -1,0 +1,73 @@
+"""Large arrays as files named by their checksum, so that what has not changed is written once."""
+
+import hashlib
+import math
+import operator
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from coach.env_spec import Array
+from coach.runs.files import replacing
+
+LEAST_BYTES = 256 << 10
+"""A smaller array goes into the checkpoint's own file."""
+NUMBERS = "biuf"
+"""The kinds of array that are stored."""
+_NAME = re.compile("[0-9a-f]{32}")
+
+
+@dataclass(frozen=True)
+class Block:
+    """An array on disk, which NumPy reads when it needs it."""
+
+    path: Path
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        return np.fromfile(self.path, self.dtype).reshape(self.shape)
+
+
+class Blocks:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._whole: set[str] = set()
+
+    def write(self, array: Array) -> str:
+        """Returns the block's name."""
+        data = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
+        path = self._folder / xxhash.xxh3_128_hexdigest(data)
+        if not path.exists() or path.stat().st_size != len(data):
+            self._folder.mkdir(exist_ok=True)
+            with replacing(path) as file:
+                file.write(data)
+        return path.name
+
+    def open(self, name: str, dtype: str, shape: list[int]) -> Block:
+        """Raises ValueError or OSError unless the block is whole."""
+        if not _NAME.fullmatch(name) or np.dtype(dtype).kind not in NUMBERS or min(shape) < 1:
+            raise ValueError(f"{name!r} is no block of numbers")
+        block = Block(self._folder / name, np.dtype(dtype), tuple(map(operator.index, shape)))
+        if block.path.stat().st_size != math.prod(block.shape) * block.dtype.itemsize:
+            raise ValueError(f"blocks/{name} has the wrong size")
+        if name not in self._whole:
+            with block.path.open("rb") as file:
+                found = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+            if found != name:
+                block.path.unlink()  # or the next save would take it for written
+                raise ValueError(f"blocks/{name} does not match its checksum")
+            self._whole.add(name)
+        return block
+
+    def keep_only(self, names: Collection[str]) -> None:
+        for path in self._folder.glob("*"):
+            if path.name not in names and _NAME.fullmatch(path.name):
+                with suppress(OSError):
+                    path.unlink()

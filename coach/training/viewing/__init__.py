@@ -1,1 +1,0 @@
-"""Showing and filming an agent at play. A run reaches it through `coach.training.audience`."""

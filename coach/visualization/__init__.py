@@ -1,0 +1,1 @@
+"""Showing a run: the live window, films, traces and the learning curve."""
