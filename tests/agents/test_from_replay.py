@@ -185,7 +185,7 @@ def test_a_run_without_an_update_says_only_that(cli):
 
 
 @pytest.mark.parametrize(
-    ("agent", "problem", "fields", "reason"),
+    ("agent", "env_spec", "fields", "reason"),
     [
         (coach.DQN, CONTINUOUS, {}, "they must be discrete"),
         (coach.DQN, EnvironmentSpec(ENV_SPEC.inputs, (2,) * 13, ()), {}, "more than 4,096"),

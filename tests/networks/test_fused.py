@@ -24,7 +24,7 @@ def trained(agent, env_spec, use_xla, **fields):
 
 
 @pytest.mark.parametrize(
-    ("agent", "problem", "fields"),
+    ("agent", "env_spec", "fields"),
     [(coach.TD3, CONTINUOUS, {}), (coach.DQN, ENV_SPEC, {"agent__prioritized_replay": True})],
 )
 def test_xla_makes_the_same_updates(agent, env_spec, fields):

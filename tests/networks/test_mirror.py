@@ -55,7 +55,7 @@ def compared(agent, env_spec, **fields):
 
 
 @pytest.mark.parametrize(
-    ("agent", "problem", "fields"),
+    ("agent", "env_spec", "fields"),
     [
         (coach.ActorCritic, MIXED, {"env__normalize_observation": True, ACTIVATION: "elu"}),
         (coach.ActorCritic, MIXED, LSTM | {"agent__frame_differences": True}),

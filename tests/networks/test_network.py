@@ -34,7 +34,7 @@ def dense(inputs, outputs):
 
 
 @pytest.mark.parametrize(
-    ("problem", "fields", "count"),
+    ("env_spec", "fields", "count"),
     [
         (VECTOR, DEFAULT_LAYERS, dense(4, 256) + dense(256, 512) + dense(512, 3)),
         (
@@ -71,7 +71,7 @@ def test_the_deep_embedder_ends_at_3_by_6_by_256_on_carla():
 
 
 @pytest.mark.parametrize(
-    ("problem", "fields", "message"),
+    ("env_spec", "fields", "message"),
     [
         (image(84, 84, 4), DEFAULT_LAYERS | {"agent__embedder_complexity": "Deep"}, "93×93"),
         (VECTOR, {"agent__embedder_layers": [(4, 3, 1)]}, "gives no image"),
@@ -174,7 +174,7 @@ def test_the_fusable_elu_has_the_gradient_of_elu():
 
 
 @pytest.mark.parametrize(
-    ("preset", "problem", "count"),
+    ("preset", "env_spec", "count"),
     [
         (
             Qbert_PPO,
