@@ -27,9 +27,8 @@ class Collector(Stateful):
 
     def __init__(self, builder: Builder, agent: "Agent", pool: EnvPool, counters: Counters) -> None:
         self._agent, self.pool, self._counters = agent, pool, counters
-        self._console, preset, schedule = builder.console, builder.preset, agent.schedule
-        may_lag = counters.plays and schedule.lets_workers_lag and preset.agent.async_training
-        self._lags = (may_lag or schedule.always_overlaps) and preset.seed is None
+        self._console = builder.console
+        self._lags = agent.may_skip_slow_workers() and builder.preset.seed is None
         self._returns, self._lengths = np.zeros(pool.size), np.zeros(pool.size, int)
         self._is_batch_to_blame = builder.simulator.repeats and not pool.repeats
         self.glance: Callable[[EnvPool, Array, Counters], None] | None = None
@@ -42,7 +41,7 @@ class Collector(Stateful):
         if self.glance:
             self.glance(pool, pool.idle(), self._counters)
             self._take_losses()
-        envs = self._agent.schedule.playing(pool.idle())
+        envs = self._agent.acting_envs(pool.idle())
         if envs.size:
             self.is_settled = False
             pool.send(envs, self._agent.act(envs, pool.observations(envs)))

@@ -126,7 +126,7 @@ class Trainer(Stateful):
         return bool(self._reached)
 
     def _train(self) -> str:
-        counters, watch, learner = self.counters, self.stopwatch, self._agent.learner
+        counters, watch, agent = self.counters, self.stopwatch, self._agent
         while not self._interrupts.received:
             if self._owes_evaluation and self._reaches_goal():
                 return "return"
@@ -136,9 +136,9 @@ class Trainer(Stateful):
             if counters.plays and (finished := self._playing.step(watch)):
                 self._record(finished)
                 watch.lap("storing")
-            compiling = learner.seconds_compiling
+            compiling = agent.seconds_compiling
             self._learn()
-            watch.lap("learning", less=learner.seconds_compiling - compiling)
+            watch.lap("learning", less=agent.seconds_compiling - compiling)
             self._owes_evaluation = self._evaluations.is_due()
             if self._save_period.is_due(counters.seconds):
                 self._record(self._playing.finish_steps())
@@ -160,16 +160,14 @@ class Trainer(Stateful):
     def _learn(self) -> None:
         agent, self._playing.is_settled = self._agent, False
         try:
-            signals = agent.learn() if self._learns else agent.schedule.discard()
+            signals = agent.update()
         except BadValueError as error:
             raise at_step(self.counters.steps, error) from error
         self._playing.is_settled = True
         if signals is not None:
-            if self.counters.updates == agent.learner.updates:  # it has an optimizer of its own
-                agent.network.mirror.is_stale = True
             if self._best:
                 self._best.note_update()
-            self.counters.updates = agent.learner.updates
+            self.counters.updates = agent.num_updates
             self._history.signals(signals)
             self.signals |= signals
             self._tell("on_update", signals)
@@ -270,8 +268,8 @@ class Trainer(Stateful):
             self._best.restore(state["best_weights"])
 
     def _pass_on_notices(self) -> None:
-        while self._agent.notices:
-            self._console.say(self._agent.notices.pop(0))
+        for notice in self._agent.take_notices():
+            self._console.say(notice)
 
     def _warn_of_unread_fields(self) -> None:
         if not self._warned:

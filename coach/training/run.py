@@ -146,12 +146,12 @@ def _prepare(builder: Builder, start: Start, stack: ExitStack) -> tuple["Agent",
     stack.enter_context(closing(pool))
     episodes = dataset and Demonstrations(dataset, preset, pool.interface)
     agent = builder.agent(pool.env_spec, start.envs)
-    start.counters.plays = agent.schedule.plays
+    start.counters.plays = agent.is_online
     start.load_weights(agent)
     if episodes:
         say(f"Reading {_count(len(episodes), 'episode')} from {dataset}.")
-        agent.demonstrate(episodes, episodes.lengths)
-    agent.warm_up()
+        agent.load_dataset(episodes, episodes.lengths)
+    agent.compile()
     return agent, pool
 
 
@@ -172,13 +172,9 @@ def evaluate_saved(preset: Preset, saved: SavedRun, name: str, console: Console)
 
 
 def _announce(builder: Builder, agent: "Agent", counters: Counters) -> None:
-    from coach.backend import device
-
-    preset, say, count = builder.preset, builder.console.say, agent.learner.devices
-    where = f"{device()} ({count} devices)" if count > 1 else device()
+    preset, say = builder.preset, builder.console.say
     say(
-        f"{type(preset).__name__}: {agent.network.count_trainable():,} parameters on the "
-        f"{where} in {agent.network.precision}, {_count(agent.envs, 'environment')} in "
+        f"{type(preset).__name__}: {agent.describe()}, {_count(agent.envs, 'environment')} in "
         f"{_count(preset.num_threads, 'worker')}, seed {builder.seed}."
     )
     if agent.rewards.divisor != 1:
@@ -194,8 +190,6 @@ def _count(count: int, noun: str) -> str:
 
 
 def _summarize(builder: Builder, agent: "Agent", trainer: Trainer, reason: str) -> dict[str, Any]:
-    from coach.backend import device
-
     counters = trainer.counters
     return {
         "env_steps": counters.env_steps,
@@ -206,12 +200,8 @@ def _summarize(builder: Builder, agent: "Agent", trainer: Trainer, reason: str) 
         "steps_per_second": counters.steps_per_second,
         "phase_seconds": dict(trainer.stopwatch.seconds),
         "train_return": counters.train_return,
-        **{name: value for name, value in trainer.signals.items() if name == "held_out_loss"},
         "evaluation_return": trainer.final.mean if trainer.final else None,
-        "parameters": agent.network.count_trainable(),
-        "weights_sha256": agent.network.sha256(),
-        "device": device(),
-        "precision": agent.network.precision,
+        **agent.summary(trainer.signals),
         "simulator": builder.simulator.name,
         "stop_reason": reason,
     }
