@@ -23,7 +23,7 @@ from coach.catalog import find_preset
 from coach.console.console import Console
 from coach.parameters.validation import validate
 from coach.training.builder import Builder
-from coach.workers.seeds import Episodes
+from coach.workers.seeds import SeedStream
 from tests.cluster.machines import HEAD, Machines, obstacle
 
 WORKERS = 4
@@ -42,7 +42,7 @@ def step_costs(name, cluster, envs=1):
     preset.cluster, preset.num_threads, preset.env.envs_per_worker = cluster, WORKERS, envs
     preset.seed, random = 0, np.random.default_rng(0)
     builder, steps = Builder(validate(preset), Console()), STEPS // envs
-    with closing(builder.pool(WORKERS * envs, Episodes())) as pool:
+    with closing(builder.pool(WORKERS * envs, SeedStream())) as pool:
         highs = [*pool.env_spec.discrete_sizes, *[1] * len(pool.env_spec.is_bounded)]
 
         def step(envs):

@@ -33,7 +33,7 @@ from coach.training.builder import Builder, load_tensorflow
 from coach.training.counters import Counters
 from coach.training.loop import DEFAULT_SECONDS_BETWEEN_SAVES, Trainer
 from coach.visualization import learning_curve
-from coach.workers.seeds import Episodes
+from coach.workers.seeds import SeedStream
 
 FORK = multiprocessing.get_context("fork")
 """Safe while TensorFlow has only been imported, and it spares each run that import."""
@@ -212,7 +212,7 @@ def saving(flags, scratch):
     preset = validate(find_preset("Atari_DQN"))
     builder, noise = Builder(preset, Console(quiet=True)), np.random.default_rng(flags.seed)
     envs = preset.env.envs_per_worker
-    with closing(builder.pool(envs, Episodes())) as pool:
+    with closing(builder.pool(envs, SeedStream())) as pool:
         agent = builder.agent(pool.env_spec, envs)
         trainer = Trainer(builder, agent, pool, scratch, Counters())
         replay, ((key, stacked),) = agent.schedule.replay, pool.observations(pool.idle()).items()

@@ -65,7 +65,7 @@ BUGS = [
         "Truncation as termination",
         "coach/agents/rewards.py",
         "self._fields(rewards, steps.terminated)",
-        "self._fields(rewards, steps.terminated | steps.ended)",
+        "self._fields(rewards, steps.terminated | steps.done)",
         "Pendulum_ClippedPPO,Pendulum_SAC",
     ),
     Bug(

@@ -26,10 +26,10 @@ import numpy as np
 
 from coach.errors import InputError
 from coach.parameters import Atari, Doom, EnvironmentParameters, GymVectorObservation, Procgen
-from coach.workers.board import Board
-from coach.workers.groups import find_simulator
-from coach.workers.seeds import Episodes
-from coach.workers.worker import Job, Worker
+from coach.workers.env_groups import find_simulator
+from coach.workers.seeds import SeedStream
+from coach.workers.shared_buffers import SharedBuffers
+from coach.workers.worker import Worker, WorkerConfig
 
 ENVS = 16
 TURNS = 30
@@ -175,17 +175,17 @@ def adapter_loop(case: Case, closing: ExitStack) -> Step:
 def worker_loop(case: Case, closing: ExitStack) -> Step:
     worker = Worker()
     closing.callback(worker.close)
-    job = Job(case.parameters(), case.interpolation, seed=0, indices=range(ENVS))
-    env_spec = worker.start(job, Episodes(), [0] * ENVS).env_spec
-    board = Board(env_spec, ENVS)
-    worker.attach(board)
-    board.acting[:] = True
+    job = WorkerConfig(case.parameters(), case.interpolation, seed=0, indices=range(ENVS))
+    env_spec = worker.start(job, SeedStream(), [0] * ENVS).env_spec
+    buffers = SharedBuffers(env_spec, ENVS)
+    worker.attach(buffers)
+    buffers.acting[:] = True
 
     def step() -> None:
         if env_spec.discrete_sizes:
-            board.actions[:, 0] = random.integers(env_spec.discrete_sizes[0], size=ENVS)
+            buffers.actions[:, 0] = random.integers(env_spec.discrete_sizes[0], size=ENVS)
         else:
-            board.actions[:] = random.uniform(-1, 1, board.actions.shape)
+            buffers.actions[:] = random.uniform(-1, 1, buffers.actions.shape)
         worker.step()
 
     return step

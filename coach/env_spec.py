@@ -91,7 +91,7 @@ class Steps:
     """[B] raw rewards."""
     terminated: Array
     """[B] nothing follows, for learning: a terminal state or a lost life, never a time limit."""
-    ended: Array
+    done: Array
     """[B] the episode is over, and the environment has begun another."""
     info: Arrays = field(default_factory=dict)
     """[B] float32 for each name in `agent.info_keys`: that entry of the step's `info`."""

@@ -17,7 +17,7 @@ from coach.parameters.usage import unread_field_warnings
 from coach.regression import suite
 from coach.training import run as runs
 from coach.training.builder import Builder
-from coach.workers.seeds import Episodes
+from coach.workers.seeds import SeedStream
 from tests.toys import Aim, Lottery, small_preset
 
 PAGE = (Path(__file__).parents[1] / "docs" / "parameters.md").read_text()
@@ -97,7 +97,7 @@ def test_every_field_is_read_or_is_a_listed_leftover(in_tmp, monkeypatch):
     for agent, level, fields in RUNS:
         coach.train(small_preset(level, agent, max_evaluation_steps=2, **fields), steps=30)
     for name in ("Pong_A3C", "Doom_Basic_A3C", "Miner_A3C", "Carla_A3C"):
-        Builder(validate(getattr(presets, name)()), Console()).pool(1, Episodes()).close()
+        Builder(validate(getattr(presets, name)()), Console()).pool(1, SeedStream()).close()
     monkeypatch.setenv("CARLA_ROOT", str(Path(__file__).parent / "carla"))
     Builder(validate(presets.Carla_A3C()), Console())
     suite.as_test(small_preset(Aim, test=True, test_min_return_threshold=1))

@@ -19,7 +19,7 @@ from coach.console.console import Console
 from coach.exploration.policies import random_actions
 from coach.parameters.validation import validate
 from coach.training.builder import Builder
-from coach.workers.seeds import Episodes
+from coach.workers.seeds import SeedStream
 
 
 def seconds_for(call, during=1.0):
@@ -70,7 +70,7 @@ def limit(name, peaks):
         Builder(validate(make_preset(work, None, 1)), Console()),
         np.random.default_rng(0),
     )
-    with closing(builder.pool(work.envs, Episodes())) as pool:
+    with closing(builder.pool(work.envs, SeedStream())) as pool:
         actions = [random_actions(pool.env_spec, work.envs, None, random) for _ in range(100)]
 
         def play():

@@ -187,8 +187,8 @@ class Agent(Stateful, ABC):
     def observe(self, steps: Steps) -> None:
         following = self.actor.inputs(steps.envs, steps.observations)
         self.schedule.store(steps, self.rewards(steps), following)
-        if np.count_nonzero(steps.ended):
-            self.actor.forget(steps.envs[steps.ended])
+        if np.count_nonzero(steps.done):
+            self.actor.forget(steps.envs[steps.done])
         self.steps += len(steps.envs)
 
     def anneal(self) -> None:

@@ -105,7 +105,7 @@ class ReplaySchedule(Schedule):
         self.replay.begin(envs, decision, {key: decision[key] for key in self.recorded})
 
     def store(self, steps: Steps, fields: Arrays, following: Arrays) -> None:
-        self.replay.complete(steps.envs, fields, following, steps.ended)
+        self.replay.complete(steps.envs, fields, following, steps.done)
         self._played += len(steps.envs)
 
     def cut(self, envs: Array, inputs: Arrays | None) -> None:

@@ -39,7 +39,7 @@ class RewardScaler(Stateful):
         if self._standardize:
             returns = self._std_discount * self._returns[steps.envs] + rewards
             self.moments.merge(returns)
-            over = (steps.ended | steps.terminated) & self._restarts
+            over = (steps.done | steps.terminated) & self._restarts
             self._returns[steps.envs] = np.where(over, 0.0, returns)
         return self._fields(rewards, steps.terminated)
 

@@ -58,7 +58,7 @@ class OnPolicySchedule(Schedule):
 
     def store(self, steps: Steps, fields: Arrays, following: Arrays) -> None:
         self.memory.complete(steps.envs, fields, following)
-        closing = steps.terminated | steps.ended | self._is_full(steps.envs)
+        closing = steps.terminated | steps.done | self._is_full(steps.envs)
         if np.count_nonzero(closing):
             self.memory.close(steps.envs[closing], select(following, closing))
 
@@ -189,7 +189,7 @@ class EpisodeSchedule(EpochSchedule):
 
     def store(self, steps: Steps, fields: Arrays, following: Arrays) -> None:
         super().store(steps, fields, following)
-        self._running[steps.envs[steps.terminated | steps.ended]] = False
+        self._running[steps.envs[steps.terminated | steps.done]] = False
 
     def cut(self, envs: Array, inputs: Arrays | None) -> None:
         super().cut(envs, inputs)

@@ -11,7 +11,7 @@ from coach.demonstrations.keyboard import is_played
 from coach.parameters import Preset
 from coach.parameters.preset import PARTS
 from coach.parameters.validation import validate
-from coach.workers.groups import find_simulator
+from coach.workers.env_groups import find_simulator
 
 _OF_TRAINING = (
     "num_workers",

@@ -6,9 +6,9 @@ from coach.errors import InputError
 from coach.inference.policy import load_policy
 from coach.parameters import Preset
 from coach.preprocessing.actions import ActionCodec
+from coach.preprocessing.observer import Measurements
 from coach.runs.folder import SavedRun
 from coach.simulator import Env, Simulator
-from coach.workers.observer import Measurements
 
 
 class TrainedPlayer(Player):

@@ -11,7 +11,7 @@ from coach.errors import InputError, did_you_mean
 from coach.parameters import Preset
 from coach.parameters.encoding import encode
 from coach.simulator import Env, Simulator
-from coach.workers.groups import find_simulator
+from coach.workers.env_groups import find_simulator
 
 SEED = 0
 """Whatever the run's seed, so that the same name is the same dataset everywhere."""

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from coach.preprocessing.observer import Info
 from coach.simulator import Env, Simulator
-from coach.workers.groups import Info
 
 
 class Moment(NamedTuple):

@@ -15,8 +15,7 @@ from coach.env_spec import MASK, MEASUREMENTS, Array, Arrays, Demonstration
 from coach.errors import InputError
 from coach.parameters import Preset
 from coach.preprocessing.interface import Interface
-from coach.workers.groups import Info
-from coach.workers.observer import Measurements, Observer, ends_learning
+from coach.preprocessing.observer import Info, Measurements, Observer, ends_learning
 
 
 class Demonstrations(Sequence[Demonstration]):

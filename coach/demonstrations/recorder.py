@@ -17,7 +17,7 @@ from coach.demonstrations.writer import Writer, require_vacant
 from coach.errors import CoachError, InputError
 from coach.parameters.encoding import encode
 from coach.parameters.validation import validate
-from coach.workers.groups import SingleEnvs, find_simulator
+from coach.workers.env_groups import SingleEnvs, find_simulator
 from coach.workers.seeds import derive_seed, seed_global_generators
 from coach.workers.transports import environment_failure
 

@@ -14,9 +14,9 @@ from coach.doctor.trial import Plan, Trial
 from coach.errors import InputError
 from coach.parameters import Preset
 from coach.parameters.validation import validate
+from coach.preprocessing.observer import Measurements
 from coach.simulator import Simulator
 from coach.training.builder import build_agent, check_parts
-from coach.workers.observer import Measurements
 
 LEAST_STEPS, MOST_STEPS = 1000, 10_000_000
 

@@ -19,10 +19,10 @@ from coach.exploration.policies import random_actions
 from coach.parameters import EnvironmentParameters
 from coach.parameters.imports import describe_failure
 from coach.preprocessing.interface import Interface
+from coach.preprocessing.observer import Info, Measurements, Observer
 from coach.preprocessing.spaces import leaves
-from coach.workers.groups import Info, SingleEnvs, find_simulator
-from coach.workers.observer import Measurements, Observer
-from coach.workers.seeds import Episodes, seed_global_generators
+from coach.workers.env_groups import SingleEnvs, find_simulator
+from coach.workers.seeds import SeedStream, seed_global_generators
 
 SECONDS_TO_WAIT_FOR_AN_END = 30
 REPEATED_STEPS = 1000
@@ -183,7 +183,7 @@ class _Session:
         trial.readings = [Reading(*leaf) for leaf in leaves(self._space, "observation")]
         observer, random = self._observer, np.random.default_rng(self._plan.seed)
         for episode in itertools.count():
-            raw, info = self._group.reset(0, Episodes().seed(self._plan.seed, 0, episode))
+            raw, info = self._group.reset(0, SeedStream().seed(self._plan.seed, 0, episode))
             yield self._see(trial, raw, info, score=0.0, ended=None)
             score, ended, first = 0.0, False, trial.steps
             while not ended:

@@ -12,15 +12,15 @@ from coach.errors import InputError
 from coach.parameters import Preset
 from coach.parameters.base import shipped_class
 from coach.parameters.exploration import policy_mistakes
+from coach.preprocessing.observer import Measurements
 from coach.registry import AGENTS
 from coach.simulator import Simulator
 from coach.training.callbacks import Callback
 from coach.workers.cluster import Luggage, connect, worker_needs
-from coach.workers.groups import find_simulator
-from coach.workers.observer import Measurements
+from coach.workers.env_groups import find_simulator
 from coach.workers.pool import EnvPool
-from coach.workers.seeds import AGENT, TRAINING, Episodes, derive_seed
-from coach.workers.worker import Job
+from coach.workers.seeds import AGENT, TRAINING, SeedStream, derive_seed
+from coach.workers.worker import WorkerConfig
 
 if TYPE_CHECKING:
     from coach.agents import Agent
@@ -68,7 +68,7 @@ class Builder:
     def pool(
         self,
         envs: int,
-        episodes: Episodes,
+        episodes: SeedStream,
         *,
         may_batch: bool = True,
         meanwhile: Callable[[], object] = lambda: None,
@@ -77,7 +77,7 @@ class Builder:
         self.simulator.require(envs)
         preset, agent = self.preset, self.preset.agent
         measurements = Measurements.wanted_by(agent)
-        job = Job(
+        job = WorkerConfig(
             preset.env,
             preset.rescaling_interpolation_type,
             self.seed,

@@ -13,7 +13,7 @@ from coach.training.counters import Counters
 from coach.training.stopwatch import Stopwatch
 from coach.workers.pool import EnvPool
 from coach.workers.resuming import pool_state, resume_episodes
-from coach.workers.seeds import Episodes
+from coach.workers.seeds import SeedStream
 
 if TYPE_CHECKING:
     from coach.agents import Agent
@@ -40,7 +40,7 @@ class Collector(Stateful):
         pool = self.pool
         if self.glance:
             self.glance(pool, pool.idle(), self._counters)
-            self._take_losses()
+            self._take_failures()
         envs = self._agent.acting_envs(pool.idle())
         if envs.size:
             self.is_settled = False
@@ -64,19 +64,19 @@ class Collector(Stateful):
         except (BadValueError, InputError) as error:
             raise at_step(self._counters.env_steps + 1, error) from error
         finally:
-            if self.pool.losses:
-                self._take_losses()
+            if self.pool.failures:
+                self._take_failures()
 
-    def _take_losses(self) -> None:
-        while self.pool.losses:
-            loss = self.pool.losses.pop(0)
+    def _take_failures(self) -> None:
+        while self.pool.failures:
+            failure = self.pool.failures.pop(0)
             self._counters.restarts += 1
             self._console.warn(
                 f"Restarting a worker at step {self._counters.env_steps:,}, with new episodes. "
-                f"{loss.cause}"
+                f"{failure.cause}"
             )
-            self._cut(loss.unanswered, None)
-            self._cut(*loss.waiting)
+            self._cut(failure.unanswered, None)
+            self._cut(*failure.waiting)
 
     def _observe(self, steps: Steps) -> Finished:
         envs, finished = steps.envs, []
@@ -88,7 +88,7 @@ class Collector(Stateful):
         rows = slice(None) if len(envs) == len(self._returns) else envs
         self._returns[rows] += steps.rewards
         self._lengths[rows] += 1
-        for env in envs[steps.ended].tolist():
+        for env in envs[steps.done].tolist():
             finished.append((env, float(self._returns[env]), int(self._lengths[env])))
             self._returns[env] = self._lengths[env] = 0
         self.is_settled = True
@@ -104,7 +104,7 @@ class Collector(Stateful):
 
     def begin_anew(self) -> None:
         self.pool.reset(unplayed_episodes(self._counters))
-        self._take_losses()
+        self._take_failures()
 
     def give_up_steps(self) -> None:
         """At the end of training: the episodes that have a step under way stop before it."""
@@ -131,9 +131,9 @@ class Collector(Stateful):
                 + advice
                 * self._is_batch_to_blame
             )
-        self._take_losses()
+        self._take_failures()
 
 
-def unplayed_episodes(counters: Counters) -> Episodes:
+def unplayed_episodes(counters: Counters) -> SeedStream:
     """Episodes that the run has not played: none is numbered higher than the steps so far."""
-    return Episodes(first_episode=counters.env_steps + 1 if counters.env_steps else 0)
+    return SeedStream(first_episode=counters.env_steps + 1 if counters.env_steps else 0)

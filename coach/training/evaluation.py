@@ -11,7 +11,7 @@ from coach.env_spec import Arrays, select
 from coach.errors import WorkerError
 from coach.training.builder import Builder
 from coach.workers.pool import EnvPool
-from coach.workers.seeds import AGENT, Episodes, derive_seed
+from coach.workers.seeds import AGENT, SeedStream, derive_seed
 
 if TYPE_CHECKING:
     from coach.agents import Agent
@@ -58,7 +58,7 @@ class Evaluator:
             most = preset.num_threads if builder.simulator.costly else DEFAULT_MOST_ENVS
             self._envs = min(preset.evaluation_envs or most, self.episodes)
 
-    def open(self, episodes: Episodes) -> EnvPool:
+    def open(self, episodes: SeedStream) -> EnvPool:
         """The evaluation's environments, at the start of `episodes`."""
         if self._pool is None:
             self._pool = self._assembly.pool(self._envs, episodes, may_batch=self._may_batch)
@@ -81,7 +81,7 @@ class Evaluator:
         """
         result, capped, count = Evaluation(), 0, times * self.episodes
         for first in range(0, count, self._envs):
-            episodes, size = Episodes(stream, first_env=first), min(self._envs, count - first)
+            episodes, size = SeedStream(stream, first_env=first), min(self._envs, count - first)
             for tries_left in reversed(range(self._assembly.preset.max_worker_restarts + 1)):
                 returns, unfinished = self._play(agent, episodes, size, watchers, should_stop)
                 if not self._has_lost_a_worker(tries_left):
@@ -100,7 +100,7 @@ class Evaluator:
     def _play(
         self,
         agent: "Agent",
-        episodes: Episodes,
+        episodes: SeedStream,
         size: int,
         watchers: Sequence[Watcher],
         should_stop: Callable[[], bool],
@@ -123,26 +123,26 @@ class Evaluator:
                 watcher.see(pool, select(decision, np.zeros(1, int)))
             pool.send(playing, decision["action"])
             steps = pool.receive()
-            if pool.losses:
+            if pool.failures:
                 for watcher in watching:
                     watcher.settle(0.0, ended=True)
                 break
             for watcher in watching:
-                watcher.settle(float(steps.rewards[0]), bool(steps.ended[0]))
+                watcher.settle(float(steps.rewards[0]), bool(steps.done[0]))
             returns[playing] += steps.rewards
-            playing = playing[~steps.ended]
+            playing = playing[~steps.done]
         return returns.tolist(), len(playing)
 
     def _has_lost_a_worker(self, tries_left: int) -> bool:
         assert self._pool
-        losses, self._pool.losses = self._pool.losses, []
-        for loss in losses:
+        failures, self._pool.failures = self._pool.failures, []
+        for failure in failures:
             if not tries_left:
-                raise WorkerError(f"An evaluation's workers keep failing. {loss.cause}")
+                raise WorkerError(f"An evaluation's workers keep failing. {failure.cause}")
             self._assembly.console.warn(
-                f"Restarting a worker, and playing its evaluation episodes again. {loss.cause}"
+                f"Restarting a worker, and playing its evaluation episodes again. {failure.cause}"
             )
-        return bool(losses)
+        return bool(failures)
 
     def close(self) -> None:
         if self._pool and not self.borrows:

@@ -27,7 +27,7 @@ from coach.training.starting import Start
 from coach.visualization import learning_curve
 from coach.visualization.visualizer import Visualizer
 from coach.workers.pool import EnvPool
-from coach.workers.seeds import FINAL_EVALUATION, Episodes, derive_seed, seed_global_generators
+from coach.workers.seeds import FINAL_EVALUATION, SeedStream, derive_seed, seed_global_generators
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -162,7 +162,7 @@ def evaluate_saved(preset: Preset, saved: SavedRun, name: str, console: Console)
     builder = Builder(preset, console, saved.seed)
     checkpoint = Checkpoint.read(saved.path, name)
     with closing(Evaluator(builder)) as evaluator:
-        agent = builder.agent(evaluator.open(Episodes(FINAL_EVALUATION)).env_spec, envs=1)
+        agent = builder.agent(evaluator.open(SeedStream(FINAL_EVALUATION)).env_spec, envs=1)
         checkpoint.load_into(agent.network)
         with closing(Visualizer(builder, agent, saved.path, paced=True)) as audience:
             evaluation = evaluator.evaluate(agent, FINAL_EVALUATION, audience.watchers())

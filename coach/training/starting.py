@@ -17,7 +17,7 @@ from coach.state import State, without_episodes
 from coach.training.collector import unplayed_episodes
 from coach.training.counters import Counters
 from coach.training.loop import Trainer
-from coach.workers.seeds import Episodes
+from coach.workers.seeds import SeedStream
 
 if TYPE_CHECKING:
     from coach.agents import Agent
@@ -27,7 +27,7 @@ class Start:
     def __init__(self, preset: Preset, resumed: SavedRun | None, console: Console) -> None:
         self._console, self._resumes = console, False
         self.envs = preset.num_threads * preset.env.envs_per_worker
-        self.counters, self.episodes = Counters(), Episodes()
+        self.counters, self.episodes = Counters(), SeedStream()
         self._checkpoint: Checkpoint | None = None
         self._why_no_replay = "checkpoint_replay was off"
         if resumed:

@@ -20,7 +20,7 @@ from coach.video.mp4 import Mp4
 from coach.visualization.film import Film
 from coach.visualization.gif import Gif
 from coach.visualization.scene import Scene
-from coach.workers.seeds import FINAL_EVALUATION, Episodes
+from coach.workers.seeds import FINAL_EVALUATION, SeedStream
 
 LEAST_SIDE = 256
 """A smaller picture is enlarged by a whole factor, since players would blur it."""
@@ -49,7 +49,7 @@ def make_video(
     builder = Builder(preset, console, saved.seed)
     with ExitStack() as stack:
         evaluator = stack.enter_context(closing(Evaluator(builder, may_batch=False)))
-        agent = builder.agent(evaluator.open(Episodes(FINAL_EVALUATION)).env_spec, envs=1)
+        agent = builder.agent(evaluator.open(SeedStream(FINAL_EVALUATION)).env_spec, envs=1)
         weights.load_into(agent.network)
         video: Gif | Mp4 = Gif()
         if path.suffix.lower() != ".gif":

@@ -1,4 +1,4 @@
-"""Questions for `Pool.ask`: what an environment looks like, and what it calls its actions."""
+"""Questions for `EnvPool.ask`: what an environment looks like, and what it calls its actions."""
 
 import math
 import os

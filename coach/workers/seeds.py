@@ -32,7 +32,7 @@ def restore_global_generators(saved: list[Any]) -> None:
 
 
 @dataclass(frozen=True)
-class Episodes:
+class SeedStream:
     """Which episodes a reset begins."""
 
     stream: int = TRAINING

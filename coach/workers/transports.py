@@ -19,7 +19,7 @@ import cloudpickle
 from coach.env_spec import EnvironmentSpec
 from coach.errors import BadValueError, CoachError, InputError, RunError, WorkerError
 from coach.parameters.imports import FILE_MODULE_PREFIX
-from coach.workers.board import Board
+from coach.workers.shared_buffers import SharedBuffers
 from coach.workers.worker import Worker
 
 SECONDS_TO_START = 300
@@ -42,7 +42,7 @@ class Transport(Protocol):
     def ask_to_close(self) -> None: ...
     def close(self) -> None: ...
 
-    def attach(self, board: Board, rows: slice) -> None:
+    def attach(self, buffers: SharedBuffers, rows: slice) -> None:
         """Post `attach`. From then on, these rows are up to date after each `collect`."""
 
 
@@ -52,7 +52,7 @@ class Host(Protocol):
     can_restart: bool
 
     def launch(self, name: str) -> Transport: ...
-    def make_board(self, env_spec: EnvironmentSpec, count: int) -> Board: ...
+    def make_buffers(self, env_spec: EnvironmentSpec, count: int) -> SharedBuffers: ...
     def close(self) -> None: ...
 
     def wait(self, workers: Collection[Any], seconds: float) -> list[Any]:
@@ -108,8 +108,8 @@ class InProcess:
     def post(self, method: str, *args: Any) -> None:
         self._call = method, args
 
-    def attach(self, board: Board, rows: slice) -> None:
-        self.post("attach", board)
+    def attach(self, buffers: SharedBuffers, rows: slice) -> None:
+        self.post("attach", buffers)
 
     def collect(self) -> Any:
         return call(self._worker, self.name, *self._call)
@@ -125,7 +125,7 @@ class OwnProcess:
     """The host of `InProcess`."""
 
     can_restart = False
-    launch, make_board = InProcess, Board
+    launch, make_buffers = InProcess, SharedBuffers
 
     def wait(self, workers: Collection[Any], seconds: float) -> list[Any]:
         return list(workers)
@@ -135,7 +135,7 @@ class OwnProcess:
 
 
 class Processes:
-    """The host of `Subprocess`. Their board is a file without a name, in memory if possible."""
+    """The host of `Subprocess`. Their buffers is a file without a name, in memory if possible."""
 
     can_restart = True
 
@@ -154,8 +154,8 @@ class Processes:
         except OSError as error:
             raise RunError(f"Cannot start {name}: {error.strerror}.") from error
 
-    def make_board(self, env_spec: EnvironmentSpec, count: int) -> Board:
-        return Board(env_spec, count, self._file.fileno())
+    def make_buffers(self, env_spec: EnvironmentSpec, count: int) -> SharedBuffers:
+        return SharedBuffers(env_spec, count, self._file.fileno())
 
     def wait(self, workers: Collection[Any], seconds: float) -> list[Any]:
         return list(wait(workers, seconds))
@@ -173,8 +173,8 @@ class Subprocess:
     and fails in notebooks. A session of its own keeps Ctrl-C away until the learner has saved.
     """
 
-    def __init__(self, name: str, board_file: int, lifeline: int, timeout: float) -> None:
-        self.name, self._timeout, self._board_file = name, timeout, board_file
+    def __init__(self, name: str, buffers_file: int, lifeline: int, timeout: float) -> None:
+        self.name, self._timeout, self._buffers_file = name, timeout, buffers_file
         self._busy = self._is_closed = False
         self.deadline = 0.0
         ours, theirs = socket.socketpair()
@@ -182,7 +182,7 @@ class Subprocess:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "coach.workers.serve", name, str(theirs.fileno())],
                 stdin=lifeline,
-                pass_fds=(theirs.fileno(), board_file),
+                pass_fds=(theirs.fileno(), buffers_file),
                 env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
                 | os.environ
                 | {"PYTHONPATH": os.pathsep.join(path or "." for path in sys.path)},
@@ -202,8 +202,8 @@ class Subprocess:
         with suppress(OSError):  # it has died, as `collect` will find
             self._connection.send_bytes(message)
 
-    def attach(self, board: Board, rows: slice) -> None:
-        self.post("attach", (len(board.acting), self._board_file))
+    def attach(self, buffers: SharedBuffers, rows: slice) -> None:
+        self.post("attach", (len(buffers.acting), self._buffers_file))
 
     def collect(self) -> Any:
         if not self._poll.poll(min(1000 * max(0.0, self.deadline - time.monotonic()), 2**31 - 1)):

@@ -1,4 +1,4 @@
-"""The worker: it steps some environments, and keeps their rows of the board up to date."""
+"""The worker: it steps some environments, and keeps their rows of the buffers up to date."""
 
 import copy
 import math
@@ -15,18 +15,18 @@ from coach.errors import BadValueError
 from coach.parameters import EnvironmentParameters
 from coach.parameters.base import fields_read
 from coach.preprocessing.interface import Interface
-from coach.workers.board import Board
-from coach.workers.groups import BatchedEnvs, Info, Outcome, find_simulator, has_news, make_group
+from coach.preprocessing.observer import Info, Measurements, Observer, ends_learning
+from coach.workers.env_groups import BatchedEnvs, Outcome, find_simulator, has_news, make_group
 from coach.workers.ids import register
-from coach.workers.observer import Measurements, Observer, ends_learning
-from coach.workers.seeds import Episodes
+from coach.workers.seeds import SeedStream
+from coach.workers.shared_buffers import SharedBuffers
 
 _LARGEST_REWARD = float(np.finfo(np.float32).max)
 """A larger one is infinite to an agent."""
 
 
 @dataclass(frozen=True)
-class Job:
+class WorkerConfig:
     """What a worker is told. It holds nothing of the agent, which might import TensorFlow."""
 
     env: EnvironmentParameters
@@ -44,7 +44,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Report:
+class WorkerInfo:
     """What a worker found when it started."""
 
     interface: Interface
@@ -59,64 +59,70 @@ class Worker:
     def __init__(self) -> None:
         self._closing = ExitStack()
 
-    def start(self, job: Job, episodes: Episodes, numbers: list[int]) -> Report:
+    def start(self, config: WorkerConfig, episodes: SeedStream, numbers: list[int]) -> WorkerInfo:
         """Make the environments and reset them: only a reset shows masks and measurements."""
-        self._job = job
-        register(job.specs)
-        simulator = find_simulator(job.env)
+        self._config = config
+        register(config.specs)
+        simulator = find_simulator(config.env)
         seeds = self._seed(episodes, numbers)
-        batch_seed = seeds[0] if job.may_batch else None
-        self._group = make_group(simulator, job.indices, batch_seed, self._closing, draws=job.draws)
+        batch_seed = seeds[0] if config.may_batch else None
+        self._group = make_group(
+            simulator, config.indices, batch_seed, self._closing, draws=config.draws
+        )
         self._first = [copy.deepcopy(first) for first in self._group.reset_all(seeds)]
 
         info = self._first[0][1]
         space = self._group.observation_space
-        wanted = Measurements(job.measurements, job.return_as_measurement)
+        wanted = Measurements(config.measurements, config.return_as_measurement)
         self._measurements = wanted.unless_in(space)
         space = self._measurements.widen(space, info)
         interface = Interface(space, self._group.action_space, MASK in info, simulator.label_images)
-        self._observer = Observer(interface, job.env, job.interpolation)
+        self._observer = Observer(interface, config.env, config.interpolation)
         repeats = simulator.repeats and self._group.seeds_each_episode
-        return Report(interface, self._observer.env_spec, fields_read(job.env), repeats)
+        return WorkerInfo(interface, self._observer.env_spec, fields_read(config.env), repeats)
 
-    def attach(self, board: Board | tuple[int, int]) -> None:
-        """Take the board, or its number of rows and its file, and write the first observations."""
-        whole = board if isinstance(board, Board) else Board(self._observer.env_spec, *board)
-        self._board = board = whole.part(self._job.indices)
-        self._floats = {k: a for k, a in board.observations.items() if a.dtype == np.float32}
+    def attach(self, buffers: SharedBuffers | tuple[int, int]) -> None:
+        """Take the buffers, or their number of rows and file; write the first observations."""
+        whole = (
+            buffers
+            if isinstance(buffers, SharedBuffers)
+            else SharedBuffers(self._observer.env_spec, *buffers)
+        )
+        self._buffers = buffers = whole.part(self._config.indices)
+        self._floats = {k: a for k, a in buffers.observations.items() if a.dtype == np.float32}
         is_plain = self._observer.is_idle and not self._measurements.added
-        self._frames = next(iter(board.observations.values())) if is_plain else None
+        self._frames = next(iter(buffers.observations.values())) if is_plain else None
         """The observations, where they are written just as they come."""
         for slot, (observation, info) in enumerate(self._first):
             self._begin(slot, observation, info)
         del self._first
 
-    def reset(self, episodes: Episodes) -> None:
+    def reset(self, episodes: SeedStream) -> None:
         seeds = self._seed(episodes, [0] * len(self._numbers))
-        self._board.rewards.fill(0)  # a step that failed may have left NaN
+        self._buffers.rewards.fill(0)  # a step that failed may have left NaN
         for slot, (observation, info) in enumerate(self._group.reset_all(seeds)):
             self._begin(slot, observation, info)
 
     def begin(self, numbers: dict[int, int]) -> None:
         """These environments begin the episodes of these numbers."""
         for env, number in numbers.items():
-            self._begin_episode(self._job.indices.index(env), number)
+            self._begin_episode(self._config.indices.index(env), number)
 
     def step(self) -> None:
-        """Act in each environment that the board marks, and reset those whose episode ends."""
-        board, group = self._board, self._group
-        slots = board.acting.nonzero()[0].tolist()
-        actions = board.actions if len(slots) == len(board.acting) else board.actions[slots]
-        board.terminated.fill(False)
-        board.ended.fill(False)
+        """Act in each environment that the buffers marks, and reset those whose episode ends."""
+        buffers, group = self._buffers, self._group
+        slots = buffers.acting.nonzero()[0].tolist()
+        actions = buffers.actions if len(slots) == len(buffers.acting) else buffers.actions[slots]
+        buffers.terminated.fill(False)
+        buffers.done.fill(False)
         if isinstance(group, BatchedEnvs):
             group.advance(slots, self._observer.codec.decode(actions))
             self._take_batch(group, slots)
         else:
             self._take_each(slots, group.step(slots, self._observer.codec.decode(actions)))
-        if not math.hypot(*board.rewards.tolist()) < _LARGEST_REWARD:
-            slot = int(np.abs(board.rewards).argmax())
-            raise self._bad_value(slot, f"the reward {board.rewards[slot]}")
+        if not math.hypot(*buffers.rewards.tolist()) < _LARGEST_REWARD:
+            slot = int(np.abs(buffers.rewards).argmax())
+            raise self._bad_value(slot, f"the reward {buffers.rewards[slot]}")
         self._require_finite(slice(None))
 
     def _take_batch(self, batch: BatchedEnvs, slots: list[int]) -> None:
@@ -124,12 +130,12 @@ class Worker:
         frames, observations = self._frames, batch.observations
         fits = frames is not None and getattr(observations, "shape", None) == frames.shape
         if frames is not None and fits and len(slots) == len(frames) and not batch.has_news:
-            frames[:], self._board.rewards[:] = observations, batch.rewards
+            frames[:], self._buffers.rewards[:] = observations, batch.rewards
             self._shown, slots = observations[0], batch.ended.nonzero()[0].tolist()
         self._take_each(slots, map(batch.outcome, slots))
 
     def _take_each(self, slots: list[int], outcomes: Iterable[Outcome]) -> None:
-        frames, rewards = self._frames, self._board.rewards
+        frames, rewards = self._frames, self._buffers.rewards
         shape = None if frames is None else frames.shape[1:]
         for slot, outcome in zip(slots, outcomes, strict=True):
             observation, rewards[slot], terminated, cut, info = outcome
@@ -144,15 +150,15 @@ class Worker:
         self, slot: int, observation: Any, reward: float, terminated: Any, cut: Any, info: Info
     ) -> None:
         """Write one step's observation and flags."""
-        board, ended = self._board, bool(terminated or cut)
+        buffers, ended = self._buffers, bool(terminated or cut)
         self._returns[slot] += reward
         seen = self._see(slot, observation, info)
-        self._observer.advance(seen, info, ended, board.observations, slot)
-        board.terminated[slot], board.ended[slot] = ends_learning(terminated, info), ended
+        self._observer.advance(seen, info, ended, buffers.observations, slot)
+        buffers.terminated[slot], buffers.done[slot] = ends_learning(terminated, info), ended
         if ended:
             self._require_finite(slice(slot, slot + 1))
-            for key, array in board.observations.items():
-                board.last_observations[key][slot] = array[slot]
+            for key, array in buffers.observations.items():
+                buffers.last_observations[key][slot] = array[slot]
             self._begin_episode(slot, self._numbers[slot] + 1)
 
     def _require_finite(self, slots: slice) -> None:
@@ -163,7 +169,7 @@ class Worker:
                 raise self._bad_value(slot, f"{array[slot][*place]} as {name}{place}")
 
     def _bad_value(self, slot: int, what: str) -> BadValueError:
-        return BadValueError(f"Environment {self._job.indices[slot]} gave {what}.")
+        return BadValueError(f"Environment {self._config.indices[slot]} gave {what}.")
 
     def ask(self, question: Callable[[Any], Any]) -> Any:
         return question(None if isinstance(self._group, BatchedEnvs) else self._group.envs[0])
@@ -175,20 +181,20 @@ class Worker:
     def close(self) -> None:
         self._closing.close()
 
-    def _seed(self, episodes: Episodes, numbers: list[int]) -> list[int]:
+    def _seed(self, episodes: SeedStream, numbers: list[int]) -> list[int]:
         self._episodes, self._numbers, self._returns = episodes, numbers, [0.0] * len(numbers)
-        each = zip(self._job.indices, numbers, strict=True)
-        return [episodes.seed(self._job.seed, env, number) for env, number in each]
+        each = zip(self._config.indices, numbers, strict=True)
+        return [episodes.seed(self._config.seed, env, number) for env, number in each]
 
     def _begin_episode(self, slot: int, number: int) -> None:
         self._numbers[slot] = number
-        seed = self._episodes.seed(self._job.seed, self._job.indices[slot], number)
+        seed = self._episodes.seed(self._config.seed, self._config.indices[slot], number)
         self._begin(slot, *self._group.reset(slot, seed))
 
     def _begin(self, slot: int, observation: Any, info: Info) -> None:
         self._returns[slot] = 0.0
         seen = self._see(slot, observation, info)
-        self._observer.start(seen, info, self._board.observations, slot)
+        self._observer.start(seen, info, self._buffers.observations, slot)
         self._require_finite(slice(slot, slot + 1))
 
     def _see(self, slot: int, observation: Any, info: Info) -> Any:

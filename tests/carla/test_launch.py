@@ -22,12 +22,12 @@ pytestmark = pytest.mark.usefixtures("carla_root")
 
 LEARNER = """
 import sys
-from coach.workers.pool import Pool
-from coach.workers.seeds import Episodes
-from coach.workers.worker import Job
+from coach.workers.pool import EnvPool
+from coach.workers.seeds import SeedStream
+from coach.workers.worker import WorkerConfig
 from tests.carla.remote import parameters
 
-pool = Pool(Job(parameters(), "area", 0, range(1)), Episodes(), processes=1, timeout=60)
+pool = EnvPool(WorkerConfig(parameters(), "area", 0, range(1)), SeedStream(), 1, timeout=60)
 try:
     print("carla" in sys.modules, flush=True)
     sys.stdin.read()

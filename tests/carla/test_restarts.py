@@ -9,8 +9,8 @@ import psutil
 import pytest
 
 from coach.workers.pool import EnvPool
-from coach.workers.seeds import Episodes
-from coach.workers.worker import Job
+from coach.workers.seeds import SeedStream
+from coach.workers.worker import WorkerConfig
 from tests.carla.remote import Remote, parameters
 from tests.carla.test_launch import have_ended
 from tests.driving.files import ini
@@ -40,13 +40,13 @@ def test_a_new_worker_gets_a_new_server(victim, number, client_waits, said, tmp_
     env = parameters(config=ini(tmp_path, Server=f"ServerTimeOut={client_waits}"))
     timeout = 4 if number == signal.SIGSTOP else 60
     with closing(
-        EnvPool(Job(env, "area", 0, range(2)), Episodes(), 2, timeout, restarts=1)
+        EnvPool(WorkerConfig(env, "area", 0, range(2)), SeedStream(), 2, timeout, restarts=1)
     ) as pool:
         old = server_of(pool)
         os.kill(old.pid if victim == "server" else pool.ask(lambda env: os.getpid()), number)
         assert step(pool) == [1]
-        (loss,) = pool.losses
-        assert said in loss.cause and "worker 0" in loss.cause.lower()
+        (failure,) = pool.failures
+        assert said in failure.cause and "worker 0" in failure.cause.lower()
         assert step(pool) == [0, 1]
         assert have_ended([old]) and (new := server_of(pool)) != old
     assert have_ended([new])

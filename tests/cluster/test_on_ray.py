@@ -147,7 +147,7 @@ from coach.catalog import find_preset
 from coach.parameters.validation import validate
 from coach.training.builder import Assembly
 from coach.console.console import Console
-from coach.workers.seeds import FINAL_EVALUATION, Episodes
+from coach.workers.seeds import FINAL_EVALUATION, SeedStream
 
 def assembly_of(name, **env):
     preset = find_preset(name)
@@ -169,7 +169,7 @@ def look(env):
     return os.environ["CUDA_VISIBLE_DEVICES"], "".join(lines)
 
 os.environ["CARLA_ROOT"] = {str(ROOT / "tests" / "carla")!r}
-pool = assembly_of("Carla_A3C").pool(1, Episodes())
+pool = assembly_of("Carla_A3C").pool(1, SeedStream())
 del os.environ["CARLA_ROOT"]
 result = list(pool.problem.inputs), pool.ask(look)
 pool.close()
@@ -182,7 +182,7 @@ pool.close()
 def test_evaluation_shares_what_training_has_reserved(driver):
     places = driver(f"""{OPEN_POOL}
 assembly = assembly_of("corridor.py", resources={{"GPU": 1, "CPU": 2}})
-pools = [assembly.pool(1, Episodes(stream)) for stream in [0, *[FINAL_EVALUATION] * 3]]
+pools = [assembly.pool(1, SeedStream(stream)) for stream in [0, *[FINAL_EVALUATION] * 3]]
 result = [pool.ask(lambda env: env.whereabouts()) for pool in pools]
 for pool in pools:
     pool.close()
@@ -195,15 +195,15 @@ def test_a_worker_whose_cpus_are_taken_meanwhile_comes_back_without_them(driver)
 import numpy as np, pytest, ray, time
 from coach.workers.cluster import transport
 
-pool = assembly_of("corridor.py", resources={{"CPU": 2}}).pool(1, Episodes())
+pool = assembly_of("corridor.py", resources={{"CPU": 2}}).pool(1, SeedStream())
 rival = ray.remote(num_cpus=2)(type("Rival", (), {{}})).remote()
 time.sleep(0.5)  # for its request to be first in the queue
-ray.kill(pool._crew.workers[0]._actor)
+ray.kill(pool._group.workers[0]._actor)
 ray.get(rival.__ray_ready__.remote())
 with pytest.MonkeyPatch.context() as patch:
     patch.setattr(transport, "SECONDS_TO_FIND_A_CPU", 0.1)
     steps = [pool.send(np.array([0]), np.zeros((1, 1))) or len(pool.receive().envs) for _ in "ab"]
-result = [loss.cause for loss in pool.losses], steps
+result = [failure.cause for failure in pool.failures], steps
 pool.close()
 ray.kill(rival)
 """)
@@ -241,7 +241,7 @@ def test_compare_runs_elsewhere_and_brings_the_folders_back(driver, machines):
 
 def test_actors_end_when_the_learner_is_killed(driver, machines):
     script = f"""{OPEN_POOL}
-pool = assembly_of("corridor.py", resources={{"GPU": 1}}).pool(1, Episodes())
+pool = assembly_of("corridor.py", resources={{"GPU": 1}}).pool(1, SeedStream())
 print("started")
 pool.ask(lambda env: __import__("time").sleep(600))
 """

@@ -16,14 +16,14 @@ from hypothesis import strategies as st
 from coach import InputError, presets
 from coach.parameters.imports import import_file
 from coach.parameters.validation import validate
-from coach.workers.board import Board
 from coach.workers.cluster import Luggage, luggage, worker_needs
 from coach.workers.cluster.luggage import Mirror
 from coach.workers.cluster.needs import room_for
 from coach.workers.cluster.rows import Rows
-from coach.workers.groups import find_simulator
-from coach.workers.seeds import Episodes
-from coach.workers.worker import Job, Worker
+from coach.workers.env_groups import find_simulator
+from coach.workers.seeds import SeedStream
+from coach.workers.shared_buffers import SharedBuffers
+from coach.workers.worker import Worker, WorkerConfig
 from tests.toys import Lottery, small_preset
 
 
@@ -45,11 +45,13 @@ class Noise(gymnasium.Env):
 
 
 def two_sides(stack):
-    """A worker with rows 2 to 4 and its end of the wire, and the learner's board and end."""
+    """A worker with rows 2 to 4 and its end of the wire, and the learner's buffers and end."""
     preset = validate(small_preset(Noise, env__observation_stack_size=stack))
     worker, rows = Worker(), slice(2, 5)
-    env_spec = worker.start(Job(preset.env, "area", 0, range(2, 5)), Episodes(), [0] * 3).env_spec
-    there, here = Board(env_spec, 5), Board(env_spec, 6)
+    env_spec = worker.start(
+        WorkerConfig(preset.env, "area", 0, range(2, 5)), SeedStream(), [0] * 3
+    ).env_spec
+    there, here = SharedBuffers(env_spec, 5), SharedBuffers(env_spec, 6)
     worker.attach(there)
     far, near = Rows(env_spec, there, rows), Rows(env_spec, here, rows)
     near.unpack_observations(far.pack_observations())
@@ -78,7 +80,7 @@ def test_the_learners_rows_follow_the_workers(stack, turns):
 def test_a_step_sends_only_the_newest_frame():
     _, there, far, _, _ = two_sides(stack=4)
     frame, reward_and_flags = 4 * 5 * 3 + 2 * 4 + 3, 8 + 2
-    there.acting[:] = there.ended[3] = True
+    there.acting[:] = there.done[3] = True
     assert len(far.pack_step()) == (3 + 1) * frame + 3 * reward_and_flags
 
 

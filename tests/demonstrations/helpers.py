@@ -1,17 +1,17 @@
 from contextlib import closing
 
 from coach.demonstrations.reader import Demonstrations
-from coach.workers.observer import Measurements
+from coach.preprocessing.observer import Measurements
 from coach.workers.pool import EnvPool
-from coach.workers.seeds import Episodes
-from coach.workers.worker import Job
+from coach.workers.seeds import SeedStream
+from coach.workers.worker import WorkerConfig
 
 
 def pool_of(preset):
     wanted = Measurements.wanted_by(preset.agent)
     filter_ = preset.rescaling_interpolation_type
-    job = Job(preset.env, filter_, 0, range(1), wanted.added, wanted.with_return)
-    return EnvPool(job, Episodes(), processes=0, timeout=0)
+    job = WorkerConfig(preset.env, filter_, 0, range(1), wanted.added, wanted.with_return)
+    return EnvPool(job, SeedStream(), processes=0, timeout=0)
 
 
 def read(path, preset):

@@ -10,7 +10,7 @@ from pygame import K_1, K_DOWN, K_LEFT, K_RIGHT, K_SPACE, K_UP, K_a, K_d, K_e, K
 
 from coach import Atari, Doom, InputError, Procgen
 from coach.human.keys import KeyMap
-from coach.workers.groups import find_simulator
+from coach.workers.env_groups import find_simulator
 from tests.toys import Doors, Spaces
 
 

@@ -13,7 +13,7 @@ from coach import InputTypes
 from coach.demonstrations import Move, Player, record
 from coach.demonstrations.reader import Demonstrations
 from coach.env_spec import MASK
-from coach.workers.seeds import Episodes
+from coach.workers.seeds import SeedStream
 from tests.demonstrations.helpers import pool_of, read
 from tests.toys import Counter, Doors, Spaces, small_preset
 
@@ -58,7 +58,7 @@ def test_a_demonstration_is_what_a_worker_shows(in_tmp, observations):
     with closing(pool_of(preset)) as pool:
         demonstrations = Demonstrations("set", preset, pool.interface)
         episode, envs = demonstrations[-1], np.arange(1)
-        pool.reset(Episodes())
+        pool.reset(SeedStream())
         shown, steps = [pool.observations(envs)], []
         for row in episode.driven:
             pool.send(envs, row[None])

@@ -7,8 +7,8 @@ from gymnasium import spaces
 
 import coach
 from coach.export import export_policy
+from coach.preprocessing.observer import Measurements
 from coach.preprocessing.spaces import pick
-from coach.workers.observer import Measurements
 from tests.combinations import ACTIONS, OBSERVATIONS, Combination, make_preset
 from tests.export.runs import SUFFIXES, open_file, random_run
 from tests.toys import small_preset

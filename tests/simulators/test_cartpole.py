@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from coach.workers.groups import BatchedEnvs
+from coach.workers.env_groups import BatchedEnvs
 from tests.workers.test_pool import KEY, pool_of
 
 
@@ -10,13 +10,15 @@ def test_the_native_batch_plays_the_very_same_episodes(level):
     def played(use_native_batch):
         record = []
         with pool_of(level, envs=6, use_native_batch=use_native_batch) as pool:
-            assert isinstance(pool._crew.workers[0]._worker._group, BatchedEnvs) == use_native_batch
+            assert (
+                isinstance(pool._group.workers[0]._worker._group, BatchedEnvs) == use_native_batch
+            )
             for _ in range(520):
                 seen = pool.observations(pool.idle())[KEY]
                 balance = (seen @ [0.1, 0.5, 5, 1] > 0) | (np.arange(6) < 3)  # half of them fall
                 pool.send(pool.idle(), balance[:, np.newaxis])
                 steps = pool.receive()
-                parts = seen, steps.observations[KEY], steps.rewards, steps.terminated, steps.ended
+                parts = seen, steps.observations[KEY], steps.rewards, steps.terminated, steps.done
                 record.append(np.column_stack(parts))
         return np.array(record)
 

@@ -10,18 +10,18 @@ from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
 from coach.errors import InputError
 from coach.parameters import Atari, Doom, Procgen
 from coach.parameters.base import fields_read
-from coach.workers.groups import find_simulator
+from coach.workers.env_groups import find_simulator
 from coach.workers.pool import EnvPool
-from coach.workers.seeds import Episodes
-from coach.workers.worker import Job
+from coach.workers.seeds import SeedStream
+from coach.workers.worker import WorkerConfig
 
 SEED = 7
 
 
 @contextmanager
 def pool_of(parameters, count=1, interpolation="bilinear", **job):
-    job = Job(parameters, interpolation, SEED, range(count), **job)
-    with closing(EnvPool(job, Episodes(), processes=0, timeout=60)) as pool:
+    job = WorkerConfig(parameters, interpolation, SEED, range(count), **job)
+    with closing(EnvPool(job, SeedStream(), processes=0, timeout=60)) as pool:
         yield pool
 
 
@@ -48,7 +48,7 @@ def test_atari_equals_gymnasiums_preprocessing_over_several_games(level):
 
     with pool_of(parameters, interpolation="area") as pool:
         for episode in range(2):
-            stack, _ = theirs.reset(seed=Episodes().seed(SEED, 0, episode))
+            stack, _ = theirs.reset(seed=SeedStream().seed(SEED, 0, episode))
             assert_same(pool.observations(pool.idle()), stack)
             terminated = False
             while not terminated:
@@ -56,7 +56,7 @@ def test_atari_equals_gymnasiums_preprocessing_over_several_games(level):
                 stack, reward, terminated, _, _ = theirs.step(action)
                 steps = step(pool, action)
                 assert_same(steps.observations, stack)
-                assert (steps.rewards[0], steps.ended[0]) == (reward, terminated)
+                assert (steps.rewards[0], steps.done[0]) == (reward, terminated)
 
 
 def test_a_lost_life_stops_the_bootstrap_but_not_the_game():
@@ -66,7 +66,7 @@ def test_a_lost_life_stops_the_bootstrap_but_not_the_game():
     with pool_of(parameters) as pool:
         while not ended:
             steps = step(pool, action=1)
-            terminations, ended = terminations + steps.terminated[0], steps.ended[0]
+            terminations, ended = terminations + steps.terminated[0], steps.done[0]
     assert terminations == 5
 
 
@@ -90,8 +90,8 @@ def test_procgen_stays_in_colour_and_runs_into_its_time_limit(frame_skip):
         *earlier, last = (step(pool, action=4) for _ in range(500 // frame_skip))  # standing still
         following = only(pool.observations(pool.idle()))
     assert first.shape == (2, 64, 64, 3)
-    assert not any(steps.ended.any() for steps in earlier)
-    assert last.ended.all() and not last.terminated.any()
+    assert not any(steps.done.any() for steps in earlier)
+    assert last.done.all() and not last.terminated.any()
     np.testing.assert_array_equal(only(last.observations), first)
     assert (following != first).any()
 

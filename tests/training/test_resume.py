@@ -11,7 +11,7 @@ import coach.agents
 from coach.backend import keras
 from coach.catalog import find_preset
 from coach.networks import learner
-from coach.workers import journal
+from coach.workers import action_log
 from tests import combinations
 from tests.combinations import AGENTS, CONTINUOUS, ON_POLICY, Combination, Cue
 from tests.toys import Counter, Lottery, small_preset
@@ -120,7 +120,7 @@ class Unrepeatable(gymnasium.ObservationWrapper):
     [(Unrepeatable, 100, "led to another observation"), (Counter, 2, "or over")],
 )
 def test_an_episode_that_cannot_be_played_again_is_cut(level, most, reason, capsys, monkeypatch):
-    monkeypatch.setattr(journal, "MOST_ACTIONS", most)
+    monkeypatch.setattr(action_log, "MOST_ACTIONS", most)
     run = resume(coach.train(small_preset(level), 8).path, num_env_steps=18)
     assert reason in capsys.readouterr().out
     assert [(row["env_steps"], row["length"]) for row in outcome(run)[1]] == [

@@ -11,7 +11,7 @@ from gymnasium import spaces
 import coach
 from coach import ActorCritic, InputError, Simulator
 from coach.runs.checkpoints import Checkpoint
-from coach.workers.seeds import FINAL_EVALUATION, Episodes
+from coach.workers.seeds import FINAL_EVALUATION, SeedStream
 from tests.toys import Counter, Lottery, Spaces, small_preset
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
@@ -68,7 +68,7 @@ def test_a_loaded_policy_repeats_the_final_evaluation(cartpole):
     for episode in range(2):
         policy.reset()
         (observation, _), over = (
-            env.reset(seed=Episodes(FINAL_EVALUATION).seed(0, episode, 0)),
+            env.reset(seed=SeedStream(FINAL_EVALUATION).seed(0, episode, 0)),
             False,
         )
         while not over:

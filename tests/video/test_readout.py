@@ -16,7 +16,7 @@ from coach.visualization import film
 from coach.visualization.readout import Readout
 from coach.visualization.scene import Scene
 from coach.visualization.trace import read_trace
-from coach.workers.seeds import Episodes
+from coach.workers.seeds import SeedStream
 from tests.combinations import ACTIONS, AGENTS, CONTINUOUS, DISCRETE
 from tests.toys import Spaces, small_preset
 
@@ -31,7 +31,7 @@ def untrained(name, actions, **fields):
     preset = small_preset(lambda: Spaces(numbers, actions), getattr(coach, name), **fields)
     builder = Builder(validate(preset), Console())
     evaluator = Evaluator(builder)
-    return builder, builder.agent(evaluator.open(Episodes()).env_spec, envs=1), evaluator
+    return builder, builder.agent(evaluator.open(SeedStream()).env_spec, envs=1), evaluator
 
 
 def read(name, actions, decision, names=(), **fields):

@@ -7,7 +7,7 @@ from gymnasium import spaces
 from coach.console.console import Console
 from coach.env_spec import MASK
 from coach.training.builder import Builder
-from coach.workers.seeds import Episodes
+from coach.workers.seeds import SeedStream
 from tests.toys import small_preset
 
 
@@ -29,10 +29,10 @@ class Turns(gymnasium.Env):
 
 def test_a_masked_action_is_not_repeated_and_a_time_limit_keeps_its_mask():
     preset = small_preset(Turns, env__frame_skip=4)
-    with closing(Builder(preset, Console()).pool(1, Episodes())) as pool:
+    with closing(Builder(preset, Console()).pool(1, SeedStream())) as pool:
         for action in (0, 1, 0):
             pool.send(np.arange(1), np.float32([[action]]))
             steps = pool.receive()
             assert steps.rewards.tolist() == [1]
-    assert steps.ended.all()
+    assert steps.done.all()
     assert steps.observations[MASK].tolist() == [[False, True]]

@@ -11,8 +11,8 @@ import pytest
 
 from coach import GymVectorObservation, InputError, RunError
 from coach.workers.pool import EnvPool
-from coach.workers.seeds import Episodes
-from coach.workers.worker import Job
+from coach.workers.seeds import SeedStream
+from coach.workers.worker import WorkerConfig
 from tests.toys import Counter, Lottery
 
 KEY = "observation/observation"
@@ -21,8 +21,8 @@ KEY = "observation/observation"
 def pool_of(level, envs=1, processes=0, timeout=60, job=None, **fields):
     env = GymVectorObservation()
     vars(env).update(fields, level=level)
-    job = Job(env, "bilinear", 0, range(envs), **job or {})
-    return closing(EnvPool(job, Episodes(), processes, timeout))
+    job = WorkerConfig(env, "bilinear", 0, range(envs), **job or {})
+    return closing(EnvPool(job, SeedStream(), processes, timeout))
 
 
 def step(pool, patience=None, envs=None):
@@ -37,8 +37,8 @@ def test_an_ending_gives_the_true_last_observation(processes, terminates):
     arguments = {"length": 2, "terminates": terminates}
     with pool_of(Counter, 1, processes, arguments=arguments, observation_stack_size=2) as pool:
         first, last = step(pool), step(pool)
-        assert (first.observations[KEY].tolist(), first.ended.item()) == ([[0, 1]], False)
-        assert (last.observations[KEY].tolist(), last.ended.item()) == ([[1, 2]], True)
+        assert (first.observations[KEY].tolist(), first.done.item()) == ([[0, 1]], False)
+        assert (last.observations[KEY].tolist(), last.done.item()) == ([[1, 2]], True)
         assert last.terminated.item() == terminates
         assert pool.observations(pool.idle())[KEY].tolist() == [[0, 0]]
 
@@ -72,7 +72,7 @@ def test_episodes_have_seeds_of_their_own_wherever_they_run():
     def seeds_seen(processes):
         with pool_of(Lottery, envs=3, processes=processes) as pool:
             steps = [step(pool) for _ in range(40)]
-        return [seed for each in steps for seed in each.observations[KEY][each.ended].flat]
+        return [seed for each in steps for seed in each.observations[KEY][each.done].flat]
 
     here = seeds_seen(0)
     assert len(set(here)) == len(here) > 10

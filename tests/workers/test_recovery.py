@@ -16,13 +16,13 @@ from coach.catalog import find_preset
 from coach.errors import InputError, WorkerError
 from coach.workers.pool import EnvPool
 from coach.workers.resuming import pool_state, resume_episodes
-from coach.workers.seeds import Episodes
-from coach.workers.worker import Job
+from coach.workers.seeds import SeedStream
+from coach.workers.worker import WorkerConfig
 from tests.carla.remote import eventually
 from tests.toys import Counter, small_preset
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
-UNPLAYED = Episodes(first_episode=1000)
+UNPLAYED = SeedStream(first_episode=1000)
 
 
 @pytest.fixture
@@ -30,8 +30,8 @@ def open_pool():
     with ExitStack() as stack:
 
         def make(env, processes=0, restarts=3):
-            job = Job(env, "area", 0, range(2))
-            pool = EnvPool(job, Episodes(), processes, 30, restarts=restarts)
+            job = WorkerConfig(env, "area", 0, range(2))
+            pool = EnvPool(job, SeedStream(), processes, 30, restarts=restarts)
             return stack.enter_context(closing(pool))
 
         yield make
@@ -46,8 +46,8 @@ def play(pool, steps, seed=0):
             np.arange(2), np.hstack([choices, random.uniform(-1, 1, (2, len(env_spec.is_bounded)))])
         )
         step = pool.receive()
-        returns[step.envs] = (returns[step.envs] + step.rewards) * ~step.ended
-        seen.append([step.observations, step.rewards, step.ended])
+        returns[step.envs] = (returns[step.envs] + step.rewards) * ~step.done
+        seen.append([step.observations, step.rewards, step.done])
     return seen, returns
 
 
@@ -67,7 +67,9 @@ def test_the_real_simulators_come_back_to_where_they_were(name, package, steps, 
     vars(env := find_preset(name).env).update(fields)
     first, second = open_pool(env), open_pool(env)
     _, returns = play(first, steps)
-    assert first.journal.number(0) + first.journal.number(1)  # the new pool skips some episodes
+    assert first.action_log.number(0) + first.action_log.number(
+        1
+    )  # the new pool skips some episodes
     assert not resume_episodes(second, pool_state(first), returns, UNPLAYED).envs.size
     np.testing.assert_equal(play(second, 20, seed=1), play(first, 20, seed=1))
 
@@ -126,7 +128,7 @@ def test_a_worker_that_fails_as_it_restarts_gets_another_try(open_pool):
     Path("refuse").touch(), Path("crash").touch()
     kill_first(pool)
     assert [len(rewards) for _, rewards, _ in play(pool, 2)[0]] == [1, 2]
-    causes = " ".join(loss.cause for loss in pool.losses)
+    causes = " ".join(failure.cause for failure in pool.failures)
     assert (
         "Killed" in causes and "did not start again: No licence" in causes and "status 3" in causes
     )
@@ -140,7 +142,7 @@ def test_a_question_restarts_a_dead_worker_and_leaves_other_steps_alone(open_poo
     kill_first(pool)
     pool.send(np.array([1]), np.zeros((1, 1)))
     assert pool.ask(lambda env: env.length) == 5
-    assert (len(pool.losses), pool.receive().envs.tolist()) == (1, [1])
+    assert (len(pool.failures), pool.receive().envs.tolist()) == (1, [1])
 
 
 def test_a_death_is_seen_though_the_simulators_processes_live_on(open_pool):
@@ -154,7 +156,7 @@ def test_a_death_is_seen_though_the_simulators_processes_live_on(open_pool):
     others = list(map(psutil.Process, pool.ask(start_others)))
     kill_first(pool)
     play(pool, 1)
-    assert "died" in pool.losses[0].cause
+    assert "died" in pool.failures[0].cause
     assert eventually(lambda: not any(map(is_alive, others)))
 
 
@@ -178,10 +180,11 @@ def hold_the_interpreter(env):
 LEARNER = """
 import sys
 from coach.catalog import find_preset
-from coach.workers.pool import Episodes, Job, Pool
+from coach.workers.pool import SeedStream, WorkerConfig, EnvPool
 from tests.workers import test_recovery
 
-pool = Pool(Job(find_preset(sys.argv[1]).env, "area", 0, range(1)), Episodes(), 1, 600)
+config = WorkerConfig(find_preset(sys.argv[1]).env, "area", 0, range(1))
+pool = EnvPool(config, SeedStream(), 1, 600)
 pool.ask(getattr(test_recovery, sys.argv[2]))
 print(flush=True)
 sys.stdin.read()

@@ -13,7 +13,7 @@ from coach.demonstrations.writer import require_vacant
 from coach.errors import InputError
 from coach.parameters.validation import validate
 from coach.runs.folder import SavedRun
-from coach.workers.groups import find_simulator
+from coach.workers.env_groups import find_simulator
 
 
 def _add_flags(parser: Parser) -> None:

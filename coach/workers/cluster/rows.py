@@ -1,11 +1,11 @@
-"""A worker's rows of the board as bytes, for a learner that shares no memory with it."""
+"""A worker's rows of the buffers as bytes, for a learner that shares no memory with it."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from coach.env_spec import Array, EnvironmentSpec, input_key
-from coach.workers.board import Board
+from coach.workers.shared_buffers import SharedBuffers
 
 
 class Rows:
@@ -14,11 +14,11 @@ class Rows:
     A step sends only the newest frame of a stack, and any new episode's first: the rest is there.
     """
 
-    def __init__(self, env_spec: EnvironmentSpec, board: Board, rows: slice) -> None:
-        self._board = board = board.part(range(rows.start, rows.stop))
+    def __init__(self, env_spec: EnvironmentSpec, buffers: SharedBuffers, rows: slice) -> None:
+        self._buffers = buffers = buffers.part(range(rows.start, rows.stop))
         self._stacks = {input_key(name): part.stack for name, part in env_spec.inputs.items()}
-        self._actions = board.acting, board.actions
-        self._results = board.rewards, board.terminated, board.ended
+        self._actions = buffers.acting, buffers.actions
+        self._results = buffers.rewards, buffers.terminated, buffers.done
 
     def pack_actions(self) -> bytes:
         return _pack(*self._actions)
@@ -27,38 +27,38 @@ class Rows:
         _Reader(message).fill(*self._actions)
 
     def pack_observations(self) -> bytes:
-        return _pack(*self._board.observations.values())
+        return _pack(*self._buffers.observations.values())
 
     def unpack_observations(self, message: bytes) -> None:
-        _Reader(message).fill(*self._board.observations.values())
+        _Reader(message).fill(*self._buffers.observations.values())
 
     def pack_step(self) -> bytes:
-        board, frames = self._board, []
+        buffers, frames = self._buffers, []
         for key, slot, width in self._written():
-            if board.ended[slot]:
-                frames.append(board.last_observations[key][slot, ..., -width:])
-            frames.append(board.observations[key][slot, ..., -width:])
+            if buffers.done[slot]:
+                frames.append(buffers.last_observations[key][slot, ..., -width:])
+            frames.append(buffers.observations[key][slot, ..., -width:])
         return _pack(*self._results, *frames)
 
     def unpack_step(self, message: bytes) -> None:
-        board, reader = self._board, _Reader(message)
+        buffers, reader = self._buffers, _Reader(message)
         reader.fill(*self._results)
         for key, slot, width in self._written():
-            stack = board.observations[key][slot]
+            stack = buffers.observations[key][slot]
             newest, count = stack[..., -width:], stack.shape[-1] // width
             if count > 1:  # what crosses into the previous pixel lands where the new frame goes
                 flat = stack.reshape(-1)
                 flat[:-width] = flat[width:]
             reader.fill(newest)
-            if board.ended[slot]:
-                board.last_observations[key][slot] = stack
+            if buffers.done[slot]:
+                buffers.last_observations[key][slot] = stack
                 reader.fill(newest)
                 stack[:] = np.tile(newest, count)
 
     def _written(self) -> Iterator[tuple[str, int, int]]:
         """The key, slot and width of each frame that a step has written."""
-        slots = self._board.acting.nonzero()[0].tolist()
-        for key, array in self._board.observations.items():
+        slots = self._buffers.acting.nonzero()[0].tolist()
+        for key, array in self._buffers.observations.items():
             width = array.shape[-1] // self._stacks.get(key, 1)
             yield from ((key, slot, width) for slot in slots)
 

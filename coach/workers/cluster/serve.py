@@ -1,13 +1,13 @@
-"""The actor that holds a worker, and a board of its own."""
+"""The actor that holds a worker, and a buffers of its own."""
 
 import pickle
 
 from coach.env_spec import EnvironmentSpec
 from coach.errors import CoachError
-from coach.workers.board import Board
 from coach.workers.cluster.actors import Lodger
 from coach.workers.cluster.rows import Rows
 from coach.workers.serve import answer_to
+from coach.workers.shared_buffers import SharedBuffers
 from coach.workers.transports import PLAIN, call
 from coach.workers.worker import Worker
 
@@ -24,10 +24,12 @@ class CoachWorker(Lodger):
         return answer or self._rows.pack_observations() if with_observations else answer
 
     def attach(self, env_spec: EnvironmentSpec, rows: slice) -> object:
-        board = Board(env_spec, rows.stop)  # the rows of others are never touched, and cost nothing
-        self._rows = Rows(env_spec, board, rows)
+        buffers = SharedBuffers(
+            env_spec, rows.stop
+        )  # the rows of others are never touched, and cost nothing
+        self._rows = Rows(env_spec, buffers, rows)
         try:
-            call(self._worker, self._name, "attach", (board,))
+            call(self._worker, self._name, "attach", (buffers,))
         except CoachError as error:
             return error
         return self._rows.pack_observations()

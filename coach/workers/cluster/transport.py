@@ -9,13 +9,13 @@ import ray
 
 from coach.env_spec import EnvironmentSpec
 from coach.errors import CoachError, InputError, WorkerError
-from coach.workers.board import Board
 from coach.workers.cluster import actors
 from coach.workers.cluster.actors import SECONDS_BETWEEN_LOOKS, Place
 from coach.workers.cluster.luggage import Luggage
 from coach.workers.cluster.needs import Needs, in_words, room_for
 from coach.workers.cluster.rows import Rows
 from coach.workers.cluster.serve import CoachWorker
+from coach.workers.shared_buffers import SharedBuffers
 from coach.workers.transports import SECONDS_TO_CLOSE, SECONDS_TO_START, Transport, hung
 
 SECONDS_TO_FREE = 3
@@ -82,9 +82,9 @@ class Cluster:
             self._warn(f"The cluster is full. A restarted worker shares others' CPUs{waits}.")
         return rest
 
-    def make_board(self, problem: EnvironmentSpec, count: int) -> Board:
+    def make_buffers(self, problem: EnvironmentSpec, count: int) -> SharedBuffers:
         self.problem = problem
-        return Board(problem, count)
+        return SharedBuffers(problem, count)
 
     def wait(self, workers: Collection["RemoteWorker"], seconds: float) -> list[Any]:
         until = time.monotonic() + seconds
@@ -100,7 +100,7 @@ class Cluster:
 
 
 class RemoteWorker:
-    """A worker in an actor. Its answers bring the learner's board up to date."""
+    """A worker in an actor. Its answers bring the learner's buffers up to date."""
 
     def __init__(
         self, name: str, host: Cluster, needs: Needs, beside: Place | None, is_replacement: bool
@@ -129,8 +129,8 @@ class RemoteWorker:
         extra = SECONDS_TO_START if method == "start" else 0
         self._expect(self._actor.answer.remote(*self._call), unpack, extra)
 
-    def attach(self, board: Board, rows: slice) -> None:
-        self._rows = Rows(self._host.problem, board, rows)
+    def attach(self, buffers: SharedBuffers, rows: slice) -> None:
+        self._rows = Rows(self._host.problem, buffers, rows)
         answer = self._actor.attach.remote(self._host.problem, rows)
         self._expect(answer, self._rows.unpack_observations)
 

@@ -6,17 +6,17 @@ import numpy as np
 
 from coach.env_spec import Array
 from coach.state import State, loaded
-from coach.workers.seeds import Episodes
+from coach.workers.seeds import SeedStream
 
 MOST_ACTIONS = 100_000
 """A longer episode is not kept, and so begins anew when its run resumes."""
 _MOST_UNSORTED = 1024
 
 
-class Journal:
+class ActionLog:
     """For each environment: the number of its episode, and that episode's actions so far."""
 
-    def __init__(self, episodes: Episodes, envs: int) -> None:
+    def __init__(self, episodes: SeedStream, envs: int) -> None:
         self.episodes = episodes
         self._numbers = [0] * envs
         self._actions: list[list[Array] | None] = [[] for _ in range(envs)]
@@ -56,7 +56,7 @@ class Journal:
         self._sort()
         self._numbers[env], self._actions[env] = number, []
 
-    def spoil(self, env: int) -> None:
+    def invalidate(self, env: int) -> None:
         self._sort()
         self._actions[env] = None
 
@@ -65,8 +65,10 @@ class Journal:
         return {"episodes": astuple(self.episodes), "numbers": self._numbers, "actions": actions}
 
     @classmethod
-    def restored(cls, state: State) -> "Journal":
-        journal = cls(Episodes(*state["episodes"]), 0)
-        journal._numbers = list(state["numbers"])
-        journal._actions = [each if each is None else [each] for each in loaded(state["actions"])]
-        return journal
+    def restored(cls, state: State) -> "ActionLog":
+        action_log = cls(SeedStream(*state["episodes"]), 0)
+        action_log._numbers = list(state["numbers"])
+        action_log._actions = [
+            each if each is None else [each] for each in loaded(state["actions"])
+        ]
+        return action_log

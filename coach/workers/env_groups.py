@@ -13,10 +13,10 @@ from coach.env_spec import MASK
 from coach.errors import InputError
 from coach.parameters import EnvironmentParameters
 from coach.preprocessing.actions import ActionCodec
+from coach.preprocessing.observer import Info
 from coach.registry import SIMULATORS
 from coach.simulator import Env, Simulator
 
-Info = dict[str, Any]
 _INFO_KEYS = ("action_mask", "measurements", "life_lost")
 
 

@@ -12,11 +12,11 @@ from coach.env_spec import Array, Arrays, EnvironmentSpec, select
 _ALIGNMENT = 64
 
 
-class Board:
+class SharedBuffers:
     """The learner writes `actions` and `acting`. A worker writes the rest of its own rows.
 
     Every side builds the same layout over the same open file, which has no name, so that no crash
-    can leave it behind. Without a file the board is plain memory.
+    can leave it behind. Without a file the buffers is plain memory.
     """
 
     def __init__(
@@ -42,10 +42,10 @@ class Board:
         self.observations: Arrays = {key: arrays.pop(0) for key in blank}
         """What each environment's next action answers."""
         self.last_observations: Arrays = {key: arrays.pop(0) for key in blank}
-        """Where `ended`: the end of the episode before."""
-        self.actions, self.rewards, self.acting, self.terminated, self.ended = arrays
+        """Where `done`: the end of the episode before."""
+        self.actions, self.rewards, self.acting, self.terminated, self.done = arrays
 
-    def part(self, envs: range) -> "Board":
+    def part(self, envs: range) -> "SharedBuffers":
         """A view of these rows."""
         part, rows = copy.copy(self), slice(envs.start, envs.stop)
         for name, whole in vars(self).items():

@@ -10,51 +10,51 @@ import numpy as np
 from coach.errors import InputError, WorkerError
 from coach.parameters.base import fields_read
 from coach.workers.ids import registered
-from coach.workers.seeds import Episodes
+from coach.workers.seeds import SeedStream
 from coach.workers.transports import Host, Transport
-from coach.workers.worker import Job, Report
+from coach.workers.worker import WorkerConfig, WorkerInfo
 
 
-class Crew:
-    """Workers by number. Each has a stretch of the environments, and of the board's rows."""
+class WorkerGroup:
+    """Workers by number. Each has a stretch of the environments, and of the buffers's rows."""
 
-    def __init__(self, job: Job, host: Host, count: int) -> None:
+    def __init__(self, config: WorkerConfig, host: Host, count: int) -> None:
         if host.can_restart:  # in other processes
-            job = dataclasses.replace(job, specs=registered(job.env))
-        self._job, self._host = job, host
-        shares = np.array_split(np.arange(len(job.indices)), count)
+            config = dataclasses.replace(config, specs=registered(config.env))
+        self._config, self._host = config, host
+        shares = np.array_split(np.arange(len(config.indices)), count)
         self.rows = [slice(int(share[0]), int(share[-1]) + 1) for share in shares]
         self.workers: list[Transport] = []
         self.starting: set[int] = set()
         """Replacements that have yet to answer."""
 
-    def start(self, episodes: Episodes, meanwhile: Callable[[], object]) -> Report:
+    def start(self, episodes: SeedStream, meanwhile: Callable[[], object]) -> WorkerInfo:
         for number, rows in enumerate(self.rows):
             self.workers.append(self._host.launch(f"worker {number}"))
             self._post_start(number, episodes, [0] * (rows.stop - rows.start))
         if self._host.can_restart:  # in other processes
             meanwhile()
-        reports: list[Report] = [worker.collect() for worker in self.workers]
+        reports: list[WorkerInfo] = [worker.collect() for worker in self.workers]
         self._problem = reports[0].env_spec
         for report in reports:
             self._check(report)
-        fields_read(self._job.env).update(reports[0].fields_read)
-        self.board = self._host.make_board(self._problem, len(self._job.indices))
+        fields_read(self._config.env).update(reports[0].fields_read)
+        self.buffers = self._host.make_buffers(self._problem, len(self._config.indices))
         for worker, rows in zip(self.workers, self.rows, strict=True):
-            worker.attach(self.board, rows)
+            worker.attach(self.buffers, rows)
         for worker in self.workers:
             worker.collect()
         return reports[0]
 
-    def _post_start(self, number: int, episodes: Episodes, numbers: list[int]) -> None:
-        job = dataclasses.replace(self._job, indices=self._job.indices[self.rows[number]])
-        self.workers[number].post("start", job, episodes, numbers)
+    def _post_start(self, number: int, episodes: SeedStream, numbers: list[int]) -> None:
+        config = dataclasses.replace(self._config, indices=self._config.indices[self.rows[number]])
+        self.workers[number].post("start", config, episodes, numbers)
 
-    def _check(self, report: Report) -> None:
+    def _check(self, report: WorkerInfo) -> None:
         if report.env_spec != self._problem:
             raise InputError("The workers' environments have different spaces.")
 
-    def replace(self, number: int, episodes: Episodes, numbers: list[int]) -> None:
+    def replace(self, number: int, episodes: SeedStream, numbers: list[int]) -> None:
         """End a worker and all that it started. Another begins these episodes in its place."""
         old = self.workers[number]
         old.ask_to_close()
@@ -73,7 +73,7 @@ class Crew:
             self._check(worker.collect())
         except InputError as error:  # the same input has served before
             raise WorkerError(f"Worker {number} did not start again: {error}") from error
-        worker.attach(self.board, self.rows[number])
+        worker.attach(self.buffers, self.rows[number])
         worker.collect()
         self.starting.remove(number)
 

@@ -12,7 +12,8 @@ from coach.errors import InputError
 from coach.parameters import AgentParameters, EnvironmentParameters
 from coach.preprocessing.interface import Interface
 from coach.preprocessing.spaces import Space
-from coach.workers.groups import Info
+
+Info = dict[str, Any]
 
 
 @dataclass(frozen=True)
