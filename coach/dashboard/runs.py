@@ -14,6 +14,7 @@ import numpy as np
 
 from coach.dashboard.signals import Signals
 from coach.env_spec import Arrays
+from coach.locks import LOCK_FILE
 from coach.parameters.preset import PARTS
 from coach.runs.folder import CONFIG, FORMAT_VERSION, MAX_CONFIG_BYTES
 from coach.runs.history import EPISODES, EVALUATIONS, SIGNALS
@@ -115,14 +116,14 @@ class RunFolder:
         }
 
     def entry(self, locked: Collection[int]) -> dict[str, Any]:
-        """`locked` holds the inodes of folders that a run on this machine is writing to."""
+        """`locked` holds the inodes of the lock files that runs on this machine hold."""
         status = "unfinished"
         if self._summary:
             status = _ENDS.get(str(self._summary.get("stop_reason")), "finished")
         elif time.time() - self._last_written < SECONDS_OF_SILENCE:
             status = "live"
         with suppress(OSError):
-            status = "live" if self.path.stat().st_ino in locked else status
+            status = "live" if (self.path / LOCK_FILE).stat().st_ino in locked else status
         return self._progress | {
             "key": self.key,
             "name": self.name,

@@ -18,7 +18,7 @@ import numpy as np
 from coach.demonstrations import layout
 from coach.env_spec import Array, Arrays
 from coach.errors import InputError, RunError
-from coach.locks import exclusively
+from coach.locks import holding_lock
 from coach.preprocessing.spaces import Space
 
 _CHUNK_BYTES = 2**16
@@ -124,7 +124,7 @@ class Writer:
                 }
             )
             for path in (self._partial / layout.DATA).iterdir():
-                with path.open("rb") as file:
+                with path.open("r+b") as file:  # Windows syncs only what is open for writing
                     os.fsync(file.fileno())
             self._partial.rename(self._target())
 
@@ -169,8 +169,10 @@ def _partial_folder(folder: Path) -> Iterator[Path]:
     if_taken = f"Another process is recording {folder}. Wait for it."
     with ExitStack() as closing:
         try:
-            partial.mkdir(parents=True, exist_ok=True)
-            closing.enter_context(exclusively(partial, if_taken))
+            whole.parent.mkdir(parents=True, exist_ok=True)
+            # The lock lies beside the folder, so that it does not become part of the dataset.
+            closing.enter_context(holding_lock(partial.with_suffix(".lock"), if_taken))
+            partial.mkdir(exist_ok=True)
         except OSError as error:
             raise InputError(f"Cannot put a dataset in {folder}: {error.strerror}.") from error
         closing.callback(shutil.rmtree, partial, ignore_errors=True)

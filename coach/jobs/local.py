@@ -1,38 +1,24 @@
 """The executor of this machine: as many processes as its cores and memory allow."""
 
-import math
-import os
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from multiprocessing.connection import wait
-from pathlib import Path
 
 from coach.jobs.interface import Job, Outcome
 from coach.jobs.process import Process, end_all
 from coach.jobs.stopping import stopping
-from coach.resources import total_memory
+from coach.resources import machine_memory, usable_cores
 
 BYTES_FOR_A_PROCESS = 1.5e9
 """TensorFlow and a small run. Runs leave graphs behind, so a process is replaced past this."""
 _SECONDS_BETWEEN_LOOKS = 0.2
 
 
-def usable_cores() -> int:
-    """The machine's, or fewer if this process or its container is held to fewer."""
-    pinned = hasattr(os, "sched_getaffinity")
-    cores = len(os.sched_getaffinity(0)) if pinned else os.cpu_count() or 1
-    with suppress(OSError, ValueError):
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-        cores = min(cores, math.ceil(quota / period))
-    return cores
-
-
 class LocalExecutor:
     """Starts jobs in their order. A process is reused unless it has failed or grown."""
 
     def __init__(self, cores: int | None = None) -> None:
-        self._cores = cores or min(usable_cores(), int(total_memory() / BYTES_FOR_A_PROCESS)) or 1
+        self._cores = cores or min(usable_cores(), int(machine_memory() / BYTES_FOR_A_PROCESS)) or 1
         self._idle: list[Process] = []
         self._busy: dict[Process, Job] = {}
 

@@ -41,7 +41,8 @@ def runs_left(
                 Finished.read(place)
                 continue
             with locked(place):
-                shutil.rmtree(place)
+                pass  # refuses a run that is still going; a held lock file cannot be deleted
+            shutil.rmtree(place)
         seeded = copy.deepcopy(preset)
         seeded.seed = seed
         yield RunJob(label, seeded, Destination.at(place), watcher)
