@@ -1,4 +1,4 @@
-"""Driving, with the settings of Coach 0.9."""
+"""Driving: the presets of Coach 0.9, and small versions of them for a CPU."""
 
 from coach.parameters import (
     BC,
@@ -40,6 +40,30 @@ class Carla_A3C(Preset):
         self.test_max_env_steps = 200_000
 
 
+class Carla_A3C_Small(Carla_A3C):
+    """Learn to drive in minutes on a CPU, with a smaller camera and network. Meant for `-n 8`.
+
+    The learning rate falls over the budget, so that the run ends on a settled policy.
+    """
+
+    _proof = "benchmarked"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.env.server_width = 180
+        self.env.server_height = 128
+        self.env.desired_observation_width = 90
+        self.env.desired_observation_height = 64
+        self.agent.embedder_complexity = EmbedderComplexity.Shallow
+        self.learning_rate = 0.0003
+        self.final_learning_rate = 0.00003
+        self.num_env_steps = 70_000
+        self.evaluation_episodes = 8
+
+        self.test_min_return_threshold = 22_800  # 80% of the autopilot's return
+        self.test_max_env_steps = 70_000
+
+
 class Carla_DDPG(Preset):
     """Learn to drive from a camera, off-policy."""
 
@@ -61,7 +85,8 @@ class Carla_DDPG_Small(Preset):
     def __init__(self) -> None:
         Preset.__init__(self, DDPG, Carla, OUExploration)
         self.env.envs_per_worker = 4
-        self.env.desired_observation_width, self.env.desired_observation_height = 90, 64
+        self.env.desired_observation_width = 90
+        self.env.desired_observation_height = 64
         self.env.reward_scaling = 100
         self.agent.share_embedders = True
         self.agent.middleware_layers = [256, 256]
@@ -74,7 +99,9 @@ class Carla_DDPG_Small(Preset):
         self.agent.num_consecutive_playing_steps = 4
         self.agent.rate_for_copying_weights_to_target = 0.005
         self.agent.actor_learning_rate = 0.0001
-        self.exploration.dt, self.exploration.theta, self.exploration.sigma = 0.1, 3.0, 0.5
+        self.exploration.dt = 0.1
+        self.exploration.theta = 3.0
+        self.exploration.sigma = 0.5
         self.batch_size = 64
         self.learning_rate = 0.0003
 

@@ -76,7 +76,7 @@ def _mine(in_tmp):
         (["mine.py"], None, ["Passes", "FallsShort", "Long"]),
         (["mine.py"], "long", ["Long"]),
         (["mine.py:*s", "mine.py:Passes"], None, ["Passes"]),
-        (["carla_*"], None, ["Carla_A3C", "Carla_BC", "Carla_DDPG_Small"]),
+        (["carla_*"], None, ["Carla_A3C", "Carla_A3C_Small", "Carla_BC", "Carla_DDPG_Small"]),
         (["Carla_BC, cartpole_a?c"], None, ["Carla_BC", "CartPole_A2C", "CartPole_A3C"]),
         (["*_BC"], "quick", ["CartPole_BC"]),
     ],
