@@ -8,6 +8,7 @@ from coach.cli.parsing import Result
 from coach.cli.presets import chosen_preset, destination
 from coach.console.console import Console, number
 from coach.errors import InputError
+from coach.parameters import Preset
 from coach.parameters.validation import validate
 from coach.runs.folder import Destination, SavedRun
 from coach.training.counters import clock
@@ -24,7 +25,8 @@ def train(flags: Namespace) -> Result:
         return playing.play(flags)
     playing.refuse_play_flags(flags)
     where = saved or destination(flags) or Destination.named(type(preset).__name__)
-    run = run_preset(preset, where, Console(summary=not flags.no_summary))
+    console = Console(summary=not flags.no_summary, bar=_may_draw_bar(preset))
+    run = run_preset(preset, where, console)
     return 0, run.summary | {"path": str(run.path)}
 
 
@@ -50,9 +52,15 @@ def evaluate(flags: Namespace) -> Result:
         raise InputError("--evaluate needs the run: add -crd FOLDER.")
     saved = SavedRun(flags.checkpoint_restore_dir)
     preset = chosen_preset(flags, saved)
-    result = evaluate_saved(preset, saved, flags.checkpoint or "latest", Console())
+    console = Console(bar=_may_draw_bar(preset))
+    result = evaluate_saved(preset, saved, flags.checkpoint or "latest", console)
     print(
         f"Evaluation return: {number(result.mean)}, the mean of {len(result.returns)} episodes "
         f"from {number(min(result.returns))} to {number(max(result.returns))}."
     )
     return 0, {"evaluation_return": result.mean, "returns": result.returns}
+
+
+def _may_draw_bar(preset: Preset) -> bool:
+    """Whether to show a live progress bar, which in eager mode would hide a debugger's prompt."""
+    return not preset.eager

@@ -26,6 +26,8 @@ exit status: 0 done, 1 failed, 2 the input was refused, 130 interrupted after sa
 _REFUSED_WITH = {
     "resume": ("experiment_name", "experiment_path", "checkpoint_restore_dir", "seed"),
     "profile": ("experiment_name", "experiment_path"),
+    "list": ("eager",),
+    "test": ("eager",),  # its runs are in other processes, which a debugger's prompt cannot reach
     "play": ("agent_type", "exploration_policy_type", "cluster"),
     "evaluate": (
         "cluster",
@@ -87,6 +89,8 @@ def make_parser() -> Parser:
     add("-crd", "--checkpoint_restore_dir", metavar="FOLDER", help="start from this run's weights")
     add("--checkpoint", choices=("latest", "best"), help="the one to evaluate (default: latest)")
     add("-f", "--framework", metavar="NAME", help="tensorflow, the only one")
+    add("--eager", action="store_true",
+        help="compile nothing, so that print, breakpoint() and .numpy() see values")
 
     output = parser.add_argument_group("output")
     add = output.add_mutually_exclusive_group().add_argument

@@ -24,6 +24,7 @@ _OF_TRAINING = (
     "dump_gifs",
     "no_summary",
     "framework",
+    "eager",
 )
 _OF_PLAY = (
     "visualization.max_fps_for_human_control",

@@ -32,6 +32,7 @@ _FIELD_FLAGS = {
     "env.level": "level",
 }
 _SWITCHES = {
+    "eager": "eager",
     "visualization.tensorboard": "tensorboard",
     "visualization.render": "render",
     "visualization.dump_gifs": "dump_gifs",

@@ -32,7 +32,8 @@ def duration(seconds: float) -> str:
 class Console:
     """`quiet` keeps only notices and warnings; `summary` is the figures at the end."""
 
-    def __init__(self, *, quiet: bool = False, summary: bool = True) -> None:
+    def __init__(self, *, quiet: bool = False, summary: bool = True, bar: bool = True) -> None:
+        self._may_draw_bar = bar  # if not, a terminal gets plain lines too
         self._quiet, self.summary = quiet, summary
         self._bar: Bar | None = None
         self._latest: tuple[Counters, dict[str, float]] | None = None
@@ -52,7 +53,7 @@ class Console:
     def training(self, budget: Budget) -> Iterator[None]:
         """Within this, `progress` shows."""
         self._budget, self._latest = budget, None
-        with nullcontext() if self._quiet else open_bar() as self._bar:
+        with open_bar() if self._may_draw_bar and not self._quiet else nullcontext() as self._bar:
             self._next_time = time.monotonic() + (0 if self._bar else _SECONDS_BETWEEN_LINES)
             try:
                 yield

@@ -86,7 +86,7 @@ def train(
         where = Destination.named(type(chosen).__name__)
     else:
         where = Destination.at(experiment_path)
-    return run_preset(chosen, where, Console(), checked(callbacks))
+    return run_preset(chosen, where, Console(bar=not chosen.eager), checked(callbacks))
 
 
 def run_preset(
