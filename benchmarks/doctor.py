@@ -11,9 +11,9 @@ from pathlib import Path
 
 from coach.catalog import find_preset, shipped_presets
 from coach.console.console import Console
-from coach.doctor.course import Course
-from coach.doctor.presets import examine_preset
-from coach.doctor.runs import examine_run
+from coach.doctor.preset_checks import examine_preset
+from coach.doctor.run_checks import examine_run
+from coach.doctor.run_history import RunHistory
 from coach.runs.folder import Destination
 from coach.training.regression import as_test
 from coach.training.run import run_preset
@@ -48,7 +48,7 @@ def main():
     parser.add_argument("--no-goals", action="store_true", help="reaching one excuses nothing")
     flags = parser.parse_intermixed_args()
     if flags.no_goals:
-        Course.goal = None
+        RunHistory.goal = None
     faulty = []
     for name, report in globals()[flags.what](flags.presets, flags):
         faulty.append(bool(report.findings))

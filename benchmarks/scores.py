@@ -27,8 +27,8 @@ from page import DOCS, publish, table
 
 from coach import Preset
 from coach.catalog import find_preset
-from coach.cli import studies
-from coach.cli.table import Table
+from coach.cli import study_commands
+from coach.cli.run_table import RunTable
 from coach.console.console import duration, number
 from coach.jobs import LocalExecutor
 from coach.jobs.runs import RunJob, prepare
@@ -36,8 +36,8 @@ from coach.parameters.overrides import apply_overrides
 from coach.parameters.source import as_source
 from coach.runs.files import replacing
 from coach.runs.folder import Destination
-from coach.studies.curves import draw_band, learning_curve
-from coach.studies.finished import Finished
+from coach.studies.finished_runs import FinishedRun
+from coach.studies.plots import draw_band, learning_curve
 from coach.visualization.learning_curve import new_figure
 
 FORMAT_VERSION = 1
@@ -161,7 +161,7 @@ class Scored(RunJob):
         if self.failure:
             record["failure"] = self.failure.splitlines()[-1]
         else:
-            curve = learning_curve(Finished.read(self.folder), self.preset.num_env_steps)
+            curve = learning_curve(FinishedRun.read(self.folder), self.preset.num_env_steps)
             record["return"] = round(self.summary["evaluation_return"], 2)
             record["curve"] = [None if math.isnan(y) else float(f"{y:.4g}") for y in curve]
         self.scores.add(self.label, record)
@@ -173,8 +173,8 @@ def train(rows: list[Row], scores: Scores, flags: argparse.Namespace) -> None:
     presets = {row: preset_of(row, flags) for row in rows}
     for row in rows:
         scores.begin(row, presets[row], flags.again)
-    columns = {"Preset": "<28", "Seed": ">4"} | studies.PROGRESS_COLUMNS
-    watcher = Table(columns, studies.seed_cells, studies.ending)
+    columns = {"Preset": "<28", "Seed": ">4"} | study_commands.PROGRESS_COLUMNS
+    watcher = RunTable(columns, study_commands.seed_cells, study_commands.ending)
     prepare(presets.values(), watcher)
 
     def missing(row: Row) -> list[Scored]:

@@ -10,7 +10,7 @@ from tests.warm import warm_executor_fixture
 
 QUICK = select([], "quick")
 
-executor = warm_executor_fixture("coach.cli.side_by_side")
+executor = warm_executor_fixture("coach.cli.executors")
 
 
 @pytest.mark.parametrize("name", QUICK)

@@ -4,8 +4,8 @@ import tempfile
 from argparse import Namespace
 
 from coach.cli import playing
-from coach.cli.parsing import Result
-from coach.cli.presets import chosen_preset, destination
+from coach.cli.parsing import CommandResult
+from coach.cli.preset_flags import chosen_preset, destination
 from coach.console.console import Console, number
 from coach.errors import InputError
 from coach.parameters import Preset
@@ -18,7 +18,7 @@ from coach.training.stopwatch import report
 PROFILE_SECONDS = 20
 
 
-def train(flags: Namespace) -> Result:
+def train(flags: Namespace) -> CommandResult:
     saved = None if flags.resume is None else SavedRun(flags.resume)
     preset = chosen_preset(flags, saved)
     if not saved and playing.wants_keyboard(preset):
@@ -30,7 +30,7 @@ def train(flags: Namespace) -> Result:
     return 0, run.summary | {"path": str(run.path)}
 
 
-def profile(flags: Namespace) -> Result:
+def profile(flags: Namespace) -> CommandResult:
     """Train without evaluating, and keep nothing."""
     preset = validate(chosen_preset(flags))
     if flags.steps is None and flags.seconds is None:
@@ -47,7 +47,7 @@ def profile(flags: Namespace) -> Result:
     return 0, summary
 
 
-def evaluate(flags: Namespace) -> Result:
+def evaluate(flags: Namespace) -> CommandResult:
     if flags.checkpoint_restore_dir is None:
         raise InputError("--evaluate needs the run: add -crd FOLDER.")
     saved = SavedRun(flags.checkpoint_restore_dir)

@@ -3,11 +3,11 @@
 import argparse
 from importlib import metadata
 
-from coach.cli import printing, testing
+from coach.cli import printing, regression_tests
+from coach.cli.executors import add_cluster_flag
 from coach.cli.parsing import Parser, number, refuse, whole_number
 from coach.cli.playing import refuse_play_flags
-from coach.cli.presets import add_accept_flag, add_change_flags
-from coach.cli.side_by_side import add_cluster_flag
+from coach.cli.preset_flags import add_accept_flag, add_change_flags
 from coach.cli.tools import find_tools
 from coach.errors import InputError
 
@@ -41,7 +41,7 @@ _REFUSED_WITH = {
 }
 _ONLY_WITH = {
     "checkpoint": "evaluate",
-    **dict.fromkeys(testing.FLAGS, "test"),
+    **dict.fromkeys(regression_tests.FLAGS, "test"),
     **dict.fromkeys(printing.FLAGS, "print_parameters"),
 }
 
@@ -103,7 +103,7 @@ def make_parser() -> Parser:
     add("-ns", "--no_summary", action="store_true", help="leave out the closing figures")
     _add_common_flags(output)
 
-    testing.add_flags(parser.add_argument_group("with --test"))
+    regression_tests.add_flags(parser.add_argument_group("with --test"))
     printing.add_flags(parser.add_argument_group("with --print_parameters"))
 
     add = parser.add_argument_group("keyboard play").add_argument

@@ -5,11 +5,11 @@ from argparse import Namespace
 from typing import Any
 
 from coach.catalog import find_preset, shipped_presets
-from coach.cli.parsing import Result
+from coach.cli.parsing import CommandResult
 from coach.parameters import Preset
 
 
-def list_presets(flags: Namespace) -> Result:
+def list_presets(flags: Namespace) -> CommandResult:
     entries = [_entry(name, find_preset(cls)) for name, cls in shipped_presets().items()]
     if not flags.json:
         rows = [(each["name"], ", ".join(each["proof"]), each["description"]) for each in entries]

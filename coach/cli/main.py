@@ -8,9 +8,9 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 
-from coach.cli import commands, listing, playing, printing, testing
+from coach.cli import commands, listing, playing, printing, regression_tests
 from coach.cli.flags import make_parser, parse
-from coach.cli.parsing import Result
+from coach.cli.parsing import CommandResult
 from coach.errors import CoachError, InputError
 
 FAILED, REFUSED, INTERRUPTED = 1, 2, 130
@@ -47,12 +47,12 @@ def _run(flags: Namespace) -> int:
     by_flag = {
         "list": listing.list_presets,
         "print_parameters": printing.print_parameters,
-        "test": testing.test,
+        "test": regression_tests.test,
         "evaluate": commands.evaluate,
         "profile": commands.profile,
         "play": playing.play,
     }
-    command: Callable[[Namespace], Result]
+    command: Callable[[Namespace], CommandResult]
     if flags.tool:
         command = flags.tool.run
     else:

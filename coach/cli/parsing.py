@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from coach.errors import InputError, did_you_mean
 
-Result = tuple[int, Any]
+CommandResult = tuple[int, Any]
 """An exit status, and the result for --json."""
 
 
@@ -52,7 +52,7 @@ class Tool:
 
     summary: str
     add_flags: Callable[[Parser], None]
-    run: Callable[[argparse.Namespace], Result]
+    run: Callable[[argparse.Namespace], CommandResult]
 
 
 def whole_number(text: str) -> int:

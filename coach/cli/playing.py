@@ -3,8 +3,8 @@
 from argparse import Namespace
 
 from coach import demonstrations
-from coach.cli.parsing import Result, refuse
-from coach.cli.presets import chosen_preset
+from coach.cli.parsing import CommandResult, refuse
+from coach.cli.preset_flags import chosen_preset
 from coach.cli.recording import refuse_idle_overrides, until_interrupted
 from coach.console.console import Console
 from coach.demonstrations.keyboard import is_played
@@ -40,7 +40,7 @@ def wants_keyboard(preset: Preset) -> bool:
     return whole and is_played(preset)
 
 
-def play(flags: Namespace) -> Result:
+def play(flags: Namespace) -> CommandResult:
     refuse(flags, _OF_TRAINING, "does not go with keyboard play")
     refuse_idle_overrides(flags, _OF_PLAY)
     preset, console = validate(chosen_preset(flags)), Console()

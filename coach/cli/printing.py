@@ -4,8 +4,8 @@ import json
 from argparse import Namespace, _ArgumentGroup
 from typing import Any
 
-from coach.cli.parsing import Result
-from coach.cli.presets import chosen_preset
+from coach.cli.parsing import CommandResult
+from coach.cli.preset_flags import chosen_preset
 from coach.parameters.origins import changed_fields, flat_values, origins
 from coach.parameters.preset import PARTS
 from coach.parameters.validation import validate
@@ -22,7 +22,7 @@ def add_flags(group: _ArgumentGroup) -> None:
     add("--origins", action="store_true", help="with the class or flag that set each")
 
 
-def print_parameters(flags: Namespace) -> Result:
+def print_parameters(flags: Namespace) -> CommandResult:
     preset = chosen_preset(flags)
     values = flat_values(validate(preset))
     if flags.changed:

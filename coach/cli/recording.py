@@ -4,8 +4,8 @@ from argparse import Namespace
 from collections.abc import Callable, Collection
 
 from coach import demonstrations
-from coach.cli.parsing import Result
-from coach.cli.presets import chosen_preset
+from coach.cli.parsing import CommandResult
+from coach.cli.preset_flags import chosen_preset
 from coach.errors import InputError
 from coach.parameters import Preset
 from coach.parameters.base import as_json
@@ -14,7 +14,9 @@ from coach.parameters.validation import validate
 from coach.training.interrupts import Interrupts
 
 
-def until_interrupted(run: Callable[[Callable[[], bool]], demonstrations.Recording]) -> Result:
+def until_interrupted(
+    run: Callable[[Callable[[], bool]], demonstrations.Recording],
+) -> CommandResult:
     with Interrupts() as interrupts:
         recording = run(lambda: interrupts.received)
     if interrupts.received:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coach.dashboard.signals import Points
+from coach.dashboard.run_metrics import Series
 from coach.env_spec import Array
 
 SLICES = 400
@@ -33,7 +33,7 @@ class Curve:
 
 
 def make_curves(
-    groups: Sequence[Sequence[Points]], smoothing: float, span: Span | None = None
+    groups: Sequence[Sequence[Series]], smoothing: float, span: Span | None = None
 ) -> tuple[Array, list[Curve | None]]:
     """A grid, and on it a curve for each group of runs; None for a group with nothing in `span`.
 
@@ -49,7 +49,7 @@ def make_curves(
     return grid, [_curve(group, grid, smoothing) if group else None for group in thinned]
 
 
-def _thin(xs: Array, ys: Array, edges: Array) -> Points | None:
+def _thin(xs: Array, ys: Array, edges: Array) -> Series | None:
     """The mean point of each slice, and the nearest point beyond each end."""
     if not xs.size or xs[0] > edges[-1] or xs[-1] < edges[0]:
         return None
@@ -81,7 +81,7 @@ def _nearest(xs: Array | Span, grid: Array) -> Array:
     return np.asarray(np.rint(np.interp(xs, grid, np.arange(len(grid)))), int)
 
 
-def _curve(runs: Sequence[Points], grid: Array, smoothing: float) -> Curve:
+def _curve(runs: Sequence[Series], grid: Array, smoothing: float) -> Curve:
     plain, smoothed, dots = [], [], set[int]()
     start, end = min(xs[0] for xs, _ in runs), max(xs[-1] for xs, _ in runs)
     slack = _SLACK * (end - start)

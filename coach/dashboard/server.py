@@ -17,8 +17,8 @@ from werkzeug.routing import Map, Rule
 from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 from werkzeug.utils import send_file
 
-from coach.dashboard.library import Library
-from coach.dashboard.signals import AXES
+from coach.dashboard.run_index import RunIndex
+from coach.dashboard.run_metrics import AXES
 from coach.errors import InputError
 from coach.visualization import trace
 
@@ -57,7 +57,7 @@ class Dashboard:
     """A WSGI application for the runs in `folder`, served at `host`."""
 
     def __init__(self, folder: Path, host: str) -> None:
-        self._library, self._lock = Library(folder), threading.Lock()
+        self._library, self._lock = RunIndex(folder), threading.Lock()
         self._is_local = _is_loopback(host)
         self._names = {"localhost", host.lower()}
         if not self._is_local:

@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 
 from coach.demonstrations import autopilot, layout
-from coach.demonstrations.metadata import Metadata
+from coach.demonstrations.metadata import DatasetMetadata
 from coach.demonstrations.progress import Say
 from coach.demonstrations.recorder import record
 from coach.errors import InputError, did_you_mean
@@ -33,7 +33,7 @@ def ensure_dataset(preset: Preset, say: Say) -> Path:
     if layout.is_vacant(folder):
         _record(preset, folder, say)
     level = encode(preset.env.level)
-    if (recorded := Metadata.read(folder).facts.get("level", level)) != level:
+    if (recorded := DatasetMetadata.read(folder).facts.get("level", level)) != level:
         say(f"The dataset {folder} was recorded in the level {recorded}, not in {level}.")
     return folder
 

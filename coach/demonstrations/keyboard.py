@@ -24,7 +24,7 @@ def is_played(preset: Preset) -> bool:
 
 def play(
     preset: PresetLike,
-    path: layout.PathLike | None = None,
+    path: layout.DatasetPath | None = None,
     *,
     episodes: int | None = None,
     steps: int | None = None,

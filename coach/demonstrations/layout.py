@@ -24,7 +24,7 @@ LIFE_LOST = "life_lost"
 
 _PICKLE_SUFFIXES = (".p", ".pkl", ".pickle")
 
-PathLike = str | os.PathLike[str]
+DatasetPath = str | os.PathLike[str]
 
 
 def episode_name(number: int) -> str:
@@ -45,7 +45,7 @@ def assemble(space: Any, leaf: Callable[[walking.Path], Any], path: walking.Path
     return leaf(path)
 
 
-def dataset_folder(name: PathLike) -> Path:
+def dataset_folder(name: DatasetPath) -> Path:
     """The folder that `name` means. Presets for Coach 0.9 name `folder.p`, which was a pickle."""
     if not os.fspath(name):
         raise InputError("The name of a dataset is empty. Give a folder, such as datasets/mine.")

@@ -33,7 +33,7 @@ def damaged(folder: Path, finding: str) -> InputError:
 
 
 @dataclass(frozen=True)
-class Metadata:
+class DatasetMetadata:
     data: Path
     """The folder that has the files."""
     observation_space: Space

@@ -45,7 +45,7 @@ class Player(ABC):
         """Also when `open` failed."""
 
 
-class Function(Player):
+class FunctionPlayer(Player):
     """A plain function from an observation to an action."""
 
     def __init__(self, choose: Callable[[Any], Any]) -> None:

@@ -9,8 +9,8 @@ from typing import Any, overload
 import numpy as np
 
 from coach.demonstrations import fit, layout
-from coach.demonstrations.metadata import Metadata, damaged, reading
-from coach.demonstrations.stored import StoredEpisode
+from coach.demonstrations.metadata import DatasetMetadata, damaged, reading
+from coach.demonstrations.stored_episode import StoredEpisode
 from coach.env_spec import MASK, MEASUREMENTS, Array, Arrays, Demonstration
 from coach.errors import InputError
 from coach.parameters import Preset
@@ -25,9 +25,9 @@ class Demonstrations(Sequence[Demonstration]):
     hold is checked as they are read. Either raises `InputError`.
     """
 
-    def __init__(self, path: layout.PathLike, preset: Preset, interface: Interface) -> None:
+    def __init__(self, path: layout.DatasetPath, preset: Preset, interface: Interface) -> None:
         self.path = layout.dataset_folder(path)
-        self._metadata = metadata = Metadata.read(self.path)
+        self._metadata = metadata = DatasetMetadata.read(self.path)
         unstacked = copy.deepcopy(preset.env)
         unstacked.observation_stack_size = 1
         self._observer = Observer(interface, unstacked, preset.rescaling_interpolation_type)

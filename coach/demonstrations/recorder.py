@@ -10,10 +10,10 @@ from typing import Any
 
 from coach.catalog import PresetLike, find_preset
 from coach.demonstrations import layout
-from coach.demonstrations.players import Function, Moment, Player
+from coach.demonstrations.players import FunctionPlayer, Moment, Player
 from coach.demonstrations.progress import Say, counted, progress
-from coach.demonstrations.rows import Rows
-from coach.demonstrations.writer import Writer, require_vacant
+from coach.demonstrations.row_encoder import RowEncoder
+from coach.demonstrations.writer import DatasetWriter, require_vacant
 from coach.errors import CoachError, InputError
 from coach.parameters.encoding import encode
 from coach.parameters.validation import validate
@@ -46,7 +46,7 @@ class Recording:
 
 def record(
     preset: PresetLike,
-    path: layout.PathLike,
+    path: layout.DatasetPath,
     player: Player | Callable[[Any], Any],
     *,
     episodes: int | None = None,
@@ -81,7 +81,7 @@ def record(
     )
     chosen, folder = validate(chosen), layout.dataset_folder(path)
     seed = chosen.seed or 0
-    player = player if isinstance(player, Player) else Function(player)
+    player = player if isinstance(player, Player) else FunctionPlayer(player)
     require_vacant(folder)
     simulator = find_simulator(chosen.env)
     facts = {"simulator": simulator.name, "level": encode(chosen.env.level), "seed": seed}
@@ -92,7 +92,7 @@ def record(
         with blaming_the_environment():
             group = SingleEnvs(simulator, range(1), stack)
         stack.enter_context(closing(player)).open(simulator, group.envs[0])
-        session = _Session(group, player, folder)
+        session = _Recorder(group, player, folder)
         writer = stack.enter_context(closing(session.writer))
         finished = False
         try:
@@ -114,11 +114,11 @@ def record(
     return recording
 
 
-class _Session:
+class _Recorder:
     def __init__(self, group: SingleEnvs, player: Player, folder: Path) -> None:
         self._group, self._player = group, player
-        self._rows = Rows(group.observation_space, group.action_space)
-        self.writer = Writer(folder, group.observation_space, group.action_space)
+        self._rows = RowEncoder(group.observation_space, group.action_space)
+        self.writer = DatasetWriter(folder, group.observation_space, group.action_space)
         self.returns: list[float] = []
 
     def play(self, seed: int, episodes: int | None, episode_steps: int | None) -> Iterator[int]:

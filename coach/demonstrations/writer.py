@@ -62,7 +62,7 @@ class _Column:
         self._written, self._waiting = length, []
 
 
-class Writer:
+class DatasetWriter:
     """Call `begin`, `add` and `end` for each episode, then `publish`; and always `close`."""
 
     def __init__(self, folder: Path, observations: Space, actions: Space) -> None:

@@ -9,7 +9,7 @@ _WIDTH = 100
 
 
 @dataclass(frozen=True)
-class Finding:
+class Fault:
     """A fault."""
 
     kind: str
@@ -28,11 +28,11 @@ class Note:
     text: str
 
 
-Remark = Finding | Note
+Remark = Fault | Note
 
 
-def endless_episode(steps: int) -> Finding:
-    return Finding(
+def endless_episode(steps: int) -> Fault:
+    return Fault(
         "endless-episode",
         f"An episode had not ended after {steps:,} steps. No return is logged for it, and an agent "
         "that learns from whole episodes waits for ever.",
@@ -43,10 +43,10 @@ def endless_episode(steps: int) -> Finding:
 
 
 @dataclass
-class Report:
+class Diagnosis:
     subject: str
     notes: list[str] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[Fault] = field(default_factory=list)
 
     def add(self, *remarks: Remark) -> None:
         for remark in remarks:

@@ -12,7 +12,7 @@ from typing import Any
 import cloudpickle
 import gymnasium
 
-from coach.doctor.trial import Plan, Trial, run_trial
+from coach.doctor.random_play import PlayConfig, PlayResult, play_randomly
 from coach.errors import InputError
 from coach.parameters.imports import FILE_MODULE_PREFIX
 from coach.workers.transports import SECONDS_TO_CLOSE, SECONDS_TO_START
@@ -20,7 +20,7 @@ from coach.workers.transports import SECONDS_TO_CLOSE, SECONDS_TO_START
 _SECONDS_BETWEEN_LOOKS = 0.1
 
 
-def run_apart(plan: Plan, timeout: float) -> Trial:
+def run_apart(plan: PlayConfig, timeout: float) -> PlayResult:
     """`timeout` is the seconds that one step or reset may take."""
     for name, module in list(sys.modules.items()):
         if name.startswith(FILE_MODULE_PREFIX):
@@ -30,7 +30,7 @@ def run_apart(plan: Plan, timeout: float) -> Trial:
     try:
         message = cloudpickle.dumps((plan, spec))
     except Exception:  # a run with one worker needs no copy either
-        return run_trial(plan)
+        return play_randomly(plan)
 
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe(duplex=False)
@@ -40,11 +40,11 @@ def run_apart(plan: Plan, timeout: float) -> Trial:
     theirs.close()
     try:
         if not _answers(ours, process, pulse, timeout):
-            return Trial(
+            return PlayResult(
                 failure=f"It hung after {pulse[1]:,} steps: there was no answer within "
                 f"worker_timeout_sec ({timeout:g})."
             )
-        answer: Trial | InputError = ours.recv() if ours.poll() else _death(process, pulse[1])
+        answer: PlayResult | InputError = ours.recv() if ours.poll() else _death(process, pulse[1])
     except EOFError:
         answer = _death(process, pulse[1])
     finally:
@@ -69,11 +69,11 @@ def _answers(connection: Connection, process: Any, pulse: Any, timeout: float) -
     return True
 
 
-def _death(process: Any, steps: int) -> Trial:
+def _death(process: Any, steps: int) -> PlayResult:
     process.join(1)
     status = process.exitcode or 0
     cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-    return Trial(failure=f"Its process died after {steps:,} steps ({cause}).")
+    return PlayResult(failure=f"Its process died after {steps:,} steps ({cause}).")
 
 
 def _serve(message: bytes, connection: Connection, pulse: Any) -> None:
@@ -88,7 +88,7 @@ def _serve(message: bytes, connection: Connection, pulse: Any) -> None:
     if spec:
         gymnasium.registry.setdefault(spec.id, spec)
     try:
-        answer: Trial | InputError = run_trial(plan, beat)
+        answer: PlayResult | InputError = play_randomly(plan, beat)
     except InputError as error:
         answer = error
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # it would cut into the exit handlers

@@ -1,5 +1,5 @@
 """A person at the keyboard, in place of an agent. No TensorFlow."""
 
-from coach.human.agent import HumanAgent
+from coach.human.human_agent import HumanAgent
 
 __all__ = ["HumanAgent"]

@@ -76,7 +76,7 @@ def check_seeds(count: int) -> int:
 
 
 @dataclass(eq=False)
-class Check(RunJob):
+class RegressionJob(RunJob):
     """One seed of one preset's test."""
 
     command: str | None = None
@@ -121,13 +121,13 @@ class Check(RunJob):
                 folder.rmdir()
 
 
-def checks(
+def make_jobs(
     tests: dict[str, Preset],
     seeds: int,
     watcher: Watcher,
     destination: Destination | None = None,
     command: Callable[[str, int], str | None] = lambda name, seed: None,
-) -> list[Check]:
+) -> list[RegressionJob]:
     """A check for each seed of each test. Without a `destination`, only failures keep folders.
 
     Args:
@@ -140,7 +140,7 @@ def checks(
         raise InputError("-ep names one run folder, so choose one test with -p, or use -e.")
     classes = [type(test).__name__ for test in tests.values()]
     made = [
-        Check(
+        RegressionJob(
             title if classes.count(title) == 1 else name,
             seeded,
             destination or Destination.named(f"tests/{title}"),

@@ -8,9 +8,9 @@ from typing import Any
 
 from coach.console.console import number
 from coach.errors import InputError
-from coach.studies import statistics
-from coach.studies.finished import Finished
-from coach.studies.statistics import SIGNIFICANCE, Estimate
+from coach.studies import significance
+from coach.studies.finished_runs import FinishedRun
+from coach.studies.significance import SIGNIFICANCE, Estimate
 
 FORMAT_VERSION = 1
 _MOST_DIFFERENCES = 8
@@ -26,9 +26,9 @@ _UNEVEN_STEPS = 1.1
 
 
 @dataclass(frozen=True)
-class Group:
+class RunGroup:
     name: str
-    runs: Sequence[Finished]
+    runs: Sequence[FinishedRun]
     scores: list[float]
     score: Estimate
 
@@ -36,7 +36,7 @@ class Group:
 class Comparison:
     """Each run scores its final evaluation; or if one has none, its last training episodes."""
 
-    def __init__(self, groups: dict[str, Sequence[Finished]]) -> None:
+    def __init__(self, groups: dict[str, Sequence[FinishedRun]]) -> None:
         """`groups` has the runs of two names."""
         runs = [run for each in groups.values() for run in each]
         is_evaluated = all(run.evaluation_return is not None for run in runs)
@@ -48,20 +48,20 @@ class Comparison:
                     "final evaluation, and it finished no training episode."
                 )
         self.a, self.b = (self._group(*each) for each in groups.items())
-        self.probability = statistics.probability_of_improvement(self.b.scores, self.a.scores)
+        self.probability = significance.probability_of_improvement(self.b.scores, self.a.scores)
         """That a run of B beats a run of A."""
-        self.p_value = statistics.p_value(self.a.scores, self.b.scores)
+        self.p_value = significance.p_value(self.a.scores, self.b.scores)
         self.leader, self.other = (self.b, self.a) if self.probability > 0.5 else (self.a, self.b)
         self.better = self.leader if self.p_value <= SIGNIFICANCE else None
 
-    def _group(self, name: str, runs: Sequence[Finished]) -> Group:
+    def _group(self, name: str, runs: Sequence[FinishedRun]) -> RunGroup:
         scores = [getattr(run, self.metric) for run in runs]
-        return Group(name, runs, scores, statistics.estimate(scores))
+        return RunGroup(name, runs, scores, significance.estimate(scores))
 
     def verdict(self) -> str:
         if self.better:
             return f"{self.better.name} is better (p = {self.p_value:.2g})."
-        if not statistics.can_ever_tell(len(self.a.runs), len(self.b.runs)):
+        if not significance.can_ever_tell(len(self.a.runs), len(self.b.runs)):
             return "The data cannot tell which is better: that takes 4 or more runs of each."
         if len({*self.a.scores, *self.b.scores}) == 1:
             return "The data cannot tell which is better: all runs score the same. Try fewer steps."
@@ -88,7 +88,7 @@ class Comparison:
 
     def __str__(self) -> str:
         width = max(len(self.a.name), len(self.b.name))
-        heading = f"{'':{width}}  Runs  Interquartile mean  {statistics.CONFIDENCE:.0%} interval"
+        heading = f"{'':{width}}  Runs  Interquartile mean  {significance.CONFIDENCE:.0%} interval"
         rows = [
             f"{each.name:{width}}  {len(each.runs):4}  {number(each.score.value):>18}  "
             + (f"{number(each.score.low)} to {number(each.score.high)}" if each.runs[1:] else "-")
@@ -140,7 +140,7 @@ class Comparison:
         }
 
 
-def _settings(run: Finished) -> dict[str, Any]:
+def _settings(run: FinishedRun) -> dict[str, Any]:
     return {
         name: value
         for name, value in run.settings.items()
@@ -148,7 +148,7 @@ def _settings(run: Finished) -> dict[str, Any]:
     }
 
 
-def _common_settings(runs: Sequence[Finished]) -> dict[str, Any]:
+def _common_settings(runs: Sequence[FinishedRun]) -> dict[str, Any]:
     return {
         name: value
         for name, value in _settings(runs[0]).items()

@@ -20,7 +20,7 @@ _DIGITS = 4
 
 
 @dataclass(frozen=True)
-class Interval:
+class IntervalRange:
     low: float
     high: float
     is_log: bool
@@ -40,7 +40,7 @@ class Interval:
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChoiceRange:
     options: tuple[str, ...]
     """Each as `-cp` takes it."""
 
@@ -48,7 +48,7 @@ class Choice:
         return str(trial.suggest_categorical(field, self.options))
 
 
-Ranges = Mapping[str, Interval | Choice]
+Ranges = Mapping[str, IntervalRange | ChoiceRange]
 
 
 def with_values(preset: Preset, values: Mapping[str, str]) -> Preset:
@@ -61,14 +61,14 @@ def with_values(preset: Preset, values: Mapping[str, str]) -> Preset:
 
 def parse_ranges(texts: list[str], preset: Preset) -> Ranges:
     """Refuses a range that holds a value which its field never takes."""
-    ranges: dict[str, Interval | Choice] = {}
+    ranges: dict[str, IntervalRange | ChoiceRange] = {}
     try:
         for field, kind, options in (each for text in texts for each in _calls(text)):
             if field in ranges or field == "seed":
                 raise InputError(f"--search cannot take {field}{' twice' * (field in ranges)}.")
             values = [_value(preset, field, option) for option in options]
             if kind == "choice":
-                ranges[field] = Choice(tuple(dict.fromkeys(options)))
+                ranges[field] = ChoiceRange(tuple(dict.fromkeys(options)))
             else:
                 ranges[field] = _interval(preset, field, kind, values)
     except InputError as error:
@@ -107,7 +107,7 @@ def _value(preset: Preset, field: str, text: str) -> Any:
         raise InputError(f"--search lets {field} be {text}, but it must be {kind}.") from None
 
 
-def _interval(preset: Preset, field: str, kind: str, ends: list[Any]) -> Interval:
+def _interval(preset: Preset, field: str, kind: str, ends: list[Any]) -> IntervalRange:
     if len(ends) != 2 or any(type(end) not in (int, float) for end in ends) or ends[0] >= ends[1]:
         raise InputError(f"--search: {kind}() of {field} takes a number and then a larger one.")
     if kind == "log" and ends[0] <= 0:
@@ -117,7 +117,7 @@ def _interval(preset: Preset, field: str, kind: str, ends: list[Any]) -> Interva
         is_whole = all(type(each) is int for each in (*ends, vars(group)[name]))
     else:
         is_whole = type(conform(float(ends[0]), hint)) is int
-    return Interval(ends[0], ends[1], kind == "log", is_whole)
+    return IntervalRange(ends[0], ends[1], kind == "log", is_whole)
 
 
 def _locate(preset: Preset, field: str) -> tuple[Any, str]:

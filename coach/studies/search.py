@@ -29,7 +29,7 @@ _STEPS_BETWEEN_TIMED_EVALUATIONS = 10_000
 
 
 @dataclass(eq=False)
-class Trial(RunJob):
+class TrialJob(RunJob):
     study: Any = None
     trial: Any = None
     values: dict[str, str] = field(default_factory=dict)
@@ -90,7 +90,7 @@ class Search:
         """Not those that an interrupt cut short, which are tried again."""
         return self._study.get_trials(False, [TrialState.COMPLETE, TrialState.PRUNED])
 
-    def trials(self, total: int, watcher: Watcher) -> Iterator[Trial]:
+    def trials(self, total: int, watcher: Watcher) -> Iterator[TrialJob]:
         """As many as bring the search to `total`. Each is chosen only when it is drawn."""
         for _ in range(total - len(self.ended())):
             ended = self.ended()
@@ -107,7 +107,9 @@ class Search:
                 watcher.say(f"Trial {trial.number} is refused: {error}")
             else:
                 place = Destination.at(self._place(trial.number))
-                yield Trial(str(trial.number), preset, place, watcher, self._study, trial, values)
+                yield TrialJob(
+                    str(trial.number), preset, place, watcher, self._study, trial, values
+                )
 
     def _place(self, number: int) -> Path:
         return self._folder / "trials" / str(number)

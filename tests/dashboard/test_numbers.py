@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from coach.dashboard.curves import SLICES, make_curves, smooth
-from coach.dashboard.signals import Signals
+from coach.dashboard.run_metrics import RunMetrics
 from coach.runs.log_readers import CsvLog, JsonLog
 from tests.dashboard.helpers import HEADER, append, episode_lines
 
@@ -87,7 +87,7 @@ def test_without_time_a_long_log_is_sampled_evenly_and_later_read_whole(tmp_path
 
 
 def test_each_log_borrows_the_axes_that_it_lacks():
-    signals = Signals(
+    signals = RunMetrics(
         table(episode=[1, 2], env_steps=[100, 200], seconds=[1, 5], **{"return": [7, np.nan]}),
         table(env_steps=[150], updates=[3], episodes=[5], **{"return": [9]}),
         table(env_steps=[50, 400], updates=[1, 8], loss=[0.5, 0.25], never=[np.nan, np.nan]),
@@ -107,7 +107,7 @@ def test_each_log_borrows_the_axes_that_it_lacks():
 
 def test_a_run_that_only_learns_from_a_dataset_counts_updates_as_its_steps():
     learning = table(env_steps=[0, 0], updates=[50, 100], loss=[2, 1])
-    signals = Signals({}, {}, learning, table(env_steps=[0], updates=[100], seconds=[8]))
+    signals = RunMetrics({}, {}, learning, table(env_steps=[0], updates=[100], seconds=[8]))
     assert signals.points("loss", "steps")[0].tolist() == [50, 100]
     assert signals.points("loss", "time")[0].tolist() == [4, 8]
 

@@ -13,10 +13,10 @@ from pathlib import Path
 import pytest
 from werkzeug.test import Client
 
-from coach.dashboard import library
-from coach.dashboard.library import Library
-from coach.dashboard.runs import key_of
+from coach.dashboard import run_index
+from coach.dashboard.run_index import RunIndex
 from coach.dashboard.server import Dashboard
+from coach.dashboard.watched_run import key_of
 from coach.runs.files import locked
 from tests.dashboard.helpers import append, episode_lines, write_run
 
@@ -35,7 +35,7 @@ def fetch(port, path, body=None, **headers):
 
 
 def runs(root):
-    groups = Library(root).overview()["groups"]
+    groups = RunIndex(root).overview()["groups"]
     return {run["name"]: run for group in groups for run in group["runs"]}
 
 
@@ -54,7 +54,7 @@ def test_runs_that_differ_only_in_seed_and_display_make_a_group(root):
     (root / "model/config.json").write_text('{"layers": 12}')
     assert [
         (group["name"], group["detail"], [run["name"] for run in group["runs"]])
-        for group in Library(root).overview()["groups"]
+        for group in RunIndex(root).overview()["groups"]
     ] == [
         ("Pole", "learning_rate=1", ["a/seed_2", "a/seed_10"]),
         ("Pole", "learning_rate=0.5", ["b"]),
@@ -106,7 +106,7 @@ def test_any_file_of_a_run_may_be_damaged(root, content):
     assert [name for name, run in found.items() if run["problem"]] == ["config.json"]
     groups = [[run["key"]] for run in found.values()]
     for axis in ("steps", "time"):
-        answer = Library(root).charts(groups, ["return", "loss"], axis, 0.1, None, 1)
+        answer = RunIndex(root).charts(groups, ["return", "loss"], axis, 0.1, None, 1)
         assert sum(map(bool, answer["charts"]["return"]["curves"])) == len(names)
         json.dumps([answer, found], allow_nan=False)
 
@@ -114,9 +114,9 @@ def test_any_file_of_a_run_may_be_damaged(root, content):
 def test_a_run_of_a_newer_coach_says_so_and_the_search_has_a_limit(root, monkeypatch):
     (write_run(root / "a") / "config.json").write_text('{"format_version": 99}')
     write_run(root / "b")
-    monkeypatch.setattr(library, "MAX_RUNS", 1)
+    monkeypatch.setattr(run_index, "MAX_RUNS", 1)
     assert "newer Coach" in runs(root)["a"]["problem"] and list(runs(root)) == ["a"]
-    assert "limit of 1 runs" in Library(root).overview()["note"]
+    assert "limit of 1 runs" in RunIndex(root).overview()["note"]
 
 
 def test_nothing_outside_the_folder_is_served(root, server):

@@ -9,7 +9,7 @@ from gymnasium import spaces
 from pygame import K_1, K_DOWN, K_LEFT, K_RIGHT, K_SPACE, K_UP, K_a, K_d, K_e, K_q, K_w, K_x
 
 from coach import Atari, Doom, InputError, Procgen
-from coach.human.keys import KeyMap
+from coach.human.key_map import KeyMap
 from coach.workers.env_groups import find_simulator
 from tests.toys import Doors, Spaces
 

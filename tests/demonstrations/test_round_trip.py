@@ -115,7 +115,7 @@ def test_minari_reads_every_pixel(in_tmp, monkeypatch):
 
 def test_a_long_episode_crosses_the_buffers(in_tmp, monkeypatch):
     monkeypatch.setattr("coach.demonstrations.writer._BUFFER_BYTES", 12)
-    monkeypatch.setattr("coach.demonstrations.stored._BLOCK_BYTES", 12)
+    monkeypatch.setattr("coach.demonstrations.stored_episode._BLOCK_BYTES", 12)
     preset = small_preset(Counter, env__arguments={"length": 11, "terminates": True})
     record(preset, "set", lambda observation: int(observation[0] % 2), episodes=1)
     (episode,) = read("set", preset)

@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 import coach
 from coach import resources
 from coach.catalog import find_preset
-from coach.doctor import trial
-from coach.doctor.presets import examine_preset
-from coach.doctor.readings import Reading
+from coach.doctor import random_play
+from coach.doctor.observation_stats import ObservationStats
+from coach.doctor.preset_checks import examine_preset
 from coach.parameters.origins import flat_values
 from tests.doctor.patients import Camera, Dice, Patient
 from tests.toys import Doors, small_preset
@@ -36,7 +36,7 @@ def driver(tmp_path, monkeypatch):
 
 def examine(preset, steps=1000):
     """In this process, which is quicker."""
-    return examine_preset(preset, steps, lambda plan, _: trial.run_trial(plan))
+    return examine_preset(preset, steps, lambda plan, _: random_play.play_randomly(plan))
 
 
 def patient(fault=None, level=Patient, agent=coach.ActorCritic, **fields):
@@ -145,7 +145,7 @@ def test_what_may_be_right_is_only_noted(fault, note):
 
 
 def test_a_slow_episode_is_not_waited_for_nor_called_endless(monkeypatch):
-    monkeypatch.setattr(trial, "SECONDS_TO_WAIT_FOR_AN_END", -1)
+    monkeypatch.setattr(random_play, "SECONDS_TO_WAIT_FOR_AN_END", -1)
     report = examine(patient("endless"))
     assert report.findings == []
     assert "give --steps 3000" in " ".join(report.notes)
@@ -178,7 +178,7 @@ def test_returns_beyond_the_atoms():
 @given(st.lists(st.lists(st.floats(width=32), min_size=2, max_size=2), min_size=1, max_size=5))
 def test_a_reading_objects_where_gymnasium_does_and_to_infinity(observations):
     space = spaces.Box(0, np.float32([np.inf, 0]))
-    reading, arrays = Reading((), space), np.float32(observations)
+    reading, arrays = ObservationStats((), space), np.float32(observations)
     for step, observation in enumerate(arrays):
         reading.take(observation, step)
     wrong = sum(each not in space or np.isinf(each).any() for each in arrays)
@@ -206,12 +206,14 @@ def test_a_replay_that_the_budget_cannot_fill_is_no_fault():
     assert examine(patient(None, Camera, coach.DQN, **fields)).findings == []
 
 
-@pytest.mark.skipif(not trial.resident_bytes(), reason="the system does not tell memory's use")
+@pytest.mark.skipif(
+    not random_play.resident_bytes(), reason="the system does not tell memory's use"
+)
 @pytest.mark.parametrize(
     ("fault", "workers", "field"), [(None, 1000, "num_threads"), ("leak", 1, "env.level")]
 )
 def test_workers_and_leaks_are_weighed(monkeypatch, fault, workers, field):
-    monkeypatch.setattr(resources, "total_memory", lambda: trial.resident_bytes() + 8e9)
+    monkeypatch.setattr(resources, "total_memory", lambda: random_play.resident_bytes() + 8e9)
     preset = patient(fault, num_threads=workers)
     finding = the_finding(examine_preset(preset), preset)
     assert (finding.kind, finding.field) == ("memory", field)

@@ -8,8 +8,8 @@ import pytest
 
 import coach
 from coach.catalog import find_preset
-from coach.doctor.course import has_risen
-from coach.doctor.runs import examine_run
+from coach.doctor.run_checks import examine_run
+from coach.doctor.run_history import has_risen
 from coach.parameters.origins import flat_values
 from coach.parameters.overrides import apply_overrides
 from tests.doctor.patients import FullThrottle, Patient, Push

@@ -20,7 +20,7 @@ from coach.runs.folder import Destination
 from tests.toys import Aim, Lottery, small_preset
 from tests.warm import warm_executor_fixture
 
-executor = warm_executor_fixture("coach.cli.side_by_side")
+executor = warm_executor_fixture("coach.cli.executors")
 
 MINE = """\
 import ctypes

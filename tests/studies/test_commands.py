@@ -15,12 +15,12 @@ from coach.jobs import Outcome
 from coach.jobs.runs import Status, Watcher
 from coach.locks import exclusively
 from coach.studies import search
-from coach.studies.curves import learning_curve
-from coach.studies.finished import Finished
-from coach.studies.ranges import Choice, Interval, parse_ranges
+from coach.studies.finished_runs import FinishedRun
+from coach.studies.plots import learning_curve
+from coach.studies.ranges import ChoiceRange, IntervalRange, parse_ranges
 from tests.warm import warm_executor_fixture
 
-executor = warm_executor_fixture("coach.cli.side_by_side")
+executor = warm_executor_fixture("coach.cli.executors")
 
 # Nothing is learned: an episode pays its length, which is what the tests vary.
 MINE = """\
@@ -114,7 +114,7 @@ def test_what_would_mislead_is_left_out_or_pointed_out(cli):
 
 def test_a_learning_curve_has_the_mean_of_each_part():
     write_runs("a", [1])
-    curve = learning_curve(Finished.read(Path("a/seed_0")), steps=125, points=5)
+    curve = learning_curve(FinishedRun.read(Path("a/seed_0")), steps=125, points=5)
     np.testing.assert_array_equal(curve, [2, 5, 8, 8, np.nan])
 
 
@@ -176,18 +176,18 @@ def test_a_range_follows_its_fields_kind():
     text = """batch_size=log(16, 1e3); clip_gradients=uniform(1, 5); width=uniform(1, 4)
         agent.middleware_type=choice(MiddlewareTypes.LSTM, fc); agent.head_layers=choice([], [8])"""
     assert parse_ranges([text], find_preset("mine.py")) == {
-        "batch_size": Interval(16, 1000, is_log=True, is_whole=True),
-        "clip_gradients": Interval(1, 5, is_log=False, is_whole=False),
-        "width": Interval(1, 4, is_log=False, is_whole=True),
-        "agent.middleware_type": Choice(("MiddlewareTypes.LSTM", "fc")),
-        "agent.head_layers": Choice(("[]", "[8]")),
+        "batch_size": IntervalRange(16, 1000, is_log=True, is_whole=True),
+        "clip_gradients": IntervalRange(1, 5, is_log=False, is_whole=False),
+        "width": IntervalRange(1, 4, is_log=False, is_whole=True),
+        "agent.middleware_type": ChoiceRange(("MiddlewareTypes.LSTM", "fc")),
+        "agent.head_layers": ChoiceRange(("[]", "[8]")),
     }
 
 
 def test_a_value_keeps_the_digits_that_its_range_needs():
     trial = optuna.trial.FixedTrial({"a": 0.000123456, "b": 0.99912345})
-    assert Interval(1e-5, 1e-2, is_log=True, is_whole=False).suggest(trial, "a") == "0.0001235"
-    assert Interval(0.999, 1, is_log=False, is_whole=False).suggest(trial, "b") == "0.999123"
+    assert IntervalRange(1e-5, 1e-2, is_log=True, is_whole=False).suggest(trial, "a") == "0.0001235"
+    assert IntervalRange(0.999, 1, is_log=False, is_whole=False).suggest(trial, "b") == "0.999123"
 
 
 def new_search(text):

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from coach.studies import statistics
-from coach.studies.statistics import Estimate, estimate, p_value, probability_of_improvement
+from coach.studies import significance
+from coach.studies.significance import Estimate, estimate, p_value, probability_of_improvement
 
 scores = st.lists(st.integers(-5, 5).map(float), min_size=1, max_size=6)
 
@@ -53,7 +53,7 @@ def test_the_p_value(a, b, expected):
 @pytest.mark.parametrize(("a", "b"), [(3, 3), (3, 4), (3, 5), (4, 4), (2, 7), (2, 8), (1, 50)])
 def test_how_many_runs_can_tell(a, b):
     apart = p_value(list(range(a)), list(range(a, a + b)))
-    assert statistics.can_ever_tell(a, b) == (apart <= statistics.SIGNIFICANCE)
+    assert significance.can_ever_tell(a, b) == (apart <= significance.SIGNIFICANCE)
 
 
 @settings(max_examples=30)
@@ -69,7 +69,7 @@ def test_the_order_of_sides_and_of_runs_does_not_matter(a, b):
 @pytest.mark.parametrize("runs", [5, 10])
 @pytest.mark.parametrize("truth", [stats.norm(), stats.expon()], ids=["normal", "skewed"])
 def test_the_interval_covers_the_truth(runs, truth, monkeypatch):
-    monkeypatch.setattr(statistics, "RESAMPLES", 999)
+    monkeypatch.setattr(significance, "RESAMPLES", 999)
     true_mean = truth.ppf(np.linspace(0.25, 0.75, 10_001)).mean()
     found = map(estimate, truth.rvs((400, runs), random_state=0))
     coverage = np.mean([each.low <= true_mean <= each.high for each in found])
@@ -79,7 +79,7 @@ def test_the_interval_covers_the_truth(runs, truth, monkeypatch):
 def test_equal_presets_are_seldom_told_apart_and_distant_ones_mostly():
     def share_told(distance):
         samples = np.random.default_rng(0).normal(size=(200, 2, 5))
-        return np.mean([p_value(a, b + distance) <= statistics.SIGNIFICANCE for a, b in samples])
+        return np.mean([p_value(a, b + distance) <= significance.SIGNIFICANCE for a, b in samples])
 
     assert share_told(0) <= 0.05
     assert share_told(3) >= 0.9

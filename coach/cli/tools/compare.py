@@ -4,10 +4,10 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
-from coach.cli import studies
-from coach.cli.parsing import Parser, Result, Tool, refuse, whole_number
-from coach.cli.presets import destination, named_preset, with_flags
-from coach.cli.side_by_side import open_executor
+from coach.cli import study_commands
+from coach.cli.executors import open_executor
+from coach.cli.parsing import CommandResult, Parser, Tool, refuse, whole_number
+from coach.cli.preset_flags import destination, named_preset, with_flags
 from coach.console.console import Console
 from coach.errors import InputError
 from coach.jobs.runs import Watcher, prepare
@@ -15,8 +15,8 @@ from coach.parameters import Preset
 from coach.parameters.overrides import apply_overrides
 from coach.regression.suite import check_seeds
 from coach.runs.folder import Destination
-from coach.studies.finished import Finished, finished_runs
-from coach.studies.seeds import new_folder, with_budget
+from coach.studies.finished_runs import FinishedRun, finished_runs
+from coach.studies.seed_jobs import new_folder, with_budget
 
 
 def _add_flags(parser: Parser) -> None:
@@ -26,22 +26,22 @@ def _add_flags(parser: Parser) -> None:
     add("a", metavar="A", help="a preset to train, or a folder with finished runs")
     add("b", metavar="B", help="the same")
     add("--seeds", type=whole_number, metavar="N",
-        help=f"runs of each preset (default: {studies.DEFAULT_SEEDS})")
+        help=f"runs of each preset (default: {study_commands.DEFAULT_SEEDS})")
     add("-cpa", action="append", metavar="TEXT", help="as -cp, but for A alone")
     add("-cpb", action="append", metavar="TEXT", help="as -cp, but for B alone")
     # fmt: on
-    studies.add_training_flags(parser)
+    study_commands.add_training_flags(parser)
 
 
-def compare(flags: Namespace) -> Result:
+def compare(flags: Namespace) -> CommandResult:
     watcher = Watcher()
     sides = {side: _side(side, flags, watcher) for side in "ab"}
     names = _names(flags, sides)
     presets = {side: each for side, each in sides.items() if isinstance(each, Preset)}
     if not presets:
-        unused = [*studies.TRAINING_FLAGS, "seeds", "cores", "cluster"]
+        unused = [*study_commands.TRAINING_FLAGS, "seeds", "cores", "cluster"]
         refuse(flags, unused, "does not go with two folders")
-    count = check_seeds(studies.DEFAULT_SEEDS if flags.seeds is None else flags.seeds)
+    count = check_seeds(study_commands.DEFAULT_SEEDS if flags.seeds is None else flags.seeds)
     first = next((each.seed for each in presets.values() if each.seed is not None), 0)
 
     with open_executor(flags) as executor:
@@ -52,16 +52,16 @@ def compare(flags: Namespace) -> Result:
         if presets:
             places = {names[side]: (each, folder / side) for side, each in presets.items()}
             seeds = range(first, first + count)
-            trained, failed = studies.train_on_seeds(places, seeds, executor, flags)
+            trained, failed = study_commands.train_on_seeds(places, seeds, executor, flags)
             runs |= trained
 
     from coach.studies.comparison import Comparison
 
     comparison = Comparison({name: runs[name] for name in names.values()})
-    return int(bool(failed)), studies.report(comparison, failed, folder)
+    return int(bool(failed)), study_commands.report(comparison, failed, folder)
 
 
-def _side(side: str, flags: Namespace, watcher: Watcher) -> Preset | list[Finished]:
+def _side(side: str, flags: Namespace, watcher: Watcher) -> Preset | list[FinishedRun]:
     given, own_overrides = getattr(flags, side), getattr(flags, f"cp{side}")
     if not given:
         raise InputError(f"{side.upper()} is empty. Name a preset, or a folder with runs.")
@@ -77,7 +77,7 @@ def _side(side: str, flags: Namespace, watcher: Watcher) -> Preset | list[Finish
     return with_budget(preset, watcher)
 
 
-def _names(flags: Namespace, sides: dict[str, Preset | list[Finished]]) -> dict[str, str]:
+def _names(flags: Namespace, sides: dict[str, Preset | list[FinishedRun]]) -> dict[str, str]:
     """The presets' names, or failing that the folders', or failing that the letters."""
     for by_folder in (False, True):
         names = {
@@ -89,7 +89,7 @@ def _names(flags: Namespace, sides: dict[str, Preset | list[Finished]]) -> dict[
     return {side: side.upper() for side in sides}
 
 
-def _name(side: Preset | list[Finished], folder: str | None) -> str:
+def _name(side: Preset | list[FinishedRun], folder: str | None) -> str:
     return type(side).__name__ if isinstance(side, Preset) else folder or side[0].preset
 
 

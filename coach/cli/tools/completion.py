@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from coach.cli.parsing import Parser, Result, Tool
+from coach.cli.parsing import CommandResult, Parser, Tool
 
 _SETUP = """\
 setup:
@@ -19,7 +19,7 @@ def _add_flags(parser: Parser) -> None:
     )
 
 
-def completion(flags: Namespace) -> Result:
+def completion(flags: Namespace) -> CommandResult:
     from argcomplete.shell_integration import shellcode
 
     print(script := shellcode(["coach"], shell=flags.shell))

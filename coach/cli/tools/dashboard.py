@@ -6,7 +6,7 @@ import socket
 from argparse import Namespace
 from pathlib import Path
 
-from coach.cli.parsing import Parser, Result, Tool, whole_number
+from coach.cli.parsing import CommandResult, Parser, Tool, whole_number
 from coach.console.console import Console
 from coach.errors import InputError
 
@@ -25,7 +25,7 @@ def _add_flags(parser: Parser) -> None:
     # fmt: on
 
 
-def dashboard(flags: Namespace) -> Result:
+def dashboard(flags: Namespace) -> CommandResult:
     from coach.dashboard.server import open_server
 
     if "" in (flags.folder, flags.host):  # as from a shell variable that is not set

@@ -5,8 +5,8 @@ from argparse import Namespace
 from pathlib import Path
 
 from coach.catalog import shipped_presets
-from coach.cli.parsing import Parser, Result, Tool, refuse, whole_number
-from coach.cli.presets import add_accept_flag, add_change_flags, chosen_preset
+from coach.cli.parsing import CommandResult, Parser, Tool, refuse, whole_number
+from coach.cli.preset_flags import add_accept_flag, add_change_flags, chosen_preset
 from coach.errors import InputError
 
 _OF_A_PRESET = ("level", "custom_parameter", "num_workers", "seed", "steps", "accept_unsupported")
@@ -28,9 +28,9 @@ def _add_flags(parser: Parser) -> None:
     # fmt: on
 
 
-def doctor(flags: Namespace) -> Result:
-    from coach.doctor.presets import LEAST_STEPS, examine_preset
-    from coach.doctor.runs import examine_run
+def doctor(flags: Namespace) -> CommandResult:
+    from coach.doctor.preset_checks import LEAST_STEPS, examine_preset
+    from coach.doctor.run_checks import examine_run
 
     if len(flags.preset or []) + (flags.run is not None) != 1:
         raise InputError("Say what to examine: one preset with -p, or one run folder.")

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from dataclasses import asdict
 
-from coach.cli.parsing import Parser, Result, Tool
+from coach.cli.parsing import CommandResult, Parser, Tool
 from coach.export import Export, export_policy
 from coach.export.signature import MASK, NEXT_STATE, NOISE, SCORES, STATE
 
@@ -31,7 +31,7 @@ def _add_flags(parser: Parser) -> None:
     # fmt: on
 
 
-def export(flags: Namespace) -> Result:
+def export(flags: Namespace) -> CommandResult:
     done = export_policy(
         flags.run,
         flags.output,

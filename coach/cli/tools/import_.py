@@ -5,8 +5,8 @@ from argparse import Namespace
 from pathlib import Path
 
 from coach.cli.outputs import make_folder_of, new_file
-from coach.cli.parsing import Parser, Result, Tool
-from coach.cli.presets import add_accept_flag
+from coach.cli.parsing import CommandResult, Parser, Tool
+from coach.cli.preset_flags import add_accept_flag
 from coach.parameters.base import as_json
 from coach.parameters.source import WIDTH, as_source
 from coach.runs.files import replacing
@@ -24,7 +24,7 @@ def _add_flags(parser: Parser) -> None:
     # fmt: on
 
 
-def import_(flags: Namespace) -> Result:
+def import_(flags: Namespace) -> CommandResult:
     """The preset goes to standard output, and the account of the file's keys to standard error."""
     from coach.importers import import_experiment
 

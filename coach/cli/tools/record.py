@@ -3,10 +3,10 @@
 from argparse import Namespace
 
 from coach import demonstrations
-from coach.cli.parsing import Parser, Result, Tool, refuse, whole_number
-from coach.cli.presets import add_change_flags, chosen_preset
+from coach.cli.parsing import CommandResult, Parser, Tool, refuse, whole_number
+from coach.cli.preset_flags import add_change_flags, chosen_preset
 from coach.cli.recording import refuse_idle_overrides, until_interrupted
-from coach.cli.trained import TrainedPlayer
+from coach.cli.trained_player import TrainedPlayer
 from coach.console.console import Console
 from coach.demonstrations import autopilot, layout
 from coach.demonstrations.writer import require_vacant
@@ -33,7 +33,7 @@ def _add_flags(parser: Parser) -> None:
     # fmt: on
 
 
-def record(flags: Namespace) -> Result:
+def record(flags: Namespace) -> CommandResult:
     run = None if flags.checkpoint_restore_dir is None else SavedRun(flags.checkpoint_restore_dir)
     if not (run or flags.preset):
         raise InputError("Say whom to record: -p PRESET for its autopilot, or -crd RUN.")

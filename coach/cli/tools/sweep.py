@@ -8,12 +8,12 @@ from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from coach.cli import studies
+from coach.cli import study_commands
+from coach.cli.executors import open_executor
 from coach.cli.outputs import make_folder_of, new_file
-from coach.cli.parsing import Parser, Result, Tool, refuse, whole_number
-from coach.cli.presets import destination, named_preset, with_flags
-from coach.cli.side_by_side import open_executor
-from coach.cli.table import Table
+from coach.cli.parsing import CommandResult, Parser, Tool, refuse, whole_number
+from coach.cli.preset_flags import destination, named_preset, with_flags
+from coach.cli.run_table import RunTable
 from coach.console.console import number
 from coach.errors import InputError
 from coach.jobs import Executor
@@ -25,13 +25,13 @@ from coach.parameters.source import as_source
 from coach.parameters.validation import validate
 from coach.regression.suite import MAX_SEEDS
 from coach.runs.folder import Destination
-from coach.studies.finished import by_dotted_name
-from coach.studies.plan import PLAN, Plan
+from coach.studies.finished_runs import by_dotted_name
 from coach.studies.ranges import Ranges, parse_ranges, with_values
-from coach.studies.seeds import new_folder, with_budget
+from coach.studies.seed_jobs import new_folder, with_budget
+from coach.studies.sweep_plan import PLAN, SweepPlan
 
 if TYPE_CHECKING:
-    from coach.studies.search import Trial
+    from coach.studies.search import TrialJob
 
 DEFAULT_TRIALS = 30
 MAX_TRIALS = 10_000
@@ -50,14 +50,15 @@ def _add_flags(parser: Parser) -> None:
     add("--trials", type=whole_number, metavar="N",
         help=f"how many in total (default: {DEFAULT_TRIALS})")
     add("--seeds", type=whole_number, metavar="N",
-        help=f"fresh seeds to check the winner on; 0 is none (default: {studies.DEFAULT_SEEDS})")
+        help="fresh seeds to check the winner on; 0 is none "
+        f"(default: {study_commands.DEFAULT_SEEDS})")
     add("--resume", metavar="FOLDER", help="go on with a sweep")
     add("-o", "--output", metavar="FILE", help="a new file for the winner (default: in the folder)")
     # fmt: on
-    studies.add_training_flags(parser)
+    study_commands.add_training_flags(parser)
 
 
-def sweep(flags: Namespace) -> Result:
+def sweep(flags: Namespace) -> CommandResult:
     output = None if flags.output is None else new_file(flags.output, [".py"]).absolute()
     folder = None if flags.resume is None else Path(flags.resume).expanduser().absolute()
     plan = _resumed_plan(flags, folder) if folder else _new_plan(flags)
@@ -79,22 +80,22 @@ def sweep(flags: Namespace) -> Result:
 
 
 def _run(
-    plan: Plan,
+    plan: SweepPlan,
     preset: Preset,
     ranges: Ranges,
     folder: Path,
     output: Path | None,
     executor: Executor,
     flags: Namespace,
-) -> Result:
+) -> CommandResult:
     from coach.studies.comparison import Comparison
     from coach.studies.search import Search
 
     first_seed = preset.seed or 0
     search = Search(preset, ranges, first_seed, folder)
     print(f"Sweep folder: {folder}")
-    columns = {"Trial": ">5"} | studies.PROGRESS_COLUMNS | {"Values": ""}
-    with Table(columns, _cells, _ending, flags.verbose) as table:
+    columns = {"Trial": ">5"} | study_commands.PROGRESS_COLUMNS | {"Values": ""}
+    with RunTable(columns, _cells, _ending, flags.verbose) as table:
         executor.run(search.trials(plan.trials, table))
 
     best, name = search.describe(search.best()), type(preset).__name__
@@ -121,35 +122,41 @@ def _run(
         f"{name}_Tuned": (winner, folder / "check" / f"winner_{best['number']}"),
     }
     seeds = range(first_seed + FRESH_SEEDS, first_seed + FRESH_SEEDS + plan.seeds)
-    runs, failed = studies.train_on_seeds(places, seeds, executor, flags)
-    check = studies.report(Comparison(dict(runs)), failed, folder)
+    runs, failed = study_commands.train_on_seeds(places, seeds, executor, flags)
+    check = study_commands.report(Comparison(dict(runs)), failed, folder)
     return int(bool(failed)), result | {"check": check}
 
 
-def _new_plan(flags: Namespace) -> Plan:
+def _new_plan(flags: Namespace) -> SweepPlan:
     if len(flags.preset or []) != 1:
         raise InputError("Name one preset with -p, or a sweep to go on with by --resume.")
-    return Plan(
+    return SweepPlan(
         flags.preset[0],
         flags.search or [],
         DEFAULT_TRIALS,
-        studies.DEFAULT_SEEDS,
-        **{name: getattr(flags, name) for name in studies.TRAINING_FLAGS},
+        study_commands.DEFAULT_SEEDS,
+        **{name: getattr(flags, name) for name in study_commands.TRAINING_FLAGS},
         working_folder=str(Path.cwd()),
         resolved={},
     )
 
 
-def _resumed_plan(flags: Namespace, folder: Path) -> Plan:
-    fixed = ("preset", "search", *studies.TRAINING_FLAGS, "experiment_name", "experiment_path")
+def _resumed_plan(flags: Namespace, folder: Path) -> SweepPlan:
+    fixed = (
+        "preset",
+        "search",
+        *study_commands.TRAINING_FLAGS,
+        "experiment_name",
+        "experiment_path",
+    )
     refuse(flags, fixed, "does not go with --resume: all trials of a sweep must be alike")
-    plan = Plan.read(folder)
+    plan = SweepPlan.read(folder)
     if not os.path.isdir(plan.working_folder):  # noqa: PTH112 - never raises
         plan.working_folder = str(Path.cwd())
     return plan
 
 
-def _set_counts(plan: Plan, flags: Namespace) -> None:
+def _set_counts(plan: SweepPlan, flags: Namespace) -> None:
     for name, least, most in (("trials", 1, MAX_TRIALS), ("seeds", 0, MAX_SEEDS)):
         if (count := getattr(flags, name)) is not None:
             if not least <= count <= most:
@@ -157,7 +164,7 @@ def _set_counts(plan: Plan, flags: Namespace) -> None:
             setattr(plan, name, count)
 
 
-def _preset(plan: Plan) -> Preset:
+def _preset(plan: SweepPlan) -> Preset:
     """The plan's preset, known to be able to run and to be written out."""
     flags, watcher = Namespace(**vars(plan)), Watcher()
     preset = with_budget(with_flags(named_preset(plan.preset, flags), flags), watcher)
@@ -193,12 +200,14 @@ def _assignments(values: dict[str, str]) -> str:
     return "; ".join(f"{name}={text}" for name, text in values.items())
 
 
-def _cells(trial: "Trial") -> list[str]:
-    return [trial.label, *studies.progress_cells(trial), _assignments(trial.values)]
+def _cells(trial: "TrialJob") -> list[str]:
+    return [trial.label, *study_commands.progress_cells(trial), _assignments(trial.values)]
 
 
-def _ending(trial: "Trial") -> tuple[str, str | None]:
-    return ("pruned", None) if trial.is_pruned and not trial.failure else studies.ending(trial)
+def _ending(trial: "TrialJob") -> tuple[str, str | None]:
+    return (
+        ("pruned", None) if trial.is_pruned and not trial.failure else study_commands.ending(trial)
+    )
 
 
 TOOL = Tool("search for better values of a preset's fields", _add_flags, sweep)

@@ -4,8 +4,8 @@ from argparse import Namespace
 from pathlib import Path
 
 from coach.cli.outputs import make_folder_of, new_file
-from coach.cli.parsing import Parser, Result, Tool, number, whole_number
-from coach.cli.presets import add_change_flags, chosen_preset
+from coach.cli.parsing import CommandResult, Parser, Tool, number, whole_number
+from coach.cli.preset_flags import add_change_flags, chosen_preset
 from coach.console import console
 from coach.errors import InputError
 from coach.runs.folder import SavedRun
@@ -37,7 +37,7 @@ def _add_flags(parser: Parser) -> None:
     # fmt: on
 
 
-def video(flags: Namespace) -> Result:
+def video(flags: Namespace) -> CommandResult:
     saved = SavedRun(flags.run)
     path, trace = _destinations(flags, saved.path)
     default, most = STEPS[path.suffix.lower()]

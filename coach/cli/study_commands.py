@@ -5,18 +5,18 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from coach.cli.executors import add_cluster_flag, add_cores_flag
 from coach.cli.parsing import Parser, number, whole_number
-from coach.cli.presets import add_accept_flag, add_change_flags
-from coach.cli.side_by_side import add_cluster_flag, add_cores_flag
-from coach.cli.table import Table
+from coach.cli.preset_flags import add_accept_flag, add_change_flags
+from coach.cli.run_table import RunTable
 from coach.console import console
 from coach.errors import RunError
 from coach.jobs import Executor
 from coach.jobs.runs import RunJob
 from coach.parameters import Preset
 from coach.runs.files import write_json
-from coach.studies.finished import Finished
-from coach.studies.seeds import runs_left
+from coach.studies.finished_runs import FinishedRun
+from coach.studies.seed_jobs import runs_left
 
 if TYPE_CHECKING:
     from coach.studies.comparison import Comparison
@@ -65,10 +65,10 @@ def train_on_seeds(
     seeds: Sequence[int],
     executor: Executor,
     flags: Namespace,
-) -> tuple[dict[str, list[Finished]], list[str]]:
+) -> tuple[dict[str, list[FinishedRun]], list[str]]:
     """Each name's finished runs in its folder, and the folders of the runs that failed."""
     columns = {"Preset": f"<{max(6, *map(len, presets))}", "Seed": ">7"} | PROGRESS_COLUMNS
-    table = Table(columns, seed_cells, ending, flags.verbose)
+    table = RunTable(columns, seed_cells, ending, flags.verbose)
     jobs = [
         job
         for seed in seeds
@@ -88,8 +88,8 @@ def train_on_seeds(
     return runs, list(map(str, failed))
 
 
-def _read(folders: Iterable[Path]) -> list[Finished]:
-    return [Finished.read(folder) for folder in folders]
+def _read(folders: Iterable[Path]) -> list[FinishedRun]:
+    return [FinishedRun.read(folder) for folder in folders]
 
 
 def seed_cells(run: RunJob) -> list[str]:
@@ -98,7 +98,7 @@ def seed_cells(run: RunJob) -> list[str]:
 
 def report(comparison: "Comparison", failed: list[str], folder: Path) -> dict[str, Any]:
     """Print the comparison, and keep it in `folder` as data and as a picture."""
-    from coach.studies.curves import draw_comparison
+    from coach.studies.plots import draw_comparison
 
     plot = folder / "comparison.png"
     draw_comparison(comparison, plot)

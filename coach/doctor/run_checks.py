@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from coach.console.console import number
 from coach.demonstrations.progress import counted
-from coach.doctor import signals
-from coach.doctor.course import Course, ends, has_risen
-from coach.doctor.findings import Finding, Note, Remark, Report, endless_episode
+from coach.doctor import metric_checks
+from coach.doctor.findings import Diagnosis, Fault, Note, Remark, endless_episode
+from coach.doctor.run_history import RunHistory, ends, has_risen
 from coach.errors import InputError
 from coach.runs.folder import PathLike
 
@@ -18,27 +18,27 @@ SLOW_STEP = 0.001
 _LONGEST_ERROR = 300
 
 
-def examine_run(folder: PathLike) -> Report:
+def examine_run(folder: PathLike) -> Diagnosis:
     """The run may still be going.
 
     Raises:
         InputError: if the folder holds no run.
     """
     try:
-        course = Course(folder)
-        report = Report(f"{course.name}, in {course.path}")
+        history = RunHistory(folder)
+        report = Diagnosis(f"{history.name}, in {history.path}")
         for check in (
             _progress,
             _failure,
             _endless,
-            signals.judge_kl,
-            signals.judge_values,
-            signals.judge_entropy,
-            signals.judge_saturation,
-            signals.judge_critic,
+            metric_checks.judge_kl,
+            metric_checks.judge_values,
+            metric_checks.judge_entropy,
+            metric_checks.judge_saturation,
+            metric_checks.judge_critic,
             _simulator,
         ):
-            report.add(*check(course))
+            report.add(*check(history))
     except InputError:
         raise
     except (TypeError, ValueError, AttributeError, ArithmeticError) as error:
@@ -49,58 +49,60 @@ def examine_run(folder: PathLike) -> Report:
     return report
 
 
-def _progress(course: Course) -> Iterator[Remark]:
-    if course.steps:
-        episodes = counted(len(course.returns), "logged episode")
-        yield Note(f"{counted(course.steps, 'step')} and {episodes}.")
-    if both := ends(course.returns):
+def _progress(history: RunHistory) -> Iterator[Remark]:
+    if history.steps:
+        episodes = counted(len(history.returns), "logged episode")
+        yield Note(f"{counted(history.steps, 'step')} and {episodes}.")
+    if both := ends(history.returns):
         first, last = (number(each.mean()) for each in both)
-        verdict = "" if has_risen(course.returns) else ": no clear rise"
+        verdict = "" if has_risen(history.returns) else ": no clear rise"
         yield Note(
             f"The first {len(both[0])} episodes earned {first} on average, and the last {last}"
             f"{verdict}."
         )
-    if course.goal is not None:
-        reached = "has reached" if course.has_succeeded else "is short of"
-        yield Note(f"The run {reached} its goal, a return of {number(course.goal)}.")
-    if not course.summary:
+    if history.goal is not None:
+        reached = "has reached" if history.has_succeeded else "is short of"
+        yield Note(f"The run {reached} its goal, a return of {number(history.goal)}.")
+    if not history.summary:
         yield Note("There is no summary.json to read: the run is still going, or was killed.")
-    if not course.signal("loss").size:
+    if not history.signal("loss").size:
         yield Note("No update has been logged, so there are no signals to judge.")
 
 
-def _failure(course: Course) -> Iterator[Remark]:
-    if course.summary.get("stop_reason") != "error":
+def _failure(history: RunHistory) -> Iterator[Remark]:
+    if history.summary.get("stop_reason") != "error":
         return
-    lines = str(course.summary.get("error", "")).strip().splitlines()
+    lines = str(history.summary.get("error", "")).strip().splitlines()
     cause = lines[-1][:_LONGEST_ERROR] if lines else "It did not record which."
     examine = "`coach doctor -p` with its preset looks for NaN and bad scales"
     if "no longer finite" in cause:
         field, fix = "learning_rate", f"Lower learning_rate. {examine}."
     else:
         field, fix = "env.level", f"{examine} in the environment that env.level names."
-    yield Finding("failed-run", f"The run ended in an error. {cause}", field, fix)
+    yield Fault("failed-run", f"The run ended in an error. {cause}", field, fix)
 
 
-def _endless(course: Course) -> Iterator[Remark]:
-    each = course.steps // (course.setting("num_threads") * course.setting("env.envs_per_worker"))
-    is_logged = course.setting("visualization.dump_csv")
-    if is_logged and not course.returns.size and each >= course.setting("max_evaluation_steps"):
+def _endless(history: RunHistory) -> Iterator[Remark]:
+    each = history.steps // (
+        history.setting("num_threads") * history.setting("env.envs_per_worker")
+    )
+    is_logged = history.setting("visualization.dump_csv")
+    if is_logged and not history.returns.size and each >= history.setting("max_evaluation_steps"):
         yield endless_episode(each)
 
 
-def _simulator(course: Course) -> Iterator[Remark]:
-    phases = course.summary.get("phase_seconds") or {}
-    if not course.steps or not (total := sum(phases.values())):
+def _simulator(history: RunHistory) -> Iterator[Remark]:
+    phases = history.summary.get("phase_seconds") or {}
+    if not history.steps or not (total := sum(phases.values())):
         return
-    share, workers = phases.get("simulating", 0) / total, course.setting("num_threads")
-    step = share * course.summary.get("seconds", 0) * workers / course.steps
+    share, workers = phases.get("simulating", 0) / total, history.setting("num_threads")
+    step = share * history.summary.get("seconds", 0) * workers / history.steps
     text = f"The simulator took {share:.0%} of the time, at {1e3 * step:.2g} ms a step."
     if share < MOST_SIMULATING or step < SLOW_STEP or workers >= (cores := max(_cores(), 2)):
         yield Note(text)
         return
     fix = f"Raise num_threads (-n) from {workers} to {cores}, to step environments side by side."
-    yield Finding("slow-simulator", text, "num_threads", fix)
+    yield Fault("slow-simulator", text, "num_threads", fix)
 
 
 def _cores() -> int:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from coach.env_spec import Array
-from coach.human.keys import KeyMap
+from coach.human.key_map import KeyMap
 from coach.simulator import Env
 
 _SECONDS_BETWEEN_POLLS = 0.01

@@ -12,7 +12,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from coach.doctor.readings import Reading
+from coach.doctor.observation_stats import ObservationStats
 from coach.env_spec import MASK, EnvironmentSpec
 from coach.errors import InputError
 from coach.exploration.policies import random_actions
@@ -30,7 +30,7 @@ SECONDS_TO_REPEAT = 5
 
 
 @dataclass(frozen=True)
-class Plan:
+class PlayConfig:
     """It holds nothing of the agent, which might import TensorFlow."""
 
     env: EnvironmentParameters
@@ -43,9 +43,9 @@ class Plan:
 
 
 @dataclass
-class Trial:
+class PlayResult:
     env_spec: EnvironmentSpec | None = None
-    readings: list[Reading] = field(default_factory=list)
+    readings: list[ObservationStats] = field(default_factory=list)
     rewards: list[float] = field(default_factory=list)
     lengths: list[int] = field(default_factory=list)
     """Of the episodes that ended."""
@@ -73,20 +73,20 @@ class Trial:
         return self.steps - sum(self.lengths)
 
 
-def run_trial(plan: Plan, beat: Callable[[int], None] = lambda steps: None) -> Trial:
+def play_randomly(plan: PlayConfig, beat: Callable[[int], None] = lambda steps: None) -> PlayResult:
     """`beat` gets the steps so far, whenever the environment has answered.
 
     Raises:
         InputError: if the environment's parameters are refused.
     """
-    trial, group, stage = Trial(steps_between_weighings=plan.steps / 4), None, ""
+    trial, group, stage = PlayResult(steps_between_weighings=plan.steps / 4), None, ""
     seed_global_generators(plan.seed)
     try:
         with ExitStack() as stack:
             simulator = find_simulator(plan.env)
             group = SingleEnvs(simulator, range(1), stack)
             group.envs[0] = _Contract(group.envs[0])
-            session = _Session(plan, trial, group, simulator.label_images, beat)
+            session = _RandomPlayer(plan, trial, group, simulator.label_images, beat)
             session.explore()
             session.repeat()
             trial.process_bytes = resident_bytes()
@@ -134,11 +134,11 @@ class _Contract(gymnasium.Wrapper[Any, Any, Any, Any]):
         return answer
 
 
-class _Session:
+class _RandomPlayer:
     def __init__(
         self,
-        plan: Plan,
-        trial: Trial,
+        plan: PlayConfig,
+        trial: PlayResult,
         group: SingleEnvs,
         label_images: frozenset[str],
         beat: Callable[[int], None],
@@ -171,16 +171,16 @@ class _Session:
 
     def repeat(self) -> None:
         """The same seeds and actions again, as an evaluation or a resumed run would play them."""
-        again, deadline = Trial(), time.monotonic() + SECONDS_TO_REPEAT
+        again, deadline = PlayResult(), time.monotonic() + SECONDS_TO_REPEAT
         for expected, digest in zip(self._digests, self._play(again), strict=False):
             if digest != expected:
                 self._trial.parts_at = again.steps
             if digest != expected or time.monotonic() > deadline:
                 return
 
-    def _play(self, trial: Trial) -> Iterator[int]:
+    def _play(self, trial: PlayResult) -> Iterator[int]:
         """Yields a digest of what each reset and each step gave."""
-        trial.readings = [Reading(*leaf) for leaf in leaves(self._space, "observation")]
+        trial.readings = [ObservationStats(*leaf) for leaf in leaves(self._space, "observation")]
         observer, random = self._observer, np.random.default_rng(self._plan.seed)
         for episode in itertools.count():
             raw, info = self._group.reset(0, SeedStream().seed(self._plan.seed, 0, episode))
@@ -198,7 +198,9 @@ class _Session:
                 digest = self._see(trial, raw, info, score, ended)
                 yield zlib.crc32(np.array([reward, ended]).tobytes(), digest)
 
-    def _see(self, trial: Trial, raw: Any, info: Info, score: float, ended: bool | None) -> int:
+    def _see(
+        self, trial: PlayResult, raw: Any, info: Info, score: float, ended: bool | None
+    ) -> int:
         """Read an observation, and preprocess it as a run would. A reset has no `ended`."""
         self._beat(self._trial.steps)
         observation, digest = self._measurements.add(raw, info, score), 0

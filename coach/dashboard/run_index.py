@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from coach.dashboard.curves import Curve, Span, make_curves
-from coach.dashboard.runs import LOGS, MEDIA, RunFolder, key_of
+from coach.dashboard.watched_run import LOGS, MEDIA, WatchedRun, key_of
 from coach.env_spec import Array
 from coach.runs.folder import CONFIG
 
@@ -21,19 +21,19 @@ MAX_DEPTH, MAX_FOLDERS, MAX_RUNS = 8, 20_000, 1000
 _FIRST_SIGNALS = ("return", "evaluation return", "episode length", "loss")
 
 
-class Library:
+class RunIndex:
     """Not for two threads at once."""
 
     def __init__(self, root: Path) -> None:
         self._name, self._root = str(root), root.resolve()
-        self._runs: dict[Path, RunFolder] = {}
+        self._runs: dict[Path, WatchedRun] = {}
         self._note = ""
 
     def overview(self) -> dict[str, Any]:
         """Look at the folder again. Runs that differ only in their seeds make a group."""
         found = list(self._search())
-        self._runs = {path: self._runs.get(path) or RunFolder(self._root, path) for path in found}
-        alike: dict[str, list[RunFolder]] = defaultdict(list)
+        self._runs = {path: self._runs.get(path) or WatchedRun(self._root, path) for path in found}
+        alike: dict[str, list[WatchedRun]] = defaultdict(list)
         for run in self._runs.values():
             run.refresh()
             if run.parameters or any((run.path / name).exists() for name in LOGS):
@@ -68,7 +68,7 @@ class Library:
             goes_on = not has_logs and len(folder.parts) - len(self._root.parts) < MAX_DEPTH
             inner[:] = sorted((each for each in inner if goes_on and each[0] != "."), key=_natural)
 
-    def _chosen(self, keys: Sequence[str]) -> list[RunFolder]:
+    def _chosen(self, keys: Sequence[str]) -> list[WatchedRun]:
         """A run that has gone since the page last looked is no error."""
         if not self._runs:
             self.overview()
@@ -141,7 +141,7 @@ def _natural(name: str) -> list[Any]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
-def _settings(run: RunFolder) -> dict[str, str]:
+def _settings(run: WatchedRun) -> dict[str, str]:
     """The fields that bear on what a run learns, the most telling first."""
     return {
         name: run.parameters[name]
@@ -150,7 +150,7 @@ def _settings(run: RunFolder) -> dict[str, str]:
     }
 
 
-def _details(runs: Sequence[RunFolder]) -> list[str]:
+def _details(runs: Sequence[WatchedRun]) -> list[str]:
     """What sets each run apart from the others of its preset."""
     firsts: dict[str, dict[str, str]] = {}
     differing: dict[str, set[str]] = defaultdict(set)

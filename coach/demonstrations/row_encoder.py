@@ -13,7 +13,7 @@ from coach.preprocessing.actions import ActionCodec
 from coach.preprocessing.spaces import Space, leaves, pick
 
 
-class Rows:
+class RowEncoder:
     """Each row is a copy, since an environment may reuse its arrays."""
 
     def __init__(self, observations: Space, actions: Space) -> None:

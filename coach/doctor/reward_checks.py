@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from coach.console.console import number
-from coach.doctor.findings import Finding, Note, Remark
-from coach.doctor.trial import Trial
+from coach.doctor.findings import Fault, Note, Remark
+from coach.doctor.random_play import PlayResult
 from coach.env_spec import Array
 from coach.parameters import CategoricalDQN, Preset
 
@@ -17,10 +17,10 @@ TINY = 1e-3
 """The largest of them."""
 
 
-def judge_rewards(preset: Preset, trial: Trial, *, learned_from: bool) -> Iterator[Remark]:
+def judge_rewards(preset: Preset, trial: PlayResult, *, learned_from: bool) -> Iterator[Remark]:
     raw = np.array(trial.rewards)
     if (bad := np.flatnonzero(~np.isfinite(raw))).size:
-        yield Finding(
+        yield Fault(
             "not-finite",
             f"The reward was {raw[bad[0]]} at step {bad[0] + 1:,}, which would end a run.",
             "env.level",
@@ -45,13 +45,13 @@ def judge_rewards(preset: Preset, trial: Trial, *, learned_from: bool) -> Iterat
             yield from _support(preset, scaled, trial.lengths)
 
 
-def _scale(preset: Preset, rewards: Array) -> Finding | None:
+def _scale(preset: Preset, rewards: Array) -> Fault | None:
     paid = np.abs(rewards[rewards != 0])
     size = math.hypot(*paid) / math.sqrt(paid.size) if paid.size else 0.0
     if not size or (size <= LARGE and paid.max() >= TINY):
         return None
     effect = "Its gradients will be huge" if size > LARGE else "A fresh network's noise is larger"
-    return Finding(
+    return Fault(
         "reward-scale",
         f"The agent would learn from rewards of about {number(size)}. {effect}.",
         "env.reward_scaling",
@@ -60,7 +60,7 @@ def _scale(preset: Preset, rewards: Array) -> Finding | None:
     )
 
 
-def _support(preset: Preset, rewards: Array, lengths: list[int]) -> Iterator[Finding]:
+def _support(preset: Preset, rewards: Array, lengths: list[int]) -> Iterator[Fault]:
     """C51 cannot tell returns apart that lie beyond its atoms."""
     agent, returns = preset.agent, rewards.copy()
     for episode in np.split(returns, np.cumsum(lengths, dtype=int)):
@@ -69,7 +69,7 @@ def _support(preset: Preset, rewards: Array, lengths: list[int]) -> Iterator[Fin
     share = np.mean((returns < agent.v_min) | (returns > agent.v_max))
     if share > 0.5:
         field = "agent.v_max" if np.median(returns) > agent.v_max else "agent.v_min"
-        yield Finding(
+        yield Fault(
             "reward-scale",
             f"Discounted returns ran from {number(returns.min())} to {number(returns.max())}, and "
             f"{share:.0%} lay outside the {agent.v_min:g} to {agent.v_max:g} that the agent can "

@@ -14,7 +14,7 @@ _ROUNDING = 1e-5
 
 
 @dataclass
-class Offence:
+class Violation:
     """Values of one kind that should not have come."""
 
     step: int
@@ -25,7 +25,7 @@ class Offence:
     """The observations that held any."""
 
 
-class Reading:
+class ObservationStats:
     """Its arrays are flat, and have an entry for each of the part's values."""
 
     def __init__(self, path: Path, space: Space) -> None:
@@ -38,8 +38,8 @@ class Reading:
         self.least: Array | None = None
         self.most: Array | None = None
         self._squares, self.count = np.zeros(self.low.size), 0
-        self.not_finite: Offence | None = None
-        self.outside: Offence | None = None
+        self.not_finite: Violation | None = None
+        self.outside: Violation | None = None
 
     def take(self, observation: Any, step: int) -> Array:
         """The part's values. If it is missing or has the wrong size, preprocessing will say so."""
@@ -93,9 +93,9 @@ def _bounds(space: Any) -> tuple[Any, Any]:
     return np.zeros(space.shape), np.ones(space.shape)
 
 
-def _noted(offence: Offence | None, where: Array, values: Array, step: int) -> Offence:
+def _noted(offence: Violation | None, where: Array, values: Array, step: int) -> Violation:
     if offence is None:
         index = int(where.argmax())
-        return Offence(step, index, float(values[index]))
+        return Violation(step, index, float(values[index]))
     offence.count += 1
     return offence

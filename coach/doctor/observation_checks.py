@@ -6,8 +6,8 @@ import numpy as np
 from gymnasium import spaces
 
 from coach.console.console import number
-from coach.doctor.findings import Finding, Note, Remark
-from coach.doctor.readings import Offence, Reading
+from coach.doctor.findings import Fault, Note, Remark
+from coach.doctor.observation_stats import ObservationStats, Violation
 from coach.env_spec import MEASUREMENTS, Array, Input
 from coach.parameters import Preset
 
@@ -23,10 +23,12 @@ FEW_VALUES = 20
 _MEND = "Mend the environment that env.level names"
 
 
-def judge_part(preset: Preset, reading: Reading, part: Input, *, labels: bool) -> Iterator[Remark]:
+def judge_part(
+    preset: Preset, reading: ObservationStats, part: Input, *, labels: bool
+) -> Iterator[Remark]:
     """`labels` says that its pixels are classes, whose numbers may well be low."""
     if offence := reading.not_finite:
-        yield Finding(
+        yield Fault(
             "not-finite",
             f"{_told(reading, offence)}. One such input turns the network's weights into NaN.",
             "env.level",
@@ -35,7 +37,7 @@ def judge_part(preset: Preset, reading: Reading, part: Input, *, labels: bool) -
     if offence := reading.outside:
         low, high = reading.low[offence.index], reading.high[offence.index]
         kind = "whole numbers " * (not np.issubdtype(reading.space.dtype, np.floating))
-        yield Finding(
+        yield Fault(
             "outside-space",
             f"{_told(reading, offence)}. Its space allows {kind}from {low:g} to {high:g}.",
             "env.level",
@@ -55,12 +57,12 @@ def judge_part(preset: Preset, reading: Reading, part: Input, *, labels: bool) -
         yield from _scales(reading, most - least)
 
 
-def _told(reading: Reading, offence: Offence) -> str:
+def _told(reading: ObservationStats, offence: Violation) -> str:
     again = f", and {offence.count - 1:,} later observations were wrong too" * (offence.count > 1)
     return f"{reading.label(offence.index)} was {offence.value:g} at step {offence.step:,}{again}"
 
 
-def _constants(reading: Reading, least: Array, most: Array) -> Iterator[Remark]:
+def _constants(reading: ObservationStats, least: Array, most: Array) -> Iterator[Remark]:
     free = reading.low < reading.high
     still = free & (least == most)
     # A flag that was never raised, or a range finder that saw nothing, rests at a bound.
@@ -74,7 +76,7 @@ def _constants(reading: Reading, least: Array, most: Array) -> Iterator[Remark]:
             yield Note(f"{reading.label(np.flatnonzero(still))} did not change in random play.")
         return
     what = reading.label(() if is_dead else np.flatnonzero(stuck))
-    yield Finding(
+    yield Fault(
         "constant-input",
         f"{what} was the same in all {reading.count:,} observations: it tells the agent nothing.",
         "env.level",
@@ -82,13 +84,13 @@ def _constants(reading: Reading, least: Array, most: Array) -> Iterator[Remark]:
     )
 
 
-def _scales(reading: Reading, ranges: Array) -> Iterator[Finding]:
+def _scales(reading: ObservationStats, ranges: Array) -> Iterator[Fault]:
     field = "env.normalize_observation"
     fix = f"Set {field} = True"
     if len(reading.space.shape or ()) > 1:
         fix += "; or if these are pixels, give them as uint8"
     if (sizes := reading.sizes).max() > LARGE:
-        yield Finding(
+        yield Fault(
             "input-scale",
             f"{reading.label(np.flatnonzero(sizes > LARGE))} is typically as large as "
             f"{number(sizes.max())}. A network expects about 1, and such an input drowns the rest.",
@@ -97,7 +99,7 @@ def _scales(reading: Reading, ranges: Array) -> Iterator[Finding]:
         )
     narrow = (ranges > 0) & (ranges < NARROW)
     if narrow.any() and (ranges.size <= FEW_VALUES or ranges.max() < NARROW):
-        yield Finding(
+        yield Fault(
             "input-scale",
             f"{reading.label(np.flatnonzero(narrow))} moved by no more than "
             f"{ranges[narrow].max():.2g}. A network expects about 1, and will not notice that.",
@@ -106,8 +108,8 @@ def _scales(reading: Reading, ranges: Array) -> Iterator[Finding]:
         )
 
 
-def _dark(preset: Preset, reading: Reading, peak: float) -> Finding:
-    return Finding(
+def _dark(preset: Preset, reading: ObservationStats, peak: float) -> Fault:
+    return Fault(
         "input-scale",
         f"{reading.name} counts as pixels, so it is divided by {preset.agent.input_rescaler:g}, "
         f"but it never rose above {peak:g}.",

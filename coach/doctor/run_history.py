@@ -19,7 +19,7 @@ SURE = 2.5
 """The standard errors by which a return must rise."""
 
 
-class Course:
+class RunHistory:
     def __init__(self, folder: PathLike) -> None:
         saved = SavedRun(folder)
         self.path, self.actions = saved.path, ActionCodec(saved.interface().action_space)

@@ -9,10 +9,10 @@ AXES = {"steps": "env_steps", "time": "seconds", "episodes": "episode", "updates
 _NO_SIGNALS = {*AXES.values(), "env"}
 _NAMES = {"length": "episode length"}
 
-Points = tuple[Array, Array]
+Series = tuple[Array, Array]
 
 
-class Signals:
+class RunMetrics:
     """The three logs of one run. Each has only some of the axes, and borrows the others."""
 
     def __init__(
@@ -36,7 +36,7 @@ class Signals:
         sources = self._sources.items()
         return [name for name, (table, key) in sources if np.isfinite(table[key]).any()]
 
-    def points(self, name: str, axis: str) -> Points:
+    def points(self, name: str, axis: str) -> Series:
         """Finite, and in rising order along the axis."""
         if name in self._sources:
             table, column = self._sources[name]
@@ -58,7 +58,7 @@ class Signals:
         return None
 
 
-def _in_order(xs: Array, ys: Array) -> Points:
+def _in_order(xs: Array, ys: Array) -> Series:
     if not (finite := np.isfinite(xs) & np.isfinite(ys)).all():
         xs, ys = xs[finite], ys[finite]
     if (xs[1:] < xs[:-1]).any():

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from coach import resources
-from coach.doctor.findings import Finding, Note, Remark
-from coach.doctor.trial import Trial, resident_bytes
+from coach.doctor.findings import Fault, Note, Remark
+from coach.doctor.random_play import PlayResult, resident_bytes
 from coach.parameters import Preset
 from coach.training.evaluation import DEFAULT_MOST_ENVS
 
@@ -36,7 +36,7 @@ def judge_gpu() -> Iterator[Remark]:
         fix = "Install CUDA's libraries: pip install \".[gpu]\" in Coach's checkout."
         if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
             fix = f"Unset CUDA_VISIBLE_DEVICES, which is {visible!r}. If that is not it: {fix}"
-        yield Finding(
+        yield Fault(
             "unseen-gpu",
             f"The driver reports {cards[0]}, but TensorFlow sees no GPU and would use the CPU.",
             "CUDA_VISIBLE_DEVICES" if visible is not None else ".[gpu]",
@@ -55,7 +55,7 @@ def _cards() -> list[str]:
     return answer.stdout.decode(errors="replace").strip().splitlines()
 
 
-def judge_memory(preset: Preset, trial: Trial, agent: "Agent") -> Iterator[Remark]:
+def judge_memory(preset: Preset, trial: PlayResult, agent: "Agent") -> Iterator[Remark]:
     """The sum leaves out the network's activations, so it is a least need."""
     from coach.agents import PolicyOptimizationAgent
     from coach.agents.replay_schedule import ReplaySchedule
@@ -82,7 +82,7 @@ def judge_memory(preset: Preset, trial: Trial, agent: "Agent") -> Iterator[Remar
     needed, (most, user, field) = sum(need[0] for need in needs), max(needs)
     text = f"A run needs at least {_size(needed)}, and this machine has {_size(total)}."
     if needed > total:
-        yield Finding(
+        yield Fault(
             "memory", f"{text} {_size(most)} of that is for {user}.", field, f"Lower {field}."
         )
     else:
@@ -90,7 +90,7 @@ def judge_memory(preset: Preset, trial: Trial, agent: "Agent") -> Iterator[Remar
         yield from _leak(preset, trial, total - needed)
 
 
-def _replay_rows(preset: Preset, trial: Trial) -> int:
+def _replay_rows(preset: Preset, trial: PlayResult) -> int:
     """The transitions that the run would like to hold."""
     rows = preset.agent.num_transitions_in_experience_replay
     if rows is None:
@@ -108,16 +108,16 @@ def _capped(preset: Preset, rows: int, affordable: int, row_bytes: int) -> Remar
     )
     if not preset.agent.num_transitions_in_experience_replay:  # the preset asks for no such number
         return Note(text)
-    return Finding("memory", text, field, f"Lower {field}, or make the observations smaller.")
+    return Fault("memory", text, field, f"Lower {field}, or make the observations smaller.")
 
 
-def _leak(preset: Preset, trial: Trial, free: int) -> Iterator[Finding]:
+def _leak(preset: Preset, trial: PlayResult, free: int) -> Iterator[Fault]:
     growth = np.diff(trial.bytes_on_the_way)
     if growth.size < 3 or growth.min() < LEAST_LEAK:
         return
     each = growth.min() / trial.steps_between_weighings
     if each * (preset.num_env_steps or USUAL_STEPS) > free:
-        yield Finding(
+        yield Fault(
             "memory",
             f"The environment's memory grew by {each / 1e3:,.0f} kB a step. At that rate it runs "
             f"out after about {free / each:,.0f} steps.",

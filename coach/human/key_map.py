@@ -29,7 +29,7 @@ NOTHING: Chord = frozenset()
 
 
 @dataclass(frozen=True)
-class Control:
+class KeyBinding:
     """One decision: a whole action, or one number of it."""
 
     values: dict[Chord, Any]
@@ -52,7 +52,7 @@ class KeyMap:
         self._whole = own is not None or isinstance(space, spaces.Discrete)
         if self._whole:
             values = _choices(space) if own is None else _normalized(own, space)
-            self._controls = [Control(values, _describer(env))]
+            self._controls = [KeyBinding(values, _describer(env))]
         else:
             self._controls = _axes(space)
         used = {key for control in self._controls for chord in control.values for key in chord}
@@ -136,7 +136,7 @@ def _choices(space: Any) -> dict[Chord, Any]:
     return {frozenset([key]): action for key, action in pairs}
 
 
-def _axes(space: Any) -> list[Control]:
+def _axes(space: Any) -> list[KeyBinding]:
     """A pair of keys for each number's two bounds. Left alone, it is as near to 0 as it may be."""
     if isinstance(space, spaces.MultiBinary):
         space = spaces.Box(0, 1, space.shape, np.int8)
@@ -146,12 +146,12 @@ def _axes(space: Any) -> list[Control]:
     return [_axis(index, *each) for index, each in enumerate(bounds)]
 
 
-def _axis(index: int, low: float, high: float) -> Control:
+def _axis(index: int, low: float, high: float) -> KeyBinding:
     rest = min(max(0, low), high)
     ends = (low if low > -_NO_BOUND else rest - 1), (high if high < _NO_BOUND else rest + 1)
     pairs = zip(_AXIS_KEYS[index], ends, strict=True)
     values = {frozenset([key]): end for key, end in pairs if end != rest} | {NOTHING: rest}
-    return Control(values, lambda value: f"action[{index}] = {value:g}")
+    return KeyBinding(values, lambda value: f"action[{index}] = {value:g}")
 
 
 def _needs_own_keys(space: spaces.Space[Any]) -> InputError:

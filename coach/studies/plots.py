@@ -11,15 +11,15 @@ from coach.runs.files import replacing
 from coach.runs.history import EPISODES, EVALUATIONS
 from coach.runs.log_readers import read_points
 from coach.studies.comparison import Comparison
-from coach.studies.finished import Finished
-from coach.studies.statistics import CONFIDENCE, interquartile_mean
+from coach.studies.finished_runs import FinishedRun
+from coach.studies.significance import CONFIDENCE, interquartile_mean
 from coach.training.counters import clock
 from coach.visualization.learning_curve import new_figure
 
 POINTS = 40
 
 
-def learning_curve(run: Finished, steps: int, points: int = POINTS) -> Array:
+def learning_curve(run: FinishedRun, steps: int, points: int = POINTS) -> Array:
     """[points] the mean return in each equal part of the first `steps` steps.
 
     It is that of training episodes, or of evaluations where there are none. A part in which no

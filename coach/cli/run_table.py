@@ -12,7 +12,7 @@ _SECONDS_BETWEEN_LINES = 30.0
 _BAR = 10
 
 
-class Table(Watcher):
+class RunTable(Watcher):
     """A line for each run that has ended. Beneath them, a terminal shows those under way."""
 
     def __init__(

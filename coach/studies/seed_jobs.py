@@ -12,7 +12,7 @@ from coach.parameters import Preset
 from coach.parameters.validation import validate
 from coach.runs.files import locked
 from coach.runs.folder import Destination
-from coach.studies.finished import Finished
+from coach.studies.finished_runs import FinishedRun
 from coach.training.counters import Budget
 
 
@@ -38,7 +38,7 @@ def runs_left(
         place = folder / f"seed_{seed}"
         if place.exists():
             with suppress(InputError):
-                Finished.read(place)
+                FinishedRun.read(place)
                 continue
             with locked(place):
                 pass  # refuses a run that is still going; a held lock file cannot be deleted

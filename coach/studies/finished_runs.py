@@ -17,7 +17,7 @@ MAX_RUNS = 1000
 
 
 @dataclass(frozen=True)
-class Finished:
+class FinishedRun:
     path: Path
     preset: str
     settings: dict[str, Any]
@@ -76,15 +76,15 @@ def by_dotted_name(preset: dict[str, Any]) -> dict[str, Any]:
     return fields
 
 
-def finished_runs(folder: Path, warn: Callable[[str], None]) -> list[Finished]:
+def finished_runs(folder: Path, warn: Callable[[str], None]) -> list[FinishedRun]:
     """The run in `folder`, or those beneath it. A run that repeats another counts once."""
     folders = sorted(_run_folders(folder, MAX_DEPTH))
     if len(folders) > MAX_RUNS:
         raise InputError(f"{folder} holds over {MAX_RUNS:,} runs. Name a folder within it.")
-    runs: dict[tuple[int, str], Finished] = {}
+    runs: dict[tuple[int, str], FinishedRun] = {}
     for each in folders:
         try:
-            run = Finished.read(each)
+            run = FinishedRun.read(each)
         except InputError as error:
             warn(f"{error} It is left out.")
             continue

@@ -5,12 +5,12 @@ from statistics import fmean
 
 from coach.console.console import number
 from coach.demonstrations.progress import counted
-from coach.doctor.findings import Finding, Note, Remark, Report, endless_episode
+from coach.doctor.findings import Diagnosis, Fault, Note, Remark, endless_episode
 from coach.doctor.isolation import run_apart
-from coach.doctor.machine import judge_gpu, judge_memory
-from coach.doctor.observations import judge_part
-from coach.doctor.rewards import judge_rewards
-from coach.doctor.trial import Plan, Trial
+from coach.doctor.machine_checks import judge_gpu, judge_memory
+from coach.doctor.observation_checks import judge_part
+from coach.doctor.random_play import PlayConfig, PlayResult
+from coach.doctor.reward_checks import judge_rewards
 from coach.errors import InputError
 from coach.parameters import Preset
 from coach.parameters.validation import validate
@@ -22,8 +22,10 @@ LEAST_STEPS, MOST_STEPS = 1000, 10_000_000
 
 
 def examine_preset(
-    preset: Preset, steps: int = LEAST_STEPS, play: Callable[[Plan, float], Trial] = run_apart
-) -> Report:
+    preset: Preset,
+    steps: int = LEAST_STEPS,
+    play: Callable[[PlayConfig, float], PlayResult] = run_apart,
+) -> Diagnosis:
     """Play `steps` at random, and build the agent. `play` takes a plan and a step's time-out.
 
     Raises:
@@ -37,7 +39,7 @@ def examine_preset(
     preset = validate(preset)
     simulator = check_parts(preset)
     simulator.require(envs := preset.num_threads * preset.env.envs_per_worker)
-    plan = Plan(
+    plan = PlayConfig(
         preset.env,
         preset.rescaling_interpolation_type,
         Measurements.wanted_by(preset.agent),
@@ -47,7 +49,7 @@ def examine_preset(
     )
     trial = play(plan, preset.worker_timeout_sec)
 
-    report = Report(f"{type(preset).__name__}, in {simulator.name}")
+    report = Diagnosis(f"{type(preset).__name__}, in {simulator.name}")
     if asked < steps:
         report.add(Note(f"--steps was raised to {steps:,}: fewer would say too little."))
     if trial.steps:
@@ -68,7 +70,7 @@ def examine_preset(
         agent = build_agent(preset, trial.env_spec, envs, seed=0)
     except InputError as error:
         fix = "Choose another agent.type, or change what that names."
-        report.add(Finding("unfit-agent", str(error), "agent.type", fix))
+        report.add(Fault("unfit-agent", str(error), "agent.type", fix))
         report.add(*judge_rewards(preset, trial, learned_from=False))
     else:
         report.add(*judge_rewards(preset, trial, learned_from=agent.uses_rewards))
@@ -78,10 +80,10 @@ def examine_preset(
 
 
 def _is_certain(remark: Remark) -> bool:
-    return isinstance(remark, Finding) and remark.kind in ("not-finite", "outside-space")
+    return isinstance(remark, Fault) and remark.kind in ("not-finite", "outside-space")
 
 
-def _played(trial: Trial) -> str:
+def _played(trial: PlayResult) -> str:
     each = number(float(f"{1e3 * trial.seconds / trial.steps:.2g}"))
     text = f"{counted(trial.steps, 'random step')} took {each} ms each"
     if not trial.lengths:
@@ -90,9 +92,9 @@ def _played(trial: Trial) -> str:
     return f"{text}, and finished {episodes} of {fmean(trial.lengths):,.0f} steps on average."
 
 
-def _broken(trial: Trial) -> Finding:
+def _broken(trial: PlayResult) -> Fault:
     when = f"After {counted(trial.steps, 'step')}: " * bool(trial.steps)
-    return Finding(
+    return Fault(
         "broken-environment",
         f"{when}{trial.failure}",
         "env.level",
@@ -100,7 +102,7 @@ def _broken(trial: Trial) -> Finding:
     )
 
 
-def _endless(preset: Preset, trial: Trial) -> Iterator[Remark]:
+def _endless(preset: Preset, trial: PlayResult) -> Iterator[Remark]:
     if trial.unfinished >= preset.max_evaluation_steps:
         yield endless_episode(trial.unfinished)
     elif trial.unfinished > max(trial.lengths, default=0):
@@ -110,7 +112,7 @@ def _endless(preset: Preset, trial: Trial) -> Iterator[Remark]:
         )
 
 
-def _unseeded(simulator: Simulator, trial: Trial) -> Iterator[Remark]:
+def _unseeded(simulator: Simulator, trial: PlayResult) -> Iterator[Remark]:
     if trial.parts_at is None:
         return
     where = f"at step {trial.parts_at:,}" if trial.parts_at else "at the first reset"
@@ -118,7 +120,7 @@ def _unseeded(simulator: Simulator, trial: Trial) -> Iterator[Remark]:
     if simulator.costly:  # a server, which has a clock of its own
         yield Note(text)
         return
-    yield Finding(
+    yield Fault(
         "unseeded",
         text,
         "env.level",

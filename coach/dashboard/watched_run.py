@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from coach.dashboard.signals import Signals
+from coach.dashboard.run_metrics import RunMetrics
 from coach.env_spec import Arrays
 from coach.locks import LOCK_FILE
 from coach.parameters.preset import PARTS
@@ -36,7 +36,7 @@ def key_of(name: str) -> str:
     return hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:12]
 
 
-class RunFolder:
+class WatchedRun:
     def __init__(self, root: Path, path: Path) -> None:
         """`root` is resolved. A file that leads out of it is taken not to exist."""
         self._root, self.path = root, path
@@ -134,14 +134,14 @@ class RunFolder:
             "stamp": key_of(str(self._stamps)),
         }
 
-    def signals(self, has_time: Callable[[], bool]) -> tuple[Signals, bool]:
+    def signals(self, has_time: Callable[[], bool]) -> tuple[RunMetrics, bool]:
         """And whether they are whole."""
         tables, whole = zip(*(log.read(has_time) for log in self._logs), strict=True)
         ends = {
             name: _finite(self._summary.get(name)) for name in ("env_steps", "updates", "seconds")
         }
         end = {name: np.array([value]) for name, value in ends.items() if value is not None}
-        return Signals(tables[0], tables[1], tables[2], end), all(whole)
+        return RunMetrics(tables[0], tables[1], tables[2], end), all(whole)
 
     def media(self) -> dict[str, Path]:
         """The videos and traces here and one folder down, by name."""

@@ -8,17 +8,17 @@ from contextlib import suppress
 from pathlib import Path
 
 from coach.catalog import find_preset
+from coach.cli.executors import add_cores_flag, open_executor
 from coach.cli.outputs import make_folder_of, output_file
-from coach.cli.parsing import Result, whole_number
-from coach.cli.presets import destination, named_preset, with_flags
-from coach.cli.side_by_side import add_cores_flag, open_executor
-from coach.cli.table import Table
+from coach.cli.parsing import CommandResult, whole_number
+from coach.cli.preset_flags import destination, named_preset, with_flags
+from coach.cli.run_table import RunTable
 from coach.console.console import duration, number
 from coach.errors import InputError
 from coach.parameters import Preset
 from coach.regression import reports
 from coach.regression.selection import select
-from coach.regression.suite import Check, Verdict, as_test, checks, pass_counts
+from coach.regression.suite import RegressionJob, Verdict, as_test, make_jobs, pass_counts
 from coach.runs.files import replacing
 
 FLAGS = ("tier", "seeds", "junit", "cores")
@@ -48,7 +48,7 @@ def add_flags(group: _ArgumentGroup) -> None:
     add_cores_flag(group)
 
 
-def test(flags: Namespace) -> Result:
+def test(flags: Namespace) -> CommandResult:
     start, junit = time.monotonic(), None if flags.junit is None else _report_file(flags.junit)
     chosen = select(flags.preset or [], flags.tier, lambda name: named_preset(name, flags))
     tests = {name: _as_test(preset, flags) for name, preset in chosen.items()}
@@ -56,11 +56,13 @@ def test(flags: Namespace) -> Result:
 
     width = max(len(type(test).__name__) for test in tests.values())
     columns = {"Preset": f"<{max(width, 6)}", "Seed": ">4", "Threshold": ">9", "Return": ">7"}
-    table = Table(
+    table = RunTable(
         columns | {"Used of the budget": ">27", "Time": ">7"}, _cells, _ending, flags.verbose
     )
     with open_executor(flags) as executor:
-        runs = checks(tests, seeds, table, destination(flags), functools.partial(_command, flags))
+        runs = make_jobs(
+            tests, seeds, table, destination(flags), functools.partial(_command, flags)
+        )
         with table:
             executor.run(runs)
 
@@ -113,7 +115,7 @@ def _command(flags: Namespace, name: str, seed: int) -> str:
     )
 
 
-def _cells(run: Check) -> list[str]:
+def _cells(run: RegressionJob) -> list[str]:
     used, budget, unit = run.usage()
     return [
         run.label,
@@ -125,7 +127,7 @@ def _cells(run: Check) -> list[str]:
     ]
 
 
-def _ending(run: Check) -> tuple[str, str | None]:
+def _ending(run: RegressionJob) -> tuple[str, str | None]:
     return "PASS" if run.verdict.passed else "FAIL", reports.explain(run.verdict)
 
 

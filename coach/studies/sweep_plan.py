@@ -15,7 +15,7 @@ PLAN = "sweep.json"
 
 
 @dataclass
-class Plan:
+class SweepPlan:
     preset: str
     """As `-p` had it."""
     search: list[str]
