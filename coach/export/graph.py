@@ -15,6 +15,7 @@ from coach.export.check import Leeway
 from coach.export.choosing import ChoiceGraph
 from coach.export.observations import PartGraph
 from coach.export.signature import MASK, NEXT_STATE, NOISE, SCORES, STATE, Port, Signature, ports_of
+from coach.networks.convolution import plain_convolutions
 from coach.networks.dictionary import DictionaryHead
 from coach.preprocessing.interface import Interface
 from coach.preprocessing.spaces import leaves
@@ -55,7 +56,9 @@ class PolicyGraph:
         self._specs = [
             tf.TensorSpec([batch, *each.shape], each.dtype, each.name) for each in inputs
         ]
-        self._traced = tf.function(self._step, autograph=False).get_concrete_function(*self._specs)
+        with plain_convolutions():
+            step = tf.function(self._step, autograph=False)
+            self._traced = step.get_concrete_function(*self._specs)
 
         shapes = {name: x.shape[1:] for name, x in self._traced.structured_outputs.items()}
         outputs = ports_of(self._action_space, "action") + [

@@ -12,9 +12,11 @@ class Compiled:
     It returns what the function does, as NumPy arrays: one, or a flat dict or list of them.
     """
 
-    def __init__(self, function: Callable[..., Any], *, xla: bool = False) -> None:
+    def __init__(
+        self, function: Callable[..., Any], *, xla: bool = False, fixed: bool = False
+    ) -> None:
         """Through XLA, not even the first axis may vary."""
-        self._function, self._xla = function, xla
+        self._function, self._xla, self._fixed = function, xla, fixed or xla
         self._graph: Any = None
         self.names: list[str] = []
         """The keys of a dict that it returns, in the order of the graph's outputs."""
@@ -38,7 +40,7 @@ class Compiled:
             return tf.nest.flatten(outputs)
 
         def spec(array: Any) -> Any:
-            is_fixed = self._xla or not array.ndim
+            is_fixed = self._fixed or not array.ndim
             return tf.TensorSpec(array.shape if is_fixed else [None, *array.shape[1:]], array.dtype)
 
         function = tf.function(flat_function, autograph=False, jit_compile=self._xla)

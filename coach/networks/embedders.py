@@ -7,6 +7,7 @@ from typing import Any
 from coach.backend import Tensor, tf
 from coach.env_spec import Input
 from coach.errors import InputError
+from coach.networks.convolution import run_convolutions
 from coach.networks.layers import Composite, LayerFactory, LayerSpec, own_layer
 from coach.networks.residual import ResidualEmbedder
 from coach.parameters import AgentParameters, EmbedderComplexity, InputTypes
@@ -62,12 +63,15 @@ class Embedder(Composite):
         self.convolutions, self.dense = stack[: len(convolutions)], stack[len(convolutions) :]
 
     def call(self, x: Tensor) -> Tensor:
-        for layer in self.convolutions:
-            x = layer(x)
-        x = flatten(tf.nn.max_pool2d(x, x.shape[1:3], 1, "VALID") if self._pools else x)
+        x = run_convolutions(self._convolve, x) if self.convolutions else flatten(x)
         for layer in self.dense:
             x = layer(x)
         return x
+
+    def _convolve(self, x: Tensor) -> Tensor:
+        for layer in self.convolutions:
+            x = layer(x)
+        return flatten(tf.nn.max_pool2d(x, x.shape[1:3], 1, "VALID") if self._pools else x)
 
 
 def make_embedder(name: str, part: Input, agent: AgentParameters, make: LayerFactory) -> Any:

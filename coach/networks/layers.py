@@ -9,6 +9,7 @@ import numpy as np
 
 from coach.backend import Tensor, keras, tf
 from coach.errors import InputError
+from coach.networks.convolution import Conv2D
 from coach.networks.initializers import initializers
 from coach.parameters import AgentParameters
 
@@ -82,7 +83,7 @@ class LayerFactory:
         options = {"dtype": self.dtype} | options | initializers(kind, gain, self.next_seed())
         if isinstance(spec, int):
             return keras.layers.Dense(spec, **options)
-        return keras.layers.Conv2D(*spec, data_format="channels_last", **options)
+        return Conv2D(*spec, data_format="channels_last", **options)
 
 
 class Dense(Composite):

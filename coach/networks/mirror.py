@@ -22,6 +22,7 @@ class Mirror:
 
     def __init__(self, network: Callable[[Tensors], Tensors]) -> None:
         self._network, self._graph = network, Compiled(network)
+        self._one_row = Compiled(network, fixed=True)
         self._is_traced = False
         self.program: Program | None = None
         self.is_stale = True
@@ -42,7 +43,8 @@ class Mirror:
             self._trace(inputs)
         program = self.program
         if program is None or len(next(iter(inputs.values()))) > program.most_rows:
-            outputs: Arrays = self._graph(inputs)
+            graph = self._one_row if len(next(iter(inputs.values()))) == 1 else self._graph
+            outputs: Arrays = graph(inputs)
             return outputs
         if self.is_stale:
             self.show(self._read())

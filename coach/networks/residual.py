@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from coach.backend import Tensor, tf
+from coach.networks.convolution import run_convolutions
 from coach.networks.layers import Composite, LayerFactory
 
 BLOCKS_PER_STAGE = 2
@@ -29,6 +30,9 @@ class ResidualEmbedder(Composite):
         ]
 
     def call(self, x: Tensor) -> Tensor:
+        return run_convolutions(self._convolve, x)
+
+    def _convolve(self, x: Tensor) -> Tensor:
         for entry, blocks in zip(self.entries, self.blocks, strict=True):
             # TensorFlow's SAME would pad only the far sides of an even image.
             x = tf.pad(entry(x), [[0, 0], [1, 1], [1, 1], [0, 0]], constant_values=-1e30)
