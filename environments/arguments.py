@@ -20,7 +20,7 @@ _REFUSALS = (
 )
 
 
-def keywords(constructor: Callable[..., Any]) -> list[str] | None:
+def accepted_keywords(constructor: Callable[..., Any]) -> list[str] | None:
     """The names that `constructor` takes, or None if it may take any."""
     try:
         parameters = inspect.signature(constructor).parameters.values()
@@ -54,7 +54,7 @@ def refuse_unknown(level: str, arguments: Mapping[str, Any], known: Collection[s
 
 
 @contextmanager
-def blaming(level: str, arguments: Mapping[str, Any]) -> Iterator[None]:
+def explaining_bad_arguments(level: str, arguments: Mapping[str, Any]) -> Iterator[None]:
     """Report a constructor's complaint as a refusal of `arguments`, if there are any."""
     try:
         yield

@@ -15,11 +15,11 @@ from coach.parameters.environments import EnvironmentParameters
 from coach.parameters.games import Atari
 from coach.simulator import Env, Simulator
 
-from .arguments import blaming, keywords, refuse_unknown
+from .arguments import accepted_keywords, explaining_bad_arguments, refuse_unknown
 from .atari_levels import AtariLevel
-from .keys import Keys, joystick
+from .keys import KeyCombination, joystick
 
-Frame = NDArray[np.uint8]
+AtariFrame = NDArray[np.uint8]
 
 MAX_FRAMES = 108_000
 """Half an hour of play, after which a game is truncated."""
@@ -36,7 +36,7 @@ class AtariSimulator(Simulator):
     def __init__(self, parameters: EnvironmentParameters, level: AtariLevel) -> None:
         super().__init__(parameters)
         self._game, self._arguments = level.game, parameters.arguments
-        known = {*(keywords(ale_py.AtariEnv) or ()), "max_episode_steps"} - _NOT_OFFERED
+        known = {*(accepted_keywords(ale_py.AtariEnv) or ()), "max_episode_steps"} - _NOT_OFFERED
         refuse_unknown(level.game, self._arguments, known)
 
         options = {"obs_type": "grayscale" if parameters.grayscale else "rgb", **self._arguments}
@@ -66,7 +66,7 @@ class AtariSimulator(Simulator):
         )
 
     def make(self, index: int) -> Env:
-        with blaming(self._game, self._arguments):
+        with explaining_bad_arguments(self._game, self._arguments):
             env = self._construct()
             return env if self._limit is None else gymnasium.wrappers.TimeLimit(env, self._limit)
 
@@ -98,7 +98,7 @@ def _check_protocol(level: AtariLevel) -> None:
         )
 
 
-class AtariGame(gymnasium.Env[Frame, np.int64]):
+class AtariGame(gymnasium.Env[AtariFrame, np.int64]):
     """One game an episode, with raw rewards and full-size frames.
 
     ale-py seeds a game by loading the cartridge again, which takes as long as 400 steps. Only
@@ -151,11 +151,11 @@ class AtariGame(gymnasium.Env[Frame, np.int64]):
         self._sticky_random = np.random.RandomState()
         self._held = ale_py.Action.NOOP
         self._early_reward = 0.0
-        self._frame: Frame = self._look()
+        self._frame: AtariFrame = self._look()
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Frame, dict[str, Any]]:
+    ) -> tuple[AtariFrame, dict[str, Any]]:
         if seed is not None:
             own_seed, ale_seed = np.random.SeedSequence(seed).generate_state(2)
             super().reset(seed=int(own_seed))
@@ -171,7 +171,7 @@ class AtariGame(gymnasium.Env[Frame, np.int64]):
         self._early_reward = self._hold(ale_py.Action.FIRE) if self._fire else 0.0
         return self._frame, self._info(life_lost=False)
 
-    def step(self, action: np.int64) -> tuple[Frame, float, bool, bool, dict[str, Any]]:
+    def step(self, action: np.int64) -> tuple[AtariFrame, float, bool, bool, dict[str, Any]]:
         if not 0 <= action < len(self._actions):
             raise ValueError(f"{self._level.game} takes {self.action_space}, not {action}.")
         lives = self.ale.lives()
@@ -190,7 +190,7 @@ class AtariGame(gymnasium.Env[Frame, np.int64]):
     def get_action_meanings(self) -> list[str]:
         return self._action_names
 
-    def get_keys_to_action(self) -> dict[Keys, int]:
+    def get_keys_to_action(self) -> dict[KeyCombination, int]:
         return joystick(self._action_names)
 
     def _choose_variant(self, game: str, mode: int | None, difficulty: int | None) -> None:

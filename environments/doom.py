@@ -16,9 +16,9 @@ from coach.simulator import Env, Simulator
 
 from . import doom_engine
 from .doom_scenario import Scenario
-from .keys import DOWN, FIRE, LEFT, RIGHT, UP, Keys
+from .keys import DOWN, FIRE, LEFT, RIGHT, UP, KeyCombination
 
-Frame = NDArray[np.uint8]
+DoomFrame = NDArray[np.uint8]
 
 _ENGINE_FAILURES = (vizdoom.ViZDoomErrorException, vizdoom.ViZDoomUnexpectedExitException)
 _KEYS = {
@@ -57,7 +57,7 @@ class DoomSimulator(Simulator):
         return DoomGame(self._scenario.configure(), self._frame_skip, self._render_mode)
 
 
-class DoomGame(gymnasium.Env[Frame, np.int64]):
+class DoomGame(gymnasium.Env[DoomFrame, np.int64]):
     """Action 0 does nothing, and each other presses one button. The first reset starts the engine.
 
     The engine draws nothing once it has ended an episode. So it is given no time limit, and the
@@ -82,12 +82,12 @@ class DoomGame(gymnasium.Env[Frame, np.int64]):
         self._frame_skip = frame_skip
         self._tics_left = self._time_limit = game.get_episode_timeout() or math.inf
         game.set_episode_timeout(0)
-        self._frame: Frame = np.zeros(shape, np.uint8)
+        self._frame: DoomFrame = np.zeros(shape, np.uint8)
         self._stop_engine: Callable[[], object] | None = None
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Frame, dict[str, Any]]:
+    ) -> tuple[DoomFrame, dict[str, Any]]:
         super().reset(seed=seed)
         try:
             if self._stop_engine is None:
@@ -99,7 +99,7 @@ class DoomGame(gymnasium.Env[Frame, np.int64]):
         self._tics_left = self._time_limit
         return self._observe()
 
-    def step(self, action: np.int64) -> tuple[Frame, float, bool, bool, dict[str, Any]]:
+    def step(self, action: np.int64) -> tuple[DoomFrame, float, bool, bool, dict[str, Any]]:
         if not 0 <= action < len(self._presses):
             raise ValueError(f"This scenario takes {self.action_space}, not {action}.")
         tics = int(min(self._frame_skip, self._tics_left))
@@ -119,9 +119,9 @@ class DoomGame(gymnasium.Env[Frame, np.int64]):
     def get_action_meanings(self) -> list[str]:
         return ["NOOP", *(button.name for button in self.game.get_available_buttons())]
 
-    def get_keys_to_action(self) -> dict[Keys, int]:
+    def get_keys_to_action(self) -> dict[KeyCombination, int]:
         buttons = self.get_action_meanings()
-        keys: dict[Keys, int] = {(): 0}
+        keys: dict[KeyCombination, int] = {(): 0}
         for button in dict.fromkeys([*filter(buttons.__contains__, _KEYS), *buttons[1:]]):
             free = next(key for key in _KEYS.get(button, "") + _SPARE_KEYS if (key,) not in keys)
             keys[free,] = buttons.index(button)
@@ -132,7 +132,7 @@ class DoomGame(gymnasium.Env[Frame, np.int64]):
             self._stop_engine()
             self._stop_engine = None
 
-    def _observe(self) -> tuple[Frame, dict[str, Any]]:
+    def _observe(self) -> tuple[DoomFrame, dict[str, Any]]:
         """After a terminal step, this repeats the frame before it."""
         state = self.game.get_state()
         self._frame = self._frame.copy() if state is None else state.screen_buffer

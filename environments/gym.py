@@ -16,8 +16,13 @@ from coach.parameters.imports import import_object, is_python_file
 from coach.simulator import Env, Simulator
 
 from . import atari_levels
-from .arguments import blaming, keywords, refuse_unknown, required_keywords
-from .box2d import FreshWorld, keeps_its_world
+from .arguments import (
+    accepted_keywords,
+    explaining_bad_arguments,
+    refuse_unknown,
+    required_keywords,
+)
+from .box2d_reset import NewWorldOnReset, reuses_world
 from .extras import PACKAGES, missing_extra
 
 Constructor = Callable[..., Any]
@@ -55,7 +60,7 @@ class GymSimulator(Simulator):
         if self._atari:
             return self._atari.make(index)
         try:
-            with _no_deprecation_warnings(), blaming(self._level, self._arguments):
+            with _no_deprecation_warnings(), explaining_bad_arguments(self._level, self._arguments):
                 env = self._construct(**own_copy(self._arguments))
         except _MISSING_PACKAGE as error:
             raise InputError(f"Cannot load {self._level}: {error}") from error
@@ -65,12 +70,12 @@ class GymSimulator(Simulator):
                 f"{self._level} makes an Atari game that skips frames itself, and env.frame_skip "
                 f"= {self._frame_skip} would skip them again. Set one of the two to 1."
             )
-        return FreshWorld(env) if keeps_its_world(env) else env
+        return NewWorldOnReset(env) if reuses_world(env) else env
 
     def make_batch(self, count: int, seed: int) -> gymnasium.vector.VectorEnv[Any, Any, Any] | None:
         if not self._spec or "cartpole" not in str(self._spec.entry_point) or self._arguments:
             return None
-        from . import cartpole
+        from . import cartpole_batch as cartpole
 
         return cartpole.make_batch(self._spec, count)
 
@@ -157,7 +162,7 @@ def _from_callable(
 ) -> Callable[..., Env]:
     """The user's constructor. Like an id, it takes `max_episode_steps`."""
     _check_arguments(level, constructor, arguments, {})
-    known = keywords(constructor)
+    known = accepted_keywords(constructor)
     limits_itself = known is None or "max_episode_steps" in known
 
     def construct(**arguments: Any) -> Env:
@@ -181,7 +186,7 @@ def _check_arguments(
     registered: dict[str, Any],
     *also_known: str,
 ) -> None:
-    if (known := keywords(constructor)) is not None:
+    if (known := accepted_keywords(constructor)) is not None:
         refuse_unknown(level, arguments, {*known, "max_episode_steps", *also_known})
     for name in required_keywords(constructor):
         if name not in arguments and name not in registered:

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-Keys = tuple[str, ...]
+KeyCombination = tuple[str, ...]
 
 UP, LEFT, DOWN, RIGHT, FIRE = "w", "a", "s", "d", " "
 _JOYSTICK = {"UP": UP, "LEFT": LEFT, "DOWN": DOWN, "RIGHT": RIGHT, "FIRE": FIRE}
 
 
-def joystick(meanings: Sequence[str]) -> dict[Keys, int]:
+def joystick(meanings: Sequence[str]) -> dict[KeyCombination, int]:
     """For actions with names such as UPLEFTFIRE. NOOP takes no key."""
     return {
         tuple(key for word, key in _JOYSTICK.items() if word in meaning): action

@@ -21,9 +21,9 @@ from coach.simulator import Env, Simulator
 
 from .arguments import refuse_unknown
 from .extras import missing_extra
-from .keys import Keys, joystick
+from .keys import KeyCombination, joystick
 
-Frames = NDArray[np.uint8]
+ProcgenFrames = NDArray[np.uint8]
 MakePool = Callable[..., Any]
 """From a seed for each environment, and any options to change, to an envpool of them."""
 
@@ -146,7 +146,7 @@ def _load_qt() -> None:
         importlib.reload(earlier)
 
 
-class ProcgenGame(gymnasium.Env[Frames, np.int64]):
+class ProcgenGame(gymnasium.Env[ProcgenFrames, np.int64]):
     """One game. envpool takes a seed only when it is built, so a seeded reset builds it again.
 
     envpool accepts `use_sequential_levels` and ignores it. Here, each further level of an episode
@@ -162,11 +162,11 @@ class ProcgenGame(gymnasium.Env[Frames, np.int64]):
         self._make_pool, self._sequential = make_pool, sequential
         self._first_levels: Any = None
         self._playing: Any = None
-        self._frame: Frames = np.zeros(_FRAME_SHAPE, np.uint8)
+        self._frame: ProcgenFrames = np.zeros(_FRAME_SHAPE, np.uint8)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Frames, dict[str, Any]]:
+    ) -> tuple[ProcgenFrames, dict[str, Any]]:
         super().reset(seed=seed)
         if seed is not None or self._first_levels is None:
             self._first_levels = self._make_pool([int(self.np_random.integers(_SEEDS))])
@@ -174,7 +174,7 @@ class ProcgenGame(gymnasium.Env[Frames, np.int64]):
         (self._frame,), state = self._playing.reset()
         return self._frame, {"level_seed": int(state["level_seed"][0])}
 
-    def step(self, action: np.int64) -> tuple[Frames, float, bool, bool, dict[str, Any]]:
+    def step(self, action: np.int64) -> tuple[ProcgenFrames, float, bool, bool, dict[str, Any]]:
         if not 0 <= action < _ACTIONS:
             raise ValueError(f"Procgen takes {self.action_space}, not {action}.")
         (self._frame,), (reward,), (terminated,), (truncated,), state = self._playing.step(
@@ -194,7 +194,7 @@ class ProcgenGame(gymnasium.Env[Frames, np.int64]):
     def get_action_meanings(self) -> list[str]:
         return [*_MOVES, *(f"button {name}" for name in _BUTTONS)]
 
-    def get_keys_to_action(self) -> dict[Keys, int]:
+    def get_keys_to_action(self) -> dict[KeyCombination, int]:
         buttons = enumerate(_BUTTONS.values(), len(_MOVES))
         return joystick(_MOVES) | {(key,): action for action, key in buttons}
 
@@ -202,7 +202,7 @@ class ProcgenGame(gymnasium.Env[Frames, np.int64]):
         self._first_levels = self._playing = None  # A pool's thread ends with it.
 
 
-class ProcgenBatch(VectorEnv[Frames, NDArray[np.int64], NDArray[Any]]):
+class ProcgenBatch(VectorEnv[ProcgenFrames, NDArray[np.int64], NDArray[Any]]):
     """Games that restart in the step that ends them. envpool by itself would spend another."""
 
     metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}
@@ -219,7 +219,7 @@ class ProcgenBatch(VectorEnv[Frames, NDArray[np.int64], NDArray[Any]]):
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Frames, dict[str, Any]]:
+    ) -> tuple[ProcgenFrames, dict[str, Any]]:
         if seed is not None:
             self._seed(seed)
         frames, info = self._pool.reset()
@@ -227,7 +227,7 @@ class ProcgenBatch(VectorEnv[Frames, NDArray[np.int64], NDArray[Any]]):
 
     def step(
         self, actions: NDArray[np.int64]
-    ) -> tuple[Frames, NDArray[Any], NDArray[Any], NDArray[Any], dict[str, Any]]:
+    ) -> tuple[ProcgenFrames, NDArray[Any], NDArray[Any], NDArray[Any], dict[str, Any]]:
         frames, rewards, terminated, truncated, state = self._pool.step(np.asarray(actions))
         info = {"level_seed": state["level_seed"]}
         ended = terminated | truncated

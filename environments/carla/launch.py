@@ -9,7 +9,7 @@ import tempfile
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from ..driving.config import Config
+from ..driving.settings_file import SettingsFile
 from .ports import claim_ports
 
 GUARDIAN = Path(__file__).with_name("guardian.py")
@@ -20,7 +20,7 @@ LOG_TAIL = 2000
 class ServerProcess:
     """One off-screen server, under a guardian that ends it should this process be killed."""
 
-    def __init__(self, script: Path, gpu: int | None, config: Config) -> None:
+    def __init__(self, script: Path, gpu: int | None, config: SettingsFile) -> None:
         with ExitStack() as stack:
             claim = stack.enter_context(claim_ports(config.first_port))
             self.port: int = claim.getsockname()[1]

@@ -7,7 +7,7 @@ from coach.errors import RunError
 
 BLOCK = 4
 """A server listens on three ports in a row."""
-MOST_TRIES = 500
+MAX_TRIES = 500
 
 
 def claim_ports(first: int) -> socket.socket:
@@ -18,7 +18,7 @@ def claim_ports(first: int) -> socket.socket:
     one process can bind, and the system frees however that process ends.
     """
     aligned = first + -first % BLOCK  # or blocks from two settings files could overlap
-    blocks = range(aligned, 2**16, BLOCK)[:MOST_TRIES]
+    blocks = range(aligned, 2**16, BLOCK)[:MAX_TRIES]
     for port in blocks:
         claim = socket.socket(type=socket.SOCK_DGRAM)
         with suppress(OSError):

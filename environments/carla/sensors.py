@@ -7,31 +7,31 @@ import carla
 import cv2
 import numpy as np
 
-from ..driving.cameras import FARTHEST, CameraSpec, Sees, Tag, encode_depth
+from ..driving.cameras import FARTHEST, CameraKind, CameraSpec, Tag, encode_depth
 from ..driving.task import Image
-from .stage import Stage
+from .world import ServerWorld
 
 BLUEPRINTS = {
-    Sees.COLOUR: "sensor.camera.rgb",
-    Sees.DEPTH: "sensor.camera.depth",
-    Sees.TAGS: "sensor.camera.semantic_segmentation",
+    CameraKind.COLOUR: "sensor.camera.rgb",
+    CameraKind.DEPTH: "sensor.camera.depth",
+    CameraKind.TAGS: "sensor.camera.semantic_segmentation",
 }
 KNOWN_TAGS = np.array([tag if tag < len(Tag) else Tag.OTHER for tag in range(256)], np.uint8)
 
 
-class Camera:
-    def __init__(self, stage: Stage, spec: CameraSpec, car: Any) -> None:
-        blueprint = stage.blueprint(BLUEPRINTS[spec.sees])
+class CameraSensor:
+    def __init__(self, stage: ServerWorld, spec: CameraSpec, car: Any) -> None:
+        blueprint = stage.blueprint(BLUEPRINTS[spec.kind])
         blueprint.set_attribute("image_size_x", str(spec.width))
         blueprint.set_attribute("image_size_y", str(spec.height))
         blueprint.set_attribute("fov", str(spec.field_of_view))
-        if spec.sees is Sees.COLOUR:
+        if spec.kind is CameraKind.COLOUR:
             blueprint.set_attribute("enable_postprocess_effects", str(spec.effects))
         mount = carla.Transform(
             carla.Location(spec.ahead, spec.right, spec.up),
             carla.Rotation(spec.pitch, spec.yaw, spec.roll),
         )
-        self._sees = spec.sees
+        self._kind = spec.kind
         self._arrivals: SimpleQueue[Any] = SimpleQueue()
         self._image: Any = None
         stage.listen(stage.attach(blueprint, mount, car), self._arrivals.put)
@@ -56,16 +56,16 @@ class Camera:
         """The latest image as the task defines it, in memory that the client will not reuse."""
         image = self._image
         bgra = np.frombuffer(image.raw_data, np.uint8).reshape(image.height, image.width, 4)
-        if self._sees is Sees.COLOUR:
+        if self._kind is CameraKind.COLOUR:
             return np.asarray(cv2.cvtColor(bgra, cv2.COLOR_BGRA2RGB))
-        if self._sees is Sees.TAGS:
+        if self._kind is CameraKind.TAGS:
             return KNOWN_TAGS.take(bgra[..., 2])
         # Blue is the highest of three bytes, and alpha is not part of the number.
         return encode_depth((bgra.view(">u4")[..., 0] >> 8) * np.float32(FARTHEST / (2**24 - 1)))
 
 
 class CollisionSensor:
-    def __init__(self, stage: Stage, car: Any) -> None:
+    def __init__(self, stage: ServerWorld, car: Any) -> None:
         self._events: SimpleQueue[Any] = SimpleQueue()
         sensor = stage.attach(stage.blueprint("sensor.other.collision"), carla.Transform(), car)
         stage.listen(sensor, self._events.put)

@@ -13,8 +13,8 @@ from typing import NamedTuple
 from coach.errors import InputError, RunError
 from coach.parameters import Carla
 
-from ..driving.config import Backend, Config
 from ..driving.opendrive import require_client
+from ..driving.settings_file import Backend, SettingsFile
 from .launch import ServerProcess, find_gpus
 
 DEFAULT_PORT = 2000
@@ -75,7 +75,7 @@ class RunningServers:
                 f"Add addresses, or run at most {count}."
             )
 
-    def open(self, index: int, config: Config, closing_stack: ExitStack) -> Server:
+    def open(self, index: int, config: SettingsFile, closing_stack: ExitStack) -> Server:
         server = Server(self._addresses[index], self._verbose)
         if error := server.address.knock():
             raise server.failure(
@@ -107,7 +107,7 @@ class LaunchedServers:
     def require(self, index: int) -> None:
         """There are as many as it takes."""
 
-    def open(self, index: int, config: Config, closing_stack: ExitStack) -> Server:
+    def open(self, index: int, config: SettingsFile, closing_stack: ExitStack) -> Server:
         gpus = self._gpus or find_gpus()
         gpu = gpus[index % len(gpus)] if gpus else None
         process = closing_stack.enter_context(closing(ServerProcess(self._script, gpu, config)))

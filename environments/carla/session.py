@@ -10,14 +10,14 @@ import numpy as np
 from coach.errors import InputError, did_you_mean
 
 from ..driving.lanes import Lane, LaneGraph
+from ..driving.map_lanes import read_lanes, to_plane
 from ..driving.opendrive import is_opendrive, read_opendrive
 from ..driving.settings import Settings, short_name
-from ..driving.survey import survey, to_plane
 from ..driving.task import RUN_UP_ROOM, STEP_SECONDS
-from .episode import Episode
+from .ego_vehicle import Episode
 from .servers import Server
-from .stage import Stage
-from .traffic import Traffic
+from .traffic import ServerTraffic
+from .world import ServerWorld
 
 VERSION = "0.9.16"
 SECONDS_TO_LOAD = 180
@@ -44,10 +44,10 @@ class Session:
         self._check_version()
         world = self._load_level()
         self._take_over(world)
-        self._stage = Stage(self._client, world, self._server, self._config.timeout)
+        self._stage = ServerWorld(self._client, world, self._server, self._config.timeout)
         self._undo.callback(self._stage.clear)
         # Undone first: as it ends, the traffic manager aborts the process if its cars are gone.
-        self._traffic = Traffic(self._stage, self._config, self._undo)
+        self._traffic = ServerTraffic(self._stage, self._config, self._undo)
 
         road_map = world.get_map()
         self._spawn_points = road_map.get_spawn_points()
@@ -128,7 +128,7 @@ class Session:
             world.set_weather(getattr(carla.WeatherParameters, self._config.weather))
 
     def _driving_lanes(self, road_map: Any) -> list[Lane]:
-        if not (lanes := survey(road_map)) or not self._spawn_points:
+        if not (lanes := read_lanes(road_map)) or not self._spawn_points:
             raise InputError(f"The map {road_map.name} has no lane to start on. Choose another.")
         return lanes
 

@@ -7,18 +7,18 @@ from typing import Any
 import carla
 import numpy as np
 
-from ..driving.config import Config
-from ..driving.survey import to_plane
+from ..driving.map_lanes import to_plane
+from ..driving.settings_file import SettingsFile
 from ..driving.task import CLEAR_START
 from .ports import claim_ports
-from .stage import Stage
+from .world import ServerWorld
 
 FIRST_MANAGER_PORT = 8000
 TRIES_FOR_A_PEDESTRIAN = 5
 
 
-class Traffic:
-    def __init__(self, stage: Stage, config: Config, undo: ExitStack) -> None:
+class ServerTraffic:
+    def __init__(self, stage: ServerWorld, config: SettingsFile, undo: ExitStack) -> None:
         self._stage, self._config = stage, config
         self._guides: list[Any] = []
         self._warned: set[str] = set()

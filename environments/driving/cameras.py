@@ -26,7 +26,7 @@ Tag = IntEnum(
 """The classes of semantic segmentation, numbered as in CARLA 0.9.16."""
 
 
-class Sees(Enum):
+class CameraKind(Enum):
     COLOUR = auto()
     """[H, W, 3] RGB."""
     DEPTH = auto()
@@ -41,7 +41,7 @@ class CameraSpec:
 
     height: int
     width: int
-    sees: Sees = Sees.COLOUR
+    kind: CameraKind = CameraKind.COLOUR
     effects: bool = True
     """A colour picture has the server's bloom, blur and lens flare."""
     field_of_view: float = 90.0
@@ -57,8 +57,8 @@ class CameraSpec:
 
     @property
     def space(self) -> gymnasium.spaces.Box:
-        channels = (3,) if self.sees is Sees.COLOUR else ()
-        highest = max(Tag) if self.sees is Sees.TAGS else 255
+        channels = (3,) if self.kind is CameraKind.COLOUR else ()
+        highest = max(Tag) if self.kind is CameraKind.TAGS else 255
         return gymnasium.spaces.Box(0, int(highest), (self.height, self.width, *channels), np.uint8)
 
 

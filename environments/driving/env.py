@@ -10,12 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from coach.errors import InputError
 
-from ..keys import DOWN, LEFT, RIGHT, UP, Keys
+from ..keys import DOWN, LEFT, RIGHT, UP, KeyCombination
 from .settings import Settings
 from .task import FRONT_CAMERA, RUN_UP_STEPS, STEP_SECONDS, Controls, Image, Telemetry, reward
 from .trail import Trail
-
-Info = dict[str, Any]
 
 
 class DrivingEnv(gymnasium.Env[Any, ArrayLike], ABC):
@@ -53,7 +51,9 @@ class DrivingEnv(gymnasium.Env[Any, ArrayLike], ABC):
     def _look(self) -> dict[str, Image]:
         """What each camera sees now, in new arrays."""
 
-    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         self._place_car()
         for _ in range(RUN_UP_STEPS):
@@ -62,7 +62,7 @@ class DrivingEnv(gymnasium.Env[Any, ArrayLike], ABC):
         self._trail = Trail()
         return self._observe(), _info(car)
 
-    def step(self, action: ArrayLike) -> tuple[Any, float, bool, bool, Info]:
+    def step(self, action: ArrayLike) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         self._require_reset()
         controls = self._controls(action)
         car = self._drive(controls)
@@ -79,10 +79,10 @@ class DrivingEnv(gymnasium.Env[Any, ArrayLike], ABC):
         picture = self._pictures[FRONT_CAMERA]
         return picture.copy() if picture.ndim == 3 else np.dstack([picture] * 3)
 
-    def get_keys_to_action(self) -> dict[Keys, NDArray[np.float32]]:
+    def get_keys_to_action(self) -> dict[KeyCombination, NDArray[np.float32]]:
         """Coach's nine actions: full throttle, half the brake, and half the steering lock."""
-        pedals: dict[Keys, float] = {(): 0, (UP,): 1, (DOWN,): -0.5}
-        wheel: dict[Keys, float] = {(): 0, (LEFT,): -0.5, (RIGHT,): 0.5}
+        pedals: dict[KeyCombination, float] = {(): 0, (UP,): 1, (DOWN,): -0.5}
+        wheel: dict[KeyCombination, float] = {(): 0, (LEFT,): -0.5, (RIGHT,): 0.5}
         return {
             pedal + turn: np.array([pedals[pedal], wheel[turn]], np.float32)
             for pedal in pedals
@@ -110,7 +110,7 @@ class DrivingEnv(gymnasium.Env[Any, ArrayLike], ABC):
             raise gymnasium.error.ResetNeeded("Call reset() first: there is no car yet.")
 
 
-def _info(car: Telemetry) -> Info:
+def _info(car: Telemetry) -> dict[str, Any]:
     return {
         "measurements": np.array([car.speed], np.float32),
         "otherlane": car.otherlane,

@@ -12,49 +12,49 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Points = NDArray[np.complex128]
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
+PlanePoints = NDArray[np.complex128]
+FloatArray = NDArray[np.float64]
+IndexArray = NDArray[np.intp]
 
 
 def unit(vector: complex) -> complex:
     return vector / abs(vector)
 
 
-def as_pairs(points: Points) -> NDArray[np.float32]:
+def as_pairs(points: PlanePoints) -> NDArray[np.float32]:
     """[..., 2] coordinates, as OpenCV takes them."""
     return np.stack([points.real, points.imag], axis=-1).astype(np.float32)
 
 
-def from_pairs(pairs: ArrayLike) -> Points:
+def from_pairs(pairs: ArrayLike) -> PlanePoints:
     """The points of a line that OpenCV gave."""
     return np.array(pairs, np.float64).ravel().view(np.complex128)
 
 
-def length_along(line: Points) -> Floats:
+def length_along(line: PlanePoints) -> FloatArray:
     """The distance along a polyline to each of its points."""
     return np.concatenate([[0.0], np.abs(np.diff(line)).cumsum()])
 
 
-def resample(line: Points, spacing: float) -> Points:
+def resample(line: PlanePoints, spacing: float) -> PlanePoints:
     """The same polyline from end to end, in equal steps of at most `spacing`."""
     along = length_along(line)
     stations = np.linspace(0, along[-1], max(math.ceil(along[-1] / spacing), 1) + 1)
     return np.interp(stations, along, line)
 
 
-def directions(line: Points) -> Points:
+def directions(line: PlanePoints) -> PlanePoints:
     """The direction of a polyline at each of its points."""
-    tangents: Points = np.gradient(line)
+    tangents: PlanePoints = np.gradient(line)
     return np.asarray(tangents / np.abs(tangents))
 
 
-def simplify(line: Points, tolerance: float, closed: bool = False) -> Points:
+def simplify(line: PlanePoints, tolerance: float, closed: bool = False) -> PlanePoints:
     """Fewer points that stay within `tolerance` of a polyline."""
     return from_pairs(cv2.approxPolyDP(as_pairs(line), tolerance, closed))
 
 
-def curve(start: complex, leaving: complex, end: complex, arriving: complex) -> Points:
+def curve(start: complex, leaving: complex, end: complex, arriving: complex) -> PlanePoints:
     """A smooth line between two poses. Where a circular arc joins them, it is all but that arc."""
     turn = cmath.phase(arriving / leaving)
     handle = abs(end - start) / (3 * math.cos(turn / 4) ** 2)
@@ -67,7 +67,7 @@ def curve(start: complex, leaving: complex, end: complex, arriving: complex) -> 
     )
 
 
-def round_corners(line: Sequence[complex], radius: float) -> Points:
+def round_corners(line: Sequence[complex], radius: float) -> PlanePoints:
     """A polyline with an arc in place of each corner."""
     pieces = [np.array(line[:1])]
     for before, corner, after in zip(line, line[1:], line[2:], strict=False):

@@ -11,7 +11,7 @@ from typing import TypeVar
 from coach.errors import InputError, did_you_mean
 from coach.parameters.files import decode_text, read_bytes
 
-MOST_BYTES = 100_000
+MAX_BYTES = 100_000
 _COMMENT = re.compile(r";.*|(^|\s)(#|//).*")
 _ASSIGNMENT = re.compile(r"([^=:\[]+)[=:](.*)")
 _QUOTES = "\"'\u2018\u2019\u201c\u201d"
@@ -75,7 +75,7 @@ def read_entries(path: Path) -> list[Entry]:
     """
     entries: dict[tuple[str, str], Entry] = {}
     replaced = []
-    for entry in _parse(_decode(read_bytes(path, "env.config", MOST_BYTES), path), path):
+    for entry in _parse(_decode(read_bytes(path, "env.config", MAX_BYTES), path), path):
         name = entry.section.lower(), entry.key.lower()
         if name in entries and entries[name].value not in ("", entry.value):
             replaced.append(replace(entries[name], replaced_by=entry.place.rpartition(", ")[2]))

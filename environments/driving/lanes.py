@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .geometry import Indices, Points, directions, resample
+from .geometry import IndexArray, PlanePoints, directions, resample
 
 SPACING = 1.0
 """The most metres from one waypoint to the next."""
@@ -18,7 +18,7 @@ REACH = 3.0
 
 @dataclass(frozen=True, eq=False)
 class Lane:
-    centre: Points
+    centre: PlanePoints
     """Its centre line, in the direction of travel."""
     width: float
     successors: tuple[int, ...]
@@ -27,7 +27,7 @@ class Lane:
     """It crosses a junction, where lanes overlap and none is oncoming."""
 
 
-class Footing(NamedTuple):
+class LaneOverlap(NamedTuple):
     """How a car stands on the road. `Telemetry` defines the three shares."""
 
     alignment: float
@@ -35,7 +35,7 @@ class Footing(NamedTuple):
     offroad: float
 
 
-def footprint(length: float, width: float) -> Points:
+def footprint(length: float, width: float) -> PlanePoints:
     """The middles of 5 × 4 equal tiles that cover a car, as `ahead + 1j * left` of its centre."""
     ahead, left = np.linspace(-0.4, 0.4, 5) * length, np.linspace(-0.375j, 0.375j, 4) * width
     return np.asarray(np.add.outer(ahead, left).ravel())
@@ -48,32 +48,32 @@ class LaneGraph:
         self.lanes, self._reach = tuple(lanes), reach
         lines = [resample(lane.centre, SPACING) for lane in lanes]
         counts = np.array([len(line) for line in lines])
-        self.points: Points = np.concatenate(lines)
-        self.directions: Points = np.concatenate([directions(line) for line in lines])
-        self.lane_of: Indices = np.repeat(np.arange(len(lanes)), counts)
+        self.points: PlanePoints = np.concatenate(lines)
+        self.directions: PlanePoints = np.concatenate([directions(line) for line in lines])
+        self.lane_of: IndexArray = np.repeat(np.arange(len(lanes)), counts)
         self.half_widths = np.repeat([lane.width / 2 for lane in lanes], counts)
         self.in_junction = np.repeat([lane.junction for lane in lanes], counts)
-        self.last: Indices = counts.cumsum() - 1
+        self.last: IndexArray = counts.cumsum() - 1
         """Each lane's last waypoint."""
-        self.first: Indices = self.last - counts + 1
-        self._cells: dict[complex, Indices] = {}
+        self.first: IndexArray = self.last - counts + 1
+        self._cells: dict[complex, IndexArray] = {}
 
     def turn(self, lane: int) -> float:
         """Radians by which a lane turns from end to end, positive to the left."""
         return float(np.angle(self.directions[self.last[lane]] / self.directions[self.first[lane]]))
 
-    def straights(self, length: float) -> Indices:
+    def straights(self, length: float) -> IndexArray:
         """The waypoints from which a street runs straight on for at least `length` metres."""
         here = np.arange(len(self.points))
         there = np.minimum(here + round(length / SPACING) + 2, self.last[self.lane_of])
         ahead = (self.points[there] - self.points) / self.directions
         return np.flatnonzero(~self.in_junction & (ahead.real >= length) & (abs(ahead.imag) < 0.1))
 
-    def footing(self, position: complex, heading: complex, footprint: Points) -> Footing:
+    def overlap(self, position: complex, heading: complex, footprint: PlanePoints) -> LaneOverlap:
         """How a car stands, given points that cover it, as `ahead + 1j * left` of its centre."""
         near = self._near(position)
         if not near.size:
-            return Footing(alignment=0.0, otherlane=0.0, offroad=1.0)
+            return LaneOverlap(alignment=0.0, otherlane=0.0, offroad=1.0)
         into_lane = self.directions[near].conj()
         # [point, waypoint]. Each waypoint stands for a slab of its lane, long enough that
         # neighbours still meet on the outside of a tight bend.
@@ -84,13 +84,13 @@ class LaneGraph:
         on_road = np.count_nonzero(on.any(axis=1))
         rightful = np.count_nonzero(on @ (self.in_junction[near] | (cosines >= 0)))
         count = len(footprint)
-        return Footing(
+        return LaneOverlap(
             alignment=float(alignment.sum()) / count,
             otherlane=int(on_road - rightful) / count,
             offroad=int(count - on_road) / count,
         )
 
-    def _near(self, position: complex) -> Indices:
+    def _near(self, position: complex) -> IndexArray:
         """Every waypoint whose slab a footprint at `position` may touch."""
         cell = CELL * complex(round(position.real / CELL), round(position.imag / CELL))
         if cell not in self._cells:

@@ -19,8 +19,8 @@ from coach.parameters.files import read_bytes
 from .geometry import from_pairs
 from .lanes import Lane
 
-MOST_BYTES = 30_000_000
-MOST_METRES = 200_000
+MAX_BYTES = 30_000_000
+MAX_METRES = 200_000
 """Of all roads together."""
 SECONDS_TO_READ = 120
 SHAPES = ("line", "arc", "spiral", "poly3", "paramPoly3")
@@ -48,7 +48,7 @@ def require_client(purpose: str) -> None:
 
 def read_opendrive(level: str) -> OpenDrive:
     path = Path(level).expanduser()
-    return _read(path, read_bytes(path, "env.level", MOST_BYTES))
+    return _read(path, read_bytes(path, "env.level", MAX_BYTES))
 
 
 @functools.lru_cache(maxsize=2)
@@ -71,9 +71,9 @@ def _mended(content: bytes) -> str:
     for road in root.findall("road"):
         total += _number(road, "length", road)
         _mend_plan(road)
-    if total > MOST_METRES:
+    if total > MAX_METRES:
         raise ValueError(
-            f"it has {total / 1000:,.0f} km of roads; the most is {MOST_METRES // 1000}"
+            f"it has {total / 1000:,.0f} km of roads; the most is {MAX_METRES // 1000}"
         )
     return ElementTree.tostring(root, encoding="unicode")
 
@@ -110,7 +110,7 @@ def _number(element: ElementTree.Element, name: str, road: ElementTree.Element) 
 def _lanes(text: str) -> list[Lane]:
     try:
         surveyor = subprocess.run(
-            [sys.executable, "-P", "-m", f"{__package__}.survey"],
+            [sys.executable, "-P", "-m", f"{__package__}.map_lanes"],
             input=text.encode(),
             capture_output=True,
             timeout=SECONDS_TO_READ,

@@ -12,9 +12,9 @@ from typing import Any, Self
 from coach.errors import InputError, did_you_mean
 from coach.parameters import Carla, EnvironmentParameters
 
-from .cameras import STEREO_BASELINE, CameraSpec, Sees
-from .config import MOST_PIXELS, Backend, Config, read_config
+from .cameras import STEREO_BASELINE, CameraKind, CameraSpec
 from .opendrive import is_opendrive
+from .settings_file import MAX_PIXELS, Backend, SettingsFile, read_settings_file
 from .task import FRONT_CAMERA, STEP_MILLISECONDS
 
 FIELDS = (
@@ -32,7 +32,7 @@ class Settings:
     allow_braking: bool
     cameras: dict[str, CameraSpec]
     """By the name of their input, the front camera first."""
-    config: Config
+    config: SettingsFile
 
     @classmethod
     def read(
@@ -54,7 +54,7 @@ class Settings:
                     f"The settings are {', '.join(FIELDS)}."
                 )
         fields = _checked({name: getattr(parameters, name) for name in FIELDS} | overrides)
-        config = read_config(fields["config"], backend)
+        config = read_settings_file(fields["config"], backend)
         front = config.cameras[FRONT_CAMERA]
         fields["level"] = short_name(fields["level"])
         level = _prevailing(fields, "level", config.level and short_name(config.level), config)
@@ -99,15 +99,15 @@ def _checked(fields: dict[str, Any]) -> dict[str, Any]:
         fields[name] = os.fspath(fields[name])
     for name in ("server_height", "server_width"):
         pixels = fields[name]
-        if not isinstance(pixels, Integral) or not 2 <= int(pixels) <= MOST_PIXELS:
-            raise InputError(f"env.{name} must be 2 to {MOST_PIXELS} whole pixels, not {pixels!r}.")
+        if not isinstance(pixels, Integral) or not 2 <= int(pixels) <= MAX_PIXELS:
+            raise InputError(f"env.{name} must be 2 to {MAX_PIXELS} whole pixels, not {pixels!r}.")
     time = fields["episode_max_time"]
     if not isinstance(time, Real) or not 0 < float(time) < math.inf:
         raise InputError(f"env.episode_max_time must be milliseconds above 0, not {time!r}.")
     return fields
 
 
-def _prevailing(fields: dict[str, Any], name: str, in_file: Any, config: Config) -> Any:
+def _prevailing(fields: dict[str, Any], name: str, in_file: Any, config: SettingsFile) -> Any:
     """The file prevails over a field's default, and a field that was changed over the file."""
     value = fields[name]
     if in_file is None or in_file == value:
@@ -120,7 +120,7 @@ def _prevailing(fields: dict[str, Any], name: str, in_file: Any, config: Config)
     return value
 
 
-def _cameras(fields: dict[str, Any], config: Config) -> dict[str, CameraSpec]:
+def _cameras(fields: dict[str, Any], config: SettingsFile) -> dict[str, CameraSpec]:
     """The file's cameras, then those that the fields add at the front camera's place."""
     size = {"height": fields["server_height"], "width": fields["server_width"]}
     cameras = {name: CameraSpec(**size | values) for name, values in config.cameras.items()}
@@ -130,10 +130,10 @@ def _cameras(fields: dict[str, Any], config: Config) -> dict[str, CameraSpec]:
         for name, side in (("stereo_left", -1j), ("stereo_right", 1j)):
             shift = cmath.rect(STEREO_BASELINE / 2, math.radians(front.yaw)) * side
             ahead, right = front.ahead + shift.real, front.right + shift.imag
-            added[name] = replace(front, sees=Sees.COLOUR, ahead=ahead, right=right)
-    for name, sees in (("depth", Sees.DEPTH), ("semantic_segmentation", Sees.TAGS)):
+            added[name] = replace(front, kind=CameraKind.COLOUR, ahead=ahead, right=right)
+    for name, sees in (("depth", CameraKind.DEPTH), ("semantic_segmentation", CameraKind.TAGS)):
         if fields[name]:
-            added[name] = replace(front, sees=sees)
+            added[name] = replace(front, kind=sees)
     for name in added.keys() & cameras.keys():
         raise InputError(
             f"{fields['config']} lists a camera called {name!r}, and the preset adds an input of "

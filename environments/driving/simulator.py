@@ -7,10 +7,10 @@ from coach.simulator import Env, Simulator
 
 from ..carla import CarlaEnv, find_servers
 from ..town import TownEnv, check_town
-from .cameras import Sees
-from .config import Backend
+from .cameras import CameraKind
 from .opendrive import is_opendrive, read_opendrive
 from .settings import Settings, require_carla
+from .settings_file import Backend
 
 
 class DrivingSimulator(Simulator):
@@ -27,7 +27,9 @@ class DrivingSimulator(Simulator):
         self._servers = servers = find_servers(self._carla)
         settings = Settings.read(parameters, servers.backend if servers else Backend.TOWN)
         cameras = settings.cameras
-        self.label_images = frozenset(name for name in cameras if cameras[name].sees is Sees.TAGS)
+        self.label_images = frozenset(
+            name for name in cameras if cameras[name].kind is CameraKind.TAGS
+        )
         if is_opendrive(settings.level):
             read_opendrive(settings.level)  # refuses a bad file before any worker starts
             self.files = [Path(settings.level)]

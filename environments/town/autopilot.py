@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ..driving.geometry import Floats, Indices, Points
+from ..driving.geometry import FloatArray, IndexArray, PlanePoints
 from ..driving.lanes import SPACING, LaneGraph
 from ..driving.task import KMH
 from .car import ACCELERATION, DRAG, GRIP, STEERING_LOCK, WHEELBASE, Car, resistance
@@ -26,7 +26,7 @@ KEEP_BACK = 5.0
 IN_THE_WAY = 2.2
 
 
-class Autopilot:
+class TownAutopilot:
     """It remembers nothing, so it can say what to do in any state, however the car got there."""
 
     def __init__(self, graph: LaneGraph) -> None:
@@ -44,7 +44,7 @@ class Autopilot:
         self._points, self._directions = graph.points[used], graph.directions[used]
         self._limits = _speed_limits(graph, following)
 
-    def act(self, car: Car, obstacles: Points | None = None) -> NDArray[np.float32]:
+    def act(self, car: Car, obstacles: PlanePoints | None = None) -> NDArray[np.float32]:
         """Throttle and steer. It coasts to slow down, and brakes only for `obstacles`."""
         costs = np.abs(self._points - car.position)
         costs += HEADING_COST * np.abs(self._directions - car.heading)
@@ -58,11 +58,11 @@ class Autopilot:
         least = -1 if car.speed > safe else 0
         return np.array([min(max(throttle, least), 1), min(max(steer, -1), 1)], np.float32)
 
-    def _path(self, waypoint: int, count: int) -> Points:
+    def _path(self, waypoint: int, count: int) -> PlanePoints:
         """The points that follow a waypoint."""
         return self._graph.points[[waypoint := self._following[waypoint] for _ in range(count)]]
 
-    def _safe_speed(self, here: int, obstacles: Points) -> float:
+    def _safe_speed(self, here: int, obstacles: PlanePoints) -> float:
         """From which it can coast to a stop short of the first obstacle on its path."""
         blocked = np.abs(self._path(here, HORIZON)[:, None] - obstacles).min(axis=1) < IN_THE_WAY
         if not blocked.any():
@@ -79,7 +79,7 @@ def _pursue(car: Car, point: complex) -> float:
     return 2 * target.imag / abs(target) / min(abs(target), LOOK_AHEAD + WHEELBASE)
 
 
-def _speed_limits(graph: LaneGraph, following: Indices) -> Floats:
+def _speed_limits(graph: LaneGraph, following: IndexArray) -> FloatArray:
     """At each waypoint, the speed from which it can coast into every turn and dead end ahead."""
     later = following[following[following]]
     turns = np.abs(graph.directions[later] - graph.directions)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from ..driving.cameras import Tag
-from ..driving.geometry import Points, as_pairs, resample, simplify, unit
+from ..driving.geometry import PlanePoints, as_pairs, resample, simplify, unit
 from .ground import Ground
 from .scenery import Colour, Panel, Scenery, Wall, scaled
 
@@ -34,7 +34,7 @@ HEDGE = (58, 100, 56)
 LEAVES = (70, 122, 62)
 
 
-def build_up(ground: Ground) -> Scenery:
+def build_scenery(ground: Ground) -> Scenery:
     """An unbroken frontage round every block and round the town, the same each time."""
     builder = _Builder(ground)
     for outline in ground.outlines(SETBACK):
@@ -50,7 +50,7 @@ class _Builder:
     def __init__(self, ground: Ground) -> None:
         self.walls: list[Wall] = []
         self._ground = ground
-        self._footprints: list[Points] = []
+        self._footprints: list[PlanePoints] = []
         self._gardens: list[complex] = []
         self._random = np.random.default_rng(0)
 
@@ -77,14 +77,14 @@ class _Builder:
                 tip = crown._replace(bottom=0.6 * size, top=1.35 * size, colour=leaves)
                 self.walls.append([crown, tip])
 
-    def _is_vacant(self, footprint: Points) -> bool:
+    def _is_vacant(self, footprint: PlanePoints) -> bool:
         return not any(
             cv2.intersectConvexConvex(as_pairs(footprint), as_pairs(other))[0] > 0
             for other in self._footprints
             if abs(other[0] - footprint[0]) < 2 * LONGEST_PLOT
         )
 
-    def _add_building(self, footprint: Points) -> None:
+    def _add_building(self, footprint: PlanePoints) -> None:
         self._footprints.append(footprint)
         storeys = int(self._random.choice([1, 2, 2, 3]))
         paint = FACADES[self._random.integers(len(FACADES))]

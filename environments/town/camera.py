@@ -5,33 +5,33 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-from ..driving.cameras import FARTHEST, CameraSpec, Sees, Tag, encode_depth
+from ..driving.cameras import FARTHEST, CameraKind, CameraSpec, Tag, encode_depth
 from ..driving.task import Image
 from .ground import MARKING, TAGS, Ground, colour_in
-from .lens import FAR, Lens, Pose
+from .projection import FAR, Pose, Projection
 from .scenery import Scenery
 from .weather import Weather
 
 
-class Camera(Protocol):
-    def shoot(self, ground: Ground, scenery: Scenery, car: Pose) -> Image: ...
+class TownCamera(Protocol):
+    def capture(self, ground: Ground, scenery: Scenery, car: Pose) -> Image: ...
 
 
-def make_camera(spec: CameraSpec, weather: Weather) -> Camera:
-    if spec.sees is Sees.COLOUR:
+def make_camera(spec: CameraSpec, weather: Weather) -> TownCamera:
+    if spec.kind is CameraKind.COLOUR:
         return ColourCamera(spec, weather)
-    return TagCamera(spec) if spec.sees is Sees.TAGS else DepthCamera(spec)
+    return TagCamera(spec) if spec.kind is CameraKind.TAGS else DepthCamera(spec)
 
 
 class ColourCamera:
     def __init__(self, spec: CameraSpec, weather: Weather) -> None:
-        self._lens = Lens(spec)
+        self._lens = Projection(spec)
         self._haze, self._light = np.array(weather.haze), weather.light
         elevation = np.linspace(1, -1, spec.height).clip(0)[:, None, None] ** 0.7
         sky = self._haze + elevation * (np.array(weather.zenith) - self._haze)
         self._sky = sky.astype(np.uint8).repeat(spec.width, axis=1)
 
-    def shoot(self, ground: Ground, scenery: Scenery, car: Pose) -> Image:
+    def capture(self, ground: Ground, scenery: Scenery, car: Pose) -> Image:
         lens, pose = self._lens, self._lens.on(car)
         picture: Image = self._sky.copy()
         colour_in(lens.ground_levels(ground, pose), picture[lens.horizon :])
@@ -47,10 +47,10 @@ class ColourCamera:
 
 class TagCamera:
     def __init__(self, spec: CameraSpec) -> None:
-        self._lens = Lens(spec)
+        self._lens = Projection(spec)
         self._sky = np.full((spec.height, spec.width), Tag.SKY, np.uint8)
 
-    def shoot(self, ground: Ground, scenery: Scenery, car: Pose) -> Image:
+    def capture(self, ground: Ground, scenery: Scenery, car: Pose) -> Image:
         lens, pose = self._lens, self._lens.on(car)
         picture = self._sky.copy()
         picture[lens.horizon :] = cv2.LUT(lens.ground_levels(ground, pose), TAGS)
@@ -62,7 +62,7 @@ class TagCamera:
 
 class DepthCamera:
     def __init__(self, spec: CameraSpec) -> None:
-        self._lens = lens = Lens(spec)
+        self._lens = lens = Projection(spec)
         self._columns = np.arange(spec.width)
         self._rays = 1 + 1j * (lens.centre_column - self._columns) / lens.focal_length
         """Through each column, to a depth of one metre."""
@@ -71,7 +71,7 @@ class DepthCamera:
         metres[lens.horizon :] = (spec.up * lens.focal_length / down)[:, None]
         self._empty_world = encode_depth(metres)
 
-    def shoot(self, ground: Ground, scenery: Scenery, car: Pose) -> Image:
+    def capture(self, ground: Ground, scenery: Scenery, car: Pose) -> Image:
         outlines = self._lens.outlines(scenery, self._lens.on(car))
         # Panels are upright, so each has one depth in each column: where that ray meets its line.
         start, end = outlines.seen.T[..., None]

@@ -14,9 +14,9 @@ from ..driving import Controls, DrivingEnv, Settings, Telemetry
 from ..driving.task import KMH, Image
 from .camera import make_camera
 from .car import FOOTPRINT, LENGTH, WIDTH, Car
-from .lens import Pose
+from .projection import Pose
 from .town import load_town
-from .traffic import Traffic
+from .traffic import TownTraffic
 from .weather import find_weather
 
 START_OFFSET = 0.5
@@ -36,7 +36,9 @@ class TownEnv(DrivingEnv):
         super().__init__(Settings.read(parameters, **overrides), render_mode)
         config, specs = self.settings.config, self.settings.cameras
         self.town = load_town(self.settings.level)
-        self.traffic = Traffic(self.town, config) if config.vehicles or config.pedestrians else None
+        self.traffic = (
+            TownTraffic(self.town, config) if config.vehicles or config.pedestrians else None
+        )
         weather = find_weather(config.weather)
         self._cameras = {name: make_camera(spec, weather) for name, spec in specs.items()}
 
@@ -56,7 +58,7 @@ class TownEnv(DrivingEnv):
         )
         if self.traffic:
             seeds = self.settings.config.vehicle_seed, self.settings.config.pedestrian_seed
-            self.traffic.scatter(self.car, *map(self._traffic_random, seeds))
+            self.traffic.reset(self.car, *map(self._traffic_random, seeds))
 
     def _drive(self, controls: Controls) -> Telemetry:
         car = self.car.driven(controls)
@@ -65,12 +67,14 @@ class TownEnv(DrivingEnv):
             self.traffic.advance(car)
             collision = collision or self.traffic.touches(car)
         self.car = car = replace(self.car, speed=0.0) if collision else car
-        footing = self.town.graph.footing(car.position, car.heading, FOOTPRINT)
-        return Telemetry(car.position, car.speed * KMH, *footing, collision)
+        overlap = self.town.graph.overlap(car.position, car.heading, FOOTPRINT)
+        return Telemetry(car.position, car.speed * KMH, *overlap, collision)
 
     def _look(self) -> dict[str, Image]:
         ground, scenery = self.town.ground, self.town.scenery
         car = Pose(self.car.position, self.car.heading)
         if self.traffic:
             scenery = self.traffic.among(scenery, car.position)
-        return {name: camera.shoot(ground, scenery, car) for name, camera in self._cameras.items()}
+        return {
+            name: camera.capture(ground, scenery, car) for name, camera in self._cameras.items()
+        }

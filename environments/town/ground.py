@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from ..driving.cameras import Tag
 from ..driving.geometry import (
-    Floats,
-    Points,
+    FloatArray,
+    PlanePoints,
     directions,
     from_pairs,
     length_along,
@@ -69,21 +69,21 @@ class Ground:
         distances[cv2.dilate(verge, np.ones((5, 5), np.uint8)) == 0] = LEVELS[0]
         levels = (distances - np.float32(LEVELS[0])) / np.float32(LEVELS[1] - LEVELS[0])
         self.map: Image = levels.round().clip(0, 255).astype(np.uint8)
-        self.dashes: Points = _centre_dashes(graph)
+        self.dashes: PlanePoints = _centre_dashes(graph)
         """[dash, 8] outlines, with no side longer than a metre."""
 
-    def to_texels(self, points: Points) -> Points:
+    def to_texels(self, points: PlanePoints) -> PlanePoints:
         """`column + 1j * row` in the map."""
         return (points - self.origin) / TEXEL
 
-    def from_road(self, points: Points) -> Floats:
+    def from_road(self, points: PlanePoints) -> FloatArray:
         """Metres beyond the road's edge, to the nearest texel and within the range of `LEVELS`."""
         texels = self.to_texels(points).round()
         rows = texels.imag.astype(int).clip(0, self.map.shape[0] - 1)
         columns = texels.real.astype(int).clip(0, self.map.shape[1] - 1)
         return np.asarray(LEVELS[self.map[rows, columns]])
 
-    def outlines(self, from_road: float) -> list[Points]:
+    def outlines(self, from_road: float) -> list[PlanePoints]:
         """The closed lines at that distance from the road's edge, with the road on their right."""
         within = (self.map < np.searchsorted(LEVELS, from_road)).astype(np.uint8)
         contours, _ = cv2.findContours(within, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
@@ -113,7 +113,7 @@ def colour_in(levels: NDArray[Any], picture: Image) -> None:
     cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB, dst=picture)
 
 
-def _centre_dashes(graph: LaneGraph) -> Points:
+def _centre_dashes(graph: LaneGraph) -> PlanePoints:
     """A broken line along the left border of each street's lanes, once where two share it."""
     dashes = []
     painted = np.empty(0, complex)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ..driving.geometry import Points, as_pairs
+from ..driving.geometry import PlanePoints, as_pairs
 from ..driving.task import Image
 from .ground import MARKING, TEXEL, colour_in
 from .town import Town
@@ -19,7 +19,7 @@ ZOOM = 4
 def top_view(town: Town, paths: Iterable[Sequence[complex]] = ()) -> Image:
     """The town at four pixels a metre with north up, and the paths that cars took."""
 
-    def pixels(points: Points) -> NDArray[np.int32]:
+    def pixels(points: PlanePoints) -> NDArray[np.int32]:
         return as_pairs((town.ground.to_texels(points) + 0.5 + 0.5j) * ZOOM).astype(np.int32)
 
     levels = cv2.resize(town.ground.map, None, fx=ZOOM, fy=ZOOM)

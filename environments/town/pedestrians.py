@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..driving.geometry import Points, directions, resample, simplify
+from ..driving.geometry import PlanePoints, directions, resample, simplify
 from ..driving.task import STEP_SECONDS
 from .ground import Ground
 
@@ -15,8 +15,8 @@ SPEEDS = (0.9, 1.6)
 
 
 class Pedestrians:
-    positions: Points
-    headings: Points
+    positions: PlanePoints
+    headings: PlanePoints
 
     def __init__(self, ground: Ground, count: int) -> None:
         self._count = count
@@ -28,7 +28,7 @@ class Pedestrians:
         self._loop_size = sizes.repeat(sizes)
         self._loop_start = (sizes.cumsum() - sizes).repeat(sizes)
 
-    def scatter(self, random: np.random.Generator) -> None:
+    def reset(self, random: np.random.Generator) -> None:
         places = random.integers(len(self._points), size=self._count)
         self._first, self._size = self._loop_start[places], self._loop_size[places]
         self._along = (places - self._first).astype(float)

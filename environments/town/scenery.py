@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..driving.cameras import Tag
-from ..driving.geometry import Floats, Indices, Points
+from ..driving.geometry import FloatArray, IndexArray, PlanePoints
 
 Colour = tuple[float, float, float]
 
@@ -42,17 +42,17 @@ class Scenery:
 
     def __init__(self, walls: Sequence[Wall]) -> None:
         panels = [panel for wall in walls for panel in wall]
-        self.ends: Points = np.array([(panel.start, panel.end) for panel in panels], complex)
-        self.heights: Floats = np.array([(panel.bottom, panel.top) for panel in panels], float)
-        self.colours: Floats = np.array([panel.colour for panel in panels], float)
-        self.visible_within: Floats = np.array([panel.visible_within for panel in panels])
+        self.ends: PlanePoints = np.array([(panel.start, panel.end) for panel in panels], complex)
+        self.heights: FloatArray = np.array([(panel.bottom, panel.top) for panel in panels], float)
+        self.colours: FloatArray = np.array([panel.colour for panel in panels], float)
+        self.visible_within: FloatArray = np.array([panel.visible_within for panel in panels])
         self.discs = np.array([panel.disc for panel in panels])
         self.tags = np.array([panel.tag for panel in panels], np.uint8)
         # These have a row for each wall.
-        self.panel_counts: Indices = np.array([len(wall) for wall in walls])
-        self.middles: Points = np.array([(wall[0].start + wall[0].end) / 2 for wall in walls])
-        self.halves: Points = np.array([(wall[0].end - wall[0].start) / 2 for wall in walls])
-        self.radii: Floats = np.abs(self.halves)
+        self.panel_counts: IndexArray = np.array([len(wall) for wall in walls])
+        self.middles: PlanePoints = np.array([(wall[0].start + wall[0].end) / 2 for wall in walls])
+        self.halves: PlanePoints = np.array([(wall[0].end - wall[0].start) / 2 for wall in walls])
+        self.radii: FloatArray = np.abs(self.halves)
 
     @staticmethod
     def join(parts: Sequence["Scenery"]) -> "Scenery":
@@ -61,7 +61,9 @@ class Scenery:
             setattr(joined, name, np.concatenate([getattr(part, name) for part in parts]))
         return joined
 
-    def placed(self, walls: NDArray[np.bool_], positions: Points, headings: Points) -> "Scenery":
+    def placed(
+        self, walls: NDArray[np.bool_], positions: PlanePoints, headings: PlanePoints
+    ) -> "Scenery":
         """The chosen walls, each turned about the origin to its heading, and then moved."""
         part, panels = copy.copy(self), walls.repeat(self.panel_counts)
         for name, rows in vars(self).items():

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..driving.geometry import Points, curve, directions, resample, round_corners, unit
+from ..driving.geometry import PlanePoints, curve, directions, resample, round_corners, unit
 from ..driving.lanes import Lane, LaneGraph
 
 Street = Sequence[complex]
@@ -33,7 +33,7 @@ def lay_out(streets: Sequence[Street]) -> LaneGraph:
     return LaneGraph(along + across)
 
 
-def _keep_right(route: Street) -> Points:
+def _keep_right(route: Street) -> PlanePoints:
     """The centre of the right-hand lane, from one junction's mouth to the next one's."""
     start = route[0] + JUNCTION_REACH * unit(route[1] - route[0])
     end = route[-1] + JUNCTION_REACH * unit(route[-2] - route[-1])
@@ -41,5 +41,5 @@ def _keep_right(route: Street) -> Points:
     return middle - 1j * directions(middle) * LANE_WIDTH / 2
 
 
-def _join(before: Points, after: Points) -> Points:
+def _join(before: PlanePoints, after: PlanePoints) -> PlanePoints:
     return curve(before[-1], unit(before[-1] - before[-2]), after[0], unit(after[1] - after[0]))

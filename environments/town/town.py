@@ -9,15 +9,15 @@ from coach.errors import InputError
 from ..driving.lanes import LaneGraph
 from ..driving.opendrive import OpenDrive, is_opendrive, read_opendrive
 from ..driving.task import RUN_UP_ROOM
-from .autopilot import Autopilot
-from .buildings import build_up
+from .autopilot import TownAutopilot
+from .buildings import build_scenery
 from .ground import Ground
 from .layouts import Layout, find_layout
 from .streets import lay_out
 
-MOST_ACROSS = 2000
+MAX_EXTENT = 2000
 """Metres, east to west and north to south. The ground is a map of 4 bytes a square metre."""
-MOST_FROM_ORIGIN = 20_000
+MAX_FROM_ORIGIN = 20_000
 """Metres. Further out, CARLA's single precision makes lanes jagged."""
 
 
@@ -25,8 +25,8 @@ class Town:
     def __init__(self, graph: LaneGraph) -> None:
         self.graph = graph
         self.ground = Ground(graph)
-        self.scenery = build_up(self.ground)
-        self.autopilot = Autopilot(graph)
+        self.scenery = build_scenery(self.ground)
+        self.autopilot = TownAutopilot(graph)
         self.starts = graph.straights(RUN_UP_ROOM)
         """The waypoints at which a car may be placed."""
 
@@ -52,10 +52,10 @@ def _build(source: OpenDrive | Layout) -> Town:
 def _graph_of(file: OpenDrive) -> LaneGraph:
     points = np.concatenate([lane.centre for lane in file.lanes])
     across, from_origin = max(np.ptp(points.real), np.ptp(points.imag)), np.abs(points).max()
-    if across > MOST_ACROSS or from_origin > MOST_FROM_ORIGIN:
+    if across > MAX_EXTENT or from_origin > MAX_FROM_ORIGIN:
         raise InputError(
             f"{file.path} is {across:,.0f} m across, and reaches {from_origin:,.0f} m from its "
-            f"origin. The embedded town takes at most {MOST_ACROSS:,} and {MOST_FROM_ORIGIN:,} m."
+            f"origin. The embedded town takes at most {MAX_EXTENT:,} and {MAX_FROM_ORIGIN:,} m."
         )
     graph = LaneGraph(file.lanes)
     if not graph.straights(RUN_UP_ROOM).size:

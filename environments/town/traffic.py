@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from ..driving.config import Config
+from ..driving.settings_file import SettingsFile
+from .actor_shapes import PAINTS, person, van
 from .car import LENGTH, WIDTH, Car
-from .figures import PAINTS, person, van
-from .lens import FAR
 from .pedestrians import Pedestrians
+from .projection import FAR
 from .scenery import Scenery
 from .town import Town
 from .vehicles import Vehicles
 
 
-class Traffic:
-    def __init__(self, town: Town, config: Config) -> None:
+class TownTraffic:
+    def __init__(self, town: Town, config: SettingsFile) -> None:
         cars, people = config.vehicles, config.pedestrians
         self.vehicles = Vehicles(town.graph, town.starts, cars) if cars else None
         self.pedestrians = Pedestrians(town.ground, people) if people else None
@@ -23,13 +23,13 @@ class Traffic:
         self._owners = np.repeat(np.arange(len(figures)), [len(each.middles) for each in figures])
         """Whose each wall is."""
 
-    def scatter(
+    def reset(
         self, player: Car, vehicles: np.random.Generator, pedestrians: np.random.Generator
     ) -> None:
         if self.vehicles:
-            self.vehicles.scatter(vehicles, player)
+            self.vehicles.reset(vehicles, player)
         if self.pedestrians:
-            self.pedestrians.scatter(pedestrians)
+            self.pedestrians.reset(pedestrians)
 
     def advance(self, player: Car) -> None:
         if self.vehicles:

@@ -7,7 +7,7 @@ import numpy as np
 
 from coach.errors import InputError
 
-from ..driving.geometry import Indices, Points, unit
+from ..driving.geometry import IndexArray, PlanePoints, unit
 from ..driving.lanes import SPACING, LaneGraph
 from ..driving.task import CLEAR_START, KMH, STEP_SECONDS
 from .car import LENGTH, Car
@@ -41,10 +41,10 @@ class _Driver:
 
 
 class Vehicles:
-    positions: Points
-    headings: Points
+    positions: PlanePoints
+    headings: PlanePoints
 
-    def __init__(self, graph: LaneGraph, starts: Indices, count: int) -> None:
+    def __init__(self, graph: LaneGraph, starts: IndexArray, count: int) -> None:
         self._graph, self._count = graph, count
         self._junction_of = _number_junctions(graph)[graph.lane_of]
         along = np.arange(len(graph.points)) - graph.first[graph.lane_of]
@@ -59,7 +59,7 @@ class Vehicles:
                 "Lower it in the settings file."
             )
 
-    def scatter(self, random: np.random.Generator, player: Car) -> None:
+    def reset(self, random: np.random.Generator, player: Car) -> None:
         self._random = random
         self._crossing: dict[int, _Driver] = {}
         """Who has the right to each junction."""
@@ -68,7 +68,7 @@ class Vehicles:
         self._drivers = [_Driver([place]) for place in places[: self._count].tolist()]
         self._plan_and_locate()
 
-    def obstacles(self) -> Points:
+    def obstacles(self) -> PlanePoints:
         """Points of the cars, and of the ways that they are about to take across junctions."""
         spines = self.positions[:, None] + self.headings[:, None] * SPINE
         ways = [
@@ -91,7 +91,7 @@ class Vehicles:
             self._roll(driver, player)
         self._plan_and_locate()
 
-    def _places_clear_of(self, point: complex, places: Indices | None = None) -> Indices:
+    def _places_clear_of(self, point: complex, places: IndexArray | None = None) -> IndexArray:
         places = self._places if places is None else places
         return places[np.abs(self._graph.points[places] - point) > CLEAR_START]
 
@@ -107,7 +107,7 @@ class Vehicles:
         waypoints = [here, *ahead] if is_near and is_first else [here]
         self._give_way(self._player, self._junction_of[waypoints].tolist(), HORIZON)
 
-    def _first_blocked(self, routes: Indices, player: Car) -> list[int]:
+    def _first_blocked(self, routes: IndexArray, player: Car) -> list[int]:
         """For each driver, the place on its route of the first waypoint that another car blocks."""
         centres = np.append(self.positions, player.position)
         spines = centres[:, None] + np.append(self.headings, player.heading)[:, None] * SPINE
@@ -164,7 +164,7 @@ class Vehicles:
         return int(graph.first[self._random.choice(ways)]) + 1 if ways else waypoint
 
 
-def _number_junctions(graph: LaneGraph) -> Indices:
+def _number_junctions(graph: LaneGraph) -> IndexArray:
     """For each lane, a number shared by the junction lanes that touch each other, or else −1."""
     numbers = np.full(len(graph.lanes), -1)
     inside = np.flatnonzero(graph.in_junction)

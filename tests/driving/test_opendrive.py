@@ -30,8 +30,8 @@ def test_lanes_keep_right_and_run_into_their_successors():
     for index, lane in enumerate(graph.lanes):
         starts = graph.points[graph.first[list(lane.successors)]]
         np.testing.assert_allclose(starts, graph.points[graph.last[index]], atol=0.01)
-    assert graph.footing(30 - 2j, 1, np.zeros(1)) == pytest.approx((1, 0, 0))
-    assert graph.footing(30 + 2j, 1, np.zeros(1)) == (0, 1, 0)
+    assert graph.overlap(30 - 2j, 1, np.zeros(1)) == pytest.approx((1, 0, 0))
+    assert graph.overlap(30 + 2j, 1, np.zeros(1)) == (0, 1, 0)
 
 
 def test_the_autopilot_drives_a_users_town():

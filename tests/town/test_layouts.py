@@ -40,14 +40,14 @@ def test_every_turn_can_be_taken_at_31_kmh_with_grip_to_spare(env):
 def test_lane_centres_are_clear_and_pay_in_full(env):
     graph = env.town.graph
     for point, direction in zip(graph.points[::5], graph.directions[::5], strict=True):
-        assert graph.footing(point, direction, FOOTPRINT) == pytest.approx((1, 0, 0), abs=0.01)
+        assert graph.overlap(point, direction, FOOTPRINT) == pytest.approx((1, 0, 0), abs=0.01)
         assert not env.town.scenery.touches(point, direction, LENGTH, WIDTH)
 
 
 def test_a_town_can_be_built_from_any_lane_graph():
     one_way_dead_end = Lane(np.array([0, 60, 100 + 30j]), width=3.0, successors=())
     town = Town(LaneGraph([one_way_dead_end]))
-    assert town.graph.footing(20 + 1.5j, 1, FOOTPRINT) == pytest.approx((0.5, 0, 0.5))
+    assert town.graph.overlap(20 + 1.5j, 1, FOOTPRINT) == pytest.approx((0.5, 0, 0.5))
     assert town.ground.from_road(np.array([20 + 4.5j])) == pytest.approx(3, abs=0.05)
     assert len(town.starts) > 0
 

@@ -8,12 +8,12 @@ from gymnasium.utils.env_checker import check_env
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from coach.environments.driving.cameras import CameraSpec, Sees, Tag, encode_depth
-from coach.environments.driving.config import WEATHERS
+from coach.environments.driving.cameras import CameraKind, CameraSpec, Tag, encode_depth
+from coach.environments.driving.settings_file import WEATHERS
 from coach.environments.town import TownEnv
 from coach.environments.town.camera import make_camera
 from coach.environments.town.car import Car
-from coach.environments.town.lens import Pose
+from coach.environments.town.projection import Pose
 from coach.environments.town.scenery import Panel, Scenery
 from coach.environments.town.town import load_town
 from coach.environments.town.weather import Weather, find_weather
@@ -26,10 +26,10 @@ EASTWARD = Pose(38 + 98j, 1)
 """Puts the front camera at 40 + 98j."""
 
 
-def shoot(sees, walls=None, car=EASTWARD, weather=None, **mount):
+def capture(sees, walls=None, car=EASTWARD, weather=None, **mount):
     town = load_town("town1")
     camera = make_camera(CameraSpec(256, 360, sees, **mount), weather or Weather())
-    return camera.shoot(town.ground, Scenery(walls) if walls else town.scenery, car)
+    return camera.capture(town.ground, Scenery(walls) if walls else town.scenery, car)
 
 
 def test_depth_is_logarithmic():
@@ -39,40 +39,42 @@ def test_depth_is_logarithmic():
 def test_depth_is_true_for_walls_the_ground_and_the_sky():
     facing = Panel(50 + 99j, 50 + 97j, 0, 3, (0, 0, 0))
     alongside = Panel(30 + 102j, 70 + 102j, 0, 3, (0, 0, 0))
-    depth = shoot(Sees.DEPTH, [[facing], [alongside]])
+    depth = capture(CameraKind.DEPTH, [[facing], [alongside]])
     # The focal length is 180 pixels. The wall alongside is 4 m left, and the road 1.4 m down.
     metres = np.array([10, 4 * 180 / 119.5, 4 * 180 / 59.5, 1.4 * 180 / 72.5, 1000])
     seen = depth[[120, 120, 120, 200, 0], [180, 60, 120, 300, 300]]
     np.testing.assert_array_equal(seen, encode_depth(metres))
 
 
-def test_tags_name_what_the_colour_camera_sees():
-    tags = shoot(Sees.TAGS)
+def test_tags_name_what_the_colour_camera_kind():
+    tags = capture(CameraKind.TAGS)
     across = [tags[163, round(179.5 + right * 35.5 / 1.4)] for right in (0, 1.75, 4, 6.5)]
     assert across == [Tag.ROAD, Tag.ROAD_LINE, Tag.SIDEWALK, Tag.TERRAIN]
     assert {Tag.BUILDING, Tag.VEGETATION, Tag.SKY} < set(tags.ravel().tolist())
-    np.testing.assert_array_equal(tags == Tag.SKY, shoot(Sees.DEPTH) == 255)
+    np.testing.assert_array_equal(tags == Tag.SKY, capture(CameraKind.DEPTH) == 255)
 
 
 def test_a_camera_follows_its_mount():
     post = [[Panel(50 + 99j, 50 + 97j, 0, 3, (0, 0, 0), tag=Tag.POLE)]]
 
     def column(**mount):
-        return np.nonzero(shoot(Sees.TAGS, post, **mount) == Tag.POLE)[1].mean()
+        return np.nonzero(capture(CameraKind.TAGS, post, **mount) == Tag.POLE)[1].mean()
 
     assert column(right=-0.25) - column(right=0.25) == pytest.approx(0.5 * 180 / 10, abs=0.6)
     assert column(yaw=30) == pytest.approx(179.5 - 180 * np.tan(np.radians(30)), abs=4)
 
 
 def test_every_weather_looks_different_from_a_clear_noon():
-    pictures = {shoot(Sees.COLOUR, weather=find_weather(name)).tobytes() for name in WEATHERS}
+    pictures = {
+        capture(CameraKind.COLOUR, weather=find_weather(name)).tobytes() for name in WEATHERS
+    }
     assert len(pictures) == len(WEATHERS) - 1  # the default is a clear noon
 
 
 @pytest.mark.filterwarnings("error")
 @settings(max_examples=25, deadline=None, derandomize=True)
 @given(
-    st.sampled_from(Sees),
+    st.sampled_from(CameraKind),
     st.floats(-np.pi, np.pi),
     st.floats(1, 170),
     st.floats(0.1, 50),
@@ -80,7 +82,7 @@ def test_every_weather_looks_different_from_a_clear_noon():
 )
 def test_any_camera_gives_a_member_of_its_space(sees, angle, field_of_view, up, right):
     mount = {"field_of_view": field_of_view, "up": up, "right": right}
-    picture = shoot(sees, car=Pose(40 + 98j, cmath.exp(1j * angle)), **mount)
+    picture = capture(sees, car=Pose(40 + 98j, cmath.exp(1j * angle)), **mount)
     assert picture in CameraSpec(256, 360, sees).space
 
 

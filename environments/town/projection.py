@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..driving.cameras import CameraSpec
-from ..driving.geometry import Floats, Indices, Points
+from ..driving.geometry import FloatArray, IndexArray, PlanePoints
 from .ground import TEXEL, Ground
 from .scenery import Scenery
 
@@ -31,10 +31,10 @@ class Pose(NamedTuple):
 class Outlines(NamedTuple):
     """The panels in view, from far to near, each wall before its details."""
 
-    panels: Indices
-    distances: Floats
+    panels: IndexArray
+    distances: FloatArray
     """To the middle of each one's wall."""
-    seen: Points
+    seen: PlanePoints
     """[panel, 2] ends."""
     corners: NDArray[np.int32]
     discs: list[bool]
@@ -49,7 +49,7 @@ class Outlines(NamedTuple):
                 cv2.fillConvexPoly(picture, outline, colour, cv2.LINE_8, SHIFT)
 
 
-class Lens:
+class Projection:
     """Points called `seen` are `ahead + 1j * left` of the lens."""
 
     def __init__(self, spec: CameraSpec) -> None:
@@ -104,7 +104,7 @@ class Lens:
         corners = self._project(seen.take([0, 1, 1, 0], axis=1), heights)
         return Outlines(panels, distances, seen, corners, scenery.discs[panels].tolist())
 
-    def _far_to_near(self, scenery: Scenery, lens: Pose) -> tuple[Indices, Floats]:
+    def _far_to_near(self, scenery: Scenery, lens: Pose) -> tuple[IndexArray, FloatArray]:
         offsets = scenery.middles - lens.position
         facing = (offsets * scenery.halves.conj()).imag >= 0
         distances = np.abs(offsets)
@@ -115,12 +115,12 @@ class Lens:
         panels = panels[(-distances[panels]).argsort(kind="stable")]
         return panels, distances[panels]
 
-    def _in_view(self, seen: Points, margin: Floats | float) -> NDArray[np.bool_]:
+    def _in_view(self, seen: PlanePoints, margin: FloatArray | float) -> NDArray[np.bool_]:
         """Whether each point is within `margin` metres of the field of view."""
         slack = margin * math.hypot(1, self._spread)
         return np.abs(seen.imag) < seen.real * self._spread + slack
 
-    def _project(self, seen: Points, height: Floats | float) -> NDArray[np.int32]:
+    def _project(self, seen: PlanePoints, height: FloatArray | float) -> NDArray[np.int32]:
         """[..., 2] columns and rows, in OpenCV's fixed point."""
         scale = (self.focal_length * 2**SHIFT) / seen.real
         pixels = np.empty((*seen.shape, 2), np.int32)
@@ -129,7 +129,7 @@ class Lens:
         return pixels
 
 
-def _cut_at_lens(seen: Points) -> Points:
+def _cut_at_lens(seen: PlanePoints) -> PlanePoints:
     """[N, 2] segments without their parts nearer than `NEAR`. Each must reach beyond it."""
     span = seen[:, ::-1] - seen
     missing = np.maximum(NEAR - seen.real, 0)

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from coach.environments.driving import Settings
-from coach.environments.driving.cameras import CameraSpec, Sees
-from coach.environments.driving.config import SHIPPED, Backend, read_config
+from coach.environments.driving.cameras import CameraKind, CameraSpec
+from coach.environments.driving.settings_file import SHIPPED, Backend, read_settings_file
 from coach.errors import InputError
 from coach.parameters import Carla
 from tests.driving.files import ini
@@ -47,12 +47,14 @@ def test_no_file_means_traffic():
 )
 def test_files_as_people_save_them(content, tmp_path):
     (path := tmp_path / "saved.ini").write_bytes(content)
-    config = read_config(str(path), Backend.TOWN)
+    config = read_settings_file(str(path), Backend.TOWN)
     assert (config.vehicles, config.weather, config.remarks) == (3, "ClearSunset", [])
 
 
 def test_of_a_repeated_key_the_last_counts_and_that_is_said(tmp_path):
-    config = read_config(ini(tmp_path, LevelSettings="WeatherId=1 WeatherId=8"), Backend.TOWN)
+    config = read_settings_file(
+        ini(tmp_path, LevelSettings="WeatherId=1 WeatherId=8"), Backend.TOWN
+    )
     (remark,) = config.remarks
     assert config.weather == "ClearSunset"
     assert remark.endswith("line 2: WeatherId=1 has no effect: line 3 replaces it.")
@@ -68,7 +70,7 @@ def test_cameras_inherit_and_the_first_is_the_front_one(tmp_path):
     )
     assert Settings.read(config=path).cameras == {
         "observation": CameraSpec(256, 64, field_of_view=60, up=2),
-        "Nose_Depth": CameraSpec(256, 64, Sees.DEPTH, field_of_view=60, up=2),
+        "Nose_Depth": CameraSpec(256, 64, CameraKind.DEPTH, field_of_view=60, up=2),
         "Tail": CameraSpec(256, 360, effects=False, field_of_view=60, yaw=180),
     }
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from coach.errors import InputError, did_you_mean, nearest
 from coach.parameters import Carla
 
-from .cameras import Sees
+from .cameras import CameraKind
 from .ini import Entry, read_entries
 from .task import FRONT_CAMERA
 
@@ -22,9 +22,9 @@ WEATHERS = (
     *("MidRainSunset", "HardRainSunset", "SoftRainSunset"),
 )
 """CARLA's names for the values of `WeatherId`."""
-MOST_ACTORS = 500
-MOST_CAMERAS = 16
-MOST_PIXELS = 4096
+MAX_ACTORS = 500
+MAX_CAMERAS = 16
+MAX_PIXELS = 4096
 """Along a side of a picture."""
 
 
@@ -41,7 +41,7 @@ class Backend(Flag):
 
 
 @dataclass
-class Config:
+class SettingsFile:
     """What a settings file says, with defaults for what it leaves out."""
 
     level: str | None = None
@@ -82,7 +82,7 @@ def _weather(entry: Entry) -> str:
 
 def _player_vehicle(entry: Entry) -> str:
     """A blueprint. CARLA 0.8 named its one car by a path."""
-    return Config.player_vehicle if entry.value.endswith("Mustang_C") else entry.value
+    return SettingsFile.player_vehicle if entry.value.endswith("Mustang_C") else entry.value
 
 
 def _seed(entry: Entry) -> int:
@@ -103,10 +103,10 @@ def _degrees(entry: Entry) -> float:
 
 
 _POST_PROCESSING = {
-    "SceneFinal": {"sees": Sees.COLOUR},
-    "None": {"sees": Sees.COLOUR, "effects": False},
-    "Depth": {"sees": Sees.DEPTH},
-    "SemanticSegmentation": {"sees": Sees.TAGS},
+    "SceneFinal": {"kind": CameraKind.COLOUR},
+    "None": {"kind": CameraKind.COLOUR, "effects": False},
+    "Depth": {"kind": CameraKind.DEPTH},
+    "SemanticSegmentation": {"kind": CameraKind.TAGS},
 }
 _SECTIONS = {
     "CARLA/Server": {
@@ -126,8 +126,8 @@ _SECTIONS = {
     "CARLA/LevelSettings": {
         "MapName": _Key("level", lambda entry: entry.value),
         "PlayerVehicle": _Key("player_vehicle", _player_vehicle, Backend.SERVER),
-        "NumberOfVehicles": _Key("vehicles", lambda entry: entry.whole(0, MOST_ACTORS)),
-        "NumberOfPedestrians": _Key("pedestrians", lambda entry: entry.whole(0, MOST_ACTORS)),
+        "NumberOfVehicles": _Key("vehicles", lambda entry: entry.whole(0, MAX_ACTORS)),
+        "NumberOfPedestrians": _Key("pedestrians", lambda entry: entry.whole(0, MAX_ACTORS)),
         "WeatherId": _Key("weather", _weather),
         "SeedVehicles": _Key("vehicle_seed", _seed),
         "SeedPedestrians": _Key("pedestrian_seed", _seed),
@@ -145,8 +145,8 @@ _OPTICS = {
 _CAMERA = {
     "SensorType": _Key(None, lambda entry: entry.value),
     "PostProcessing": _Key("processing", lambda entry: entry.choice(_POST_PROCESSING)),
-    "ImageSizeX": _Key("width", lambda entry: entry.whole(2, MOST_PIXELS)),
-    "ImageSizeY": _Key("height", lambda entry: entry.whole(2, MOST_PIXELS)),
+    "ImageSizeX": _Key("width", lambda entry: entry.whole(2, MAX_PIXELS)),
+    "ImageSizeY": _Key("height", lambda entry: entry.whole(2, MAX_PIXELS)),
     **_OPTICS,
     **{f"Camera{name}": key for name, key in _OPTICS.items()},  # as CARLA 0.7 spelt them
 }
@@ -159,10 +159,10 @@ _WHY_NOT = {
 }
 
 
-def read_config(name: str, backend: Backend) -> Config:
+def read_settings_file(name: str, backend: Backend) -> SettingsFile:
     """The file that `env.config` names."""
     if not name:
-        return Config(vehicles=15, pedestrians=30)
+        return SettingsFile(vehicles=15, pedestrians=30)
     path = Path(name).expanduser()
     if name == Carla.config and not path.exists():
         path = SHIPPED
@@ -172,18 +172,18 @@ def read_config(name: str, backend: Backend) -> Config:
             f"env.config names {path}, which sets nothing in a section such as "
             f"[CARLA/LevelSettings]. Start from a copy of {SHIPPED}."
         )
-    return _Reader(entries, backend).config(path.parent)
+    return _SettingsFileReader(entries, backend).config(path.parent)
 
 
-class _Reader:
+class _SettingsFileReader:
     def __init__(self, entries: list[Entry], backend: Backend) -> None:
         self._entries, self._backend = [each for each in entries if not each.replaced_by], backend
         self._replaced = [each for each in entries if each.replaced_by]
         self._understood: set[Entry] = set()
         self._remarks: dict[Entry, str] = {}
 
-    def config(self, folder: Path) -> Config:
-        config = Config()
+    def config(self, folder: Path) -> SettingsFile:
+        config = SettingsFile()
         for section, keys in _SECTIONS.items():
             vars(config).update(self._read(section, keys))
         if config.level and config.level.lower().endswith(".xodr"):
@@ -249,8 +249,8 @@ class _Reader:
 
 def _sensor_names(listing: Entry) -> list[str]:
     names = [name for part in listing.value.split(",") if (name := part.strip(" \t\"'"))]
-    if len(names) > MOST_CAMERAS:
-        raise listing.refuse(f"lists {len(names)} sensors. The most is {MOST_CAMERAS}.")
+    if len(names) > MAX_CAMERAS:
+        raise listing.refuse(f"lists {len(names)} sensors. The most is {MAX_CAMERAS}.")
     inputs = [name.replace("/", "_") for name in names]
     for name, as_input in zip(names, inputs, strict=True):
         if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_/-]{0,63}", name):

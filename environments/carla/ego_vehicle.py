@@ -9,10 +9,10 @@ from coach.errors import InputError
 
 from ..driving import Controls, Settings, Telemetry
 from ..driving.lanes import LaneGraph, footprint
-from ..driving.survey import to_heading, to_plane
+from ..driving.map_lanes import to_heading, to_plane
 from ..driving.task import KMH, Image
-from .sensors import Camera, CollisionSensor
-from .stage import Stage
+from .sensors import CameraSensor, CollisionSensor
+from .world import ServerWorld
 
 SETTLING_STEPS = 10
 """A new car is dropped from just above the road."""
@@ -21,7 +21,7 @@ SECONDS_FOR_A_FIRST_IMAGE = 0.2
 
 
 class Episode:
-    def __init__(self, stage: Stage, graph: LaneGraph, settings: Settings, starts: list[Any]):
+    def __init__(self, stage: ServerWorld, graph: LaneGraph, settings: Settings, starts: list[Any]):
         """Put the car at the first of `starts` that is free."""
         self._stage, self._graph = stage, graph
         name = settings.config.player_vehicle
@@ -38,7 +38,9 @@ class Episode:
         box = car.bounding_box
         self._footprint = to_plane(box.location) + footprint(2 * box.extent.x, 2 * box.extent.y)
         self._collisions = CollisionSensor(stage, car)
-        self._cameras = {name: Camera(stage, spec, car) for name, spec in settings.cameras.items()}
+        self._cameras = {
+            name: CameraSensor(stage, spec, car) for name, spec in settings.cameras.items()
+        }
 
     def settle(self) -> None:
         """Hold the brake until the car has landed and every camera is delivering."""
@@ -59,11 +61,11 @@ class Episode:
         pose = self._car.get_transform()
         position, heading = to_plane(pose.location), to_heading(pose.rotation)
         speed = self._car.get_velocity().dot(pose.get_forward_vector()) * KMH
-        footing = self._graph.footing(position, heading, self._footprint)
+        overlap = self._graph.overlap(position, heading, self._footprint)
         if late := self._late_camera(frame, self._stage.timeout):
             raise self._no_image(late)
         # Asked last, so that a report has had as long to travel as the images.
-        return Telemetry(position, speed, *footing, self._collisions.felt_any())
+        return Telemetry(position, speed, *overlap, self._collisions.felt_any())
 
     def pictures(self) -> dict[str, Image]:
         return {name: camera.picture() for name, camera in self._cameras.items()}

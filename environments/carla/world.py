@@ -10,7 +10,7 @@ from coach.errors import InputError, did_you_mean
 from .servers import Server
 
 
-class Stage:
+class ServerWorld:
     def __init__(self, client: Any, world: Any, server: Server, timeout: float) -> None:
         self.client, self.world, self.server, self.timeout = client, world, server, timeout
         self.library = world.get_blueprint_library()

@@ -6,17 +6,17 @@ import gymnasium
 
 from coach.simulator import Env
 
-_KEEP_THEIR_WORLD = {
+_TASKS_THAT_REUSE_THEIR_WORLD = {
     "gymnasium.envs.box2d.bipedal_walker",
     "gymnasium.envs.box2d.car_racing",
 }
 
 
-def keeps_its_world(env: Env) -> bool:
-    return type(env.unwrapped).__module__ in _KEEP_THEIR_WORLD
+def reuses_world(env: Env) -> bool:
+    return type(env.unwrapped).__module__ in _TASKS_THAT_REUSE_THEIR_WORLD
 
 
-class FreshWorld(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
+class NewWorldOnReset(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
     """An emptied Box2D world still orders its contacts by its past. Start each episode in a new
     one, as LunarLander does by itself."""
 

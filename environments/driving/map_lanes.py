@@ -24,7 +24,7 @@ SAME_POINT = 0.05
 WIDEST_GAP = 2.5
 """Metres from a lane's last point to the first of one that follows it."""
 
-Piece = tuple[int, int, int]
+LaneId = tuple[int, int, int]
 """Road, section and lane: the unit in which OpenDRIVE describes lanes."""
 
 
@@ -37,13 +37,13 @@ def to_heading(rotation: Any) -> complex:
     return cmath.rect(1, -math.radians(rotation.yaw))
 
 
-def survey(road_map: Any) -> list[Lane]:
+def read_lanes(road_map: Any) -> list[Lane]:
     """The driving lanes, flattened, each running from one fork or junction's edge to the next."""
     topology = road_map.get_topology()
     # The topology leaves out dead ends, and even strides miss the shortest pieces.
     along = _by_piece([*itertools.chain(*topology), *road_map.generate_waypoints(STRIDE)])
     starts = {piece: waypoints[0] for piece, waypoints in along.items()}
-    onward: dict[Piece, list[Piece]] = {piece: [] for piece in starts}
+    onward: dict[LaneId, list[LaneId]] = {piece: [] for piece in starts}
     for here, there in sorted({(_piece(start), _piece(end)) for start, end in topology}):
         # CARLA links a road that leaves a junction and returns to the ways from both its ends.
         if _distance(along[here][-1], starts[there]) < WIDEST_GAP:
@@ -66,11 +66,11 @@ def survey(road_map: Any) -> list[Lane]:
     return lanes
 
 
-def _piece(waypoint: Any) -> Piece:
+def _piece(waypoint: Any) -> LaneId:
     return waypoint.road_id, waypoint.section_id, waypoint.lane_id
 
 
-def _by_piece(waypoints: list[Any]) -> dict[Piece, list[Any]]:
+def _by_piece(waypoints: list[Any]) -> dict[LaneId, list[Any]]:
     """Each piece's waypoints in the direction of travel, whichever side traffic keeps to."""
     waypoints.sort(key=lambda waypoint: (_piece(waypoint), waypoint.s))
     pieces = {piece: list(group) for piece, group in itertools.groupby(waypoints, _piece)}
@@ -85,7 +85,7 @@ def _distance(first: Any, second: Any) -> float:
     return float(first.transform.location.distance(second.transform.location))
 
 
-def _chains(onward: dict[Piece, list[Piece]], in_junction: set[Piece]) -> Iterator[list[Piece]]:
+def _chains(onward: dict[LaneId, list[LaneId]], in_junction: set[LaneId]) -> Iterator[list[LaneId]]:
     """Runs of pieces with no way in or out between them."""
     entrances = Counter(itertools.chain.from_iterable(onward.values()))
     joined = {
@@ -117,7 +117,7 @@ def _centre_line(waypoints: list[Any]) -> Any:
 def _main() -> None:
     import carla
 
-    lanes = survey(carla.Map("level", sys.stdin.buffer.read().decode()))
+    lanes = read_lanes(carla.Map("level", sys.stdin.buffer.read().decode()))
     rows = [
         [lane.centre.view(float).tolist(), lane.width, lane.successors, lane.junction]
         for lane in lanes
