@@ -31,7 +31,7 @@ from coach.cli import study_commands
 from coach.cli.run_table import RunTable
 from coach.console.console import duration, number
 from coach.jobs import LocalExecutor
-from coach.jobs.runs import RunJob, prepare
+from coach.jobs.training_job import RunJob, prepare
 from coach.parameters.overrides import apply_overrides
 from coach.parameters.source import as_source
 from coach.runs.files import replacing

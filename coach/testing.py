@@ -5,7 +5,7 @@ from contextlib import closing
 from coach.catalog import PresetLike, find_preset
 from coach.errors import InputError
 from coach.jobs import LocalExecutor
-from coach.jobs.runs import Watcher
+from coach.jobs.training_job import RunWatcher
 from coach.regression.reports import explain
 from coach.regression.suite import as_test, check_seeds, make_jobs
 
@@ -30,7 +30,7 @@ def assert_learns(preset: PresetLike, *, seeds: int = 1, min_passes: int | None 
         raise InputError(f"min_passes is {needed}, but must be from 1 to seeds ({seeds}).")
     test = as_test(find_preset(preset))
     name = type(test).__name__
-    runs = make_jobs({name: test}, seeds, Watcher())
+    runs = make_jobs({name: test}, seeds, RunWatcher())
     with closing(LocalExecutor()) as executor:
         executor.run(runs)
     failed = [run.verdict for run in runs if not run.verdict.passed]

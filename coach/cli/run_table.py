@@ -6,13 +6,13 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
-from coach.jobs.runs import RunJob, Watcher
+from coach.jobs.training_job import RunJob, RunWatcher
 
 _SECONDS_BETWEEN_LINES = 30.0
 _BAR = 10
 
 
-class RunTable(Watcher):
+class RunTable(RunWatcher):
     """A line for each run that has ended. Beneath them, a terminal shows those under way."""
 
     def __init__(

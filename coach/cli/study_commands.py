@@ -12,7 +12,7 @@ from coach.cli.run_table import RunTable
 from coach.console import console
 from coach.errors import RunError
 from coach.jobs import Executor
-from coach.jobs.runs import RunJob
+from coach.jobs.training_job import RunJob
 from coach.parameters import Preset
 from coach.runs.files import write_json
 from coach.studies.finished_runs import FinishedRun

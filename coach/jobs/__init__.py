@@ -1,6 +1,6 @@
 """Running jobs side by side, each in a process that may crash or hang without harming the rest."""
 
-from coach.jobs.interface import Executor, Job, Outcome, Report, Work
+from coach.jobs.interface import Executor, Job, JobOutcome, ReportProgress, Work
 from coach.jobs.local import LocalExecutor
 
-__all__ = ["Executor", "Job", "LocalExecutor", "Outcome", "Report", "Work"]
+__all__ = ["Executor", "Job", "JobOutcome", "LocalExecutor", "ReportProgress", "Work"]

@@ -9,7 +9,7 @@ from typing import Any
 
 import ray
 
-from coach.jobs.interface import Job, Outcome
+from coach.jobs.interface import Job, JobOutcome
 from coach.jobs.orders import Order
 from coach.jobs.remote import CoachRuns, Ending, News
 from coach.jobs.stopping import stopping
@@ -34,7 +34,7 @@ class _Runner:
         self.order, self.has_place = order, True
         if not order.work:
             order.begin()
-        arguments = order.luggage, order.work, order.job.patience, order.folder
+        arguments = order.bundle, order.work, order.job.patience, order.folder
         self.answer = self.actor.begin.remote(*arguments)
 
 
@@ -121,9 +121,9 @@ class ClusterExecutor:
             return
         if not order.work:
             order.begin()
-        self._end(order, Outcome(failure=f"It was lost {order.losses} times. {cause}"))
+        self._end(order, JobOutcome(failure=f"It was lost {order.losses} times. {cause}"))
 
-    def _end(self, order: Order, outcome: Outcome) -> None:
+    def _end(self, order: Order, outcome: JobOutcome) -> None:
         order.job.end(outcome)
         self._fill()
 

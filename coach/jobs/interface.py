@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
 
 
-class Report(Protocol):
+class ReportProgress(Protocol):
     def __call__(self, news: Any, patience: float) -> bool:
         """Tell the job, and promise to report again or end within `patience` seconds.
 
@@ -14,12 +14,12 @@ class Report(Protocol):
         """
 
 
-Work: TypeAlias = Callable[[Report], Any]
+Work: TypeAlias = Callable[[ReportProgress], Any]
 """Runs elsewhere. It, its news and its result travel by pickle."""
 
 
 @dataclass(frozen=True)
-class Outcome:
+class JobOutcome:
     result: Any = None
     failure: str | None = None
     """Why there is no result: an error, a crash or a hang."""
@@ -46,7 +46,7 @@ class Job(ABC):
         return False
 
     @abstractmethod
-    def end(self, outcome: Outcome) -> None:
+    def end(self, outcome: JobOutcome) -> None:
         """Also after a failure, but not after an interrupt."""
 
 

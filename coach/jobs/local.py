@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Iterator
 from multiprocessing.connection import wait
 
-from coach.jobs.interface import Job, Outcome
+from coach.jobs.interface import Job, JobOutcome
 from coach.jobs.process import Process, end_all
 from coach.jobs.stopping import stopping
 from coach.resources import machine_memory, usable_cores
@@ -62,7 +62,7 @@ class LocalExecutor:
             if outcome:
                 self._end(process, outcome)
 
-    def _end(self, process: Process, outcome: Outcome) -> None:
+    def _end(self, process: Process, outcome: JobOutcome) -> None:
         job = self._busy.pop(process)
         if outcome.failure is None and not process.has_outgrown(BYTES_FOR_A_PROCESS):
             self._idle.append(process)

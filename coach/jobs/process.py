@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from coach.jobs.interface import Outcome, Work
+from coach.jobs.interface import JobOutcome, Work
 from coach.jobs.packing import pack
 from coach.workers.transports import SECONDS_TO_CLOSE, SECONDS_TO_START
 
@@ -55,7 +55,7 @@ class Process:
     def _expect_within(self, patience: float) -> None:
         self._patience, self.deadline = patience, time.monotonic() + patience
 
-    def answer(self, hear: Callable[[Any], bool]) -> Outcome | None:
+    def answer(self, hear: Callable[[Any], bool]) -> JobOutcome | None:
         """Take the message that is waiting. If it is the last of the work, return its outcome."""
         try:
             topic, content, patience = self.connection.recv()
@@ -63,23 +63,23 @@ class Process:
             return self.crashed()
         if topic in ("result", "failure"):
             self.is_busy = False
-            return Outcome(**{topic: content}, output=self._printed())
+            return JobOutcome(**{topic: content}, output=self._printed())
         if topic == "report":
             self._send(hear(content))
         self._expect_within(patience)
         return None
 
-    def crashed(self) -> Outcome:
+    def crashed(self) -> JobOutcome:
         self.wait(1)
         status = self._child.returncode or 0
         how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-        return Outcome(failure=f"It crashed ({how}).{self._stack()}", output=self._printed())
+        return JobOutcome(failure=f"It crashed ({how}).{self._stack()}", output=self._printed())
 
-    def hung(self) -> Outcome:
+    def hung(self) -> JobOutcome:
         self.signal(signal.SIGUSR1)
         self.wait(0.5)
         failure = f"It hung: no progress in {self._patience:g} seconds.{self._stack()}"
-        return Outcome(failure=failure, output=self._printed())
+        return JobOutcome(failure=failure, output=self._printed())
 
     def _printed(self) -> str:
         file = self._output.fileno()

@@ -11,10 +11,10 @@ from queue import Empty, Queue
 from typing import Any
 
 from coach.errors import InputError
-from coach.jobs.interface import Outcome
+from coach.jobs.interface import JobOutcome
 from coach.jobs.local import BYTES_FOR_A_PROCESS
 from coach.jobs.process import Process, end_all
-from coach.workers.cluster import Luggage
+from coach.workers.cluster import CodeBundle
 from coach.workers.cluster.actors import SECONDS_BETWEEN_LOOKS, Lodger
 
 
@@ -25,7 +25,7 @@ class News:
 
 @dataclass(frozen=True)
 class Ending:
-    outcome: Outcome
+    outcome: JobOutcome
     files: dict[Path, bytes]
     """What the work left in its folder."""
 
@@ -42,12 +42,12 @@ class CoachRuns(Lodger):
         self._is_interrupted = False
 
     def begin(
-        self, luggage: Luggage, packed: bytes, patience: float, folder: Path | None
+        self, bundle: CodeBundle, packed: bytes, patience: float, folder: Path | None
     ) -> News | Ending | None:
-        if isinstance(refusal := self.move_in(luggage), InputError):
-            return Ending(Outcome(failure=str(refusal)), {})
+        if isinstance(refusal := self.move_in(bundle), InputError):
+            return Ending(JobOutcome(failure=str(refusal)), {})
         self._process = self._process or Process(None)
-        self._process.start(self._mirror.parcel(packed, luggage.file_modules), patience)
+        self._process.start(self._mirror.parcel(packed, bundle.file_modules), patience)
         self._thread.submit(self._attend, self._process, folder).add_done_callback(self._news.put)
         return self.reply(None)
 
@@ -72,7 +72,7 @@ class CoachRuns(Lodger):
         outcome = None
         while outcome is None:
             if self._is_interrupted:
-                outcome = Outcome(failure="It was interrupted.")
+                outcome = JobOutcome(failure="It was interrupted.")
             elif process.connection.poll(SECONDS_BETWEEN_LOOKS):
                 outcome = process.answer(self._pass_on)
             elif not process.is_alive():
@@ -85,7 +85,7 @@ class CoachRuns(Lodger):
         clean = self._mirror.unmirrored
         failure = outcome.failure and clean(outcome.failure)
         files = self._take_files(self._mirror.place(folder)) if folder else {}
-        return Ending(Outcome(outcome.result, failure, clean(outcome.output)), files)
+        return Ending(JobOutcome(outcome.result, failure, clean(outcome.output)), files)
 
     def _pass_on(self, news: Any) -> bool:
         self._news.put(News(self._mirror.unmirrored(news) if isinstance(news, str) else news))

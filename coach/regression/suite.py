@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from coach.console.console import number
 from coach.errors import InputError
-from coach.jobs.runs import RunJob, Watcher, prepare
+from coach.jobs.training_job import RunJob, RunWatcher, prepare
 from coach.parameters import Preset
 from coach.parameters.validation import validate
 from coach.regression.selection import NO_TEST
@@ -124,7 +124,7 @@ class RegressionJob(RunJob):
 def make_jobs(
     tests: dict[str, Preset],
     seeds: int,
-    watcher: Watcher,
+    watcher: RunWatcher,
     destination: Destination | None = None,
     command: Callable[[str, int], str | None] = lambda name, seed: None,
 ) -> list[RegressionJob]:

@@ -11,7 +11,7 @@ from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 from optuna.trial import FrozenTrial, TrialState
 
 from coach.errors import InputError, RunError
-from coach.jobs.runs import RunJob, Watcher, prepare
+from coach.jobs.training_job import RunJob, RunWatcher, prepare
 from coach.parameters import Preset
 from coach.parameters.validation import validate
 from coach.runs.folder import Destination
@@ -90,7 +90,7 @@ class Search:
         """Not those that an interrupt cut short, which are tried again."""
         return self._study.get_trials(False, [TrialState.COMPLETE, TrialState.PRUNED])
 
-    def trials(self, total: int, watcher: Watcher) -> Iterator[TrialJob]:
+    def trials(self, total: int, watcher: RunWatcher) -> Iterator[TrialJob]:
         """As many as bring the search to `total`. Each is chosen only when it is drawn."""
         for _ in range(total - len(self.ended())):
             ended = self.ended()

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from coach.errors import InputError
-from coach.jobs.runs import RunJob, Watcher
+from coach.jobs.training_job import RunJob, RunWatcher
 from coach.parameters import Preset
 from coach.parameters.validation import validate
 from coach.runs.files import locked
@@ -16,7 +16,7 @@ from coach.studies.finished_runs import FinishedRun
 from coach.training.counters import Budget
 
 
-def with_budget(preset: Preset, watcher: Watcher) -> Preset:
+def with_budget(preset: Preset, watcher: RunWatcher) -> Preset:
     """A valid copy that ends by itself, and is then evaluated."""
     preset = validate(preset)
     name = type(preset).__name__
@@ -31,7 +31,7 @@ def with_budget(preset: Preset, watcher: Watcher) -> Preset:
 
 
 def runs_left(
-    label: str, preset: Preset, seeds: Iterable[int], folder: Path, watcher: Watcher
+    label: str, preset: Preset, seeds: Iterable[int], folder: Path, watcher: RunWatcher
 ) -> Iterator[RunJob]:
     """A job for each seed that has no finished run in `folder`. An unfinished one starts anew."""
     for seed in seeds:

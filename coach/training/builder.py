@@ -16,7 +16,7 @@ from coach.preprocessing.observer import Measurements
 from coach.registry import AGENTS
 from coach.simulator import Simulator
 from coach.training.callbacks import Callback
-from coach.workers.cluster import Luggage, connect, worker_needs
+from coach.workers.cluster import CodeBundle, connect, worker_needs
 from coach.workers.env_groups import find_simulator
 from coach.workers.pool import EnvPool
 from coach.workers.seeds import AGENT, TRAINING, SeedStream, derive_seed
@@ -104,12 +104,12 @@ class Builder:
                 if getattr(preset, field):
                     warn(f"{field} has no effect without --cluster.")
             return None
-        luggage = Luggage.of(preset, self.simulator, warn)
+        bundle = CodeBundle.of(preset, self.simulator, warn)
         connect(preset.cluster)
         from coach.workers.cluster.transport import Cluster
 
         needs = worker_needs(preset, self.simulator)
-        self._cluster = Cluster(luggage, needs, preset.worker_timeout_sec, warn)
+        self._cluster = Cluster(bundle, needs, preset.worker_timeout_sec, warn)
         self._cluster.require(workers)
         return self._cluster
 

@@ -16,10 +16,10 @@ from hypothesis import strategies as st
 from coach import InputError, presets
 from coach.parameters.imports import import_file
 from coach.parameters.validation import validate
-from coach.workers.cluster import Luggage, luggage, worker_needs
-from coach.workers.cluster.luggage import Mirror
+from coach.workers.cluster import CodeBundle, bundle, worker_needs
+from coach.workers.cluster.bundle import StagingDir
 from coach.workers.cluster.needs import room_for
-from coach.workers.cluster.rows import Rows
+from coach.workers.cluster.rows import RowCodec
 from coach.workers.env_groups import find_simulator
 from coach.workers.seeds import SeedStream
 from coach.workers.shared_buffers import SharedBuffers
@@ -53,7 +53,7 @@ def two_sides(stack):
     ).env_spec
     there, here = SharedBuffers(env_spec, 5), SharedBuffers(env_spec, 6)
     worker.attach(there)
-    far, near = Rows(env_spec, there, rows), Rows(env_spec, here, rows)
+    far, near = RowCodec(env_spec, there, rows), RowCodec(env_spec, here, rows)
     near.unpack_observations(far.pack_observations())
     return worker, there, far, here, near
 
@@ -146,8 +146,8 @@ def write(*names):
         Path(name).write_text(f"# {name}\n")
 
 
-def luggage_of(preset, warn=pytest.fail):
-    return Luggage.of(preset, find_simulator(small_preset(Lottery).env), warn)
+def bundle_of(preset, warn=pytest.fail):
+    return CodeBundle.of(preset, find_simulator(small_preset(Lottery).env), warn)
 
 
 def test_what_travels(in_tmp):
@@ -155,29 +155,27 @@ def test_what_travels(in_tmp):
     write(*travels, "code/notes.txt", "code/old/x.py", "unnamed/d.txt", "data/.git/HEAD")
     import_file("code/env.py")
     arguments = {"a": ["a.txt", {"b": in_tmp / "b:c.txt"}], "c": "unnamed", "d": "\0" + "x" * 9999}
-    files = luggage_of(
-        small_preset(Lottery, env__arguments=arguments, cluster_files=["data"])
-    ).files
+    files = bundle_of(small_preset(Lottery, env__arguments=arguments, cluster_files=["data"])).files
     assert {str(p.relative_to(in_tmp)) for p in files if p.is_relative_to(in_tmp)} == travels
     assert not any("coach/workers" in str(path) or "site-packages" in str(path) for path in files)
 
 
 def test_a_huge_file_stays_behind_and_is_named(in_tmp):
     with Path("huge").open("wb") as file:
-        file.truncate(luggage.MAX_BYTES + 1)
+        file.truncate(bundle.MAX_BYTES + 1)
     warnings = []
-    packed = luggage_of(small_preset(Lottery, env__arguments={"a": "huge"}), warnings.append)
+    packed = bundle_of(small_preset(Lottery, env__arguments={"a": "huge"}), warnings.append)
     assert not packed.holds(in_tmp / "huge")
     assert [f"{in_tmp}/huge, which is too much" in text for text in warnings] == [True]
     with pytest.raises(InputError, match="too much to send"):
-        luggage_of(small_preset(Lottery, cluster_files=["huge"]))
+        bundle_of(small_preset(Lottery, cluster_files=["huge"]))
 
 
 @pytest.fixture
 def mirror(in_tmp, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setenv("CARLA_ROOT", "/the/nodes/own")
-    mirror = Mirror()
+    mirror = StagingDir()
     yield mirror
     mirror._janitor.stdin.close()
 
@@ -187,7 +185,7 @@ def test_paths_lead_to_the_copies(in_tmp, monkeypatch, mirror):
     monkeypatch.chdir("work")
     monkeypatch.setenv("HOME", str(in_tmp))
     names = ["../up.txt", "~/up.txt", in_tmp / "up.txt", f"{in_tmp}/work/data/a.txt"]
-    packed = luggage_of(small_preset(Lottery, env__arguments={"a": names}, cluster_files=["."]))
+    packed = bundle_of(small_preset(Lottery, env__arguments={"a": names}, cluster_files=["."]))
     others = [f"{in_tmp}/work/env.py:Env", str(in_tmp), "/"]
     message = pickle.dumps(mirror.parcel(packed.pack((names, others))))
     mirror.move_in(packed)
@@ -202,10 +200,10 @@ def test_paths_lead_to_the_copies(in_tmp, monkeypatch, mirror):
 
 @pytest.mark.parametrize(("drivers", "nodes"), [(None, None), ("/the/drivers", "/the/nodes/own")])
 def test_the_driver_chooses_between_carla_and_the_town(mirror, drivers, nodes):
-    mirror.move_in(Luggage(variables={"CARLA_ROOT": drivers}))
+    mirror.move_in(CodeBundle(variables={"CARLA_ROOT": drivers}))
     assert os.environ.get("CARLA_ROOT") == nodes
 
 
 def test_another_version_of_coach_is_refused(mirror):
     with pytest.raises(InputError, match=r"and the driver 0\.0\.1"):
-        mirror.move_in(Luggage(version="0.0.1"))
+        mirror.move_in(CodeBundle(version="0.0.1"))

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import coach
-from coach.jobs import runs
+from coach.jobs import training_job
 from coach.regression import reports
 from coach.regression.selection import select
 from coach.regression.suite import Verdict, as_test
@@ -155,7 +155,7 @@ def test_seeds_give_a_pass_rate_and_passes_leave_nothing(cli):
 def test_a_seeded_run_does_not_depend_on_what_its_process_ran_before(executor):
     def job(name, preset):
         preset.num_env_steps = 60
-        return runs.RunJob(name, preset, Destination.at(name))
+        return training_job.RunJob(name, preset, Destination.at(name))
 
     soon = {"num_heatup_steps": 20, "batch_size": 4}
     noisy = small_preset(Lottery, coach.Rainbow, env__normalize_observation=True, **soon)
@@ -177,7 +177,7 @@ def test_a_seeded_run_does_not_depend_on_what_its_process_ran_before(executor):
     ],
 )
 def test_a_hang_a_crash_and_an_error_fail(cli, monkeypatch, overrides, cause):
-    monkeypatch.setattr(runs, "SECONDS_OF_GRACE", 0)
+    monkeypatch.setattr(training_job, "SECONDS_OF_GRACE", 0)
     result = cli("--test", "-p", "mine.py:Passes", "-cp", overrides, "--json")
     (verdict,) = json.loads(result.stdout)["tests"]
     assert (result.returncode, verdict["passed"]) == (1, False)

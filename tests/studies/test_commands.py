@@ -11,8 +11,8 @@ from PIL import Image
 
 from coach import InputError
 from coach.catalog import find_preset
-from coach.jobs import Outcome
-from coach.jobs.runs import Status, Watcher
+from coach.jobs import JobOutcome
+from coach.jobs.training_job import RunStatus, RunWatcher
 from coach.locks import exclusively
 from coach.studies import search
 from coach.studies.finished_runs import FinishedRun
@@ -200,16 +200,16 @@ def play(trial, returns):
     """Answers for a run whose evaluations give these returns."""
     trial.begin()
     for count in range(1, len(returns) + 1):
-        if trial.hear(Status(share=count / len(returns), evaluations=tuple(returns[:count]))):
+        if trial.hear(RunStatus(share=count / len(returns), evaluations=tuple(returns[:count]))):
             break
-    trial.end(Outcome({"evaluation_return": returns[count - 1]}))
+    trial.end(JobOutcome({"evaluation_return": returns[count - 1]}))
     return count
 
 
 def test_the_search_closes_in_and_prunes_only_what_lags():
     found = new_search("agent.discount=uniform(0, 1)")
     misses, lengths = [], []
-    for trial in found.trials(40, Watcher()):
+    for trial in found.trials(40, RunWatcher()):
         misses.append(abs(trial.preset.agent.discount - 0.3))
         lengths.append(play(trial, [-misses[-1]] * 10))
     assert np.median(misses[-15:]) < np.median(misses[:8]) / 2
@@ -219,19 +219,21 @@ def test_the_search_closes_in_and_prunes_only_what_lags():
 
 def test_of_equal_trials_the_quicker_wins():
     found = new_search("agent.discount=uniform(0, 1)")
-    for trial, returns in zip(found.trials(3, Watcher()), ([0, 9], [8, 9], [99, 8]), strict=True):
+    for trial, returns in zip(
+        found.trials(3, RunWatcher()), ([0, 9], [8, 9], [99, 8]), strict=True
+    ):
         play(trial, returns)
     assert found.best().number == 1
 
 
 def test_a_search_goes_on_after_a_kill():
-    trials = new_search("agent.discount=uniform(0, 1)").trials(5, Watcher())
+    trials = new_search("agent.discount=uniform(0, 1)").trials(5, RunWatcher())
     play(first := next(trials), [1])
     cut = next(trials)
     with Path(search.JOURNAL).open("a") as journal:
         journal.write('{"op_code": 6, "wor')
     Path(f"{search.JOURNAL}.lock").touch()
-    again, new = new_search("agent.discount=uniform(0, 1)").trials(3, Watcher())
+    again, new = new_search("agent.discount=uniform(0, 1)").trials(3, RunWatcher())
     assert again.values == cut.values
     assert new.values not in (first.values, cut.values)
 

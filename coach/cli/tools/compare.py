@@ -10,7 +10,7 @@ from coach.cli.parsing import CommandResult, Parser, Tool, refuse, whole_number
 from coach.cli.preset_flags import destination, named_preset, with_flags
 from coach.console.console import Console
 from coach.errors import InputError
-from coach.jobs.runs import Watcher, prepare
+from coach.jobs.training_job import RunWatcher, prepare
 from coach.parameters import Preset
 from coach.parameters.overrides import apply_overrides
 from coach.regression.suite import check_seeds
@@ -34,7 +34,7 @@ def _add_flags(parser: Parser) -> None:
 
 
 def compare(flags: Namespace) -> CommandResult:
-    watcher = Watcher()
+    watcher = RunWatcher()
     sides = {side: _side(side, flags, watcher) for side in "ab"}
     names = _names(flags, sides)
     presets = {side: each for side, each in sides.items() if isinstance(each, Preset)}
@@ -61,7 +61,7 @@ def compare(flags: Namespace) -> CommandResult:
     return int(bool(failed)), study_commands.report(comparison, failed, folder)
 
 
-def _side(side: str, flags: Namespace, watcher: Watcher) -> Preset | list[FinishedRun]:
+def _side(side: str, flags: Namespace, watcher: RunWatcher) -> Preset | list[FinishedRun]:
     given, own_overrides = getattr(flags, side), getattr(flags, f"cp{side}")
     if not given:
         raise InputError(f"{side.upper()} is empty. Name a preset, or a folder with runs.")

@@ -17,7 +17,7 @@ from coach.cli.run_table import RunTable
 from coach.console.console import number
 from coach.errors import InputError
 from coach.jobs import Executor
-from coach.jobs.runs import Watcher, prepare
+from coach.jobs.training_job import RunWatcher, prepare
 from coach.locks import exclusively
 from coach.parameters import Preset
 from coach.parameters.base import as_json
@@ -166,7 +166,7 @@ def _set_counts(plan: SweepPlan, flags: Namespace) -> None:
 
 def _preset(plan: SweepPlan) -> Preset:
     """The plan's preset, known to be able to run and to be written out."""
-    flags, watcher = Namespace(**vars(plan)), Watcher()
+    flags, watcher = Namespace(**vars(plan)), RunWatcher()
     preset = with_budget(with_flags(named_preset(plan.preset, flags), flags), watcher)
     as_source(preset, "Winner", "")
     before, plan.resolved = by_dotted_name(plan.resolved), as_json(preset)

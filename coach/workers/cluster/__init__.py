@@ -1,7 +1,7 @@
 """Workers as actors on a Ray cluster. Call `connect` before importing a module that imports Ray."""
 
+from coach.workers.cluster.bundle import CodeBundle
 from coach.workers.cluster.connection import connect
-from coach.workers.cluster.luggage import Luggage
 from coach.workers.cluster.needs import Needs, worker_needs
 
-__all__ = ["Luggage", "Needs", "connect", "worker_needs"]
+__all__ = ["CodeBundle", "Needs", "connect", "worker_needs"]

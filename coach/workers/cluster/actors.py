@@ -10,7 +10,7 @@ import ray
 from ray._private.state import available_resources_per_node
 
 from coach.errors import InputError
-from coach.workers.cluster.luggage import Luggage, Mirror
+from coach.workers.cluster.bundle import CodeBundle, StagingDir
 from coach.workers.cluster.needs import Needs, as_options
 
 SECONDS_BETWEEN_LOOKS = 0.2
@@ -28,14 +28,14 @@ class Lodger:
     """The base of an actor. A failure is its answer, since Ray would wrap one that it raised."""
 
     def __init__(self) -> None:
-        self._mirror = Mirror()
+        self._mirror = StagingDir()
 
-    def move_in(self, luggage: Luggage, gpus: str | None = None) -> Place | InputError:
+    def move_in(self, bundle: CodeBundle, gpus: str | None = None) -> Place | InputError:
         """It sees only the GPUs that it has reserved, or these."""
         address = ray.util.get_node_ip_address()
         os.environ[_GPUS] = ",".join(map(str, ray.get_gpu_ids())) if gpus is None else gpus
         try:
-            self._mirror.move_in(luggage)
+            self._mirror.move_in(bundle)
         except (InputError, OSError) as error:
             return InputError(f"Cannot work on the node {address}: {error}")
         return Place(ray.get_runtime_context().get_node_id(), address, os.environ[_GPUS])

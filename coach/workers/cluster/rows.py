@@ -8,7 +8,7 @@ from coach.env_spec import Array, EnvironmentSpec, input_key
 from coach.workers.shared_buffers import SharedBuffers
 
 
-class Rows:
+class RowCodec:
     """Each side has one, over its own copy. What one side packs, the other unpacks.
 
     A step sends only the newest frame of a stack, and any new episode's first: the rest is there.

@@ -5,7 +5,7 @@ import pickle
 from coach.env_spec import EnvironmentSpec
 from coach.errors import CoachError
 from coach.workers.cluster.actors import Lodger
-from coach.workers.cluster.rows import Rows
+from coach.workers.cluster.rows import RowCodec
 from coach.workers.serve import answer_to
 from coach.workers.shared_buffers import SharedBuffers
 from coach.workers.transports import PLAIN, call
@@ -27,7 +27,7 @@ class CoachWorker(Lodger):
         buffers = SharedBuffers(
             env_spec, rows.stop
         )  # the rows of others are never touched, and cost nothing
-        self._rows = Rows(env_spec, buffers, rows)
+        self._rows = RowCodec(env_spec, buffers, rows)
         try:
             call(self._worker, self._name, "attach", (buffers,))
         except CoachError as error:

@@ -11,9 +11,9 @@ from coach.env_spec import EnvironmentSpec
 from coach.errors import CoachError, InputError, WorkerError
 from coach.workers.cluster import actors
 from coach.workers.cluster.actors import SECONDS_BETWEEN_LOOKS, Place
-from coach.workers.cluster.luggage import Luggage
+from coach.workers.cluster.bundle import CodeBundle
 from coach.workers.cluster.needs import Needs, in_words, room_for
-from coach.workers.cluster.rows import Rows
+from coach.workers.cluster.rows import RowCodec
 from coach.workers.cluster.serve import CoachWorker
 from coach.workers.shared_buffers import SharedBuffers
 from coach.workers.transports import SECONDS_TO_CLOSE, SECONDS_TO_START, Transport, hung
@@ -31,9 +31,9 @@ class Cluster:
     can_restart = True
 
     def __init__(
-        self, luggage: Luggage, needs: Needs, timeout: float, warn: Callable[[str], None]
+        self, bundle: CodeBundle, needs: Needs, timeout: float, warn: Callable[[str], None]
     ) -> None:
-        self.luggage, self.sent_luggage = luggage, ray.put(luggage)
+        self.bundle, self.sent_bundle = bundle, ray.put(bundle)
         self.needs, self.timeout, self._warn = needs, timeout, warn
         self._workers: dict[str, RemoteWorker] = {}
         self._first: Cluster | None = None
@@ -41,7 +41,7 @@ class Cluster:
 
     def for_guests(self) -> "Cluster":
         """For workers that step only while these are idle, and so use what these have reserved."""
-        host = Cluster(self.luggage, {}, self.timeout, self._warn)
+        host = Cluster(self.bundle, {}, self.timeout, self._warn)
         host._first = self
         return host
 
@@ -116,7 +116,7 @@ class RemoteWorker:
     def _launch(self, needs: Needs) -> None:
         self._needs, self._actor = needs, actors.start(CoachWorker, needs, self._beside)
         gpus = self._beside.gpus if self._beside else None
-        self._arrival = self._actor.move_in.remote(self._host.sent_luggage, gpus)
+        self._arrival = self._actor.move_in.remote(self._host.sent_bundle, gpus)
 
     def post(self, method: str, *args: Any) -> None:
         if method == "step":
@@ -124,13 +124,13 @@ class RemoteWorker:
             self._expect(answer, self._rows.unpack_step)
             return
         resets = method in ("reset", "begin")
-        self._call = self.name, self._host.luggage.pack((method, args)), resets
+        self._call = self.name, self._host.bundle.pack((method, args)), resets
         unpack = self._rows.unpack_observations if resets else None
         extra = SECONDS_TO_START if method == "start" else 0
         self._expect(self._actor.answer.remote(*self._call), unpack, extra)
 
     def attach(self, buffers: SharedBuffers, rows: slice) -> None:
-        self._rows = Rows(self._host.problem, buffers, rows)
+        self._rows = RowCodec(self._host.problem, buffers, rows)
         answer = self._actor.attach.remote(self._host.problem, rows)
         self._expect(answer, self._rows.unpack_observations)
 

@@ -14,7 +14,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from coach.console.console import Console
 from coach.demonstrations.ensure import ensure_dataset
-from coach.jobs.interface import Job, Outcome, Report, Work
+from coach.jobs.interface import Job, JobOutcome, ReportProgress, Work
 from coach.jobs.packing import pack
 from coach.parameters import Preset
 from coach.parameters.validation import validate
@@ -32,7 +32,7 @@ _SECONDS_BETWEEN_REPORTS = 0.5
 
 
 @dataclass(frozen=True)
-class Status:
+class RunStatus:
     steps: int = 0
     """Or updates, if the agent does not play."""
     episodes: int = 0
@@ -42,7 +42,7 @@ class Status:
     """The mean return of each so far."""
 
 
-class Watcher:
+class RunWatcher:
     """Follows runs. This one says only what the user must know, each thing once."""
 
     def __init__(self) -> None:
@@ -73,7 +73,7 @@ class RunJob(Job):
     label: str
     preset: Preset
     where: Destination
-    watcher: Watcher = field(default_factory=Watcher)
+    watcher: RunWatcher = field(default_factory=RunWatcher)
 
     def __post_init__(self) -> None:
         self.preset = preset = validate(self.preset)
@@ -83,7 +83,7 @@ class RunJob(Job):
             preset.checkpoint_replay = False
         self._silence = preset.worker_timeout_sec + SECONDS_OF_GRACE
         self.patience = self._silence + SECONDS_TO_START
-        self.status, self.seconds, self.output = Status(), 0.0, ""
+        self.status, self.seconds, self.output = RunStatus(), 0.0, ""
         self.summary: dict[str, Any] = {}
         """Empty until the run has ended, and after a failure."""
         self.failure: str | None = None
@@ -99,7 +99,7 @@ class RunJob(Job):
         spec = gymnasium.registry.get(level) if isinstance(level, str) else None
         return functools.partial(_train, self.preset, self.folder, spec, self._silence)
 
-    def hear(self, news: Status | str) -> bool:
+    def hear(self, news: RunStatus | str) -> bool:
         self.seconds = time.monotonic() - self._began
         if isinstance(news, str):
             self.watcher.note(f"Warning: {type(self.preset).__name__}: {news}")
@@ -113,7 +113,7 @@ class RunJob(Job):
         """Asked after each evaluation."""
         return False
 
-    def end(self, outcome: Outcome) -> None:
+    def end(self, outcome: JobOutcome) -> None:
         self.seconds = time.monotonic() - self._began
         self.summary, self.failure = outcome.result or {}, outcome.failure
         self.output = outcome.output
@@ -127,7 +127,7 @@ class RunJob(Job):
         """Draw conclusions, before the watcher hears of the end."""
 
 
-def prepare(presets: Iterable[Preset], watcher: Watcher) -> None:
+def prepare(presets: Iterable[Preset], watcher: RunWatcher) -> None:
     """Refuse what cannot run before any run starts, and record each missing dataset only once."""
     checked = [(preset, check_parts(preset)) for preset in map(validate, presets)]
     for preset, simulator in checked:
@@ -139,7 +139,7 @@ def prepare(presets: Iterable[Preset], watcher: Watcher) -> None:
 
 
 def _train(
-    preset: Preset, folder: Path, spec: EnvSpec | None, patience: float, report: Report
+    preset: Preset, folder: Path, spec: EnvSpec | None, patience: float, report: ReportProgress
 ) -> dict[str, Any]:
     if spec:  # a script, a notebook or a conftest.py may have registered it
         gymnasium.registry[spec.id] = spec
@@ -150,14 +150,14 @@ def _train(
 class _Reporter(Console, Callback):
     """Reports whenever the run shows a sign of life, so that silence means a hang."""
 
-    def __init__(self, report: Report, patience: float) -> None:
+    def __init__(self, report: ReportProgress, patience: float) -> None:
         super().__init__()
         self._report, self._patience = report, patience
         self._allowance = SECONDS_TO_START
         self._counters, self._next_report = Counters(), 0.0
         self._evaluations: tuple[float, ...] = ()
 
-    def _tell(self, news: Status | str) -> bool:
+    def _tell(self, news: RunStatus | str) -> bool:
         self._next_report = time.monotonic() + _SECONDS_BETWEEN_REPORTS
         return self._report(news, self._patience + self._allowance)
 
@@ -185,6 +185,6 @@ class _Reporter(Console, Callback):
         self._evaluations += (fmean(returns),)
         return self._tell(self._status())
 
-    def _status(self) -> Status:
+    def _status(self) -> RunStatus:
         now = self._counters
-        return Status(now.steps, now.episodes, self._share_used(now), self._evaluations)
+        return RunStatus(now.steps, now.episodes, self._share_used(now), self._evaluations)

@@ -25,7 +25,7 @@ MAX_FILES = 20_000
 
 
 @dataclass
-class Luggage:
+class CodeBundle:
     """What a run needs beyond the installed packages. All paths are this machine's, in full."""
 
     files: dict[Path, bytes] = field(default_factory=dict)
@@ -46,18 +46,18 @@ class Luggage:
         also: Iterable[Path] = (),
     ) -> Self:
         """`also` are more files or folders. Like those that `env` names, a huge one stays here."""
-        luggage = cls(variables={name: os.environ.get(name) for name in simulator.variables})
+        bundle = cls(variables={name: os.environ.get(name) for name in simulator.variables})
         for name in preset.cluster_files:
             if not os.path.exists(path := _full(name)) or not name:  # noqa: PTH110 - never raises
                 raise InputError(f"cluster_files names {name!r}, which does not exist.")
-            if not luggage._add(path):
+            if not bundle._add(path):
                 raise InputError(f"cluster_files names {_too_much(path)}")
-        luggage._add_code(warn)
+        bundle._add_code(warn)
         named = filter(os.path.isfile, map(_full, _texts(vars(preset.env))))
         for path in map(_full, [*named, *simulator.files, *also]):
-            if not _is_installed(path) and not luggage._add(path):
+            if not _is_installed(path) and not bundle._add(path):
                 warn(f"The run needs {_too_much(path)}")
-        return luggage
+        return bundle
 
     def _add_code(self, warn: Callable[[str], None]) -> None:
         """Each module of the user's, with the Python files that it could import later."""
@@ -111,7 +111,7 @@ class Luggage:
         return _full(folder)
 
     def pack(self, value: object, *, runs_files: bool = False) -> bytes:
-        """A pickle for `Mirror.parcel`, in which the full paths of what travels are marked.
+        """A pickle for `StagingDir.parcel`, in which the full paths of what travels are marked.
 
         Unless the node `runs_files`, which may load TensorFlow, it holds copies of their classes.
         """
@@ -133,7 +133,7 @@ class Luggage:
         return path in self.files or any(map(path.is_relative_to, self.folders))
 
 
-class Mirror:
+class StagingDir:
     """A folder on a node that stands for the driver's `/`. It lasts as long as this process."""
 
     def __init__(self) -> None:
@@ -149,21 +149,21 @@ class Mirror:
     def place(self, path: Path) -> Path:
         return Path(f"{self.root}{_full(path)}")
 
-    def move_in(self, luggage: Luggage) -> None:
+    def move_in(self, bundle: CodeBundle) -> None:
         """Unpack it, and make this process work there."""
-        if (version := metadata.version("coach-toolkit")) != luggage.version:
+        if (version := metadata.version("coach-toolkit")) != bundle.version:
             raise InputError(
-                f"The node has Coach {version}, and the driver {luggage.version}. Install the same."
+                f"The node has Coach {version}, and the driver {bundle.version}. Install the same."
             )
-        parents = {path.parent for path in luggage.files}
-        for folder in {luggage.working_folder, *luggage.folders, *parents}:
+        parents = {path.parent for path in bundle.files}
+        for folder in {bundle.working_folder, *bundle.folders, *parents}:
             self.place(folder).mkdir(parents=True, exist_ok=True)
-        for path, content in luggage.files.items():
+        for path, content in bundle.files.items():
             self.place(path).write_bytes(content)
-        os.chdir(self.place(luggage.working_folder))
-        roots = [str(self.place(root)) for root in luggage.import_roots]
+        os.chdir(self.place(bundle.working_folder))
+        roots = [str(self.place(root)) for root in bundle.import_roots]
         sys.path[:] = dict.fromkeys([*roots, *sys.path])
-        for name, value in luggage.variables.items():
+        for name, value in bundle.variables.items():
             if value:
                 os.environ[name] = self._own_variables.get(name) or value
             else:
@@ -178,14 +178,14 @@ class Mirror:
 
 
 class _Marker(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, file: io.BytesIO, luggage: Luggage) -> None:
+    def __init__(self, file: io.BytesIO, bundle: CodeBundle) -> None:
         super().__init__(file)
-        self._luggage = luggage
+        self._bundle = bundle
 
     def persistent_id(self, value: Any) -> tuple[bool, bytes] | None:
         if type(value) is str or isinstance(value, PurePath):
             text = os.path.expanduser(value) if "\0" not in str(value) else ""  # noqa: PTH111
-            if text.startswith("/") and any(map(self._luggage.holds, map(_full, _texts(text)))):
+            if text.startswith("/") and any(map(self._bundle.holds, map(_full, _texts(text)))):
                 return type(value) is str, os.fsencode(text)
         return None
 
