@@ -8,7 +8,7 @@ from enum import Enum
 from pathlib import Path
 
 from coach import parameters
-from coach.parameters.base import defaults
+from coach.parameters.base import defaults, field_groups
 from coach.parameters.preset import PARTS
 
 PAGE = Path(__file__).with_name("parameters.md")
@@ -51,8 +51,11 @@ def section(cls, level):
         for name, value in defaults(cls).items()
         if name in vars(cls)
     ]
-    title, about = f"{'#' * level} {cls.__name__}", inspect.getdoc(cls)
-    return "\n".join([title, "", about, "", "| Field | Default | Meaning |", "|-|-|-|", *rows, ""])
+    lines = [f"{'#' * level} {cls.__name__}", "", inspect.getdoc(cls), ""]
+    if rows:
+        lines += ["| Field | Default | Meaning |", "|-|-|-|", *rows, ""]
+    lines += [section(group, level + 1) for group in field_groups(cls)]
+    return "\n".join(lines)
 
 
 def leftovers():
@@ -61,8 +64,9 @@ def leftovers():
     names = [
         f"`{prefix}{name}`"
         for prefix, cls in groups
-        for name, meaning in docstrings(cls).items()
-        if meaning.startswith("Without effect")
+        for declarer in [*field_groups(cls), cls]
+        for name, meaning in docstrings(declarer).items()
+        if meaning.startswith("No effect")
     ]
     about = "No run reads these. They let presets written for Coach 0.9 load, and warn when set."
     return "\n".join(["## Leftovers", "", about, "", textwrap.fill(", ".join(names), 100), ""])

@@ -34,6 +34,7 @@ class Pong_A3C(Preset):
 class Atari_ClippedPPO(Preset):
     """PPO on Pong, or with -lvl any Atari game, after Schulman et al., 2017."""
 
+    env: Atari
     _proof = "published recipe"
 
     def __init__(self) -> None:
@@ -90,6 +91,7 @@ class Qbert_PPO(Preset):
     `-n 4`, add `-cp env.envs_per_worker=4`.
     """
 
+    env: Atari
     _proof = "published recipe"
 
     def __init__(self) -> None:
@@ -115,6 +117,7 @@ class Qbert_PPO(Preset):
         self.agent.standardize_advantages = False
         self.agent.standardize_minibatch_advantages = True
         self.agent.normalize_values = True
+        self.agent.rescale_value_head = False
         self.agent.value_clip_range = 0.2
         self.agent.loss_weights = [0.25, 1.0]  # a weight of 0.5 on half the squared error
         self.agent.beta_entropy = 0.001
@@ -130,11 +133,13 @@ class Qbert_PPO(Preset):
 class Atari_DQN(Preset):
     """DQN on Pong, or with -lvl any Atari game, after Mnih et al., 2015, but with Adam."""
 
+    env: Atari
     _proof = "published recipe"
 
     def __init__(self) -> None:
         Preset.__init__(self, DQN, Atari, EGreedyExploration)
         _atari_replay(self)
+        self.env.fire_after_reset = True
         self.agent.replace_mse_with_huber_loss = True
         self.agent.num_steps_between_copying_online_weights_to_target = 10_000
         self.exploration.initial_epsilon = 1.0
@@ -146,11 +151,13 @@ class Atari_DQN(Preset):
 class Atari_Rainbow(Preset):
     """Rainbow on Pong, or with -lvl any Atari game, after Hessel et al., 2018."""
 
+    env: Atari
     _proof = "published recipe"
 
     def __init__(self) -> None:
         Preset.__init__(self, Rainbow, Atari, ExplorationParameters)
         _atari_replay(self)
+        self.env.fire_after_reset = True
         self.agent.middleware_layers = []
         self.agent.dueling_units = 512
         self.agent.final_importance_exponent = 1.0
@@ -164,7 +171,6 @@ class Atari_Rainbow(Preset):
 def _atari_replay(preset: Preset) -> None:
     preset.env.level = "pong"
     preset.env.envs_per_worker = 4
-    preset.env.fire_after_reset = True
     preset.rescaling_interpolation_type = "area"
     preset.agent.num_transitions_in_experience_replay = 1_000_000
     preset.agent.num_consecutive_playing_steps = 4

@@ -46,6 +46,7 @@ class Carla_A3C_Small(Carla_A3C):
     The learning rate falls over the budget, so that the run ends on a settled policy.
     """
 
+    env: Carla
     _proof = "benchmarked"
 
     def __init__(self) -> None:

@@ -61,6 +61,13 @@ class Parameters:
         yield from ()
 
 
+class FieldGroup(Parameters):
+    """Related fields, which `AgentParameters` or `GeneralParameters` inherits beside other groups.
+
+    Groups only organise the source and the reference page. Field names stay flat.
+    """
+
+
 def credit(parameters: Parameters, name: str, author: str) -> None:
     """Record who gave a field the value that it has now."""
     value = vars(parameters)[name]
@@ -111,8 +118,21 @@ def defaults(cls: type) -> dict[str, Any]:
     return fields
 
 
+def field_groups(cls: type) -> list[type]:
+    """The groups that `cls` inherits directly, in the order of their fields."""
+    return [base for base in reversed(cls.__bases__) if FieldGroup in base.__bases__]
+
+
+def declaring_class(cls: type, field: str) -> type:
+    """The nearest ancestor of `cls` that gives `field` a default, itself or through a group."""
+    for ancestor in cls.__mro__:
+        if any(field in vars(each) for each in [ancestor, *field_groups(ancestor)]):
+            return ancestor
+    raise AttributeError(f"{cls.__name__} has no field {field!r}.")
+
+
 def shipped_class(cls: type) -> type:
-    """The nearest ancestor of `cls` that Coach itself defines as a group of fields."""
+    """The nearest ancestor of `cls` that is one of Coach's own parameter classes."""
     return next(each for each in cls.__mro__ if each.__module__.startswith("coach.parameters."))
 
 

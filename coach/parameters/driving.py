@@ -36,7 +36,7 @@ class Carla(EnvironmentParameters):
     episode_max_time: Positive = 100000
     """Length of an episode in simulated milliseconds. A step is 100."""
     continuous_to_bool_threshold: Fraction = 0.5
-    """Without effect: no control is a switch."""
+    """No effect: no control is a switch."""
     allow_braking: bool = False
     """Let a negative throttle brake. Otherwise it only coasts."""
 

@@ -39,6 +39,19 @@ def encode(value: Any, exact: bool = False) -> Any:
     return {"$import": path} if path else {"$repr": repr(value)[:200]}
 
 
+def can_be_stored(value: Any) -> bool:
+    """Whether `decode` can rebuild `value` from its encoding."""
+    return not _has_repr(encode(value))
+
+
+def _has_repr(data: Any) -> bool:
+    if isinstance(data, dict):
+        return "$repr" in data or any(_has_repr(item) for item in data.values())
+    if isinstance(data, list):
+        return any(_has_repr(item) for item in data)
+    return False
+
+
 def decode(data: Any) -> Any:
     """The value that `encode` was given, as far as validation does not restore it."""
     match data:

@@ -1,12 +1,10 @@
 """What to train on, and how its observations and rewards are prepared."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 from coach.parameters.base import Parameters
-from coach.parameters.kinds import Count, Natural, Positive
-
-NameOrClass: TypeAlias = str | type
+from coach.parameters.kinds import Count, NameOrClass, Natural, Positive
 
 
 class EnvironmentParameters(Parameters):

@@ -120,7 +120,7 @@ class ExplorationParameters(Parameters):
     # Kept so that presets written for Coach 0.9 load
 
     average_episode_length_over_num_episodes: Count = 20
-    """Without effect."""
+    """No effect."""
 
 
 class EGreedyExploration(ExplorationParameters):

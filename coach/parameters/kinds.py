@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, TypeAlias
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,9 @@ Positive = Annotated[float, Range(0, exclusive=True)]
 NonNegative = Annotated[float, Range(0)]
 Count = Annotated[int, Range(1)]
 Natural = Annotated[int, Range(0)]
+
+NameOrClass: TypeAlias = str | type
+"""A registered name, or the class itself."""
 
 Layers = list[Count | tuple[Count, Count, Count]]
 """An int is a dense layer, and `(filters, kernel, stride)` a convolution."""

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from coach.parameters.agents import AgentParameters
 from coach.parameters.enums import InputTypes, OutputTypes
-from coach.parameters.environments import NameOrClass
 from coach.parameters.exploration import BY_NOISE, BY_VALUES, SAMPLING
+from coach.parameters.kinds import NameOrClass
 
 
 class DQN(AgentParameters):
@@ -13,7 +13,6 @@ class DQN(AgentParameters):
     `noisy_layers` combine freely, here and in its variants."""
 
     type: NameOrClass = "DQNAgent"
-    """The agent: a registered name, or an `Agent` class."""
     neon_support = True
     async_training = True
 
@@ -75,7 +74,6 @@ class NStepQ(AgentParameters):
     """Q-learning without a replay, from fragments as in A3C."""
 
     type: NameOrClass = "NStepQAgent"
-    """The agent: a registered name, or an `Agent` class."""
     num_episodes_in_experience_replay = 2
     apply_gradients_every_x_episodes = 1
     num_steps_between_gradient_updates = 20
@@ -90,7 +88,6 @@ class MMC(AgentParameters):
     """Mixed Monte Carlo: double DQN with a share of the episode's return in its target."""
 
     type: NameOrClass = "MixedMonteCarloAgent"
-    """The agent: a registered name, or an `Agent` class."""
     neon_support = True
 
     _explores_by = BY_VALUES
@@ -106,7 +103,6 @@ class NEC(AgentParameters):
     """Neural episodic control. The middleware's output is the key."""
 
     type: NameOrClass = "NECAgent"
-    """The agent: a registered name, or an `Agent` class."""
     output_types = [OutputTypes.DNDQ]
     n_step = 100
     bootstrap_total_return_from_old_policy = True
@@ -121,7 +117,6 @@ class DFP(AgentParameters):
     """Direct future prediction: learns from measurements, not from rewards."""
 
     type: NameOrClass = "DFPAgent"
-    """The agent: a registered name, or an `Agent` class."""
     input_types = {
         "observation": InputTypes.Observation,
         "measurements": InputTypes.Measurements,
@@ -146,7 +141,6 @@ class NAF(AgentParameters):
     """Normalised advantage functions: Q-learning for continuous actions."""
 
     type: NameOrClass = "NAFAgent"
-    """The agent: a registered name, or an `Agent` class."""
     output_types = [OutputTypes.NAF]
     hidden_layers_activation_function = "tanh"
     num_consecutive_training_steps = 5
@@ -164,7 +158,6 @@ class DDPG(AgentParameters):
     """Deep deterministic policy gradient."""
 
     type: NameOrClass = "DDPGAgent"
-    """The agent: a registered name, or an `Agent` class."""
     input_types = {"observation": InputTypes.Observation, "action": InputTypes.Action}
     output_types = [OutputTypes.V]
     num_episodes_in_experience_replay = 10000
@@ -216,7 +209,6 @@ class BC(AgentParameters):
     """Behavioural cloning. `--steps` counts its updates."""
 
     type: NameOrClass = "BCAgent"
-    """The agent: a registered name, or an `Agent` class."""
     collect_new_data = False
     evaluate_every_x_training_iterations = 50000
 
@@ -234,5 +226,4 @@ class Human(AgentParameters):
     """You, at the keyboard: `--play`. It records a dataset, and learns nothing."""
 
     type: NameOrClass = "HumanAgent"
-    """The agent: a registered name, or an `Agent` class."""
     num_episodes_in_experience_replay = 10000000

@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator
 
-from coach.parameters.agents import CRITIC_RESCALERS, EPISODE_RESCALERS, AgentParameters
+from coach.parameters.agent_fields.policy_gradient import CRITIC_RESCALERS, EPISODE_RESCALERS
+from coach.parameters.agents import AgentParameters
 from coach.parameters.enums import OutputTypes
-from coach.parameters.environments import NameOrClass
 from coach.parameters.exploration import SAMPLING
-from coach.parameters.kinds import Positive
+from coach.parameters.kinds import NameOrClass, Positive
 
 
 class ActorCritic(AgentParameters):
     """Advantage actor-critic. With several workers this is A3C."""
 
     type: NameOrClass = "ActorCriticAgent"
-    """The agent: a registered name, or an `Agent` class."""
     output_types = [OutputTypes.V, OutputTypes.Pi]
     loss_weights = [0.5, 1.0]
     stop_gradients_from_head = [False, False]
@@ -58,7 +57,6 @@ class PolicyGradient(AgentParameters):
     """REINFORCE: learn from the returns of whole episodes, without a critic."""
 
     type: NameOrClass = "PolicyGradientsAgent"
-    """The agent: a registered name, or an `Agent` class."""
     output_types = [OutputTypes.Pi]
     num_episodes_in_experience_replay = 2
     policy_gradient_rescaler = "FUTURE_RETURN_NORMALIZED_BY_TIMESTEP"
@@ -80,7 +78,6 @@ class PPO(AgentParameters):
     """Proximal policy optimisation with an adaptive KL penalty."""
 
     type: NameOrClass = "PPOAgent"
-    """The agent: a registered name, or an `Agent` class."""
     output_types = [OutputTypes.V, OutputTypes.PPO]
     loss_weights = [1.0, 1.0]
     stop_gradients_from_head = [False, False]

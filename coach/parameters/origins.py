@@ -2,7 +2,14 @@
 
 from typing import Any
 
-from coach.parameters.base import Parameters, as_json, assignments, defaults, shipped_class
+from coach.parameters.base import (
+    Parameters,
+    as_json,
+    assignments,
+    declaring_class,
+    defaults,
+    shipped_class,
+)
 from coach.parameters.encoding import encode
 from coach.parameters.preset import PARTS, Preset, general_defaults, groups
 from coach.parameters.validation import validate
@@ -54,4 +61,4 @@ def _origin(preset: Preset, group: Parameters, name: str) -> str:
 
 
 def _declaring(cls: type, name: str) -> str:
-    return next(each.__name__ for each in cls.__mro__ if name in vars(each))
+    return declaring_class(cls, name).__name__

@@ -1,11 +1,11 @@
 """`Preset`: one experiment."""
 
 import copy
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from coach.errors import InputError
 from coach.parameters.agents import AgentParameters
-from coach.parameters.base import Parameters, defaults
+from coach.parameters.base import Parameters, declaring_class, defaults
 from coach.parameters.environments import EnvironmentParameters
 from coach.parameters.exploration import ExplorationParameters
 from coach.parameters.general import GeneralParameters
@@ -27,13 +27,15 @@ class Preset(GeneralParameters):
             Preset.__init__(self, ActorCritic, GymVectorObservation, CategoricalExploration)
             self.env.level = 'LunarLander-v3'
             self.learning_rate = 0.0007
+
+    A type checker knows the fields of the four base classes. To tell it of those that a subclass
+    adds, annotate the part in your preset, as in `env: Atari`.
     """
 
-    if TYPE_CHECKING:  # which fields a part has depends on the class that the preset names
-        agent: Any
-        env: Any
-        exploration: Any
-        visualization: Any
+    agent: AgentParameters
+    env: Any
+    exploration: ExplorationParameters
+    visualization: VisualizationParameters
 
     def __init__(
         self,
@@ -59,10 +61,16 @@ def set_part(preset: Preset, name: str, part: Any) -> None:
             f"{getattr(part, '__name__', repr(part))}. The order is agent, env, exploration."
         )
     if name == "agent":
-        for field, value in general_defaults(type(preset.agent)).items():
-            declared_by = next(cls for cls in type(preset).__mro__ if field in vars(cls))
-            if declared_by is GeneralParameters and vars(preset)[field] == vars(declared_by)[field]:
-                setattr(preset, field, value)
+        _apply_agent_defaults(preset)
+
+
+def _apply_agent_defaults(preset: Preset) -> None:
+    """Take the agent class's defaults for the general fields that the preset has left alone."""
+    for field, value in general_defaults(type(preset.agent)).items():
+        has_own_default = declaring_class(type(preset), field) is not GeneralParameters
+        is_changed = vars(preset)[field] != getattr(GeneralParameters, field)
+        if not has_own_default and not is_changed:
+            setattr(preset, field, value)
 
 
 def general_defaults(agent: type) -> dict[str, Any]:

@@ -24,7 +24,8 @@ def store(preset: Preset) -> dict[str, Any]:
 def restore(stored: dict[str, Any], *, with_environment: bool = True) -> Preset:
     """The stored preset. Acting alone does not need to know how the environment is made."""
     general = dict(stored["preset"])
-    fields = {f"{name}.": general.pop(name) for name in PARTS} | {"": general}
+    fields = {f"{name}.": dict(general.pop(name)) for name in PARTS} | {"": general}
+    _add_fields_since_release(fields["agent."])
     if not with_environment:
         needed = defaults(parameters.EnvironmentParameters).keys() - _MAKES_THE_ENVIRONMENT
         fields["env."] = {name: value for name, value in fields["env."].items() if name in needed}
@@ -44,6 +45,12 @@ def restore(stored: dict[str, Any], *, with_environment: bool = True) -> Preset:
                     "with -p or `preset=`."
                 ) from error
     return preset
+
+
+def _add_fields_since_release(agent: dict[str, Any]) -> None:
+    """A missing field gets its default, unless that would change how an older run goes on."""
+    if agent.get("normalize_values"):
+        agent.setdefault("rescale_value_head", False)
 
 
 def _declaring(base: type, fields: dict[str, Any], name: str = "") -> type:

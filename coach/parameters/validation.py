@@ -88,13 +88,15 @@ def _conform_fields(prefix: str, group: Parameters) -> list[str]:
 
 
 def declarations(cls: type) -> dict[str, tuple[Any, Any]]:
-    """The annotation of each annotated field, and the default that was declared with it."""
-    return {
-        name: (hint, vars(parent)[name])
-        for parent in reversed(cls.__mro__)
-        for name, hint in _annotations(parent).items()
-        if name in vars(parent) and not name.startswith("_")
-    }
+    """The annotation of each annotated field, and the first default that it was given after it."""
+    declared: dict[str, tuple[Any, Any]] = {}
+    awaiting_default: dict[str, Any] = {}
+    for parent in reversed(cls.__mro__):
+        awaiting_default |= _annotations(parent)
+        for name, default in vars(parent).items():
+            if name in awaiting_default and not name.startswith("_"):
+                declared[name] = (awaiting_default.pop(name), default)
+    return declared
 
 
 def _annotations(cls: type) -> dict[str, Any]:

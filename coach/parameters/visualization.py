@@ -31,10 +31,10 @@ class VisualizationParameters(Parameters):
     # Kept so that presets written for Coach 0.9 load
 
     record_video_every: Natural = 1000
-    """Without effect."""
+    """No effect."""
     video_path: str | None = None
-    """Without effect."""
+    """No effect."""
     show_saliency_maps_every_num_episodes: Natural = 1000000000
-    """Without effect."""
+    """No effect."""
     print_summary: bool = False
-    """Without effect."""
+    """No effect."""

@@ -37,7 +37,7 @@ def check_parts(preset: Preset) -> Simulator:
     if agent._explores_by and agent.type == shipped_class(type(agent)).type:  # type: ignore[attr-defined]
         for field in ("policy", "evaluation_policy"):
             if isinstance(chosen := vars(preset.exploration)[field], str):
-                for mistake in policy_mistakes(field, chosen, agent.type, agent._explores_by):
+                for mistake in policy_mistakes(field, chosen, str(agent.type), agent._explores_by):
                     raise InputError(mistake)
     return find_simulator(preset.env)
 

@@ -1,4 +1,5 @@
 import contextlib
+import json
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from coach import BC, ActorCritic, EmbedderComplexity, InputError, MiddlewareTyp
 from coach.parameters.base import defaults
 from coach.parameters.overrides import apply_overrides
 from coach.parameters.preset import groups
-from coach.parameters.stored import store
+from coach.parameters.stored import restore, store
 from coach.parameters.validation import validate
 from tests.toys import small_preset
 
@@ -43,10 +44,28 @@ def refusal(agent=ActorCritic, **fields):
         ({"env__reward_clipping_min": 1, "env__reward_clipping_max": 0}, "is above"),
         ({"learning_rate_decay_rate": 0.5}, "needs learning_rate_decay_steps"),
         ({"framework": "neon"}, "Coach runs on TensorFlow"),
+        ({"agent__type": 3}, "agent.type is 3, but must be a string or a class."),
+        ({"num_gpus": 2, "device": "cpu"}, "num_gpus is 2, but device is 'cpu'"),
+        ({"agent__residual_middleware": True, "agent__middleware_layers": [8, 4]}, "of one size"),
+        ({"agent__residual_middleware": True, "agent__middleware_layers": [8]}, "two or more"),
+        ({"agent__middleware_normalization": "layer", "agent__middleware_layers": []}, "no layer"),
+        ({"agent__network_inputs": {"value": []}}, "gives 'value' no input"),
+        ({"agent__layer_arguments": {"middleware": {}}}, "agent.middleware_type is not a Keras"),
+        ({"agent__layer_arguments": {"observation": {}}}, "input_types['observation'] is not a"),
     ],
 )
 def test_a_mistake_is_named_with_its_fix(fields, message):
     assert message in refusal(**fields)
+
+
+def test_a_layers_arguments_must_survive_being_stored():
+    own = {"agent__middleware_type": Path}  # any class will do until the network is built
+    arguments = {"middleware": {"sizes": (3, [4]), "activation": json.dumps, "rate": 0.5}}
+    preset = validate(small_preset("", agent__layer_arguments=arguments, **own))
+    assert restore(json.loads(json.dumps(store(preset)))).agent.layer_arguments == arguments
+    for value in (np.ones(3), lambda x: x, [{1: 2}]):
+        message = refusal(agent__layer_arguments={"middleware": {"mask": value}}, **own)
+        assert "agent.layer_arguments['middleware']['mask'] cannot be stored" in message
 
 
 def test_all_mistakes_are_reported_at_once():

@@ -18,10 +18,6 @@ _GAE = {
     COLLECT + "gae_lambda": "agent.gae_lambda",
 }
 _CLIPPED = {LEARN + "clip_ratio": "agent.clip_likelihood_ratio_using_epsilon"}
-_NORMALIZED = {
-    LEARN + "adv_norm": "agent.standardize_minibatch_advantages",
-    LEARN + "value_norm": "agent.normalize_values",
-}
 _ONE_PLAIN_EPOCH = {
     "agent.optimization_epochs": 1,
     "agent.clip_likelihood_ratio_using_epsilon": None,
@@ -37,7 +33,9 @@ def ppo(t: Translation, own: OwnModel | None) -> None:
     networks.actor_and_critic(t, own)
     _by_steps(t)
     _ppo_epochs(t)
-    t.copy(_GAE | _NORMALIZED | {"policy.recompute_adv": "agent.recompute_advantages"})
+    t.copy(_GAE)
+    _normalization(t)
+    t.copy({"policy.recompute_adv": "agent.recompute_advantages"})
     t.copy({LEARN + "clip_ratio": "agent.value_clip_range"})
     _value_weight(t, share=0.5)
     t.only("policy.nstep_return", False, "Coach uses GAE")
@@ -81,7 +79,8 @@ def ppg(t: Translation, own: OwnModel | None) -> None:
     t.fix(TORCH_WEIGHTS | {"agent.use_separate_networks_per_head": False})
     t.only("policy.model.share_encoder", True, "the auxiliary phase trains a shared encoder")
     t.set("agent.standardize_rewards", False)
-    t.copy(_GAE | _CLIPPED | _NORMALIZED)
+    t.copy(_GAE | _CLIPPED)
+    _normalization(t)
     t.copy({
         LEARN + "clip_ratio": "agent.value_clip_range",
         LEARN + "actor_epoch_per_collect": "agent.optimization_epochs",
@@ -193,6 +192,13 @@ def _by_episodes(t: Translation) -> None:
 
 def _minibatches(t: Translation) -> int:
     return int(-(-t.get(COLLECT + "n_sample", Count) // t.get(LEARN + "batch_size", Count)))
+
+
+def _normalization(t: Translation) -> None:
+    t.copy({LEARN + "adv_norm": "agent.standardize_minibatch_advantages"})
+    t.copy({LEARN + "value_norm": "agent.normalize_values"})
+    if t.fields["agent.normalize_values"]:  # DI-engine leaves the head alone when the scale changes
+        t.set("agent.rescale_value_head", False)
 
 
 def _ppo_epochs(t: Translation) -> None:

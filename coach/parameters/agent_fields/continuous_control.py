@@ -1,0 +1,28 @@
+"""The fields of the off-policy actor-critics: DDPG, TD3 and SAC."""
+
+from coach.parameters.base import FieldGroup
+from coach.parameters.kinds import Count, NonNegative, Positive
+
+
+class ContinuousControlFields(FieldGroup):
+    """DDPG, TD3 and SAC."""
+
+    num_critics: Count = 1
+    """The number of critics. Targets use the lowest of their values."""
+    share_embedders: bool = False
+    """Share one set of embedders between the actor and the critics. Only the critics train it."""
+    actor_learning_rate: Positive | None = None
+    """The actor's learning rate. `None` is `learning_rate`. Schedules and decay scale both."""
+    policy_delay: Count = 1
+    """Updates of the critics for each update of the actor."""
+    target_policy_noise: NonNegative = 0
+    """The std of the noise that smooths the target's action, as a fraction of half its range."""
+    target_policy_noise_clip: Positive = 0.5
+    """That noise is clipped to ± this."""
+    initial_entropy_temperature: Positive = 1.0
+    """The initial α, which weights the entropy in `SAC`."""
+    learn_temperature: bool = True
+    """Tune α so that the policy's entropy stays at `target_entropy`."""
+    target_entropy: float | None = None
+    """The entropy to aim for, in nats, with actions scaled to [−1, 1]. `None` is −1 for each
+    dimension of the action."""
