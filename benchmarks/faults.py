@@ -29,8 +29,8 @@ from coach.cli.main import main as command
 from coach.console.console import Console
 from coach.parameters.validation import validate
 from coach.runs.checkpoints import Checkpoint
+from coach.runs.counters import Counters
 from coach.training.builder import Builder, load_tensorflow
-from coach.training.counters import Counters
 from coach.training.loop import DEFAULT_SECONDS_BETWEEN_SAVES, Trainer
 from coach.visualization import learning_curve
 from coach.workers.seeds import SeedStream

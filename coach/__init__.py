@@ -7,7 +7,7 @@ from coach.errors import CoachError, InputError, RunError
 from coach.inference.evaluate import Scores, evaluate
 from coach.inference.policy import Policy, load_policy
 from coach.parameters import *  # noqa: F403
-from coach.runs.tables import load_history
+from coach.runs.history import load_history
 from coach.simulator import Simulator
 from coach.training.callbacks import Callback, Progress
 from coach.training.run import Run, train

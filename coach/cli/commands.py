@@ -8,11 +8,13 @@ from coach.cli.parsing import CommandResult
 from coach.cli.preset_flags import chosen_preset, destination
 from coach.console.console import Console, number
 from coach.errors import InputError
+from coach.inference.evaluate import evaluate_saved
 from coach.parameters import Preset
 from coach.parameters.validation import validate
-from coach.runs.folder import Destination, SavedRun
-from coach.training.counters import clock
-from coach.training.run import evaluate_saved, run_preset
+from coach.runs.counters import step_unit_of
+from coach.runs.folder import Destination
+from coach.runs.reader import SavedRun
+from coach.training.run import run_preset
 from coach.training.stopwatch import report
 
 PROFILE_SECONDS = 20
@@ -38,12 +40,12 @@ def profile(flags: Namespace) -> CommandResult:
     preset.evaluation_episodes, preset.stop_at_return = 0, None
     with tempfile.TemporaryDirectory() as folder:
         summary = run_preset(preset, Destination.at(folder), Console(quiet=True)).summary
-    by = clock(preset.agent.collect_new_data)
+    by = step_unit_of(preset)
     print(
         f"{type(preset).__name__}: {summary['env_steps']:,} steps and {summary['updates']:,} "
-        f"updates in {summary['seconds']:.1f} s, {summary['steps_per_second']:,.0f} {by.unit}/s."
+        f"updates in {summary['seconds']:.1f} s, {summary['steps_per_second']:,.0f} {by.plural}/s."
     )
-    print(report(summary["phase_seconds"], summary[by.column], by.unit))
+    print(report(summary["phase_seconds"], summary[by.column], by.plural))
     return 0, summary
 
 

@@ -13,7 +13,8 @@ from coach.parameters.base import credit
 from coach.parameters.imports import import_object
 from coach.parameters.overrides import apply_overrides
 from coach.parameters.preset import PARTS, groups, set_part
-from coach.runs.folder import Destination, SavedRun
+from coach.runs.folder import Destination
+from coach.runs.reader import SavedRun
 
 _PART_FLAGS = {
     "agent": "agent_type",

@@ -7,7 +7,7 @@ from coach.inference.policy import load_policy
 from coach.parameters import Preset
 from coach.preprocessing.actions import ActionCodec
 from coach.preprocessing.observer import Measurements
-from coach.runs.folder import SavedRun
+from coach.runs.reader import SavedRun
 from coach.simulator import Env, Simulator
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 from coach.console.bars import Bar, open_bar
-from coach.training.counters import Budget, Counters
+from coach.runs.counters import Budget, Counters
 
 _SECONDS_BETWEEN_REDRAWS = 0.25
 _SECONDS_BETWEEN_LINES = 10.0
@@ -22,7 +22,7 @@ def number(value: float | None) -> str:
 
 def speed(counters: Counters) -> str:
     rate = counters.steps_per_second
-    return f"{rate:,.{int(rate < 10)}f} {counters.unit}/s"
+    return f"{rate:,.{int(rate < 10)}f} {counters.unit.plural}/s"
 
 
 def duration(seconds: float) -> str:
@@ -83,13 +83,13 @@ class Console:
         """The share of the budget that is spent, if that can be said, and a line of figures."""
         share = None if self._budget.is_endless else self._budget.share_used(counters)
         losses = {"loss": signals.get("loss"), "held-out loss": signals.get("held_out_loss")}
-        shown = {"return": counters.train_return} if counters.plays else losses
+        shown = {"return": counters.train_return} if counters.is_online else losses
         parts = [
-            f"{counters.steps:,} {counters.unit}",
+            f"{counters.steps:,} {counters.unit.plural}",
             *(
                 f"{name} {number(value)}"
                 for name, value in shown.items()
-                if counters.plays or value
+                if counters.is_online or value
             ),
             speed(counters),
         ]

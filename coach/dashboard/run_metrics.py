@@ -3,7 +3,7 @@
 import numpy as np
 
 from coach.env_spec import Array, Arrays
-from coach.training.counters import clock
+from coach.runs.counters import step_unit
 
 AXES = {"steps": "env_steps", "time": "seconds", "episodes": "episode", "updates": "updates"}
 _NO_SIGNALS = {*AXES.values(), "env"}
@@ -28,7 +28,7 @@ class RunMetrics:
         for name in learning.keys() - _NO_SIGNALS:
             self._sources[f"learning {name}" if name in self._sources else name] = learning, name
         plays = any(np.any(table.get("env_steps", 0) > 0) for table in self._tables)
-        self._clock = clock(plays).column
+        self._clock = step_unit(plays).column
         """What all logs count by. A run that only learns from a dataset takes no steps."""
 
     def names(self) -> list[str]:

@@ -16,10 +16,16 @@ from coach.dashboard.run_metrics import RunMetrics
 from coach.env_spec import Arrays
 from coach.locks import LOCK_FILE
 from coach.parameters.preset import PARTS
-from coach.runs.folder import CONFIG, FORMAT_VERSION, MAX_CONFIG_BYTES
-from coach.runs.history import EPISODES, EVALUATIONS, SIGNALS
-from coach.runs.log_readers import log_kind
-from coach.training.counters import RECENT_EPISODES
+from coach.runs.counters import RECENT_EPISODES
+from coach.runs.folder import (
+    CONFIG,
+    EPISODES,
+    EVALUATIONS,
+    FORMAT_VERSION,
+    MAX_CONFIG_BYTES,
+    SIGNALS,
+)
+from coach.runs.log_readers import open_log
 from coach.visualization import trace
 
 SUMMARY = "summary.json"
@@ -42,7 +48,7 @@ class WatchedRun:
         self._root, self.path = root, path
         self.name = path.name if path == root else path.relative_to(root).as_posix()
         self.key = key_of(self.name)
-        self._logs = [log_kind(name)(functools.partial(self._file, name)) for name in LOGS]
+        self._logs = [open_log(name, functools.partial(self._file, name)) for name in LOGS]
         self._stamps: dict[str, tuple[int, int]] = {}
         self._summary: dict[str, Any] = {}
         self._progress: dict[str, float | None] = {}

@@ -11,8 +11,9 @@ import numpy as np
 from coach.env_spec import Array
 from coach.errors import InputError
 from coach.preprocessing.actions import ActionCodec
-from coach.runs.folder import CONFIG, MAX_CONFIG_BYTES, PathLike, SavedRun
-from coach.runs.tables import load_history
+from coach.runs.folder import CONFIG, MAX_CONFIG_BYTES, PathLike
+from coach.runs.history import load_history
+from coach.runs.reader import SavedRun
 
 LEAST_EPISODES = 6
 SURE = 2.5

@@ -11,7 +11,8 @@ from coach.export.signature import Signature
 from coach.inference.policy import Policy
 from coach.parameters.validation import validate
 from coach.runs.checkpoints import Checkpoint
-from coach.runs.folder import PathLike, SavedRun
+from coach.runs.folder import PathLike
+from coach.runs.reader import SavedRun
 from coach.training.builder import build_agent
 
 

@@ -2,17 +2,23 @@
 
 import statistics
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
 from coach.catalog import PresetLike, find_preset
 from coach.console.console import Console
 from coach.errors import InputError
-from coach.parameters import VisualizationParameters
+from coach.parameters import Preset, VisualizationParameters
 from coach.parameters.preset import set_part
 from coach.parameters.validation import validate
-from coach.runs.folder import PathLike, SavedRun
-from coach.training.run import evaluate_saved
+from coach.runs.checkpoints import Checkpoint
+from coach.runs.folder import PathLike
+from coach.runs.reader import SavedRun
+from coach.training.builder import Builder
+from coach.training.evaluation import Evaluation, Evaluator
+from coach.visualization.visualizer import Visualizer
+from coach.workers.seeds import FINAL_EVALUATION, SeedStream
 
 
 @dataclass(frozen=True)
@@ -69,3 +75,19 @@ def evaluate(
     if level is not None:
         chosen.env.level = level
     return Scores(tuple(evaluate_saved(chosen, saved, checkpoint, Console(quiet=True)).returns))
+
+
+def evaluate_saved(preset: Preset, saved: SavedRun, name: str, console: Console) -> Evaluation:
+    """With the run's own preset and seed, this repeats its final evaluation."""
+    preset = validate(preset)
+    preset.evaluation_episodes = preset.evaluation_episodes or Preset.evaluation_episodes
+    builder = Builder(preset, console, saved.seed)
+    checkpoint = Checkpoint.read(saved.path, name)
+    with closing(Evaluator(builder)) as evaluator:
+        agent = builder.agent(evaluator.open(SeedStream(FINAL_EVALUATION)).env_spec, envs=1)
+        checkpoint.load_into(agent.network)
+        with closing(Visualizer(builder, agent, saved.path, paced=True)) as audience:
+            evaluation = evaluator.evaluate(agent, FINAL_EVALUATION, audience.watchers())
+            assert evaluation is not None
+            audience.keep_gif(name, evaluation.mean)
+    return evaluation

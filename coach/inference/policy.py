@@ -13,7 +13,8 @@ from coach.parameters import Preset
 from coach.parameters.validation import validate
 from coach.preprocessing.interface import Interface
 from coach.runs.checkpoints import Checkpoint
-from coach.runs.folder import PathLike, SavedRun
+from coach.runs.folder import PathLike
+from coach.runs.reader import SavedRun
 from coach.training.builder import build_agent
 
 

@@ -18,10 +18,10 @@ from coach.jobs.interface import Job, JobOutcome, ReportProgress, Work
 from coach.jobs.packing import pack
 from coach.parameters import Preset
 from coach.parameters.validation import validate
+from coach.runs.counters import Budget, Counters
 from coach.runs.folder import Destination
 from coach.training.builder import check_parts
 from coach.training.callbacks import Callback, Progress
-from coach.training.counters import Budget, Counters
 from coach.training.run import run_preset
 from coach.workers.transports import SECONDS_TO_START
 

@@ -12,9 +12,9 @@ from coach.jobs.training_job import RunJob, RunWatcher, prepare
 from coach.parameters import Preset
 from coach.parameters.validation import validate
 from coach.regression.selection import NO_TEST
+from coach.runs.counters import step_unit_of
 from coach.runs.folder import Destination
 from coach.training.builder import check_parts
-from coach.training.counters import clock
 
 DEFAULT_SEED = 0
 LEAST_EPISODES = 10
@@ -87,7 +87,7 @@ class RegressionJob(RunJob):
         """How much of the budget is used, the budget, and its unit."""
         if (budget := self.preset.test_max_env_steps) is None:
             return self.status.episodes, self.preset.test_max_step_threshold, "episodes"
-        return self.status.steps, budget, clock(self.preset.agent.collect_new_data).unit
+        return self.status.steps, budget, step_unit_of(self.preset).plural
 
     def conclude(self) -> None:
         cause = self.failure or self._shortfall()

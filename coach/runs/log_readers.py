@@ -10,149 +10,181 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from coach.env_spec import Array, Arrays
 
 CHUNK_BYTES = 4 * 2**20
-"""What is read in one go, and so the longest line."""
+"""How much is read in one go. No line may be longer."""
 MAX_COLUMNS = 200
 SAMPLED_PLACES = 200
-_TAIL_BYTES, _SEAL_BYTES = 4096, 256
+"""A log that there is no time to read is sampled at this many places."""
+_TAIL_BYTES = 4096
+_REMEMBERED_BYTES = 256
 
-_T = TypeVar("_T")
 
+class LogReader(ABC):
+    """Reads the numbers of one log by column, and parses each line only once.
 
-class Log(ABC):
-    """The numbers in one file, by column. `find` gives the file, or None while there is none.
-
-    Unless they are to be `exact`, they keep seven digits, which is enough for a chart.
+    Args:
+        find: gives the file, or None while there is none.
+        exact: keep float64. Otherwise numbers keep seven digits, which is enough for a chart.
     """
 
     _block_bytes: int
-    """Enough for a whole line, wherever the block starts."""
+    """The size of one sample. It holds a whole line, wherever it starts."""
     _lines_in_block: int
+    """How many lines of each sample to keep."""
 
     def __init__(self, find: Callable[[], Path | None], *, exact: bool = False) -> None:
-        self._find, self._exact = find, exact
-        self._forget()
+        self._find = find
+        self._exact = exact
+        self._start_over()
 
-    def _forget(self) -> None:
+    def _start_over(self) -> None:
         self._columns: Arrays = {}
         self._sample: Arrays | None = None
-        self._offset, self._seal = 0, b""
+        self._offset = 0
+        self._last_bytes = b""
+        """What the file held just before `_offset`. If that changes, it has been rewritten."""
 
     @abstractmethod
-    def _parse(self, descriptor: int, lines: list[bytes]) -> Arrays:
+    def _parse(self, file: BinaryIO, lines: list[bytes]) -> Arrays:
         """Columns of equal length, with NaN where a line has no number."""
 
     def read(self, has_time: Callable[[], bool] = lambda: True) -> tuple[Arrays, bool]:
-        """The columns, and whether they are whole. Without time to read on, they are a sample."""
-        found = self._opened(lambda descriptor, size: self._read(descriptor, size, has_time))
-        return found or ({}, True)
+        """The columns, and whether they are whole.
 
-    def tail(self) -> Arrays:
-        """The last lines, whatever the file's size."""
-
-        def last_lines(descriptor: int, size: int) -> Arrays:
-            start = max(0, size - _TAIL_BYTES)
-            lines = os.pread(descriptor, _TAIL_BYTES, start).split(b"\n")
-            return self._parse(descriptor, lines[bool(start) : -1])
-
-        return self._opened(last_lines) or {}
-
-    def _opened(self, use: Callable[[int, int], _T]) -> _T | None:
+        Once `has_time` says no, the columns are a sample, and the next call reads on.
+        """
         if path := self._find():
             with suppress(OSError), path.open("rb", buffering=0) as file:
-                return use(file.fileno(), os.fstat(file.fileno()).st_size)
-        return None
+                return self._read_on(file, has_time)
+        return {}, True
 
-    def _read(
-        self, descriptor: int, size: int, has_time: Callable[[], bool]
-    ) -> tuple[Arrays, bool]:
-        if os.pread(descriptor, len(self._seal), self._offset - len(self._seal)) != self._seal:
-            self._forget()  # a resumed run has cut its log, or another run has taken its place
+    def tail(self) -> Arrays:
+        """The columns of the last few lines, whatever the file's size."""
+        if path := self._find():
+            with suppress(OSError), path.open("rb", buffering=0) as file:
+                start = max(0, _size(file) - _TAIL_BYTES)
+                return self._parse(file, _whole_lines(file, start, _TAIL_BYTES))
+        return {}
+
+    def _read_on(self, file: BinaryIO, has_time: Callable[[], bool]) -> tuple[Arrays, bool]:
+        size = _size(file)
+        known = len(self._last_bytes)
+        if _read_at(file, self._offset - known, known) != self._last_bytes:
+            self._start_over()  # a resumed run has cut its log, or another run has taken its place
         while self._offset < size:
-            is_little = size - self._offset <= SAMPLED_PLACES * self._block_bytes  # as a sample is
-            if not is_little and not has_time():
+            is_sampling_cheaper = size - self._offset > SAMPLED_PLACES * self._block_bytes
+            if is_sampling_cheaper and not has_time():
                 if self._sample is None:
-                    self._sample = self._parse(descriptor, self._sampled(descriptor, size))
+                    self._sample = self._parse(file, self._sample_lines(file, size))
                 return self._sample, False
-            chunk = os.pread(descriptor, CHUNK_BYTES, self._offset)
-            end = chunk.rfind(b"\n") + 1 or (len(chunk) if len(chunk) == CHUNK_BYTES else 0)
+            chunk = _read_at(file, self._offset, CHUNK_BYTES)
+            end = chunk.rfind(b"\n") + 1
             if not end:
-                break
-            more = self._parse(descriptor, chunk[:end].split(b"\n")[:-1])
-            self._columns = _joined(self._columns, more)
-            self._offset, self._seal = self._offset + end, chunk[max(0, end - _SEAL_BYTES) : end]
+                if len(chunk) < CHUNK_BYTES:  # the last line is still being written
+                    break
+                end = len(chunk)  # the line is too long, and is skipped
+            new_columns = self._parse(file, chunk[:end].split(b"\n")[:-1])
+            self._columns = _concatenate(self._columns, new_columns)
+            self._offset += end
+            self._last_bytes = chunk[max(0, end - _REMEMBERED_BYTES) : end]
         self._sample = None
         return self._columns, True
 
-    def _arrays(self, columns: Iterable[tuple[str, Any]]) -> Arrays:
+    def _as_arrays(self, columns: Iterable[tuple[str, Any]]) -> Arrays:
         with np.errstate(over="ignore"):
             return {
                 name: np.array(values, "f8" if self._exact or name == "env_steps" else "f4")
                 for name, values in columns
             }
 
-    def _sampled(self, descriptor: int, size: int) -> list[bytes]:
+    def _sample_lines(self, file: BinaryIO, size: int) -> list[bytes]:
         """Lines from evenly spaced places, in order."""
         lines: list[bytes] = []
         for start in np.linspace(0, size - self._block_bytes, SAMPLED_PLACES, dtype=int).tolist():
-            block = os.pread(descriptor, self._block_bytes, start).split(b"\n")
-            lines += block[bool(start) : -1][: self._lines_in_block]
+            lines += _whole_lines(file, start, self._block_bytes)[: self._lines_in_block]
         return lines
 
 
-class CsvLog(Log):
-    _block_bytes = _lines_in_block = 512
+class CsvLogReader(LogReader):
+    """Reads a log with a header and a row of numbers on each line."""
 
-    def _parse(self, descriptor: int, lines: list[bytes]) -> Arrays:
-        header = os.pread(descriptor, _TAIL_BYTES, 0).partition(b"\n")[0]
+    _block_bytes = 512
+    _lines_in_block = 512
+
+    def _parse(self, file: BinaryIO, lines: list[bytes]) -> Arrays:
+        header = _read_at(file, 0, _TAIL_BYTES).partition(b"\n")[0]
         names = [name.strip().lower() for name in _cells(header)][:MAX_COLUMNS]
         rows = lines[1:] if lines and lines[0] == header else lines
         try:
-            with warnings.catch_warnings(action="ignore"):  # of an empty list
+            with warnings.catch_warnings(action="ignore"):  # NumPy warns of an empty list
                 table = np.loadtxt(rows, delimiter=",", comments=None, ndmin=2)
             table = table.reshape(len(table), len(names))
-        except ValueError:
+        except ValueError:  # some row is damaged, so parse them one by one
             whole = [cells for cells in map(_cells, rows) if len(cells) == len(names)]
             table = np.array([list(map(_number, cells)) for cells in whole])
             table = table.reshape(len(whole), len(names))
-        return self._arrays(zip(names, table.T, strict=True))
+        return self._as_arrays(zip(names, table.T, strict=True))
 
 
-class JsonLog(Log):
-    _block_bytes, _lines_in_block = 2048, 1
+class JsonLogReader(LogReader):
+    """Reads a log with a JSON object on each line."""
 
-    def _parse(self, descriptor: int, lines: list[bytes]) -> Arrays:
-        parsed = _json(b"[" + b",".join(lines) + b"]") or map(_json, lines)  # at once is faster
+    _block_bytes = 2048
+    _lines_in_block = 1
+
+    def _parse(self, file: BinaryIO, lines: list[bytes]) -> Arrays:
+        parsed = _json_or_none(b"[" + b",".join(lines) + b"]")
+        if parsed is None:  # some line is damaged, so parse them one by one
+            parsed = map(_json_or_none, lines)
         rows = [row for row in parsed if isinstance(row, dict)]
         names = list(dict.fromkeys(itertools.chain.from_iterable(rows)))[:MAX_COLUMNS]
-        return self._arrays((name, _numbers([row.get(name) for row in rows])) for name in names)
+        return self._as_arrays((name, _numbers([row.get(name) for row in rows])) for name in names)
 
 
-def log_kind(name: str) -> type[Log]:
-    return JsonLog if name.endswith(".jsonl") else CsvLog
+def open_log(name: str, find: Callable[[], Path | None], *, exact: bool = False) -> LogReader:
+    """The right kind of reader for a log with this file name."""
+    if name.endswith(".jsonl"):
+        return JsonLogReader(find, exact=exact)
+    return CsvLogReader(find, exact=exact)
 
 
 def read_columns(path: Path) -> Arrays:
     """All of a log, exactly. One that is missing or cannot be read has no columns."""
-    return log_kind(path.name)(lambda: path, exact=True).read()[0]
+    columns, _ = open_log(path.name, lambda: path, exact=True).read()
+    return columns
 
 
 def read_points(path: Path, x: str, y: str) -> tuple[Array, Array]:
-    """Two columns, in the lines where both are finite."""
+    """Two columns of a log, from the lines where both are finite."""
     columns = read_columns(path)
     if x not in columns or y not in columns:
         return np.empty(0), np.empty(0)
-    known = np.isfinite(columns[x]) & np.isfinite(columns[y])
-    return columns[x][known], columns[y][known]
+    is_finite = np.isfinite(columns[x]) & np.isfinite(columns[y])
+    return columns[x][is_finite], columns[y][is_finite]
 
 
-def _json(text: bytes) -> Any:
+def _size(file: BinaryIO) -> int:
+    return os.fstat(file.fileno()).st_size
+
+
+def _read_at(file: BinaryIO, start: int, count: int) -> bytes:
+    file.seek(start)
+    return file.read(count)
+
+
+def _whole_lines(file: BinaryIO, start: int, count: int) -> list[bytes]:
+    """The lines that lie wholly within `count` bytes from `start`."""
+    lines = _read_at(file, start, count).split(b"\n")[:-1]
+    return lines[1:] if start else lines
+
+
+def _json_or_none(text: bytes) -> Any:
     try:
         return json.loads(text)
     except (ValueError, RecursionError):
@@ -180,12 +212,14 @@ def _number(value: Any) -> float:
         return math.nan
 
 
-def _joined(*parts: Arrays) -> Arrays:
-    names = list(dict.fromkeys(itertools.chain(*parts)))[:MAX_COLUMNS]
-    blanks = [np.full(max(map(len, part.values()), default=0), np.nan, "f4") for part in parts]
-    return {
-        name: np.concatenate(
-            [part.get(name, blank) for part, blank in zip(parts, blanks, strict=True)]
-        )
-        for name in names
-    }
+def _concatenate(first: Arrays, second: Arrays) -> Arrays:
+    """The rows of two tables. A column that one of them lacks is NaN in its rows."""
+    names = list(first | second)[:MAX_COLUMNS]
+    return {name: np.concatenate([_column(first, name), _column(second, name)]) for name in names}
+
+
+def _column(table: Arrays, name: str) -> Array:
+    if name in table:
+        return table[name]
+    rows = max(map(len, table.values()), default=0)
+    return np.full(rows, np.nan, "f4")

@@ -9,8 +9,9 @@ from typing import Any, Self
 
 from coach.errors import InputError
 from coach.parameters.preset import PARTS
-from coach.runs.folder import CONFIG, MAX_CONFIG_BYTES, SavedRun
-from coach.training.counters import clock
+from coach.runs.counters import step_unit
+from coach.runs.folder import CONFIG, MAX_CONFIG_BYTES
+from coach.runs.reader import SavedRun
 
 MAX_DEPTH = 3
 MAX_RUNS = 1000
@@ -46,7 +47,7 @@ class FinishedRun:
                 str(config["preset_name"]),
                 by_dotted_name(config["preset"]),
                 seed,
-                int(summary[clock(plays).column]),
+                int(summary[step_unit(plays).column]),
                 plays,
                 _score(summary["evaluation_return"]),
                 _score(summary["train_return"]),

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from coach.env_spec import Array
+from coach.runs.counters import step_unit
 from coach.runs.files import replacing
-from coach.runs.history import EPISODES, EVALUATIONS
+from coach.runs.folder import EPISODES, EVALUATIONS
 from coach.runs.log_readers import read_points
 from coach.studies.comparison import Comparison
 from coach.studies.finished_runs import FinishedRun
 from coach.studies.significance import CONFIDENCE, interquartile_mean
-from coach.training.counters import clock
 from coach.visualization.learning_curve import new_figure
 
 POINTS = 40
@@ -27,7 +27,7 @@ def learning_curve(run: FinishedRun, steps: int, points: int = POINTS) -> Array:
     """
     when, returns = read_points(run.path / EPISODES, "env_steps", "return")
     if not when.size:
-        when, returns = read_points(run.path / EVALUATIONS, clock(run.plays).column, "return")
+        when, returns = read_points(run.path / EVALUATIONS, step_unit(run.plays).column, "return")
     when, returns = when[when <= steps], returns[when <= steps]
     edges = np.linspace(0, max(steps, 1), points + 1)
     counts, sums = (np.histogram(when, edges, weights=each)[0] for each in (None, returns))
@@ -68,7 +68,9 @@ def draw_comparison(comparison: Comparison, file: Path) -> None:
         if group.score.low is not None:
             final.vlines(place + 0.1, group.score.low, group.score.high, color=color, linewidth=2)
         final.plot(place + 0.1, group.score.value, "D", color=color)
-    during.set(xlabel=clock(all(group.runs[0].plays for group in groups)).label, ylabel="return")
+    during.set(
+        xlabel=step_unit(all(group.runs[0].plays for group in groups)).label, ylabel="return"
+    )
     during.set_title("While training: interquartile mean, and all runs' range", fontsize="medium")
     final.set_title(f"At the end: {CONFIDENCE:.0%} interval", fontsize="medium")
     final.set(xticks=[], xlim=(-0.6, 1.5))

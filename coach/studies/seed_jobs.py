@@ -10,10 +10,10 @@ from coach.errors import InputError
 from coach.jobs.training_job import RunJob, RunWatcher
 from coach.parameters import Preset
 from coach.parameters.validation import validate
+from coach.runs.counters import Budget
 from coach.runs.files import locked
 from coach.runs.folder import Destination
 from coach.studies.finished_runs import FinishedRun
-from coach.training.counters import Budget
 
 
 def with_budget(preset: Preset, watcher: RunWatcher) -> Preset:

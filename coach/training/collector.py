@@ -7,9 +7,9 @@ import numpy as np
 
 from coach.env_spec import Array, Arrays, Steps
 from coach.errors import BadValueError, InputError, at_step
+from coach.runs.counters import Counters
 from coach.state import ONGOING, State, Stateful
 from coach.training.builder import Builder
-from coach.training.counters import Counters
 from coach.training.stopwatch import Stopwatch
 from coach.workers.pool import EnvPool
 from coach.workers.resuming import pool_state, resume_episodes
@@ -118,7 +118,7 @@ class Collector(Stateful):
     def restore(self, state: State) -> None:
         """Restore the agent first."""
         super().restore(state)
-        if ONGOING not in state or not self._counters.plays:
+        if ONGOING not in state or not self._counters.is_online:
             return
         unplayed = unplayed_episodes(self._counters)
         cut = resume_episodes(self.pool, state[ONGOING]["pool"], self._returns, unplayed)

@@ -1,6 +1,5 @@
 """The one training loop."""
 
-import dataclasses
 from contextlib import closing
 from pathlib import Path
 from statistics import fmean
@@ -10,14 +9,15 @@ from coach.console.console import number
 from coach.errors import BadValueError, CoachError, at_step
 from coach.parameters.usage import unread_field_warnings
 from coach.runs.checkpoints import Checkpoint
-from coach.runs.history import History
+from coach.runs.counters import Budget, Counters, Period
+from coach.runs.logger import RunLogger
 from coach.state import State, Stateful, loaded
 from coach.training.best_weights import BestWeights
 from coach.training.builder import Builder
 from coach.training.callbacks import Progress
 from coach.training.collector import Collector, Finished
-from coach.training.counters import Budget, Counters, EvaluationPeriods, Period
 from coach.training.evaluation import Evaluation, Evaluator
+from coach.training.evaluation_periods import EvaluationPeriods
 from coach.training.interrupts import Interrupts
 from coach.training.stopwatch import Stopwatch
 from coach.visualization.visualizer import Visualizer
@@ -66,9 +66,9 @@ class Trainer(Stateful):
         seconds_between_saves = preset.save_model_sec or DEFAULT_SECONDS_BETWEEN_SAVES
         self._save_period = Period(seconds_between_saves, counters.seconds)
         self._saves_kept = preset.checkpoints_to_keep
-        keeps_best = counters.plays and preset.restore_best_weights
+        keeps_best = counters.is_online and preset.restore_best_weights
         self._best = BestWeights(agent.network) if keeps_best else None
-        self._history = History(folder, preset.visualization, counters)
+        self._history = RunLogger(folder, preset.visualization, counters)
         self._interrupts, self._warned = Interrupts(), False
         self._reached: list[float] = []
         """The returns that confirmed the goal."""
@@ -133,7 +133,7 @@ class Trainer(Stateful):
             if reason := self._budget.exhausted(counters) or "callback" * self._told_to_stop:
                 return reason
             watch.restart()
-            if counters.plays and (finished := self._playing.step(watch)):
+            if counters.is_online and (finished := self._playing.step(watch)):
                 self._record(finished)
                 watch.lap("storing")
             compiling = agent.seconds_compiling
@@ -151,7 +151,7 @@ class Trainer(Stateful):
     def _record(self, finished: Finished) -> None:
         for env, total, length in finished:
             self.counters.add_episode(total)
-            self._history.episode(env, total, length)
+            self._history.log_episode(env, total, length)
             if self._best:
                 self._best.add_episode(total)
         for _, total, length in finished if self._callbacks else ():
@@ -168,7 +168,7 @@ class Trainer(Stateful):
             if self._best:
                 self._best.note_update()
             self.counters.updates = agent.num_updates
-            self._history.signals(signals)
+            self._history.log_metrics(signals)
             self.signals |= signals
             self._tell("on_update", signals)
             self._warn_of_unread_fields()
@@ -224,9 +224,9 @@ class Trainer(Stateful):
         if evaluation is None:
             return None
         counters.evaluations += 1
-        self._history.evaluation(evaluation.returns)
+        self._history.log_evaluation(evaluation.returns)
         self._console.say(
-            f"{counters.steps:,} {counters.unit}  evaluation {number(evaluation.mean)}"
+            f"{counters.steps:,} {counters.unit.plural}  evaluation {number(evaluation.mean)}"
         )
         self._audience.note(evaluation.mean, counters)
         if counters.best_return is None or evaluation.mean >= counters.best_return:
@@ -246,7 +246,7 @@ class Trainer(Stateful):
             self._save("best")  # for want of an evaluation
         self._playing.is_settled = False  # a save that fails, or is broken off, is not tried again
         self._history.sync()
-        weights, counters = self._agent.network.get_weights(), dataclasses.asdict(self.counters)
+        weights, counters = self._agent.network.get_weights(), self.counters.to_json()
         checkpoint = Checkpoint(weights, counters, self.state() if name == "latest" else {})
         try:
             checkpoint.write(self._folder, name, self._saves_kept)

@@ -14,20 +14,18 @@ from coach.demonstrations.reader import Demonstrations
 from coach.errors import RunError
 from coach.parameters import Preset
 from coach.parameters.validation import validate
-from coach.runs.checkpoints import Checkpoint
+from coach.runs.counters import Budget, Counters
 from coach.runs.files import locked, write_json
-from coach.runs.folder import Destination, PathLike, SavedRun, write_config
-from coach.runs.tables import load_history
+from coach.runs.folder import Destination, PathLike, write_config
+from coach.runs.history import load_history
+from coach.runs.reader import SavedRun
 from coach.training.builder import Builder, load_tensorflow
 from coach.training.callbacks import Callback, checked
-from coach.training.counters import Budget, Counters
-from coach.training.evaluation import Evaluation, Evaluator
 from coach.training.loop import Trainer
 from coach.training.starting import Start
 from coach.visualization import learning_curve
-from coach.visualization.visualizer import Visualizer
 from coach.workers.pool import EnvPool
-from coach.workers.seeds import FINAL_EVALUATION, SeedStream, derive_seed, seed_global_generators
+from coach.workers.seeds import derive_seed, seed_global_generators
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -129,7 +127,7 @@ def run_preset(
             with suppress(*[RunError] * bool(failure)):  # on a full disk, the first error says more
                 write_json(folder / "summary.json", summary)
 
-    learning_curve.draw_curve(folder, type(preset).__name__, plays=counters.plays)
+    learning_curve.draw_curve(folder, type(preset).__name__, plays=counters.is_online)
     _conclude(console, folder, summary, counters)
     if reason == "interrupted":
         raise KeyboardInterrupt
@@ -146,29 +144,13 @@ def _prepare(builder: Builder, start: Start, stack: ExitStack) -> tuple["Agent",
     stack.enter_context(closing(pool))
     episodes = dataset and Demonstrations(dataset, preset, pool.interface)
     agent = builder.agent(pool.env_spec, start.envs)
-    start.counters.plays = agent.is_online
+    start.counters.is_online = agent.is_online
     start.load_weights(agent)
     if episodes:
         say(f"Reading {_count(len(episodes), 'episode')} from {dataset}.")
         agent.load_dataset(episodes, episodes.lengths)
     agent.compile()
     return agent, pool
-
-
-def evaluate_saved(preset: Preset, saved: SavedRun, name: str, console: Console) -> Evaluation:
-    """With the run's own preset and seed, this repeats its final evaluation."""
-    preset = validate(preset)
-    preset.evaluation_episodes = preset.evaluation_episodes or Preset.evaluation_episodes
-    builder = Builder(preset, console, saved.seed)
-    checkpoint = Checkpoint.read(saved.path, name)
-    with closing(Evaluator(builder)) as evaluator:
-        agent = builder.agent(evaluator.open(SeedStream(FINAL_EVALUATION)).env_spec, envs=1)
-        checkpoint.load_into(agent.network)
-        with closing(Visualizer(builder, agent, saved.path, paced=True)) as audience:
-            evaluation = evaluator.evaluate(agent, FINAL_EVALUATION, audience.watchers())
-            assert evaluation is not None
-            audience.keep_gif(name, evaluation.mean)
-    return evaluation
 
 
 def _announce(builder: Builder, agent: "Agent", counters: Counters) -> None:
@@ -212,14 +194,14 @@ def _how_to_go_on(folder: Path, trainer: Trainer, what: str) -> str:
     if saved == now.steps:
         what += " and saved"
     else:
-        what += f" without saving. The last checkpoint is of {now.unit.removesuffix('s')} {saved:,}"
+        what += f" without saving. The last checkpoint is of {now.unit.singular} {saved:,}"
     return f"{what}. To go on: coach --resume {shlex.quote(str(folder))}"
 
 
 def _conclude(console: Console, folder: Path, summary: dict[str, Any], counters: Counters) -> None:
     if console.summary:
-        steps = f"{counters.env_steps:,} steps and " * counters.plays
-        training = f"{number(counters.train_return)} in training, " * counters.plays
+        steps = f"{counters.env_steps:,} steps and " * counters.is_online
+        training = f"{number(counters.train_return)} in training, " * counters.is_online
         console.say(
             f"{steps}{counters.updates:,} updates in {duration(counters.seconds)} "
             f"({speed(counters)}). Return: {training}"

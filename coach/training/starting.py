@@ -1,7 +1,5 @@
 """Where a run starts: from nothing, from another run's weights, or from its own checkpoint."""
 
-import math
-import operator
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,11 +9,11 @@ from coach.errors import CoachError, InputError
 from coach.parameters import Preset
 from coach.runs.archives import DamageError
 from coach.runs.checkpoints import Checkpoint
+from coach.runs.counters import Counters
 from coach.runs.files import remove_partial_files
-from coach.runs.folder import SavedRun
+from coach.runs.reader import SavedRun
 from coach.state import State, without_episodes
 from coach.training.collector import unplayed_episodes
-from coach.training.counters import Counters
 from coach.training.loop import Trainer
 from coach.workers.seeds import SeedStream
 
@@ -32,10 +30,12 @@ class Start:
         self._why_no_replay = "checkpoint_replay was off"
         if resumed:
             remove_partial_files(resumed.path)
-            if resumed.has_checkpoints:
+            if resumed.has_saved:
                 self._take_up(resumed.path)
                 return
-            preset.checkpoint_restore_dir = resumed.first_weights  # it was killed as it began
+            preset.checkpoint_restore_dir = (
+                resumed.initial_weights_folder
+            )  # it was killed as it began
         if (source := preset.checkpoint_restore_dir) is not None:
             self._checkpoint = Checkpoint.read(SavedRun(source).path, "latest", warn=console.warn)
 
@@ -77,7 +77,7 @@ class Start:
         self.load_weights(agent)
         state, counters, say = self._checkpoint.state, self.counters, self._console.say
         if counters.steps:
-            say(f"Resuming at {counters.unit.removesuffix('s')} {counters.steps:,}.")
+            say(f"Resuming at {counters.unit.singular} {counters.steps:,}.")
         try:
             if state["envs"] != self.envs:
                 say(f"The run had {state['envs']} environments, so these begin new episodes.")
@@ -102,11 +102,6 @@ def _drop_replay(state: State) -> None:
 
 
 def _counters(checkpoint: Checkpoint, run: Path) -> Counters:
-    with suppress(TypeError, OverflowError):
-        now = Counters(**checkpoint.counters)
-        counts = now.env_steps, now.episodes, now.updates, now.evaluations, now.restarts
-        amounts = now.seconds, now.best_return or 0, *now.recent_returns
-        are_counts = all(0 <= operator.index(each) < 2**63 for each in counts)
-        if are_counts and all(map(math.isfinite, amounts)):
-            return now
+    with suppress(ValueError):
+        return Counters.from_json(checkpoint.counters)
     raise InputError(f"A checkpoint in {run} is not Coach's: its counters are not those of a run.")

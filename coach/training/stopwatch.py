@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 
-from coach.training.counters import Counters
+from coach.runs.counters import Counters
 
 PHASES = {
     "acting": "the network and the exploration",

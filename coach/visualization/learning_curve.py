@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from coach.env_spec import Array
+from coach.runs.counters import RECENT_EPISODES, step_unit
 from coach.runs.files import replacing
-from coach.runs.history import EPISODES, EVALUATIONS, SIGNALS
+from coach.runs.folder import EPISODES, EVALUATIONS, SIGNALS
 from coach.runs.log_readers import read_points
-from coach.training.counters import RECENT_EPISODES, clock
 
 CURVE = "learning_curve.png"
 _MOST_DOTS = 5000
@@ -35,9 +35,9 @@ def draw_curve(folder: Path, title: str, *, plays: bool) -> None:
         axes.plot(steps[::every], returns[::every], ".", color="C0", alpha=0.25, label="episode")
         window = max(RECENT_EPISODES, len(steps) // 100)
         axes.plot(steps, _trailing_mean(returns, window), color="C0", label=f"mean of {window}")
-    evaluations = read_points(folder / EVALUATIONS, clock(plays).column, "return")
+    evaluations = read_points(folder / EVALUATIONS, step_unit(plays).column, "return")
     axes.plot(*evaluations, "D", color="C1", label="evaluation")
-    axes.set(xlabel=clock(plays).label, ylabel="return")
+    axes.set(xlabel=step_unit(plays).label, ylabel="return")
     if not plays:
         losses = axes.twinx()
         for name, color in (("loss", "C0"), ("held_out_loss", "C2")):

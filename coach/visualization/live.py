@@ -9,8 +9,8 @@ import numpy as np
 
 from coach.console.console import number
 from coach.env_spec import Array, Arrays
+from coach.runs.counters import Counters
 from coach.training.builder import Builder
-from coach.training.counters import Counters
 from coach.visualization.scene import Scene
 from coach.workers.pool import EnvPool
 

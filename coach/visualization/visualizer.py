@@ -4,8 +4,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from coach.runs.counters import Counters
 from coach.training.builder import Builder
-from coach.training.counters import Counters
 from coach.training.evaluation import Watcher
 from coach.visualization.film import Film
 from coach.visualization.gif import Gif
@@ -47,7 +47,7 @@ class Visualizer:
     def note(self, mean: float, counters: Counters) -> None:
         """Take the return of an evaluation in training, before `counters` does."""
         if counters.best_return is None or mean > counters.best_return:
-            self.keep_gif(f"{counters.unit}_{counters.steps:09}", mean)
+            self.keep_gif(f"{counters.unit.plural}_{counters.steps:09}", mean)
 
     def keep_gif(self, name: str, mean: float) -> None:
         if self._films_best and self._gif.frames:

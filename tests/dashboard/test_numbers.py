@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 
 from coach.dashboard.curves import SLICES, make_curves, smooth
 from coach.dashboard.run_metrics import RunMetrics
-from coach.runs.log_readers import CsvLog, JsonLog
+from coach.runs.log_readers import CsvLogReader, JsonLogReader
 from tests.dashboard.helpers import HEADER, append, episode_lines
 
 RETURNS = [1.5, -20.25, 300, 4e-3, 5]
 LINES = {
-    CsvLog: HEADER + episode_lines(RETURNS),
-    JsonLog: "".join(json.dumps({"return": each}) + "\n" for each in RETURNS),
+    CsvLogReader: HEADER + episode_lines(RETURNS),
+    JsonLogReader: "".join(json.dumps({"return": each}) + "\n" for each in RETURNS),
 }
 
 
@@ -39,14 +39,14 @@ def test_a_log_shows_its_whole_lines_wherever_writing_pauses(kind, cuts, tmp_pat
     log = kind(lambda: path)
     for cut in [*cuts, None]:
         path.write_text(text := LINES[kind][:cut])
-        whole = max(0, text.count("\n") - (kind is CsvLog))
+        whole = max(0, text.count("\n") - (kind is CsvLogReader))
         assert column(log) == pytest.approx(RETURNS[:whole])
         assert log.tail().get("return", np.empty(0)).tolist() == column(log)
 
 
 def test_a_log_that_a_resumed_run_has_cut_and_regrown_is_read_again(tmp_path):
     path = tmp_path / "log"
-    log = CsvLog(lambda: path)
+    log = CsvLogReader(lambda: path)
     path.write_text(HEADER + episode_lines([1, 2, 3]))
     assert column(log) == [1, 2, 3]
     path.write_text(HEADER + episode_lines([1, 7, 8, 9]))
@@ -58,14 +58,14 @@ def test_a_log_as_a_spreadsheet_saves_it_and_a_crash_leaves_it(tmp_path):
     path.write_bytes(
         b'\xef\xbb\xbf"Env_Steps",Return\r\n10,"1.5"\r\n\r\n\0\0\xff\n20,x\r\n1,2,3\n9007199254740,4\r\n'
     )
-    log = CsvLog(lambda: path)
+    log = CsvLogReader(lambda: path)
     np.testing.assert_array_equal(column(log), [1.5, np.nan, 4])
     assert column(log, "env_steps") == [10, 20, 9007199254740]
 
 
 def test_signals_may_come_and_go_and_be_anything(tmp_path):
     path = tmp_path / "log"
-    log = JsonLog(lambda: path)
+    log = JsonLogReader(lambda: path)
     path.write_text('{"a": 1}\n[1]\n{"a": [2]}\n' + "[" * 5000 + "\n")
     log.read()
     append(path, '{"b": 3, "a": 1e999}\n{"a": "text", "b": null}\n')
@@ -76,7 +76,7 @@ def test_signals_may_come_and_go_and_be_anything(tmp_path):
 def test_without_time_a_long_log_is_sampled_evenly_and_later_read_whole(tmp_path):
     path = tmp_path / "log"
     path.write_text(HEADER + episode_lines(range(50_000)))
-    log = CsvLog(lambda: path)
+    log = CsvLogReader(lambda: path)
     sample, whole = log.read(lambda: False)
     returns = sample["return"]
     assert not whole and len(returns) < 5000

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from coach.video.mp4 import Mp4
+from coach.visualization.mp4 import Mp4
 from coach.visualization.readout import Choice, Control
 from coach.visualization.trace import encode_frame, write_trace
 from tests.dashboard.helpers import append, chromium, episode_lines, write_run

@@ -5,7 +5,7 @@ import json
 
 import coach
 from coach.console.console import Console
-from coach.runs.folder import SavedRun
+from coach.runs.reader import SavedRun
 from coach.training.run import run_preset
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from coach.console import console
 from coach.presets import CartPole_A3C
-from coach.training.counters import Budget, Counters
+from coach.runs.counters import Budget, Counters
 
 CELLS = [
     "import coach\nrun = coach.train('CartPole_A3C', steps=4000, seed=0)",

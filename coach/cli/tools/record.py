@@ -12,7 +12,7 @@ from coach.demonstrations import autopilot, layout
 from coach.demonstrations.writer import require_vacant
 from coach.errors import InputError
 from coach.parameters.validation import validate
-from coach.runs.folder import SavedRun
+from coach.runs.reader import SavedRun
 from coach.workers.env_groups import find_simulator
 
 

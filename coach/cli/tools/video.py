@@ -8,7 +8,7 @@ from coach.cli.parsing import CommandResult, Parser, Tool, number, whole_number
 from coach.cli.preset_flags import add_change_flags, chosen_preset
 from coach.console import console
 from coach.errors import InputError
-from coach.runs.folder import SavedRun
+from coach.runs.reader import SavedRun
 
 STEPS = {".mp4": (10_000, 1_000_000), ".gif": (1000, 5000)}
 """The default and the limit for each format. A GIF is held in memory."""
@@ -53,7 +53,7 @@ def video(flags: Namespace) -> CommandResult:
             )
     preset = chosen_preset(Namespace(**vars(flags) | {"steps": None}), saved)
 
-    from coach.video.filming import Take, make_video
+    from coach.inference.video import Take, make_video
 
     make_folder_of(path)
     take = Take(flags.checkpoint, flags.episodes, steps, flags.fps)

@@ -11,8 +11,11 @@ from coach.errors import RunError
 from coach.runs.files import cannot_write, writing
 
 
-class Log:
-    """Once a write has failed, so does `sync`: no checkpoint may get ahead of a log."""
+class LogWriter:
+    """Appends to a file.
+
+    Once a write has failed, `sync` fails too, so that no checkpoint gets ahead of its logs.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -20,7 +23,7 @@ class Log:
         with writing(path):
             path.parent.mkdir(exist_ok=True)
             self._file = path.open("ab")
-        self.is_new = not self._file.tell()
+        self.is_new = self._file.tell() == 0
 
     def write(self, data: bytes, *, flush: bool = True) -> None:
         try:
@@ -31,10 +34,12 @@ class Log:
             self._failure = cannot_write(self._path, error)
             raise self._failure from error
 
-    def row(self, *cells: object, flush: bool = True) -> None:
+    def write_row(self, *cells: object, flush: bool = True) -> None:
+        """Append a line, with commas between the cells."""
         self.write(",".join(map(str, cells)).encode() + b"\n", flush=flush)
 
     def sync(self) -> None:
+        """Put all that was written on the disk."""
         if self._failure:
             raise self._failure
         with writing(self._path):
@@ -42,28 +47,34 @@ class Log:
             os.fsync(self._file.fileno())
 
     def close(self) -> None:
-        with suppress(OSError):  # only what came after the last checkpoint can be left
+        with suppress(OSError):  # only what came after the last checkpoint can be lost
             self._file.close()
 
 
-class Events(Log):
-    """TensorBoard's own writer would lose its last seconds to a kill, and fail in its thread."""
+class TensorBoardWriter(LogWriter):
+    """Writes scalars to a new event file in `folder`.
+
+    TensorBoard's own writer would lose its last seconds to a kill, and would report a full disk
+    only in its own thread. If the folder has older files, TensorBoard is told to drop what they
+    hold after `step`.
+    """
 
     def __init__(self, folder: Path, step: int) -> None:
-        """TensorBoard is told to drop what older files in `folder` have past `step`."""
         from tensorboard.compat.proto.event_pb2 import Event, SessionLog
         from tensorboard.summary.writer.record_writer import RecordWriter
 
         is_resumed = folder.exists()
         super().__init__(folder / f"events.out.tfevents.{time.time():.6f}.coach")
-        self._event: Any = Event
+        self._make_event: Any = Event
         self._records: Any = RecordWriter(self)
         self._add(Event(file_version="brain.Event:2"))
-        for _ in range(2 * is_resumed):  # its server passes over the first that it ever sees
-            self._add(Event(step=step + 1, session_log=SessionLog(status=SessionLog.START)))
+        if is_resumed:
+            restart = Event(step=step + 1, session_log=SessionLog(status=SessionLog.START))
+            self._add(restart)
+            self._add(restart)  # TensorBoard's server ignores the first one that it ever sees
 
-    def plot(self, step: int, group: str, values: dict[str, float]) -> None:
-        event = self._event(step=step)
+    def write_scalars(self, step: int, group: str, values: dict[str, float]) -> None:
+        event = self._make_event(step=step)
         for name, value in values.items():
             event.summary.value.add(tag=f"{group}/{name}", simple_value=value)
         self._add(event)
@@ -73,12 +84,15 @@ class Events(Log):
         self._records.write(event.SerializeToString())
 
 
-def cut(path: Path, keep: Callable[[int, bytes], bool]) -> None:
-    """End a file before its first line that is half written, or that `keep(index, line)` drops."""
+def truncate_log(path: Path, keep: Callable[[int, bytes], bool]) -> None:
+    """End a file before its first line that is half written, or that `keep(index, line)` refuses.
+
+    A line for which `keep` raises ValueError stays: it is a header, or is not Coach's.
+    """
     with writing(path), suppress(FileNotFoundError), path.open("r+b") as file:
         end = 0
         for index, line in enumerate(file):
-            with suppress(ValueError):  # a header; or not Coach's, so not Coach's to remove
+            with suppress(ValueError):
                 if not line.endswith(b"\n") or not keep(index, line):
                     break
             end += len(line)

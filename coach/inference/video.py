@@ -12,13 +12,13 @@ from coach.env_spec import Array
 from coach.parameters import Preset
 from coach.parameters.validation import validate
 from coach.runs.checkpoints import Checkpoint
-from coach.runs.folder import SavedRun
+from coach.runs.counters import Period
+from coach.runs.reader import SavedRun
 from coach.training.builder import Builder
-from coach.training.counters import Period
 from coach.training.evaluation import Evaluator
-from coach.video.mp4 import Mp4
 from coach.visualization.film import Film
 from coach.visualization.gif import Gif
+from coach.visualization.mp4 import Mp4
 from coach.visualization.scene import Scene
 from coach.workers.seeds import FINAL_EVALUATION, SeedStream
 

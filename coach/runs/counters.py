@@ -1,0 +1,148 @@
+"""How far a run has come, what it counts as a step, and how far it may go."""
+
+import dataclasses
+import math
+import operator
+import statistics
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from coach.parameters import Preset
+
+RECENT_EPISODES = 20
+"""The training return is the mean over this many episodes."""
+
+
+@dataclass(frozen=True)
+class StepUnit:
+    """What a run counts for `--steps`, its progress and its plots."""
+
+    column: str
+    """Its name in the logs and the summary."""
+    singular: str
+    plural: str
+    label: str
+    """Its name on the axis of a plot."""
+
+
+ENV_STEPS = StepUnit("env_steps", "step", "steps", "environment steps")
+UPDATES = StepUnit("updates", "update", "updates", "updates")
+
+
+def step_unit(is_online: bool) -> StepUnit:
+    """An online agent counts environment steps. An offline one takes none, and counts updates."""
+    return ENV_STEPS if is_online else UPDATES
+
+
+def step_unit_of(preset: Preset) -> StepUnit:
+    """What a run of this preset counts."""
+    return step_unit(bool(preset.agent.collect_new_data))
+
+
+@dataclass
+class Counters:
+    """A run's progress. Every checkpoint holds it."""
+
+    env_steps: int = 0
+    episodes: int = 0
+    updates: int = 0
+    seconds: float = 0.0
+    """Time spent training, without start-up and evaluation."""
+    evaluations: int = 0
+    restarts: int = 0
+    """How many workers have been restarted."""
+    best_return: float | None = None
+    """The highest mean return of an evaluation."""
+    recent_returns: list[float] = field(default_factory=list)
+    is_online: bool = True
+    """False for an agent that learns only from a dataset."""
+
+    @property
+    def unit(self) -> StepUnit:
+        return step_unit(self.is_online)
+
+    @property
+    def steps(self) -> int:
+        """What `--steps` counts, in `unit`."""
+        return self.env_steps if self.is_online else self.updates
+
+    @property
+    def train_return(self) -> float | None:
+        return statistics.fmean(self.recent_returns) if self.recent_returns else None
+
+    @property
+    def steps_per_second(self) -> float:
+        return self.steps / self.seconds if self.seconds else 0.0
+
+    def add_episode(self, episode_return: float) -> None:
+        self.episodes += 1
+        self.recent_returns.append(episode_return)
+        del self.recent_returns[:-RECENT_EPISODES]
+
+    def to_json(self) -> dict[str, Any]:
+        """The counters as a checkpoint stores them, with `is_online` under the key `plays`."""
+        stored = dataclasses.asdict(self)
+        stored["plays"] = stored.pop("is_online")
+        return stored
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        """The inverse of `to_json`. Raises ValueError if no run can have had these counters."""
+        fields = dict(stored)
+        is_online = fields.pop("plays", True)
+        try:
+            counters = cls(**fields, is_online=is_online)
+            counters._check()
+        except (TypeError, OverflowError) as error:
+            raise ValueError(str(error)) from error
+        return counters
+
+    def _check(self) -> None:
+        for count in (self.env_steps, self.episodes, self.updates, self.evaluations, self.restarts):
+            if not 0 <= operator.index(count) < 2**63:
+                raise ValueError(f"{count} is no count")
+        for amount in (self.seconds, self.best_return or 0, *self.recent_returns):
+            if not math.isfinite(amount):
+                raise ValueError(f"{amount} is not finite")
+
+
+class Budget:
+    """A preset's limits on steps, seconds, episodes and updates."""
+
+    def __init__(self, preset: Preset) -> None:
+        limits = {
+            "steps": preset.num_env_steps,
+            "seconds": preset.max_seconds,
+            "episodes": preset.num_episodes,
+            "updates": preset.num_training_iterations,
+        }
+        self._limits = [(name, limit) for name, limit in limits.items() if limit is not None]
+        self.is_endless = self._limits == [("updates", Preset.num_training_iterations)]
+        """Whether the only limit is the default one on updates, which no run reaches."""
+
+    def exhausted(self, counters: Counters) -> str | None:
+        """The name of the counter that has reached its limit, if one has."""
+        for name, limit in self._limits:
+            if getattr(counters, name) >= limit:
+                return name
+        return None
+
+    def share_used(self, counters: Counters) -> float:
+        """From 0 to 1: how near the run is to its nearest limit."""
+        if self.exhausted(counters):
+            return 1.0
+        return float(max(getattr(counters, name) / limit for name, limit in self._limits))
+
+
+class Period:
+    """Says when a counter has passed another multiple of `every`. With 0, it never does."""
+
+    def __init__(self, every: float, now: float) -> None:
+        self._every = every
+        self._passed = now // every if every else 0
+
+    def is_due(self, now: float) -> bool:
+        if not self._every or now // self._every == self._passed:
+            return False
+        self._passed = now // self._every
+        return True

@@ -1,0 +1,141 @@
+"""Writing a run's logs: its episodes, its evaluations and the agent's metrics."""
+
+import json
+import math
+import statistics
+from contextlib import suppress
+from pathlib import Path
+
+from coach.errors import RunError
+from coach.parameters import VisualizationParameters
+from coach.runs.counters import ENV_STEPS, UPDATES, Counters, Period
+from coach.runs.folder import EPISODES, EVALUATIONS, SIGNALS
+from coach.runs.log_writers import LogWriter, TensorBoardWriter, truncate_log
+from coach.state import Stateful
+
+_STEPS_BETWEEN_METRICS = {ENV_STEPS: 1000, UPDATES: 50}
+_EPISODES_HEADER = "episode,env_steps,return,length,seconds,env"
+_EVALUATIONS_HEADER = "evaluation,env_steps,return,std,episodes,updates,seconds"
+
+
+class RunLogger(Stateful):
+    """Appends to a run's logs, and to TensorBoard's if the preset asks for that."""
+
+    checkpoint_fields = {
+        "pending": "_unwritten_metrics",
+        "signal_lines": "_metric_lines",
+        "signal_periods": "_metric_periods",
+    }
+
+    def __init__(self, folder: Path, options: VisualizationParameters, counters: Counters) -> None:
+        self._folder = folder
+        self._options = options
+        self._counters = counters
+        self._writers: list[LogWriter] = []
+        self._episodes: LogWriter | None = None
+        self._metrics: LogWriter | None = None
+        self._tensorboard: TensorBoardWriter | None = None
+        self._steps_between_metrics = _STEPS_BETWEEN_METRICS[counters.unit]
+        self._unwritten_metrics: dict[str, list[float]] = {}
+        self._metric_lines = 0
+        self._metric_periods = 0
+
+    def open(self) -> None:
+        """Open the logs. A resumed run first removes what they hold past its checkpoint."""
+        options = self._options
+        counters = self._counters
+        _keep_rows_up_to(self._folder / EPISODES, counters.episodes)
+        _keep_rows_up_to(self._folder / EVALUATIONS, counters.evaluations)
+        truncate_log(self._folder / SIGNALS, lambda index, _: index < self._metric_lines)
+        if options.dump_csv:
+            episodes_between_flushes = options.dump_signals_to_csv_every_x_episodes
+            self._flush_period = Period(episodes_between_flushes, counters.episodes)
+            self._episodes = self._open(EPISODES, _EPISODES_HEADER)
+        self._evaluations = self._open(EVALUATIONS, _EVALUATIONS_HEADER)
+        self._metrics = self._open(SIGNALS)
+        if options.tensorboard:
+            self._tensorboard = TensorBoardWriter(self._folder / "tensorboard", counters.steps)
+            self._writers.append(self._tensorboard)
+
+    def _open(self, name: str, header: str = "") -> LogWriter:
+        writer = LogWriter(self._folder / name)
+        self._writers.append(writer)
+        if header and writer.is_new:
+            writer.write_row(header)
+        return writer
+
+    def log_episode(self, env: int, episode_return: float, length: int) -> None:
+        counters = self._counters
+        if self._episodes:
+            self._episodes.write_row(
+                counters.episodes,
+                counters.env_steps,
+                episode_return,
+                length,
+                round(counters.seconds, 3),
+                env,
+                flush=self._flush_period.is_due(counters.episodes),
+            )
+        self._plot("episode", {"return": episode_return, "length": length})
+
+    def log_evaluation(self, returns: list[float]) -> None:
+        counters = self._counters
+        mean = statistics.fmean(returns)
+        self._evaluations.write_row(
+            counters.evaluations,
+            counters.env_steps,
+            mean,
+            statistics.pstdev(returns),
+            len(returns),
+            counters.updates,
+            round(counters.seconds, 3),
+        )
+        self._plot("evaluation", {"return": mean})
+
+    def log_metrics(self, metrics: dict[str, float]) -> None:
+        """Gather an update's metrics. Their means are written once in each period."""
+        for name, value in metrics.items():
+            self._unwritten_metrics.setdefault(name, []).append(value)
+        periods = self._counters.steps // self._steps_between_metrics
+        if periods != self._metric_periods:
+            self._metric_periods = periods
+            self._write_metrics()
+
+    def _write_metrics(self) -> None:
+        means = {name: sum(each) / len(each) for name, each in self._unwritten_metrics.items()}
+        means = {name: mean for name, mean in means.items() if math.isfinite(mean)}
+        self._unwritten_metrics.clear()
+        if means and self._metrics:
+            counters = self._counters
+            position = {
+                "env_steps": counters.env_steps,
+                "updates": counters.updates,
+                "seconds": round(counters.seconds, 3),
+            }
+            self._metrics.write_row(json.dumps(position | means))
+            self._metric_lines += 1
+            self._plot("learning", means)
+
+    def _plot(self, group: str, values: dict[str, float]) -> None:
+        if self._tensorboard:
+            self._tensorboard.write_scalars(self._counters.steps, group, values)
+
+    def sync(self) -> None:
+        """Put the logs on the disk. Call it before writing a checkpoint."""
+        for writer in self._writers:
+            writer.sync()
+
+    def close(self) -> None:
+        """Write the metrics of the unfinished period, and close the logs.
+
+        That line comes after the last checkpoint, so a resumed run removes it and goes on exactly.
+        """
+        with suppress(RunError):
+            self._write_metrics()
+        for writer in self._writers:
+            writer.close()
+
+
+def _keep_rows_up_to(path: Path, last: int) -> None:
+    """Truncate a CSV log whose first column numbers its rows."""
+    truncate_log(path, lambda _, line: int(line.partition(b",")[0]) <= last)

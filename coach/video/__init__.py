@@ -1,1 +1,0 @@
-"""Videos of a saved run."""
