@@ -6,7 +6,7 @@ EXTRAS := dev,box2d,mujoco,procgen,export,ray
 pip-install = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -e '$(1)' \
 	|| $(BIN)/python -m pip install -e '$(1)'
 
-.PHONY: run test lint install bench docs
+.PHONY: run test test-fast lint install bench docs
 
 # Without CARLA_ROOT, so that the first run is always in the embedded town.
 run: RUN_FOLDER := experiments/Carla_A3C_Small/$(shell date +%Y-%m-%d_%H-%M-%S)
@@ -17,6 +17,9 @@ run: .venv/.core
 
 test: install
 	$(BIN)/pytest -n 2 --dist loadfile $(PYTEST_FLAGS)
+
+test-fast: install
+	$(BIN)/pytest -n 2 --dist loadfile -m "not slow and not system" $(PYTEST_FLAGS)
 
 # import-linter must see presets/ and environments/ where an install puts them.
 lint: install

@@ -10,6 +10,8 @@ ROOT = Path(__file__).parents[1]
 
 # Tests run side by side, and tiny networks only lose by sharing out their work.
 os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+# The tests expect the CPU's devices and arithmetic, also on a machine with a GPU.
+os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
 # onnxruntime would report its use to its makers.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
