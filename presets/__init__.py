@@ -1,7 +1,7 @@
 """The shipped presets: every `Preset` subclass in the files of this folder, one for each family.
 
-`coach -l` calls a preset with `test = True` tested. Its `_proof` adds "benchmarked", if the manual
-has its measured return, or "published recipe", if its settings are another's and not verified here.
+`coach -l` marks a preset with `test = True` as tested, and shows its `_proof`: "benchmarked" if the
+manual has its measured return, or "published recipe" if its settings are published and unverified.
 """
 
 import importlib
@@ -9,12 +9,19 @@ import pkgutil
 
 from coach.parameters import Preset
 
-_SHIPPED: dict[str, type[Preset]] = {
-    name: value
-    for module in pkgutil.iter_modules(__path__, f"{__name__}.")
-    for name, value in vars(importlib.import_module(module.name)).items()
-    if isinstance(value, type) and issubclass(value, Preset) and value.__module__ == module.name
-}
+
+def _find_presets() -> dict[str, type[Preset]]:
+    """The `Preset` subclasses that the modules of this package define, by name."""
+    found = {}
+    for module in pkgutil.iter_modules(__path__, f"{__name__}."):
+        for name, value in vars(importlib.import_module(module.name)).items():
+            is_preset = isinstance(value, type) and issubclass(value, Preset)
+            if is_preset and value.__module__ == module.name:
+                found[name] = value
+    return found
+
+
+_SHIPPED = _find_presets()
 __all__ = sorted(name for name in _SHIPPED if not name.startswith("_"))
 
 

@@ -57,7 +57,7 @@ class Atari_ClippedPPO(Preset):
 
 
 class Pong_ClippedPPO(Atari_ClippedPPO):
-    """PPO wins at Pong on a CPU, with a small network and large steps."""
+    """PPO wins at Pong on a CPU, with a small network and a high learning rate."""
 
     _proof = "benchmarked"
 
@@ -77,7 +77,7 @@ class Pong_ClippedPPO(Atari_ClippedPPO):
 
         self.test = True
         self.test_tier = "long"
-        self.test_min_return_threshold = 0  # as good as the computer; chance earns -21
+        self.test_min_return_threshold = 0  # as good as the computer; random play earns -21
         self.test_max_env_steps = 1_500_000
 
 
@@ -138,7 +138,7 @@ class Atari_DQN(Preset):
 
     def __init__(self) -> None:
         Preset.__init__(self, DQN, Atari, EGreedyExploration)
-        _atari_replay(self)
+        _set_atari_replay_fields(self)
         self.env.fire_after_reset = True
         self.agent.replace_mse_with_huber_loss = True
         self.agent.num_steps_between_copying_online_weights_to_target = 10_000
@@ -156,7 +156,7 @@ class Atari_Rainbow(Preset):
 
     def __init__(self) -> None:
         Preset.__init__(self, Rainbow, Atari, ExplorationParameters)
-        _atari_replay(self)
+        _set_atari_replay_fields(self)
         self.env.fire_after_reset = True
         self.agent.middleware_layers = []
         self.agent.dueling_units = 512
@@ -168,7 +168,8 @@ class Atari_Rainbow(Preset):
         self.learning_rate = 6.25e-5
 
 
-def _atari_replay(preset: Preset) -> None:
+def _set_atari_replay_fields(preset: Preset) -> None:
+    """Set what DQN and Rainbow share."""
     preset.env.level = "pong"
     preset.env.envs_per_worker = 4
     preset.rescaling_interpolation_type = "area"

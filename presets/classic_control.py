@@ -83,7 +83,7 @@ class CartPole_ClippedPPO(_CartPole):
 
     def __init__(self) -> None:
         super().__init__(ClippedPPO)
-        _plain_ppo(self, rollout=512, batch=256)
+        _use_plain_ppo(self, rollout=512, batch=256)
         self.agent.discount = 0.98
         self.agent.gae_lambda = 0.8
 
@@ -101,11 +101,11 @@ class CartPole_PPG(_CartPole):
 
 
 class Pendulum_ClippedPPO(Preset):
-    """Swing a pendulum up and hold it. The best policies earn about -150, and chance -1,200."""
+    """Swing a pendulum up and hold it. Good policies earn about -150, and random play -1,200."""
 
     def __init__(self) -> None:
         Preset.__init__(self, ClippedPPO, GymVectorObservation, EntropyExploration)
-        _plain_ppo(self, rollout=2048, batch=128)
+        _use_plain_ppo(self, rollout=2048, batch=128)
         self.env.level = "Pendulum-v1"
         self.env.envs_per_worker = 16
         self.agent.embedder_layers = [64]
@@ -121,8 +121,8 @@ class Pendulum_ClippedPPO(Preset):
         self.test_max_env_steps = 120_000
 
 
-def _plain_ppo(preset: Preset, rollout: int, batch: int) -> None:
-    """Rollouts of a fixed length, without the L2 and the entropy bonus of `ClippedPPO`."""
+def _use_plain_ppo(preset: Preset, rollout: int, batch: int) -> None:
+    """Use rollouts of a fixed length, without the L2 penalty and entropy bonus of `ClippedPPO`."""
     preset.agent.step_until_collecting_full_episodes = False
     preset.agent.num_consecutive_playing_steps = rollout
     preset.agent.l2_regularization = 0

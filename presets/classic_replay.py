@@ -1,4 +1,4 @@
-"""CartPole and Pendulum for the agents that learn values or imitate. Each takes under a minute."""
+"""CartPole and Pendulum for the off-policy and imitation agents. Each takes under a minute."""
 
 from coach.parameters import (
     BC,
@@ -29,7 +29,7 @@ from coach.parameters import (
 )
 
 
-class _CartPoleByValues(Preset):
+class _CartPoleValueBased(Preset):
     """CartPole, where an episode earns at most 500, with a small network."""
 
     def __init__(
@@ -54,7 +54,7 @@ class _CartPoleByValues(Preset):
         self.evaluate_every_x_steps = 4000
 
 
-class _CartPoleFromReplay(_CartPoleByValues):
+class _CartPoleWithReplay(_CartPoleValueBased):
     def __init__(
         self,
         agent: type[AgentParameters],
@@ -69,21 +69,21 @@ class _CartPoleFromReplay(_CartPoleByValues):
             self.agent.num_steps_between_copying_online_weights_to_target = 128
 
 
-class CartPole_DQN(_CartPoleFromReplay):
+class CartPole_DQN(_CartPoleWithReplay):
     """Balance a pole on a cart by deep Q-learning. An episode earns at most 500."""
 
     def __init__(self) -> None:
         super().__init__(DQN)
 
 
-class CartPole_DDQN(_CartPoleFromReplay):
+class CartPole_DDQN(_CartPoleWithReplay):
     """DQN on CartPole, with double targets."""
 
     def __init__(self) -> None:
         super().__init__(DDQN)
 
 
-class CartPole_Dueling_DDQN(_CartPoleFromReplay):
+class CartPole_Dueling_DDQN(_CartPoleWithReplay):
     """DQN on CartPole, with double targets and a dueling head."""
 
     def __init__(self) -> None:
@@ -93,7 +93,7 @@ class CartPole_Dueling_DDQN(_CartPoleFromReplay):
         self.agent.dueling_units = 64
 
 
-class CartPole_Bootstrapped_DQN(_CartPoleFromReplay):
+class CartPole_Bootstrapped_DQN(_CartPoleWithReplay):
     """DQN on CartPole, with ten heads, which take turns to act and vote in evaluation."""
 
     def __init__(self) -> None:
@@ -101,55 +101,59 @@ class CartPole_Bootstrapped_DQN(_CartPoleFromReplay):
         self.exploration.bootstrapped_data_sharing_probability = 0.5
 
 
-class CartPole_C51(_CartPoleFromReplay):
-    """CartPole by the probabilities of returns from 0 to 100."""
+class CartPole_C51(_CartPoleWithReplay):
+    """C51 on CartPole, with 21 atoms for returns from 0 to 100."""
 
     def __init__(self) -> None:
         super().__init__(CategoricalDQN)
-        self.agent.v_min, self.agent.v_max, self.agent.atoms = 0, 100, 21
+        self.agent.v_min = 0
+        self.agent.v_max = 100
+        self.agent.atoms = 21
 
 
-class CartPole_QRDQN(_CartPoleFromReplay):
-    """CartPole by ten quantiles of the return."""
+class CartPole_QRDQN(_CartPoleWithReplay):
+    """QR-DQN on CartPole, with ten quantiles of the return."""
 
     def __init__(self) -> None:
         super().__init__(QuantileRegressionDQN)
         self.agent.atoms = 10
         self.agent.n_step = 3
-        # Nothing bounds the quantiles, and on some seeds they run away without these.
+        # Nothing bounds the quantiles, and on some seeds they diverge without these.
         self.agent.double_targets = True
         self.agent.num_steps_between_copying_online_weights_to_target = 512
         self.agent.adam_epsilon = 1.5e-4
 
 
-class CartPole_Rainbow(_CartPoleFromReplay):
-    """Rainbow on CartPole, with all of DQN's parts."""
+class CartPole_Rainbow(_CartPoleWithReplay):
+    """Rainbow on CartPole, with all of DQN's extensions."""
 
     def __init__(self) -> None:
         super().__init__(Rainbow)
         self.exploration = ExplorationParameters()
         self.exploration.policy = "Greedy"
-        self.agent.v_min, self.agent.v_max, self.agent.atoms = 0, 100, 21
+        self.agent.v_min = 0
+        self.agent.v_max = 100
+        self.agent.atoms = 21
         self.agent.middleware_layers = []
         self.agent.dueling_units = 32
 
 
-class CartPole_MMC(_CartPoleFromReplay):
-    """DQN on CartPole, with a share of each episode's return in the target."""
+class CartPole_MMC(_CartPoleWithReplay):
+    """Mixed Monte Carlo on CartPole: DQN with a share of the episode's return in its target."""
 
     def __init__(self) -> None:
         super().__init__(MMC)
 
 
-class CartPole_PAL(_CartPoleFromReplay):
-    """CartPole by advantage learning, with a share of each episode's return."""
+class CartPole_PAL(_CartPoleWithReplay):
+    """Advantage learning on CartPole, with a share of the episode's return in its target."""
 
     def __init__(self) -> None:
         super().__init__(PAL)
 
 
-class CartPole_NStepQ(_CartPoleByValues):
-    """Q-learning on CartPole, without a replay."""
+class CartPole_NStepQ(_CartPoleValueBased):
+    """N-step Q-learning on CartPole, without a replay buffer."""
 
     def __init__(self) -> None:
         super().__init__(NStepQ)
@@ -157,8 +161,8 @@ class CartPole_NStepQ(_CartPoleByValues):
         self.exploration.epsilon_decay_steps = 10_000
 
 
-class CartPole_NEC(_CartPoleFromReplay):
-    """CartPole from a memory of episodes."""
+class CartPole_NEC(_CartPoleWithReplay):
+    """Neural episodic control on CartPole."""
 
     def __init__(self) -> None:
         super().__init__(NEC)
@@ -172,8 +176,8 @@ class CartPole_NEC(_CartPoleFromReplay):
         self.test_min_return_threshold = 400
 
 
-class CartPole_DFP(_CartPoleFromReplay):
-    """CartPole by predicting how the episode's return will grow."""
+class CartPole_DFP(_CartPoleWithReplay):
+    """Direct future prediction on CartPole, with the return so far as its measurement."""
 
     def __init__(self) -> None:
         super().__init__(DFP)
@@ -186,7 +190,7 @@ class CartPole_DFP(_CartPoleFromReplay):
 
 
 class CartPole_BC(Preset):
-    """CartPole by imitating an autopilot, which is first recorded into `datasets/cartpole`."""
+    """Behavioural cloning on CartPole, of an autopilot that is first recorded into `datasets/`."""
 
     def __init__(self) -> None:
         Preset.__init__(self, BC, GymVectorObservation, ExplorationParameters)
@@ -206,7 +210,7 @@ class CartPole_BC(Preset):
 
 
 class _Pendulum(Preset):
-    """Swing a pendulum up and hold it. The best policies earn about -150, and chance -1,200."""
+    """Swing a pendulum up and hold it. Good policies earn about -150, and random play -1,200."""
 
     def __init__(
         self, agent: type[AgentParameters], exploration: type[ExplorationParameters]
@@ -231,14 +235,14 @@ class _Pendulum(Preset):
 
 
 class Pendulum_DDPG(_Pendulum):
-    """Swing a pendulum up and hold it. The best policies earn about -150, and chance -1,200."""
+    """Swing a pendulum up and hold it. Good policies earn about -150, and random play -1,200."""
 
     def __init__(self) -> None:
         super().__init__(DDPG, AdditiveNoiseExploration)
 
 
 class Pendulum_TD3(_Pendulum):
-    """TD3 on Pendulum, with two critics and a slower actor."""
+    """TD3 on Pendulum, with two critics and delayed policy updates."""
 
     def __init__(self) -> None:
         super().__init__(TD3, AdditiveNoiseExploration)
@@ -254,7 +258,7 @@ class Pendulum_SAC(_Pendulum):
 
 
 class Pendulum_NAF(_Pendulum):
-    """Pendulum by Q-learning with a quadratic advantage."""
+    """NAF on Pendulum: Q-learning with a quadratic advantage."""
 
     def __init__(self) -> None:
         super().__init__(NAF, AdditiveNoiseExploration)

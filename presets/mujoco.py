@@ -62,7 +62,7 @@ class Mujoco_ClippedPPO(Preset):
 
 
 class Hopper_ClippedPPO(Mujoco_ClippedPPO):
-    """PPO hops, and stays on its foot."""
+    """PPO on Hopper, tuned so that it hops without falling."""
 
     _proof = "benchmarked"
 
@@ -89,7 +89,7 @@ class Mujoco_SAC(Preset):
 
 
 class HalfCheetah_SAC(Mujoco_SAC):
-    """SAC teaches the cheetah to run, with three updates for every eight steps."""
+    """SAC on HalfCheetah, with three updates for every eight steps."""
 
     _proof = "benchmarked"
 

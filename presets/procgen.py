@@ -75,7 +75,8 @@ class Miner_PPG_Small(Preset):
         self.env.level = "miner"
         self.env.envs_per_worker = 64
         # The cave is 10 cells wide. At this size, the first layer reads one cell at a time.
-        self.env.desired_observation_width = self.env.desired_observation_height = 40
+        self.env.desired_observation_width = 40
+        self.env.desired_observation_height = 40
         self.rescaling_interpolation_type = "area"
         self.agent.embedder_layers = [(16, 4, 4), (32, 3, 1), (64, 3, 1)]
         self.agent.pool_image_features = True  # the miner is not in the middle of the picture
@@ -96,6 +97,6 @@ class Miner_PPG_Small(Preset):
 
         self.test = True
         self.test_tier = "long"
-        self.test_min_return_threshold = 3.5  # chance earns 1.5
+        self.test_min_return_threshold = 3.5  # random play earns 1.5
         self.test_max_env_steps = 2_000_000
         self.evaluate_every_x_steps = 100_000

@@ -1,6 +1,6 @@
-"""The settings of RL Baselines3 Zoo for gymnasium's small tasks, to hold against its scores.
+"""The settings of RL Baselines3 Zoo for gymnasium's small tasks, to compare with its scores.
 
-`benchmarks/scores.py` trains them. What the Zoo leaves unsaid is Stable-Baselines3's default.
+`benchmarks/scores.py` trains them. Where the Zoo sets nothing, they use SB3's default.
 
 The DQN family departs from the Zoo, whose settings reach its scores only on some seeds. The
 learning rate decays to 0, so that the last weights settle, and each class marks what else differs.
@@ -41,12 +41,12 @@ class _Zoo(Preset):
 
 
 class _ZooPPO(_Zoo):
-    def __init__(self, level: str, steps: int, envs: int, steps_in_each: int) -> None:
+    def __init__(self, level: str, steps: int, envs: int, steps_per_env: int) -> None:
         super().__init__(ClippedPPO, CategoricalExploration, level, steps)
         self.env.envs_per_worker = envs
         self.agent.middleware_layers = [64, 64]
         self.agent.step_until_collecting_full_episodes = False
-        self.agent.num_consecutive_playing_steps = envs * steps_in_each
+        self.agent.num_consecutive_playing_steps = envs * steps_per_env
         self.agent.standardize_advantages = False
         self.agent.standardize_minibatch_advantages = True
         self.agent.beta_entropy = 0
@@ -55,14 +55,16 @@ class _ZooPPO(_Zoo):
         self.clip_gradients = 0.5
 
     def _normalize(self) -> None:
-        self.env.normalize_observation = self.agent.standardize_rewards = True
+        """Normalise observations and rewards, as SB3's `VecNormalize` does."""
+        self.env.normalize_observation = True
+        self.agent.standardize_rewards = True
 
 
 class CartPole_ClippedPPO_Zoo(_ZooPPO):
     """PPO on CartPole, with the settings of RL Zoo."""
 
     def __init__(self) -> None:
-        super().__init__("CartPole-v1", 100_000, envs=8, steps_in_each=32)
+        super().__init__("CartPole-v1", 100_000, envs=8, steps_per_env=32)
         self.agent.optimization_epochs = 20
         self.agent.discount = 0.98
         self.agent.gae_lambda = 0.8
@@ -76,7 +78,7 @@ class Acrobot_ClippedPPO_Zoo(_ZooPPO):
     """PPO swings a double pendulum up, with the settings of RL Zoo. Each step costs 1."""
 
     def __init__(self) -> None:
-        super().__init__("Acrobot-v1", 1_000_000, envs=16, steps_in_each=256)
+        super().__init__("Acrobot-v1", 1_000_000, envs=16, steps_per_env=256)
         self._normalize()
         self.agent.optimization_epochs = 4
         self.agent.gae_lambda = 0.94
@@ -86,7 +88,7 @@ class BipedalWalker_ClippedPPO_Zoo(_ZooPPO):
     """PPO learns to walk, with the settings of RL Zoo. It needs the `box2d` extra."""
 
     def __init__(self) -> None:
-        super().__init__("BipedalWalker-v3", 5_000_000, envs=32, steps_in_each=2048)
+        super().__init__("BipedalWalker-v3", 5_000_000, envs=32, steps_per_env=2048)
         self._normalize()
         self.exploration = EntropyExploration()
         self.agent.discount = 0.999
@@ -104,8 +106,8 @@ class _ZooDQN(_Zoo):
             self.agent.replace_mse_with_huber_loss = True
             self.clip_gradients = 10
 
-    def _explore(self, final_epsilon: float, share_of_run: float) -> None:
-        """The Zoo's decay begins with the run, and Coach's after the heat-up."""
+    def _decay_epsilon(self, final_epsilon: float, share_of_run: float) -> None:
+        """Decay ε over this share of the run. Only the Zoo's decay includes the heat-up."""
         steps = round(share_of_run * (self.num_env_steps or 0))
         self.exploration.final_epsilon = final_epsilon
         self.exploration.epsilon_decay_steps = steps - self.num_heatup_steps
@@ -120,7 +122,7 @@ class _CartPoleZooDQN(_ZooDQN):
         self.agent.num_consecutive_training_steps = 128
         self.batch_size = 64
         self.learning_rate = 0.0023
-        self._explore(0.04, 0.16)
+        self._decay_epsilon(0.04, 0.16)
 
 
 class CartPole_DQN_Zoo(_CartPoleZooDQN):
@@ -128,7 +130,7 @@ class CartPole_DQN_Zoo(_CartPoleZooDQN):
 
     def __init__(self) -> None:
         super().__init__(DQN)
-        # Departures: the few steps that end an episode must pull harder, and reach further back.
+        # Departures: the rare terminal steps get larger gradients, and a longer horizon.
         self.agent.replace_mse_with_huber_loss = False
         self.agent.n_step = 3
         self.agent.discount = 0.995
@@ -152,7 +154,7 @@ class Acrobot_DQN_Zoo(_ZooDQN):
         self.agent.num_steps_between_copying_online_weights_to_target = 250
         self.batch_size = 128
         self.num_heatup_steps = 0
-        self._explore(0.1, 0.12)
+        self._decay_epsilon(0.1, 0.12)
         # Departures: half as many updates, but larger ones, and returns over three steps.
         self.agent.num_consecutive_playing_steps = 16
         self.agent.num_consecutive_training_steps = 8
@@ -172,8 +174,8 @@ class MountainCar_DQN_Zoo(_ZooDQN):
         self.agent.num_consecutive_training_steps = 8
         self.batch_size = 128
         self.learning_rate = 0.004
-        self._explore(0.07, 0.2)
-        # Departures: with single steps, the first arrivals are often forgotten.
+        self._decay_epsilon(0.07, 0.2)
+        # Departures: with one-step targets, the first successes are often forgotten.
         self.agent.n_step = 4
         self.num_env_steps = 80_000
 

@@ -1,4 +1,4 @@
-"""Parameters are plain data, and this package needs only the standard library."""
+"""The parameter classes, `Preset` and their validation. They need only the standard library."""
 
 from coach.parameters.agents import AgentParameters
 from coach.parameters.base import Parameters

@@ -1,10 +1,11 @@
-"""`Parameters`: class attributes that each instance copies, and whose use it records."""
+"""`Parameters`, the base of all parameter classes, and functions that inspect one."""
 
 import copy
 import inspect
 import json
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from types import FrameType
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -12,16 +13,21 @@ from coach.parameters.encoding import encode
 
 
 class Assignment(NamedTuple):
-    """The last time that a field was set."""
+    """Who last set a field, and to what."""
 
     author: str
-    """A class or a flag. It is empty where Coach itself handed on a default."""
+    """The name of a class or a flag. Empty if `Preset` copied in the agent class's default."""
     value: Any
-    """Encoded, so that a later change inside a list or a dict shows."""
+    """A snapshot of a list or dict, which reveals later changes in place. Otherwise `None`."""
 
 
 class Parameters:
-    """A group of fields. Declare a field as a class attribute, and set it on an instance."""
+    """A set of fields. Declare a field as a class attribute, and set it on an instance.
+
+    Each instance has its own copy of every default. It records which fields are read, for the
+    warning about fields without effect, and who sets them, for `--print_parameters --origins`.
+    To look at a field without marking it as read, use `vars(parameters)[name]`.
+    """
 
     __slots__ = ("__dict__", "_assigned", "_read")
     _assigned: dict[str, Assignment]
@@ -34,7 +40,7 @@ class Parameters:
         vars(self).update({name: own_copy(value) for name, value in defaults(cls).items()})
         return self
 
-    if not TYPE_CHECKING:  # or type checkers would accept every misspelt field
+    if not TYPE_CHECKING:  # a type checker that saw these would accept misspelt fields
 
         def __getattribute__(self, name: str) -> Any:
             value = object.__getattribute__(self, name)
@@ -47,17 +53,21 @@ class Parameters:
                 credit(self, name, _author(sys._getframe(1)))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        """A copy of which nothing has been read yet."""
-        twin = type(self).__new__(type(self))
-        vars(twin).update({name: own_copy(value) for name, value in vars(self).items()})
-        twin._assigned = dict(self._assigned)
-        return twin
+        """Copy the fields and their origins. No field of the copy counts as read."""
+        copied = type(self).__new__(type(self))
+        vars(copied).update({name: own_copy(value) for name, value in vars(self).items()})
+        copied._assigned = dict(self._assigned)
+        return copied
 
     def __str__(self) -> str:
         return json.dumps(as_json(self), indent=4)
 
     def _mistakes(self) -> Iterator[str]:
-        """Mistakes that involve several fields. Asked only once each field is valid by itself."""
+        """Yield a message for each invalid combination of fields.
+
+        Validation calls this after it has checked each field alone. An override starts with
+        `yield from super()._mistakes()`.
+        """
         yield from ()
 
 
@@ -71,31 +81,36 @@ class FieldGroup(Parameters):
 def credit(parameters: Parameters, name: str, author: str) -> None:
     """Record who gave a field the value that it has now."""
     value = vars(parameters)[name]
-    try:
-        kept = encode(value) if isinstance(value, list | dict) else None
-    except RecursionError:  # it holds itself, which is for validation to judge
-        kept = None
-    parameters._assigned[name] = Assignment(author, kept)
+    snapshot = None
+    if isinstance(value, list | dict):
+        with suppress(RecursionError):  # it contains itself, which validation will report
+            snapshot = encode(value)
+    parameters._assigned[name] = Assignment(author, snapshot)
 
 
 def assignments(parameters: Parameters) -> dict[str, Assignment]:
-    """Of the fields that have been set on this instance, or on the one that it is a copy of."""
+    """The last assignment to each field that has been set on this instance or its original."""
     return parameters._assigned
 
 
 def _author(setter: FrameType) -> str:
-    """The class whose `__init__` is running, even if that has called on a helper."""
+    """Name the class whose `__init__` sets a field, directly or through a helper function.
+
+    Outside any `__init__`, name the function that sets it.
+    """
     if setter.f_globals.get("__name__") == "coach.parameters.preset":
         return ""
     frame: FrameType | None = setter
     while frame and frame.f_code.co_name != "__init__":
         frame = frame.f_back
-    names = (frame or setter).f_code.co_qualname.split(".")
-    return names[-2] if frame and len(names) > 1 else names[-1]
+    if frame is None:
+        return setter.f_code.co_name
+    qualified_name = frame.f_code.co_qualname.removesuffix(".__init__")
+    return qualified_name.rpartition(".")[2]
 
 
 def own_copy(value: Any) -> Any:
-    """A deep copy. A callable, or a live object such as a lock, can only be shared."""
+    """Deep-copy a field's value. Callables, and objects that cannot be copied, are shared."""
     if callable(value):
         return value
     if type(value) is dict:
@@ -111,10 +126,13 @@ def defaults(cls: type) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for parent in reversed(cls.__mro__[:-1]):
         for name, value in vars(parent).items():
-            is_method = inspect.isroutine(value) or isinstance(value, property)
-            # A function is a field's value, as in `level = make_env`, once the field exists.
-            if not name.startswith("_") and (name in fields or not is_method):
-                fields[name] = value.__func__ if isinstance(value, staticmethod) else value
+            if name.startswith("_"):
+                continue
+            # A function is a method, unless it overrides a field, as in `level = make_env`.
+            is_function = inspect.isroutine(value) or isinstance(value, property)
+            if is_function and name not in fields:
+                continue
+            fields[name] = value.__func__ if isinstance(value, staticmethod) else value
     return fields
 
 

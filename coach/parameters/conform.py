@@ -1,4 +1,4 @@
-"""Checking one value against one annotation, and putting that annotation into words."""
+"""Checking a value against a field's annotation, and describing an annotation in words."""
 
 import collections.abc
 import math
@@ -25,16 +25,17 @@ _WORDS: dict[Any, str] = {
 
 
 class MismatchError(Exception):
-    """The value is not of the kind asked for."""
+    """The value does not fit the annotation."""
 
 
 def conform(value: Any, hint: Any) -> Any:
-    """`value` in its standard form: `1e6` as an int, `'gae'` as `'GAE'`, `'Deep'` as the member.
+    """Check `value`, and return its standard form: `1e6` as an int, `'gae'` as `'GAE'`.
 
     Raises:
-        MismatchError: if it does not fit `hint`. A kind of hint unknown here fits anything.
+        MismatchError: if it does not fit `hint`. An unsupported hint accepts any value.
     """
-    origin, args = get_origin(hint) or hint, get_args(hint)
+    origin = get_origin(hint) or hint
+    args = get_args(hint)
     if origin in _UNIONS:
         for option in args:
             with suppress(MismatchError):
@@ -53,7 +54,9 @@ def conform(value: Any, hint: Any) -> Any:
         return {conform(key, args[0]): conform(item, args[1]) for key, item in value.items()}
     if isinstance(origin, type) and issubclass(origin, IntEnum):
         return _member(value, origin)
-    return _scalar(value, origin) if origin in _WORDS else value
+    if origin in _WORDS:
+        return _scalar(value, origin)
+    return value
 
 
 def _require(condition: bool) -> None:
@@ -66,14 +69,17 @@ def _constrain(value: Any, constraint: Any) -> Any:
         spellings = {name.lower(): name for name in constraint.names}
         _require(value.lower() in spellings)
         return spellings[value.lower()]
-    _require(not isinstance(constraint, Range) or value in constraint)
+    if isinstance(constraint, Range):
+        _require(value in constraint)
     return value
 
 
 def _member(value: Any, enum: type[IntEnum]) -> IntEnum:
+    """The member that `value` is, names or numbers. A member of another enum does not count."""
     for member in enum:
         by_name = isinstance(value, str) and value.lower() == member.name.lower()
-        if by_name or (type(value) in (int, enum) and value == member):
+        by_number = type(value) in (int, enum) and value == member
+        if by_name or by_number:
             return member
     raise MismatchError
 
@@ -85,15 +91,19 @@ def _scalar(value: Any, kind: Any) -> Any:
         return os.fspath(value)
     if kind in (int, float):
         _require(isinstance(value, numbers.Real) and not isinstance(value, bool))
-        _require(abs(value) < 1e300 and (kind is float or value == math.floor(value)))
-        return int(value) if kind is int else value
+        _require(abs(value) < 1e300)  # which also rules out NaN
+        if kind is float:
+            return value
+        _require(value == math.floor(value))
+        return int(value)
     _require(isinstance(value, kind))
     return value
 
 
 def describe(hint: Any) -> str:
-    """What fits `hint`, to follow the words "must be"."""
-    origin, args = get_origin(hint) or hint, get_args(hint)
+    """Describe the values that fit `hint`, as a phrase to follow "must be"."""
+    origin = get_origin(hint) or hint
+    args = get_args(hint)
     if origin in _UNIONS:
         return " or ".join(map(describe, args))
     if origin is Annotated and isinstance(args[1], OneOf):

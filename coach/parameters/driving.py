@@ -19,12 +19,12 @@ class Carla(EnvironmentParameters):
     desired_observation_height = 128
 
     server_height: Count = 256
-    """Height of the simulator's pictures in pixels, before resizing."""
+    """The height of the camera's images in pixels, before resizing."""
     server_width: Count = 360
-    """Width of the same."""
+    """The width of the camera's images in pixels, before resizing."""
     config: str = "environments/CarlaSettings.ini"
-    """The file that sets weather, traffic and cameras. Where the working folder has nothing at the
-    default path, Coach's own serves, which has no traffic. `''` gives 15 cars and 30 people."""
+    """The file that sets weather, traffic and cameras. If the default path does not exist, Coach
+    uses its own file, which has no traffic. `''` gives 15 cars and 30 pedestrians."""
     verbose: bool = True
     """Say when a CARLA server is started and loads its map."""
     stereo: bool = False
@@ -36,14 +36,14 @@ class Carla(EnvironmentParameters):
     episode_max_time: Positive = 100000
     """Length of an episode in simulated milliseconds. A step is 100."""
     continuous_to_bool_threshold: Fraction = 0.5
-    """No effect: no control is a switch."""
+    """No effect: all controls are continuous."""
     allow_braking: bool = False
     """Let a negative throttle brake. Otherwise it only coasts."""
 
     servers: list[str] = []
     """Running CARLA servers, as `'host:port'`, one for each environment."""
     server_gpus: list[Natural] = []
-    """The GPUs that the servers which Coach starts take in turn. By default, those in
+    """GPUs for the servers that Coach starts, assigned in turn. By default, those in
     `$CUDA_VISIBLE_DEVICES`, or else all that `nvidia-smi` lists."""
     server_start_timeout_sec: Positive = 240
-    """How long a server that Coach starts may take to answer."""
+    """Seconds to wait for a server that Coach starts."""

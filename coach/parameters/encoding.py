@@ -1,4 +1,4 @@
-"""Field values as JSON data, and back. Code is stored as its import path, never as bytes."""
+"""Encoding field values as JSON data, and decoding them. Code is stored as its import path."""
 
 import math
 import os
@@ -12,10 +12,14 @@ from coach.parameters.imports import import_object, import_path
 
 
 def encode(value: Any, exact: bool = False) -> Any:
-    """`value` as JSON data. What JSON cannot hold becomes `{"$import": …}` or `{"$repr": …}`.
+    """Convert `value` to JSON data.
 
-    Validation turns a field's lists back into tuples where need be. Within a dict, such as
-    `env.arguments`, nothing would, so there the encoding is `exact`.
+    A class or function becomes `{"$import": path}`. Any other object that JSON cannot hold
+    becomes `{"$repr": text}`, which cannot be decoded.
+
+    Args:
+        exact: mark tuples, so that they are decoded as tuples. A field's own tuples need no mark,
+            since validation restores them. Inside a dict, such as `env.arguments`, they get one.
     """
     if type(value) in ENUMS.values():
         return value.name
@@ -53,7 +57,7 @@ def _has_repr(data: Any) -> bool:
 
 
 def decode(data: Any) -> Any:
-    """The value that `encode` was given, as far as validation does not restore it."""
+    """Reverse `encode`. Coach's enum members and unmarked tuples are left for validation."""
     match data:
         case {"$float": text}:
             return float(text)

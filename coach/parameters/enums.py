@@ -4,6 +4,8 @@ from enum import IntEnum, auto
 
 
 class InputTypes(IntEnum):
+    """What an input of the network is, for `agent.input_types`."""
+
     Observation = auto()
     Measurements = auto()
     GoalVector = auto()
@@ -12,6 +14,8 @@ class InputTypes(IntEnum):
 
 
 class OutputTypes(IntEnum):
+    """The built-in heads, for `agent.output_types`."""
+
     Q = auto()
     DuelingQ = auto()
     V = auto()
@@ -26,16 +30,22 @@ class OutputTypes(IntEnum):
 
 
 class MiddlewareTypes(IntEnum):
+    """The built-in middleware, for `agent.middleware_type`. `FC` is fully connected."""
+
     LSTM = auto()
     FC = auto()
 
 
 class EmbedderComplexity(IntEnum):
+    """The size of the default embedders, for `agent.embedder_complexity`."""
+
     Shallow = auto()
     Deep = auto()
 
 
 class Frameworks(IntEnum):
+    """The values of `framework`. `Neon` is refused, and exists so that old presets load."""
+
     TensorFlow = auto()
     Neon = auto()
 

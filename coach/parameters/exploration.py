@@ -1,4 +1,4 @@
-"""How an agent departs from its best action while it trains."""
+"""The fields of exploration, and the families of exploration policies that agents accept."""
 
 from collections.abc import Iterator
 from typing import Annotated, TypeAlias
@@ -21,6 +21,7 @@ PolicyName: TypeAlias = Annotated[
     ),
 ]
 SAMPLING = ("Categorical", "ContinuousEntropy")
+"""The policies for an agent that outputs a distribution over actions."""
 BY_VALUES = (
     "EGreedy",
     "Greedy",
@@ -28,8 +29,10 @@ BY_VALUES = (
     "Bootstrapped",
     "ApproximatedThompsonSamplingUsingDropout",
 )
+"""The policies for an agent that outputs a value for each action."""
 BY_NOISE = ("AdditiveNoise", "OUProcess", "EGreedy", "Greedy")
-_CLASSES = {
+"""The policies for an agent that outputs one continuous action."""
+_SUGGESTED_CLASSES = {
     SAMPLING: "CategoricalExploration or EntropyExploration",
     BY_VALUES: "EGreedyExploration",
     BY_NOISE: "AdditiveNoiseExploration or OUExploration",
@@ -39,10 +42,22 @@ _CLASSES = {
 def policy_mistakes(
     field: str, chosen: object, agent: str, usable: tuple[str, ...]
 ) -> Iterator[str]:
-    """Any agent can also be evaluated greedily, or ε-greedily."""
-    names = usable if field == "policy" else tuple(dict.fromkeys(("Greedy", "EGreedy", *usable)))
+    """Yield a message if an agent cannot use the exploration policy that a preset names.
+
+    Args:
+        field: `'policy'` or `'evaluation_policy'`.
+        chosen: that field's value.
+        agent: the agent's name, for the message.
+        usable: the `_explores_by` of the agent's parameter class.
+    """
+    names = list(usable)
+    fix = ""
+    if field == "evaluation_policy":
+        for_any_agent = ["Greedy", "EGreedy"]
+        names = for_any_agent + [name for name in usable if name not in for_any_agent]
+    elif usable in _SUGGESTED_CLASSES:
+        fix = f" Use {_SUGGESTED_CLASSES[usable]}."
     if chosen not in names:
-        fix = f" Use {_CLASSES[usable]}." if field == "policy" and usable in _CLASSES else ""
         yield (
             f"exploration.{field} is {chosen!r}, but {agent} takes {', '.join(map(repr, names))} "
             f"or a subclass of coach.agents.Exploration.{fix}"
@@ -50,72 +65,76 @@ def policy_mistakes(
 
 
 class ExplorationParameters(Parameters):
-    """Decays are linear in the environment steps after the heat-up."""
+    """How the agent chooses actions in training and in evaluation.
+
+    Decays are linear, and count the environment steps after the heat-up.
+    """
 
     policy: PolicyName | type = "EGreedy"
-    """The policy in training: a name, or an `Exploration` class."""
+    """The exploration policy in training: a name, or an `Exploration` class."""
     evaluation_policy: PolicyName | type = "Greedy"
-    """The policy in evaluation. `'Greedy'` is the likeliest action, or the mean after clipping."""
+    """The policy in evaluation. `'Greedy'` takes the best or likeliest action, or for continuous
+    actions the mean of the clipped action."""
 
     # ε-greedy
 
     initial_epsilon: Fraction = 0.5
-    """The chance of a random action at first."""
+    """ε, the probability of a random action, at the start."""
     final_epsilon: Fraction = 0.01
-    """The same at last."""
+    """ε at the end of its decay."""
     epsilon_decay_steps: Natural = 50000
-    """Steps from one to the other."""
+    """The length of ε's decay in steps."""
     epsilon_decays_exponentially: bool = False
-    """In those steps, ε's distance from its last value falls by a factor of e."""
+    """Decay ε exponentially, with `epsilon_decay_steps` as the time constant."""
     evaluation_epsilon: Fraction = 0.05
-    """The chance with `evaluation_policy = 'EGreedy'`."""
+    """ε with `evaluation_policy = 'EGreedy'`."""
 
     # Boltzmann
 
     initial_temperature: Positive = 100.0
-    """T in softmax(Q/T) at first."""
+    """The temperature T in Boltzmann exploration's softmax(Q/T), at the start."""
     final_temperature: Positive = 1.0
-    """The same at last."""
+    """T at the end of its decay."""
     temperature_decay_steps: Natural = 50000
-    """Steps from one to the other."""
+    """The length of T's decay in steps."""
 
     # Additive noise
 
     initial_noise_variance_percentage: NonNegative = 0.1
-    """The noise's **std** at first, as a fraction of the action's range."""
+    """The **std** of additive Gaussian noise at the start, as a fraction of the action's range."""
     final_noise_variance_percentage: NonNegative = 0.1
-    """The same at last."""
+    """That std at the end of its decay."""
     noise_variance_decay_steps: Natural = 1
-    """Steps from one to the other."""
+    """The length of that decay in steps."""
 
     # Ornstein-Uhlenbeck noise
 
     mu: float = 0
-    """μ in x += θ(μ−x)dt + σ√dt·N(0, 1)."""
+    """The mean μ of the Ornstein-Uhlenbeck process x += θ(μ−x)dt + σ√dt·N(0, 1)."""
     theta: NonNegative = 0.15
-    """The pull θ."""
+    """θ, the strength of its pull towards the mean."""
     sigma: NonNegative = 0.3
-    """The scale σ, in the action's units."""
+    """σ, the scale of its noise, in the action's units."""
     dt: Positive = 0.01
-    """The time step."""
+    """Its time step."""
 
     # Bootstrapped heads
 
     bootstrapped_data_sharing_probability: Fraction = 0.5
-    """The chance that a head learns from a transition."""
+    """The probability that a head of bootstrapped DQN learns from a given transition."""
     architecture_num_q_heads: Count = 1
-    """The number of heads."""
+    """The number of those heads."""
 
     # Dropout
 
     dropout_discard_probability: Fraction = 0
-    """The chance that a feature is dropped while learning."""
+    """With dropout exploration, the probability of dropping a feature while learning."""
     initial_keep_probability: Fraction = 0.0
-    """The chance that a feature is kept while acting, at first."""
+    """The probability of keeping a feature while acting, at the start."""
     final_keep_probability: Fraction = 0.99
-    """The same at last."""
+    """That probability at the end of its schedule."""
     keep_probability_decay_steps: Natural = 50000
-    """Steps from one to the other."""
+    """The length of that schedule in steps."""
 
     # Kept so that presets written for Coach 0.9 load
 
@@ -124,7 +143,7 @@ class ExplorationParameters(Parameters):
 
 
 class EGreedyExploration(ExplorationParameters):
-    """A random action now and then."""
+    """ε-greedy: a random action with probability ε, and otherwise the best one."""
 
     noise_variance_decay_steps = 50000
 
@@ -137,7 +156,7 @@ class AdditiveNoiseExploration(ExplorationParameters):
 
 
 class BootstrappedDQNExploration(ExplorationParameters):
-    """One of several heads acts for a whole episode."""
+    """For each episode, one of several Q heads is picked to act."""
 
     policy = "Bootstrapped"
     architecture_num_q_heads = 10
@@ -145,18 +164,18 @@ class BootstrappedDQNExploration(ExplorationParameters):
 
 
 class OUExploration(ExplorationParameters):
-    """Noise on continuous actions that is correlated in time."""
+    """Ornstein-Uhlenbeck noise on continuous actions, which is correlated in time."""
 
     policy = "OUProcess"
 
 
 class EntropyExploration(ExplorationParameters):
-    """Sample from the policy, which learns its own std. Discrete actions work too."""
+    """Sample from the policy's Gaussian, whose std is learned. Discrete actions work too."""
 
     policy = "ContinuousEntropy"
 
 
 class CategoricalExploration(ExplorationParameters):
-    """Sample from the policy. Continuous actions work too."""
+    """Sample from the policy's categorical distribution. It works for continuous actions too."""
 
     policy = "Categorical"

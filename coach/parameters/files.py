@@ -1,4 +1,4 @@
-"""Reading a file that a user names, as editors on any system save it."""
+"""Reading a file that a user names, with a limit on its size and in any common encoding."""
 
 import codecs
 from pathlib import Path
@@ -7,7 +7,7 @@ from coach.errors import InputError
 
 
 def read_bytes(path: Path, field: str, most: int) -> bytes:
-    """The content of a regular file of at most `most` bytes."""
+    """Read a regular file of at most `most` bytes. Errors say that `field` named it."""
     try:
         if not path.is_file():
             finding = "is not a file" if path.exists() else "does not exist"
@@ -23,7 +23,7 @@ def read_bytes(path: Path, field: str, most: int) -> bytes:
 
 
 def decode_text(content: bytes) -> str:
-    """UTF-16 with its mark, UTF-8 with or without one, or else Windows-1252."""
+    """Decode UTF-16 with a byte-order mark, UTF-8 with or without one, or else Windows-1252."""
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return content.decode("utf-16", "replace")
     try:

@@ -20,13 +20,13 @@ class Atari(EnvironmentParameters):
     life_loss_ends_episode: bool = True
     """A lost life ends the episode for learning. The game goes on, and is scored as a whole."""
     fire_after_reset: bool = False
-    """Take one step of FIRE to start a game, and after a lost life that ends an episode."""
+    """Press FIRE once at the start of a game, and after a lost life that ends an episode."""
     sticky_action_probability: Fraction | None = None
-    """The chance, in each frame, that the previous action is played instead. `None` follows the
+    """The probability, in each frame, that the previous action is repeated. `None` follows the
     level: 0.25 for the v5 and v0 ids, and otherwise 0."""
     max_pool_frames: bool | None = None
-    """Show the maximum of a step's last two frames, since sprites flicker. `None` follows the
-    level: on, but for ids such as `PongDeterministic-v4` and `Pong-v4`."""
+    """Observe the maximum of a step's last two frames, since sprites flicker. `None` follows the
+    level: on, except for ids such as `PongDeterministic-v4` and `Pong-v4`."""
 
 
 class Doom(EnvironmentParameters):
@@ -50,9 +50,10 @@ class Procgen(EnvironmentParameters):
     distribution_mode: Annotated[str, OneOf("easy", "hard", "extreme", "memory", "exploration")] = (
         "easy"
     )
-    """The kind of level. Every game has `'easy'` and `'hard'`, and only some have the others."""
+    """The distribution of levels. Every game has `'easy'` and `'hard'`, and only some have
+    `'extreme'`, `'memory'` or `'exploration'`."""
     num_levels: Natural = 0
-    """How many different levels there are to play. 0 is no limit."""
+    """The number of distinct levels. 0 is no limit."""
     start_level: Natural = 0
     """The seed of the first of those levels."""
     center_agent: bool = True

@@ -1,4 +1,4 @@
-"""Finding the object that `module:Name` or `file.py:Name` names, and naming an object so."""
+"""Import paths, `module:Name` or `file.py:Name`: importing one, and finding an object's."""
 
 import hashlib
 import importlib
@@ -15,7 +15,7 @@ FILE_MODULE_PREFIX = "_coach_file_"
 
 
 def import_object(path: str) -> Any:
-    """The object at `module:Name` or `file.py:Name`."""
+    """Import the object at `module:Name` or `file.py:Name`."""
     source, _, name = path.rpartition(":")
     found: Any = import_file(source) if is_python_file(source) else _import_module(source)
     for attribute in name.split("."):
@@ -30,7 +30,7 @@ def is_python_file(text: str) -> bool:
 
 
 def import_file(file: str) -> ModuleType:
-    """Run a user's file as a module, once for each content. It may import the files beside it."""
+    """Import a user's file, and again whenever it has changed. It may import its neighbours."""
     path = Path(file).expanduser().resolve()
     if not path.is_file():
         siblings = [str(Path(file).with_name(each.name)) for each in path.parent.glob("*.py")]
@@ -44,8 +44,9 @@ def import_file(file: str) -> ModuleType:
         return sys.modules[name]
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
-    module = sys.modules[name] = ModuleType(name)
+    module = ModuleType(name)
     module.__file__ = str(path)
+    sys.modules[name] = module
     try:
         utf16 = source.startswith((b"\xff\xfe", b"\xfe\xff"))  # as PowerShell's `>` saves text
         text = source.decode("utf-16") if utf16 else source
@@ -68,22 +69,24 @@ def _import_module(name: str) -> ModuleType:
 
 
 def import_path(value: Any) -> str | None:
-    """What `import_object` needs to find `value` in another process, if it can be found."""
+    """The path by which `import_object` finds `value` in another process, or `None`."""
     module = sys.modules.get(getattr(value, "__module__", None) or "")
     name = getattr(value, "__qualname__", "")
-    # A script is never named: importing one that has no `__main__` guard would train again.
-    if module is None or module.__name__ == "__main__" or getattr(module, name, None) is not value:
+    if module is None or getattr(module, name, None) is not value:
         return None
-    from_file = module.__name__.startswith(FILE_MODULE_PREFIX)
-    return f"{module.__file__ if from_file else module.__name__}:{name}"
+    if module.__name__ == "__main__":  # importing a script without a guard would train again
+        return None
+    if module.__name__.startswith(FILE_MODULE_PREFIX):
+        return f"{module.__file__}:{name}"
+    return f"{module.__name__}:{name}"
 
 
 def describe_failure(error: BaseException) -> str:
-    """An exception from a user's code on one line, with the last line of theirs that it passed."""
+    """Describe an exception on one line, with the innermost place in the user's own code."""
     if isinstance(error, SyntaxError):
         return f"{error.msg} ({error.filename}, line {error.lineno})"
     libraries = (str(Path(__file__).parents[1]), sys.prefix, sys.base_prefix, "<")
     frames = traceback.extract_tb(error.__traceback__)
-    theirs = [frame for frame in frames if not frame.filename.startswith(libraries)]
-    place = f" ({theirs[-1].filename}, line {theirs[-1].lineno})" if theirs else ""
+    user_frames = [frame for frame in frames if not frame.filename.startswith(libraries)]
+    place = f" ({user_frames[-1].filename}, line {user_frames[-1].lineno})" if user_frames else ""
     return f"{type(error).__name__}: {error}{place}"

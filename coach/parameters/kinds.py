@@ -1,4 +1,4 @@
-"""The kinds of value that a field may hold. A field's annotation is what validation checks."""
+"""Annotations for fields. Validation checks each field's value against its annotation."""
 
 import math
 from dataclasses import dataclass
@@ -14,7 +14,9 @@ class Range:
     exclusive: bool = False
 
     def __contains__(self, value: float) -> bool:
-        return self.low <= value <= self.high and not (self.exclusive and value == self.low)
+        if self.exclusive:
+            return self.low < value <= self.high
+        return self.low <= value <= self.high
 
     def __str__(self) -> str:
         if self.high < math.inf:

@@ -1,4 +1,4 @@
-"""The parameter classes of the algorithms that learn values or imitate."""
+"""The parameter classes of the off-policy and imitation algorithms."""
 
 from collections.abc import Iterator
 
@@ -27,7 +27,7 @@ class DDQN(DQN):
 
 
 class DuelingDQN(DQN):
-    """DQN with separate towers for the state's value and the actions' advantages."""
+    """DQN with separate streams for the state's value and the actions' advantages."""
 
     output_types = [OutputTypes.DuelingQ]
 
@@ -53,14 +53,15 @@ class CategoricalDQN(DQN):
 
 
 class QuantileRegressionDQN(DQN):
-    """Learns `atoms` quantiles of the return."""
+    """QR-DQN: learns `atoms` quantiles of the return."""
 
     type = "QuantileRegressionDQNAgent"
     output_types = [OutputTypes.QuantileRegressionQ]
 
 
 class Rainbow(CategoricalDQN):
-    """C51 with every other part. Its noisy layers explore: set `exploration.policy = 'Greedy'`."""
+    """C51 with all of DQN's extensions. Its noisy layers do the exploring, so set
+    `exploration.policy = 'Greedy'`."""
 
     type = "RainbowAgent"
     double_targets = True
@@ -71,7 +72,7 @@ class Rainbow(CategoricalDQN):
 
 
 class NStepQ(AgentParameters):
-    """Q-learning without a replay, from fragments as in A3C."""
+    """N-step Q-learning from short rollouts, as in A3C, without a replay buffer."""
 
     type: NameOrClass = "NStepQAgent"
     num_episodes_in_experience_replay = 2
@@ -94,13 +95,13 @@ class MMC(AgentParameters):
 
 
 class PAL(MMC):
-    """The same with advantage learning, which widens the gaps between actions' values."""
+    """Persistent advantage learning: `MMC` with wider gaps between the actions' values."""
 
     type = "PALAgent"
 
 
 class NEC(AgentParameters):
-    """Neural episodic control. The middleware's output is the key."""
+    """Neural episodic control. The middleware's output is the key of its dictionary."""
 
     type: NameOrClass = "NECAgent"
     output_types = [OutputTypes.DNDQ]
@@ -223,7 +224,7 @@ class BC(AgentParameters):
 
 
 class Human(AgentParameters):
-    """You, at the keyboard: `--play`. It records a dataset, and learns nothing."""
+    """Keyboard play (`--play`). It records a dataset, and learns nothing."""
 
     type: NameOrClass = "HumanAgent"
     num_episodes_in_experience_replay = 10000000

@@ -21,7 +21,7 @@ class ActorCritic(AgentParameters):
     num_steps_between_gradient_updates = 5000
     async_training = True
 
-    # What lets A3C learn from unscaled rewards. Each can be turned off.
+    # These let A3C learn from unscaled rewards. Each can be turned off.
     policy_lag_clip = 0.2
     standardize_rewards = True
     standardize_advantages = True
@@ -44,8 +44,8 @@ class ActorCritic(AgentParameters):
 
 
 class A2C(ActorCritic):
-    """The synchronous form: one update from `num_steps_between_gradient_updates` steps of each
-    environment."""
+    """Synchronous advantage actor-critic. Each update takes `num_steps_between_gradient_updates`
+    steps from every environment."""
 
     type = "A2CAgent"
     num_steps_between_gradient_updates = 5
@@ -118,7 +118,7 @@ class PPO(AgentParameters):
 
 
 class ClippedPPO(PPO):
-    """Proximal policy optimisation with a clipped ratio. Without its V head it has no critic."""
+    """Proximal policy optimisation with a clipped ratio. Remove its V head to have no critic."""
 
     type = "ClippedPPOAgent"
     loss_weights = [0.5, 1.0]

@@ -16,7 +16,7 @@ from coach.parameters.validation import validate
 
 
 def flat_values(preset: Preset) -> dict[str, Any]:
-    """Each field, under its name in -cp, as JSON data."""
+    """Every field as JSON data, under its dotted name, such as `agent.discount`."""
     return {
         prefix + name: value
         for prefix, group in groups(preset).items()
@@ -26,7 +26,7 @@ def flat_values(preset: Preset) -> dict[str, Any]:
 
 
 def changed_fields(preset: Preset) -> set[str]:
-    """Those that differ from what Coach's own classes give, and those that the user added."""
+    """The dotted names of the fields that differ from Coach's defaults, or that the user added."""
     valid = validate(preset)
     blank = Preset(*(shipped_class(type(vars(valid)[part])) for part in PARTS))
     standard = flat_values(blank)
@@ -38,7 +38,10 @@ def changed_fields(preset: Preset) -> set[str]:
 
 
 def origins(preset: Preset) -> dict[str, str]:
-    """For each field, the class or flag that set it last. Ask before validation rewrites them."""
+    """For each field, the class or flag that set it last.
+
+    Pass the preset as it was before validation, which rewrites lists and dicts.
+    """
     return {
         prefix + name: _origin(preset, group, name)
         for prefix, group in groups(preset).items()
@@ -48,17 +51,17 @@ def origins(preset: Preset) -> dict[str, str]:
 
 def _origin(preset: Preset, group: Parameters, name: str) -> str:
     value = vars(group)[name]
-    author, assigned = assignments(group).get(name, (None, None))
-    if author is None:
-        author, assigned = _declaring(type(group), name), encode(defaults(type(group))[name])
-    elif not author:  # a general field, for which an agent's class has a default
+    if name in assignments(group):
+        author, snapshot = assignments(group)[name]
+    else:
+        author = declaring_class(type(group), name).__name__
+        snapshot = encode(defaults(type(group))[name])
+    if not author:  # a general field that took its default from an agent's class
         agent = type(preset.agent)
-        is_current = general_defaults(agent).get(name) == value
-        author = _declaring(agent, name) if is_current else "the agent that was replaced"
-    if isinstance(value, list | dict) and assigned not in (None, encode(value)):
+        if general_defaults(agent).get(name) == value:
+            author = declaring_class(agent, name).__name__
+        else:
+            author = "the agent that was replaced"
+    if isinstance(value, list | dict) and snapshot is not None and snapshot != encode(value):
         return f"{author}, then changed in place"
     return author
-
-
-def _declaring(cls: type, name: str) -> str:
-    return declaring_class(cls, name).__name__

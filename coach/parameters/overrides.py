@@ -14,7 +14,7 @@ _EXAMPLE = """Write it like -cp "agent.discount=0.9; env.level='CartPole-v1'".""
 
 
 def apply_overrides(preset: Preset, text: str) -> None:
-    """Set the fields that `text` assigns. Validation then judges their names and values."""
+    """Set the fields that `text` assigns. Their names and values are validated later."""
     for statement in parse_assignments(text):
         try:
             _assign(preset, statement)
@@ -27,7 +27,8 @@ def _assign(preset: Preset, statement: ast.stmt) -> None:
     if not isinstance(statement, ast.Assign) or len(statement.targets) != 1:
         raise InputError(f"-cp takes assignments, not {_quote(statement)}. {_EXAMPLE}")
     *parts, name = _path(statement.targets[0])
-    if len(parts) > 1 or name.startswith("_") or (not parts and name in PARTS):
+    replaces_a_part = not parts and name in PARTS
+    if len(parts) > 1 or name.startswith("_") or replaces_a_part:
         raise InputError(f"-cp: {_quote(statement.targets[0])} is not a field. {_EXAMPLE}")
     if parts and parts[0] not in PARTS:
         raise InputError(f"-cp: a preset has no {parts[0]!r}.{did_you_mean(parts[0], PARTS)}")
@@ -36,6 +37,7 @@ def _assign(preset: Preset, statement: ast.stmt) -> None:
 
 
 def parse_assignments(text: str) -> list[ast.stmt]:
+    """Parse `text` into statements, refusing what is too long, too deep or too large."""
     if len(text) > MAX_LENGTH:
         raise InputError(f"-cp takes at most {MAX_LENGTH:,} characters. Use a preset file.")
     too_deep = InputError(f"-cp takes values nested at most {MAX_NESTING} deep.")
@@ -60,7 +62,7 @@ def parse_assignments(text: str) -> list[ast.stmt]:
 
 
 def _without_stray_comma(node: ast.expr) -> ast.expr:
-    """`True,` is a slip, and `(True,)` a tuple."""
+    """Read `True,` as `True`. Only with parentheses, as in `(True,)`, is it a tuple."""
     match node:
         case ast.Tuple([item]) if (item.lineno, item.col_offset) == (node.lineno, node.col_offset):
             return item
@@ -68,6 +70,7 @@ def _without_stray_comma(node: ast.expr) -> ast.expr:
 
 
 def _path(target: ast.expr) -> list[str]:
+    """The names in a dotted target, without a leading `self`."""
     match target:
         case ast.Name(name) | ast.Attribute(ast.Name("self"), name):
             return [name]
@@ -77,6 +80,7 @@ def _path(target: ast.expr) -> list[str]:
 
 
 def _value(node: ast.expr | None) -> Any:
+    """The value of a literal, an enum member or a bare word."""
     match node:
         case ast.Constant(bool() | int() | float() | str() | None as value):
             return value

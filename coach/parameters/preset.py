@@ -17,6 +17,7 @@ PARTS: dict[str, type[Parameters]] = {
     "exploration": ExplorationParameters,
     "visualization": VisualizationParameters,
 }
+"""The attributes of a preset that hold parameters of their own, each with its base class."""
 
 
 class Preset(GeneralParameters):
@@ -80,5 +81,5 @@ def general_defaults(agent: type) -> dict[str, Any]:
 
 
 def groups(preset: Preset) -> dict[str, Parameters]:
-    """The preset and its parts, each under the prefix that its fields have in messages."""
+    """The preset and its four parts, by the prefix of their dotted names: `''`, `'agent.'`, …"""
     return {"": preset} | {f"{name}.": vars(preset)[name] for name in PARTS}

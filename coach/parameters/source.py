@@ -1,4 +1,4 @@
-"""A preset as the Python source of a `Preset` subclass, to keep and edit."""
+"""Writing a preset as the Python source of a `Preset` subclass."""
 
 import keyword
 import math
@@ -22,41 +22,41 @@ _ORDER = ("env.", "agent.", "exploration.", "", "visualization.")
 
 
 def as_source(preset: Preset, name: str, docstring: str) -> str:
-    """A module whose one class builds an equal preset. It sets only what is not a default.
+    """Write a module whose one class builds an equal preset. Defaults are left out.
 
-    `name` is made a valid class name where it is none.
+    `name` becomes the name of that class, changed where needed to be valid.
 
     Raises:
         InputError: if a field holds something that has no import path, such as a lambda.
     """
-    module = _Module()
+    writer = _SourceWriter()
     classes = [type(vars(preset)[part]) for part in PARTS]
     blank = Preset(*classes)
     if classes[-1] is parameters.VisualizationParameters:
         classes.pop()
-    base = module.refer(Preset)
-    parts = [module.part(cls) for cls in classes]
+    base = writer.refer(Preset)
+    parts = [writer.part(cls) for cls in classes]
 
     start = _wrap(f"{base}.__init__(", ["self", *parts], ")", depth=2)
-    paragraphs = [list(module.assignments(prefix, preset, blank)) for prefix in _ORDER]
+    paragraphs = [list(writer.assignments(prefix, preset, blank)) for prefix in _ORDER]
     body = "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
     sections = [
         _docstring(docstring),
-        "\n".join(module.declarations(preset, Preset)),
+        "\n".join(writer.declarations(preset, Preset)),
         f"{_INDENT}def __init__(self) -> None:\n{start}\n{body}".rstrip(),
     ]
-    members = "\n\n".join(filter(None, sections))
-    definition = f"class {module.claim(class_name(name))}({base}):\n{members}"
-    return "\n\n\n".join([module.imports(), *module.classes, definition]) + "\n"
+    members = "\n\n".join(section for section in sections if section)
+    definition = f"class {writer.unique_name(class_name(name))}({base}):\n{members}"
+    return "\n\n\n".join([writer.imports(), *writer.classes, definition]) + "\n"
 
 
 def class_name(text: str) -> str:
-    """`'LunarLander-v3 ppo'` as `'LunarLander_v3_ppo'`."""
+    """Make a valid class name: `'LunarLander-v3 ppo'` becomes `'LunarLander_v3_ppo'`."""
     name = "_".join(re.findall(r"[A-Za-z0-9]+", text))
     return name if name.isidentifier() and not keyword.iskeyword(name) else f"Preset_{name}"
 
 
-class _Module:
+class _SourceWriter:
     """Writes values as source, and gathers the imports and classes that they need."""
 
     def __init__(self) -> None:
@@ -66,6 +66,7 @@ class _Module:
         self._taken: set[str] = set()
 
     def imports(self) -> str:
+        """The import statements for everything that has been referred to."""
         lines = []
         for source, names in sorted(self._imported.items()):
             ordered = sorted(names, key=lambda name: (not name.isupper(), name.lower()))
@@ -75,7 +76,8 @@ class _Module:
             lines.append(line)
         return "\n".join(lines)
 
-    def claim(self, name: str) -> str:
+    def unique_name(self, name: str) -> str:
+        """Reserve `name` in the module, with underscores added if it is taken."""
         while name in self._taken:
             name += "_"
         self._taken.add(name)
@@ -92,7 +94,8 @@ class _Module:
         if getattr(parameters, name, None) is value:
             source = "coach"
         if (source, name) not in self._names:
-            local = self._names[source, name] = self.claim(name)
+            local = self.unique_name(name)
+            self._names[source, name] = local
             self._imported[source].add(name if local == name else f"{name} as {local}")
         return self._names[source, name]
 
@@ -104,7 +107,8 @@ class _Module:
         fields = "\n".join(self.declarations(cls(), base, changed_too=True))
         if not fields:
             return self.refer(base)
-        parent, name = self.refer(base), self.claim(class_name(cls.__name__))
+        parent = self.refer(base)
+        name = self.unique_name(class_name(cls.__name__))
         self.classes.append(f"class {name}({parent}):\n{fields}")
         return name
 
@@ -117,7 +121,9 @@ class _Module:
                 yield self._statement(name, value, depth=1)
 
     def assignments(self, prefix: str, preset: Preset, blank: Preset) -> Iterator[str]:
-        group, standard = groups(preset)[prefix], vars(groups(blank)[prefix])
+        """The statements that set the fields of one part in which `preset` differs from `blank`."""
+        group = groups(preset)[prefix]
+        standard = vars(groups(blank)[prefix])
         for name, value in vars(group).items():
             if name.startswith("_") or prefix + name in PARTS:
                 continue
@@ -175,14 +181,14 @@ def _string(text: str) -> str:
 
 
 def _docstring(text: str) -> str:
-    """Whatever the text holds, it stays within the quotes."""
+    """Write `text` as a docstring, escaped so that nothing in it can end the string."""
     lines = [
         "".join(c if c.isprintable() and c != "\\" else repr(c)[1:-1] for c in line.rstrip())
         for line in text.strip().split("\n")
     ]
     if lines == [""]:
         return ""
-    body = "\n".join(line and _INDENT + line for line in lines).lstrip()
+    body = "\n".join(_INDENT + line if line else "" for line in lines).lstrip()
     body = re.sub(r'"(?="|\Z)', r'\\"', body)
     return f'{_INDENT}"""{body}"""' if len(lines) == 1 else f'{_INDENT}"""{body}\n{_INDENT}"""'
 

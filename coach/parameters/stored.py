@@ -1,4 +1,4 @@
-"""A preset as it is kept in `config.json`."""
+"""Storing a preset in a run's `config.json`, and restoring it."""
 
 from typing import Any
 
@@ -12,6 +12,7 @@ _MAKES_THE_ENVIRONMENT = ("type", "level", "arguments")
 
 
 def store(preset: Preset) -> dict[str, Any]:
+    """The entries of `config.json` that describe `preset`."""
     return {
         "preset_name": type(preset).__name__,
         "preset_classes": {
@@ -22,7 +23,12 @@ def store(preset: Preset) -> dict[str, Any]:
 
 
 def restore(stored: dict[str, Any], *, with_environment: bool = True) -> Preset:
-    """The stored preset. Acting alone does not need to know how the environment is made."""
+    """Rebuild the preset that `store` described. Fields that it lacks get their defaults.
+
+    Args:
+        with_environment: `False` leaves out how the environment is made. A loaded policy does not
+            need that, and the environment's code may not be importable.
+    """
     general = dict(stored["preset"])
     fields = {f"{name}.": dict(general.pop(name)) for name in PARTS} | {"": general}
     _add_fields_since_release(fields["agent."])
@@ -31,10 +37,12 @@ def restore(stored: dict[str, Any], *, with_environment: bool = True) -> Preset:
         fields["env."] = {name: value for name, value in fields["env."].items() if name in needed}
 
     parts = [
-        _declaring(getattr(parameters, stored["preset_classes"][name]), fields[f"{name}."])
+        _subclass_with_fields(
+            getattr(parameters, stored["preset_classes"][name]), fields[f"{name}."]
+        )
         for name in PARTS
     ]
-    preset: Preset = _declaring(Preset, general, stored["preset_name"])(*parts)
+    preset: Preset = _subclass_with_fields(Preset, general, stored["preset_name"])(*parts)
     for prefix, group in groups(preset).items():
         for name, value in fields[prefix].items():
             try:
@@ -48,12 +56,12 @@ def restore(stored: dict[str, Any], *, with_environment: bool = True) -> Preset:
 
 
 def _add_fields_since_release(agent: dict[str, Any]) -> None:
-    """A missing field gets its default, unless that would change how an older run goes on."""
+    """Fill in the newer fields whose defaults would change how an older run goes on."""
     if agent.get("normalize_values"):
         agent.setdefault("rescale_value_head", False)
 
 
-def _declaring(base: type, fields: dict[str, Any], name: str = "") -> type:
+def _subclass_with_fields(base: type, fields: dict[str, Any], name: str = "") -> type:
     """A subclass of `base` that also declares the fields which the user's own class added."""
     added = {field: fields[field] for field in fields.keys() - defaults(base).keys()}
     return type(name or base.__name__, (base,), added | {"__module__": "stored"})

@@ -1,6 +1,6 @@
 """Warnings for fields that a preset sets and a run never reads.
 
-Reads are recorded, not declared, so this holds for a user's own agent too. It also catches a field
+`Parameters` records each read, so this works for a user's own agent too. It also catches a field
 that another one switches off, such as `gae_lambda` without `'GAE'`.
 """
 
@@ -18,13 +18,18 @@ _HINTS = {
     "save_model_dir": "Checkpoints go into the run folder, which -ep chooses.",
 }
 _SWITCHES = ("num_heatup_steps", "agent.async_training", "checkpoint_replay", "max_worker_restarts")
+"""Fields that need no warning when they are set to 0 or `False`."""
 
 
 def unread_field_warnings(preset: Preset) -> Iterator[str]:
-    """Ask after the first update, or at the end of a run that made none."""
-    from_agent = general_defaults(type(preset.agent))
+    """Yield a warning for each field that differs from its default and has not been read.
+
+    Call it after the first update, or at the end of a run that made none.
+    """
     for prefix, group in groups(preset).items():
-        standard = defaults(shipped_class(type(group))) | ({} if prefix else from_agent)
+        standard = defaults(shipped_class(type(group)))
+        if group is preset:
+            standard |= general_defaults(type(preset.agent))
         for name, value in vars(group).items():
             field = prefix + name
             if name in fields_read(group) or field in PARTS or name.startswith("_"):
@@ -38,5 +43,5 @@ def unread_field_warnings(preset: Preset) -> Iterator[str]:
 
 
 def _is_harmless(field: str, value: object) -> bool:
-    """A field for another command, or one that asks for nothing to happen."""
+    """Whether the field is one for `coach --test`, or only turns something off."""
     return field.startswith("test") or (field in _SWITCHES and not value)

@@ -1,4 +1,4 @@
-"""Finding every mistake in a preset at once, before anything heavy loads."""
+"""Validating a preset: all its mistakes are reported at once, before TensorFlow loads."""
 
 import copy
 import inspect
@@ -13,7 +13,9 @@ from coach.parameters.preset import PARTS, Preset, general_defaults, groups
 
 
 def validate(preset: Preset) -> Preset:
-    """A copy of `preset` with each value in its standard form, and no field read yet.
+    """Check `preset`, and return a copy with each value in its standard form.
+
+    No field of the copy counts as read.
 
     Raises:
         InputError: listing all the mistakes.
@@ -35,7 +37,7 @@ def validate(preset: Preset) -> Preset:
         raise InputError(f"{name}: {mistakes[0]}")
     if mistakes:
         raise InputError("\n  - ".join([f"{name} has {len(mistakes)} mistakes:", *mistakes]))
-    return copy.deepcopy(preset)
+    return copy.deepcopy(preset)  # again, since the checks have read fields
 
 
 def _agent_mistakes(preset: Preset) -> Iterator[str]:
@@ -53,28 +55,34 @@ def _agent_mistakes(preset: Preset) -> Iterator[str]:
 
 
 def _unknown_fields(preset: Preset, prefix: str, group: Parameters) -> Iterator[str]:
-    declared = defaults(type(group)).keys() | (set() if prefix else PARTS.keys())
+    declared = set(defaults(type(group)))
+    if group is preset:
+        declared.update(PARTS)
     for name in vars(group):
         if name not in declared and not name.startswith("_"):
             yield f"{prefix}{name} is not a field. {_suggestion(preset, prefix, name)}"
 
 
 def _suggestion(preset: Preset, prefix: str, name: str) -> str:
-    homes = {
-        field: home
-        for home, group in sorted(groups(preset).items(), key=lambda item: item[0] == prefix)
-        for field in defaults(type(group))
-    }
-    match = nearest(name, homes)
+    """Suggest the nearest field of any part. If two parts have it, that of `prefix` wins."""
+    prefix_of: dict[str, str] = {}
+    for group_prefix, group in groups(preset).items():
+        for field in defaults(type(group)):
+            if prefix_of.get(field) != prefix:
+                prefix_of[field] = group_prefix
+    match = nearest(name, prefix_of)
     if match is None:
         return "To add a field of your own, declare it as a class attribute of a subclass."
-    if homes[match] or not prefix:
-        return f"Did you mean {homes[match]}{match}?"
-    return f"Did you mean {match}, which is set on the preset itself?"
+    if prefix and not prefix_of[match]:
+        return f"Did you mean {match}, which is set on the preset itself?"
+    return f"Did you mean {prefix_of[match]}{match}?"
 
 
 def _conform_fields(prefix: str, group: Parameters) -> list[str]:
-    """Standardise each value in place. A bad one gives way to its default, so checks can go on."""
+    """Put each value in its standard form, in place, and return the mistakes.
+
+    A bad value is replaced by its default, so that the checks across fields can still run.
+    """
     mistakes = []
     fields = vars(group)
     for name, (hint, default) in declarations(type(group)).items():

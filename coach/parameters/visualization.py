@@ -10,21 +10,21 @@ class VisualizationParameters(Parameters):
     dump_csv: bool = True
     """Write `episodes.csv`."""
     dump_signals_to_csv_every_x_episodes: Count = 5
-    """Episodes between flushes of it."""
+    """Flush that file after this many episodes."""
     tensorboard: bool = False
-    """Write TensorBoard events; what `-tb` sets."""
+    """Write TensorBoard events (`-tb`)."""
     dump_gifs: bool = True
-    """Film the start of the final evaluation: `evaluation.trace`, which the dashboard steps
-    through, and `evaluation.gif` where the agent sees images."""
+    """Record the start of the final evaluation as `evaluation.trace`, for the dashboard, and as
+    `evaluation.gif` if the agent sees images."""
     dump_best_gifs: bool = False
-    """Keep in `gifs/` a GIF of each evaluation that is the best so far, and have the environment
-    draw itself for every film; what `-dg` sets."""
+    """Save a GIF in `gifs/` whenever an evaluation is the best so far, and have the environment
+    render itself for every recording (`-dg`)."""
     render: bool = False
-    """Show the environment in a window; what `-r` sets."""
+    """Show the environment in a window (`-r`)."""
     render_observation: bool = False
-    """Show in that window what the agent gets, after preprocessing."""
+    """Show the preprocessed observation in that window."""
     plot_action_values_online: bool = False
-    """Show in that window each action's probability or value, and plot the state's value."""
+    """Show each action's probability or value in that window, and plot the state's value."""
     max_fps_for_human_control: Positive = 10
     """Steps a second in keyboard play."""
 
