@@ -27,6 +27,7 @@ def commands(page):
     return [each[each.index("coach") + 1 :] for each in words if "coach" in each]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
     [page for page in PAGES if blocks(page, "python") and page != TUTORIAL],
@@ -92,6 +93,7 @@ def test_the_fields_that_the_guides_name_exist():
     assert [(part, field) for part, field in named if not hasattr(PARTS[part], field)] == []
 
 
+@pytest.mark.slow
 def test_the_manual_builds_and_loads_nothing_from_outside(tmp_path, python):
     build = python("-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path, cwd=ROOT)
     assert build.communicate() and build.returncode == 0, "see `make docs`"

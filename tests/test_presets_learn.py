@@ -8,6 +8,8 @@ from coach.registry import AGENTS
 from coach.regression.selection import select
 from tests.warm import warm_executor_fixture
 
+pytestmark = pytest.mark.slow
+
 QUICK = select([], "quick")
 
 executor = warm_executor_fixture("coach.cli.executors")

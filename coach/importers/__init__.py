@@ -9,8 +9,8 @@ from coach.importers.documents import MAX_BYTES, LineError
 from coach.importers.experiments import choose
 from coach.importers.expressions import parse
 from coach.importers.python_reader import bound_names
-from coach.importers.report import Fate
-from coach.importers.translation import Imported
+from coach.importers.report import KeyFate
+from coach.importers.translation import ImportedPreset
 from coach.importers.yaml_reader import read_yaml
 from coach.parameters.files import decode_text, read_bytes
 
@@ -34,7 +34,7 @@ def is_foreign(name: str) -> bool:
         return True  # what may be foreign is not run
 
 
-def import_experiment(name: str, level: str | None, *, accept: bool) -> Imported:
+def import_experiment(name: str, level: str | None, *, accept: bool) -> ImportedPreset:
     """The preset that `FILE` or `FILE:CHOICE` amounts to, and what became of each key.
 
     Raises:
@@ -45,7 +45,7 @@ def import_experiment(name: str, level: str | None, *, accept: bool) -> Imported
         imported = _translate(file, choice, level)
     except LineError as error:
         raise InputError(f"{file}, {error}") from None
-    if (missing := imported.report.of(Fate.UNSUPPORTED)) and not accept:
+    if (missing := imported.report.of(KeyFate.UNSUPPORTED)) and not accept:
         raise InputError(
             f"{file} has settings that change learning, and that Coach does not support:"
             + "".join(f"\n  {each}" for each in missing)
@@ -54,7 +54,7 @@ def import_experiment(name: str, level: str | None, *, accept: bool) -> Imported
     return imported
 
 
-def _translate(file: str, choice: str | None, level: str | None) -> Imported:
+def _translate(file: str, choice: str | None, level: str | None) -> ImportedPreset:
     path = Path(file).expanduser()
     if not is_foreign(file) and path.is_file():
         raise InputError(

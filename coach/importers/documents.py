@@ -21,7 +21,7 @@ class LineError(InputError):
         super().__init__(f"line {line}: {reason}")
 
 
-class Table(dict[str, Any]):
+class SourceDict(dict[str, Any]):
     """A mapping that knows the line of each key, and of the earlier ones that a key replaced."""
 
     def __init__(self, pairs: Iterable[tuple[str, Any]] = (), line: int = 1) -> None:
@@ -36,19 +36,19 @@ class Table(dict[str, Any]):
     def line_of(self, key: str) -> int:
         return self.lines.get(key, self.line)
 
-    def take(self, other: "Table") -> None:
+    def take(self, other: "SourceDict") -> None:
         for key, value in other.items():
             self.put(key, value, other.line_of(key))
 
 
 @dataclass(frozen=True, eq=False)
-class Code:
+class UnevaluatedCode:
     """Python that was not run: a name such as `nn.ReLU`, a call of one, or anything else."""
 
     name: str
     line: int
     arguments: list[Any] = field(default_factory=list)
-    keywords: Table = field(default_factory=Table)
+    keywords: SourceDict = field(default_factory=SourceDict)
     owner: Any = None
     """That whose method is called, or whose item is taken."""
 
@@ -60,7 +60,7 @@ class Code:
         return self.name
 
 
-def require_modest(value: Any, line: int) -> None:
+def require_within_limits(value: Any, line: int) -> None:
     """Refuse what is too deep or too large once written out, and what contains itself."""
     level, count = [value], 0
     for _ in range(MAX_NESTING + 1):
@@ -91,8 +91,8 @@ def plain(value: Any) -> Any:
     return type(value)(map(plain, value)) if isinstance(value, list | tuple) else value
 
 
-class _Brief(reprlib.Repr):
-    repr_Table = reprlib.Repr.repr_dict
+class _BriefRepr(reprlib.Repr):
+    repr_SourceDict = reprlib.Repr.repr_dict
 
     def __init__(self) -> None:
         super().__init__()
@@ -101,7 +101,7 @@ class _Brief(reprlib.Repr):
 
 def brief(value: Any) -> str:
     """A value for a message."""
-    return printable(_Brief().repr(value))
+    return printable(_BriefRepr().repr(value))
 
 
 def printable(text: str) -> str:

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from coach.errors import InputError, did_you_mean
 from coach.importers.documents import printable
-from coach.importers.translation import Imported
+from coach.importers.translation import ImportedPreset
 
 
 @dataclass(frozen=True)
 class Experiment:
     name: str
-    translate: Callable[[str | None], Imported]
+    translate: Callable[[str | None], ImportedPreset]
     """Takes the level that the user asks for, if any."""
     level: str = ""
     variant: str = ""

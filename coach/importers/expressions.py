@@ -11,11 +11,11 @@ from typing import Any
 from coach.importers.documents import (
     MAX_NESTING,
     MAX_VALUES,
-    Code,
     LineError,
-    Table,
+    SourceDict,
+    UnevaluatedCode,
     printable,
-    require_modest,
+    require_within_limits,
     too_deep,
     too_large,
 )
@@ -70,12 +70,12 @@ def python_value(text: str, line: int) -> Any:
     """That of an expression which another file holds as a string."""
     tree = parse(text.strip(), line, mode="eval")
     assert isinstance(tree, ast.Expression)
-    require_modest(value := Evaluator().value(tree.body), line)
+    require_within_limits(value := ExpressionReader().value(tree.body), line)
     return value
 
 
-class Evaluator:
-    """Literals, variables, arithmetic and a few pure functions. All else becomes `Code`."""
+class ExpressionReader:
+    """Evaluates literals, variables, arithmetic and a few pure functions, and nothing else."""
 
     def __init__(self) -> None:
         self.names: dict[str, Any] = {}
@@ -108,19 +108,21 @@ class Evaluator:
             case ast.Constant(bool() | int() | float() | str() | None as constant):
                 return constant
             case ast.Name(name):
-                return self.names.get(name, Code(name, line))
+                return self.names.get(name, UnevaluatedCode(name, line))
             case ast.List(items) | ast.Tuple(items):
                 return (list if isinstance(node, ast.List) else tuple)(map(self.value, items))
             case ast.Dict(keys, values):
                 names = [key and str(_scalar(self.value(key))) for key in keys]
                 return self.table(list(zip(names, values, strict=True)), line)
             case ast.Attribute(owner, name):
-                if isinstance(found := self.value(owner), Code):
-                    return _CONSTANTS.get(name, Code(f"{found.name}.{name}"[-100:], line))
+                if isinstance(found := self.value(owner), UnevaluatedCode):
+                    return _CONSTANTS.get(
+                        name, UnevaluatedCode(f"{found.name}.{name}"[-100:], line)
+                    )
                 return found[name]
             case ast.Subscript(owner, index):
-                if isinstance(found := self.value(owner), Code):
-                    return Code(f"{found.name[-90:]}.__getitem__", line, owner=found)
+                if isinstance(found := self.value(owner), UnevaluatedCode):
+                    return UnevaluatedCode(f"{found.name[-90:]}.__getitem__", line, owner=found)
                 return found[_scalar(self.value(index))]
             case ast.UnaryOp(sign, operand):
                 return _OPERATORS[type(sign)](_scalar(self.value(operand)))
@@ -137,8 +139,12 @@ class Evaluator:
         return _unknown(node)
 
     def operate(self, sign: ast.AST, left: Any, right: Any, line: int) -> Any:
-        if isinstance(left, Table) and isinstance(right, Table) and isinstance(sign, ast.BitOr):
-            joined = Table(line=line)
+        if (
+            isinstance(left, SourceDict)
+            and isinstance(right, SourceDict)
+            and isinstance(sign, ast.BitOr)
+        ):
+            joined = SourceDict(line=line)
             self.merge(joined, left)
             self.merge(joined, right)
             return joined
@@ -155,9 +161,9 @@ class Evaluator:
         result = _OPERATORS[type(sign)](left, right)
         return result if isinstance(result, list | tuple) else _scalar(result)
 
-    def table(self, pairs: list[tuple[Any, ast.expr]], line: int) -> Table:
+    def table(self, pairs: list[tuple[Any, ast.expr]], line: int) -> SourceDict:
         """A name of `None` stands for `**`."""
-        table = Table(line=line)
+        table = SourceDict(line=line)
         for name, node in pairs:
             if name is None:
                 self.merge(table, self.value(node))
@@ -167,8 +173,8 @@ class Evaluator:
             table.put(name, self.value(node), node.lineno)
         return table
 
-    def merge(self, table: Table, other: Any) -> None:
-        if not isinstance(other, Table):
+    def merge(self, table: SourceDict, other: Any) -> None:
+        if not isinstance(other, SourceDict):
             raise TypeError
         self.spend(len(other), other.line)
         table.take(other)
@@ -181,30 +187,30 @@ class Evaluator:
             owner, name = self.value(node.func.value), node.func.attr
         else:
             owner, name = None, getattr(self.value(node.func), "last_name", "")
-        is_function = isinstance(owner, Code) and owner.name in _MODULES
+        is_function = isinstance(owner, UnevaluatedCode) and owner.name in _MODULES
         match None if is_function else owner, name, arguments:
-            case Table(), "update", [] | [Table()]:
+            case SourceDict(), "update", [] | [SourceDict()]:
                 for other in (*arguments, keywords):
                     self.merge(owner, other)
                 return None
-            case Table(), "get", [str(key), *default]:
+            case SourceDict(), "get", [str(key), *default]:
                 return owner.get(key, *default)
-            case Table(), "pop", [str(key), *default]:
+            case SourceDict(), "pop", [str(key), *default]:
                 return owner.pop(key, *default)
-            case (Table(), "copy", []) | (
+            case (SourceDict(), "copy", []) | (
                 None,
                 "copy" | "dict" | "EasyDict",
-                [] | [Table()],
+                [] | [SourceDict()],
             ):
-                table = Table(line=line)
+                table = SourceDict(line=line)
                 for other in (owner, *arguments, keywords):
-                    if isinstance(other, Table):
+                    if isinstance(other, SourceDict):
                         self.merge(table, other)
                         table.repeated |= other.repeated
                 return table
             case None, "deepcopy", [original]:
                 return self._copy(original, line, depth=0)
-            case None, "deep_merge_dicts", [Table() as old, Table() as new]:
+            case None, "deep_merge_dicts", [SourceDict() as old, SourceDict() as new]:
                 return _merged(*(self._copy(each, line, depth=0) for each in (old, new)))
             case str(), "format", _ if not keywords:
                 return _filled(owner, r"\{\}", arguments)
@@ -212,10 +218,12 @@ class Evaluator:
                 return items
             case None, _, _ if name in _FUNCTIONS and not keywords:
                 return _FUNCTIONS[name](*map(_scalar, arguments))
-        prefix = f"{owner.name}." if isinstance(owner, Code) else ""
-        return self.called(Code((prefix + name)[-100:], line, arguments, keywords, owner))
+        prefix = f"{owner.name}." if isinstance(owner, UnevaluatedCode) else ""
+        return self.called(
+            UnevaluatedCode((prefix + name)[-100:], line, arguments, keywords, owner)
+        )
 
-    def called(self, call: Code) -> Any:
+    def called(self, call: UnevaluatedCode) -> Any:
         """The value of a call that is not one of the known functions."""
         return call
 
@@ -223,9 +231,9 @@ class Evaluator:
         self.spend(1, line)
         if depth > MAX_NESTING:
             raise too_deep(line)
-        if isinstance(value, Table):
+        if isinstance(value, SourceDict):
             pairs = ((key, self._copy(item, line, depth + 1)) for key, item in value.items())
-            twin = Table(pairs, value.line)
+            twin = SourceDict(pairs, value.line)
             twin.lines, twin.repeated = dict(value.lines), dict(value.repeated)
             return twin
         if isinstance(value, list | tuple):
@@ -245,12 +253,12 @@ def _filled(template: str, blank: str, values: Any) -> str:
     return "".join(a + b for a, b in zip(pieces, [*words, ""], strict=True))[:_LONGEST]
 
 
-def _merged(old: Table, new: Table) -> Table:
+def _merged(old: SourceDict, new: SourceDict) -> SourceDict:
     for key, value in new.items():
-        both = isinstance(value, Table) and isinstance(old.get(key), Table)
+        both = isinstance(value, SourceDict) and isinstance(old.get(key), SourceDict)
         old.put(key, _merged(old[key], value) if both else value, new.line_of(key))
     return old
 
 
-def _unknown(node: ast.expr) -> Code:
-    return Code(f"the expression in line {node.lineno}", node.lineno)
+def _unknown(node: ast.expr) -> UnevaluatedCode:
+    return UnevaluatedCode(f"the expression in line {node.lineno}", node.lineno)

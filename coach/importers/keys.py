@@ -6,9 +6,16 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from coach.errors import nearest
-from coach.importers.documents import Code, LineError, Table, brief, plain, printable
-from coach.importers.report import Fate, Finding
-from coach.importers.yaml_reader import meant
+from coach.importers.documents import (
+    LineError,
+    SourceDict,
+    UnevaluatedCode,
+    brief,
+    plain,
+    printable,
+)
+from coach.importers.report import KeyFate, KeyFinding
+from coach.importers.yaml_reader import parse_scalar
 from coach.parameters.conform import MismatchError, conform, describe
 
 REQUIRED: Any = object()
@@ -16,41 +23,41 @@ REQUIRED: Any = object()
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _KeyEntry:
     spelling: str
     value: Any
     line: int
 
 
-class Keys:
+class ExperimentKeys:
     """Gives values, with the toolkit's defaults for those left out. Whatever is not accounted
     for in the end is unsupported, so that nothing can be dropped in silence."""
 
     def __init__(self, line: int) -> None:
         self.line = line
         self.defaults: dict[str, Any] = {}
-        self._entries: dict[str, _Entry] = {}
-        self._fates: dict[str, tuple[Fate, list[str]]] = {}
-        self._extra: list[Finding] = []
+        self._entries: dict[str, _KeyEntry] = {}
+        self._fates: dict[str, tuple[KeyFate, list[str]]] = {}
+        self._extra: list[KeyFinding] = []
 
-    def add(self, table: Table, prefix: str = "") -> None:
+    def add(self, table: SourceDict, prefix: str = "") -> None:
         for name, value in table.items():
             key, line = prefix + name, table.line_of(name)
             if name in table.repeated:
-                self.remark(key, table.repeated[name], Fate.DEAD, f"line {line} replaces it")
-            if isinstance(value, Table) and value:
+                self.remark(key, table.repeated[name], KeyFate.DEAD, f"line {line} replaces it")
+            if isinstance(value, SourceDict) and value:
                 self.add(value, f"{key}.")
             else:
-                self._enter(key, _Entry(key, value, line))
+                self._enter(key, _KeyEntry(key, value, line))
 
-    def _enter(self, key: str, entry: _Entry) -> None:
+    def _enter(self, key: str, entry: _KeyEntry) -> None:
         """Of two entries for one thing, the later one counts, unless it is empty."""
         if rival := self._entries.get(key):
             lost, entry = sorted((rival, entry), key=lambda each: (not _unset(each), each.line))
-            self.remark(lost.spelling, lost.line, Fate.DEAD, f"line {entry.line} replaces it")
+            self.remark(lost.spelling, lost.line, KeyFate.DEAD, f"line {entry.line} replaces it")
         self._entries[key] = entry
 
-    def unpack(self, key: str, table: Table) -> None:
+    def unpack(self, key: str, table: SourceDict) -> None:
         """Put the mapping that a key's string stands for in its place."""
         if table:
             del self._entries[key]
@@ -98,23 +105,29 @@ class Keys:
     def refuse(self, key: str, reason: str) -> LineError:
         value = self.raw(key)
         spelling = printable(self._entries[key].spelling if key in self else key)
-        hint = " Coach runs no code: write the value itself." if isinstance(value, Code) else ""
+        hint = (
+            " Coach runs no code: write the value itself."
+            if isinstance(value, UnevaluatedCode)
+            else ""
+        )
         return LineError(self.line_of(key), f"{spelling} is {brief(value)}, {reason}{hint}")
 
     def mapped(self, key: str, detail: str) -> None:
-        self._account(key, Fate.MAPPED, detail)
+        self._account(key, KeyFate.MAPPED, detail)
 
     def dead(self, key: str, reason: str) -> None:
-        self._account(key, Fate.DEAD, reason)
+        self._account(key, KeyFate.DEAD, reason)
 
     def harmless(self, key: str, reason: str) -> None:
-        self._account(key, Fate.HARMLESS, reason)
+        self._account(key, KeyFate.HARMLESS, reason)
 
     def unsupported(self, key: str, reason: str) -> None:
         """Also if the file leaves the key to its default."""
         if not self.under(key):
-            self._extra.append(Finding(key, brief(self.raw(key)), None, Fate.UNSUPPORTED, reason))
-        self._account(key, Fate.UNSUPPORTED, reason)
+            self._extra.append(
+                KeyFinding(key, brief(self.raw(key)), None, KeyFate.UNSUPPORTED, reason)
+            )
+        self._account(key, KeyFate.UNSUPPORTED, reason)
 
     def only(self, key: str, usual: Any, reason: str) -> None:
         """A key of which Coach supports one value."""
@@ -123,11 +136,11 @@ class Keys:
         else:
             self.unsupported(key, reason)
 
-    def remark(self, what: str, line: int, fate: Fate, detail: str) -> None:
+    def remark(self, what: str, line: int, fate: KeyFate, detail: str) -> None:
         """A finding about something that is not, or no longer, a key."""
-        self._extra.append(Finding(printable(what), "", line, fate, detail))
+        self._extra.append(KeyFinding(printable(what), "", line, fate, detail))
 
-    def explain(self, fate: Fate, reasons: Mapping[str, str]) -> None:
+    def explain(self, fate: KeyFate, reasons: Mapping[str, str]) -> None:
         """Account for remaining keys by a table from reasons to the patterns that they cover."""
         for reason, patterns in reasons.items():
             globs = [glob for each in patterns.split() for glob in (each, f"{each}.*")]
@@ -135,30 +148,30 @@ class Keys:
                 if not _unset(self._entries[key]) and any(fnmatchcase(key, g) for g in globs):
                     self._fates[key] = fate, [reason]
 
-    def _account(self, key: str, fate: Fate, detail: str) -> None:
+    def _account(self, key: str, fate: KeyFate, detail: str) -> None:
         """That a key is unsupported outweighs all else, and that it is mapped the rest."""
-        weight = {Fate.UNSUPPORTED: 2, Fate.MAPPED: 1}
-        for each in [key] if fate is Fate.MAPPED else self.under(key):
+        weight = {KeyFate.UNSUPPORTED: 2, KeyFate.MAPPED: 1}
+        for each in [key] if fate is KeyFate.MAPPED else self.under(key):
             before, details = self._fates.get(each, (fate, []))
             if before is fate:
                 self._fates[each] = fate, list(dict.fromkeys([*details, detail]))
             elif weight.get(fate, 0) > weight.get(before, 0):
                 self._fates[each] = fate, [detail]
 
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[KeyFinding]:
         """One for each key, in the file's order."""
         findings, unknown = list(self._extra), 0
         for key, entry in self._entries.items():
             if key in self._fates:
                 fate, details = self._fates[key]
             elif _unset(entry):
-                fate, details = Fate.DEAD, ["it is empty"]
+                fate, details = KeyFate.DEAD, ["it is empty"]
             else:
                 unknown += 1  # searching is slow, and a few suggestions are all that gets read
                 hint = self._suggestion(key) if unknown <= 20 else ""
-                fate, details = Fate.UNSUPPORTED, [f"Coach does not know this key here.{hint}"]
+                fate, details = KeyFate.UNSUPPORTED, [f"Coach does not know this key here.{hint}"]
             name, value = printable(entry.spelling), brief(entry.value)
-            findings.append(Finding(name, value, entry.line, fate, "; ".join(details)))
+            findings.append(KeyFinding(name, value, entry.line, fate, "; ".join(details)))
         return sorted(findings, key=lambda each: each.line or 0)
 
     def _suggestion(self, key: str) -> str:
@@ -168,7 +181,7 @@ class Keys:
         return f" Did you mean {homes[match]}?" if match else ""
 
 
-def _unset(entry: _Entry) -> bool:
+def _unset(entry: _KeyEntry) -> bool:
     return entry.value is None or (isinstance(entry.value, dict | list) and not entry.value)
 
 
@@ -176,7 +189,7 @@ def _readings(value: Any) -> list[Any]:
     """A number in quotes, 0 or 1 for a switch, and Python's one-item tuple from a stray comma."""
     match value:
         case str():
-            return [meant(value)]
+            return [parse_scalar(value)]
         case 0 | 1 if not isinstance(value, bool):
             return [bool(value)]
         case tuple([item]):

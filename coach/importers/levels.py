@@ -5,7 +5,7 @@ from typing import Any
 
 import gymnasium
 
-from coach.importers.documents import Code, plain
+from coach.importers.documents import UnevaluatedCode, plain
 from coach.importers.translation import Translation
 from coach.parameters import Atari, Procgen
 
@@ -128,4 +128,4 @@ def _current(level: str) -> str:
 def _has_code(value: Any) -> bool:
     if isinstance(value, dict | list | tuple):
         return any(map(_has_code, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, Code)
+    return isinstance(value, UnevaluatedCode)

@@ -4,8 +4,8 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
-from coach.importers.documents import MAX_NESTING, Code, Table, too_deep
-from coach.importers.expressions import Evaluator
+from coach.importers.documents import MAX_NESTING, SourceDict, UnevaluatedCode, too_deep
+from coach.importers.expressions import ExpressionReader
 
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
 _CHANGING = (
@@ -34,7 +34,7 @@ def bound_names(tree: ast.AST) -> set[str]:
     return names
 
 
-class Module(Evaluator):
+class ModuleReader(ExpressionReader):
     """What a module would hold if it were the main one, and given no arguments.
 
     Of a loop, only the first round counts.
@@ -44,13 +44,13 @@ class Module(Evaluator):
         super().__init__()
         self.names["__name__"] = "__main__"
         self.classes: dict[str, ast.ClassDef] = {}
-        self.calls: list[Code] = []
+        self.calls: list[UnevaluatedCode] = []
         """Those that were handed a mapping, with a copy of it as it was then."""
         self.skipped: list[int] = []
         """The lines of statements that may change a mapping, and could not be followed."""
         self.loops: list[int] = []
         self._functions: dict[str, ast.FunctionDef] = {}
-        self._command_line = Table()
+        self._command_line = SourceDict()
         self._nesting = 0
         self.follow(tree.body)
 
@@ -81,12 +81,16 @@ class Module(Evaluator):
                 self.value(node)
             case ast.Import(aliases) | ast.ImportFrom(names=aliases):
                 for alias in aliases:
-                    self.names[alias.asname or alias.name] = Code(alias.name, statement.lineno)
+                    self.names[alias.asname or alias.name] = UnevaluatedCode(
+                        alias.name, statement.lineno
+                    )
             case ast.ClassDef(name):
                 self.classes[name] = statement
             case ast.FunctionDef(name):
                 self._functions[name] = statement
-            case ast.If(test, then, otherwise) if not isinstance(verdict := self.value(test), Code):
+            case ast.If(test, then, otherwise) if not isinstance(
+                verdict := self.value(test), UnevaluatedCode
+            ):
                 return self.follow(then if verdict else otherwise)
             case ast.For(target, node, body) if isinstance(items := self.value(node), list | tuple):
                 self.loops += [statement.lineno] * (len(items) > 1)
@@ -107,20 +111,22 @@ class Module(Evaluator):
         parts = list(ast.walk(node))
         self.spend(len(parts), node.lineno)
         used = (self.names.get(each.id) for each in parts if isinstance(each, ast.Name))
-        if any(isinstance(value, Table) and value is not self._command_line for value in used):
+        if any(isinstance(value, SourceDict) and value is not self._command_line for value in used):
             self.skipped.append(node.lineno)
         for name in bound_names(node):
-            self.names[name] = Code(f"what line {node.lineno} makes of {name}", node.lineno)
+            self.names[name] = UnevaluatedCode(
+                f"what line {node.lineno} makes of {name}", node.lineno
+            )
 
     def _assign(self, target: ast.expr, value: Any) -> None:
         match target, value:
             case ast.Name(name), _:
                 self.names[name] = value
-            case ast.Attribute(node, key), _ if isinstance(owner := self.value(node), Table):
+            case ast.Attribute(node, key), _ if isinstance(owner := self.value(node), SourceDict):
                 owner.put(key, value, target.lineno)
             case ast.Subscript(node, index), _:
                 match self.value(node), self.value(index):
-                    case Table() as owner, str(key):
+                    case SourceDict() as owner, str(key):
                         owner.put(key, value, target.lineno)
                     case list(items), int(at) if -len(items) <= at < len(items):
                         items[at] = value
@@ -132,7 +138,7 @@ class Module(Evaluator):
             case _:
                 self._skip(target)
 
-    def called(self, call: Code) -> Any:
+    def called(self, call: UnevaluatedCode) -> Any:
         if call.name in self._functions and call.owner is None:
             return self.enter(self._functions[call.name], call)
         match call.last_name, call.arguments:
@@ -145,14 +151,16 @@ class Module(Evaluator):
             case "append", [item] if isinstance(call.owner, list):
                 return call.owner.append(item)
         handed = _flattened([*call.arguments, *call.keywords.values()])
-        if isinstance(call.owner, list | Table):
+        if isinstance(call.owner, list | SourceDict):
             self.skipped += [call.line] * (call.last_name in _CHANGING)
-        elif any(isinstance(each, Table) and each is not self._command_line for each in handed):
+        elif any(
+            isinstance(each, SourceDict) and each is not self._command_line for each in handed
+        ):
             arguments, keywords = self._copy([call.arguments, call.keywords], call.line, depth=0)
-            self.calls.append(Code(call.name, call.line, arguments, keywords))
+            self.calls.append(UnevaluatedCode(call.name, call.line, arguments, keywords))
         return call
 
-    def enter(self, function: ast.FunctionDef, call: Code) -> Any:
+    def enter(self, function: ast.FunctionDef, call: UnevaluatedCode) -> Any:
         """What a function of this module returns."""
         outer = self.names
         self.names = outer | self._bind(function, call)
@@ -162,7 +170,7 @@ class Module(Evaluator):
         finally:
             self.names = outer
 
-    def _bind(self, function: ast.FunctionDef, call: Code) -> dict[str, Any]:
+    def _bind(self, function: ast.FunctionDef, call: UnevaluatedCode) -> dict[str, Any]:
         """The value of each of a function's parameters in this call."""
         names = [each.arg for each in function.args.args]
         self.spend(len(self.names), call.line)

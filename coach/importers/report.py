@@ -8,7 +8,7 @@ from typing import Any
 WIDTH = 100
 
 
-class Fate(Enum):
+class KeyFate(Enum):
     MAPPED = "Mapped"
     DEAD = "Without effect in the original too"
     HARMLESS = "Unsupported, with no bearing on learning"
@@ -16,12 +16,12 @@ class Fate(Enum):
 
 
 @dataclass(frozen=True)
-class Finding:
+class KeyFinding:
     key: str
     value: str
     line: int | None
     """`None` for a default of the toolkit."""
-    fate: Fate
+    fate: KeyFate
     detail: str
 
     def __str__(self) -> str:
@@ -31,22 +31,22 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Report:
+class ImportReport:
     title: str
-    findings: list[Finding]
+    findings: list[KeyFinding]
     departures: list[str]
     """Where the run is not the original's, although no key says so."""
 
-    def of(self, fate: Fate) -> list[Finding]:
+    def of(self, fate: KeyFate) -> list[KeyFinding]:
         return [each for each in self.findings if each.fate is fate]
 
     def text(self, *, in_full: bool) -> str:
         """Unless `in_full`, keys that need no decision are only named."""
         lines = [f"{self.title}."]
-        for fate in Fate:
+        for fate in KeyFate:
             if not (findings := self.of(fate)):
                 continue
-            if in_full or fate is Fate.UNSUPPORTED:
+            if in_full or fate is KeyFate.UNSUPPORTED:
                 lines += [f"{fate.value}:", *(f"  {each}" for each in findings)]
             else:
                 lines.append(_filled(f"{fate.value}: {', '.join(f.key for f in findings)}."))
@@ -56,7 +56,7 @@ class Report:
 
     def docstring(self, width: int) -> str:
         """What whoever keeps the preset must still know."""
-        left_out = [f"Unsupported: {each}" for each in self.of(Fate.UNSUPPORTED)]
+        left_out = [f"Unsupported: {each}" for each in self.of(KeyFate.UNSUPPORTED)]
         points = [_filled(f"- {each}", 2, width) for each in (*left_out, *self.departures)]
         heading = ["", "Where it departs:"] if points else []
         return "\n".join([_filled(f"{self.title}.", 0, width), *heading, *points])

@@ -8,8 +8,8 @@ from typing import Any
 from coach import parameters
 from coach.errors import InputError
 from coach.importers.documents import LineError, brief
-from coach.importers.keys import Keys
-from coach.importers.report import Report
+from coach.importers.keys import ExperimentKeys
+from coach.importers.report import ImportReport
 from coach.parameters import Preset
 from coach.parameters.conform import MismatchError, conform, describe
 from coach.parameters.encoding import encode
@@ -25,12 +25,12 @@ _DECLARED_BY: dict[str, list[type]] = {
 
 
 @dataclass(frozen=True)
-class Imported:
+class ImportedPreset:
     preset: Preset
-    report: Report
+    report: ImportReport
 
 
-class Translation(Keys):
+class Translation(ExperimentKeys):
     """Fields are named as for -cp, and each is checked as it is set, against its key's line."""
 
     def __init__(self, line: int) -> None:
@@ -65,7 +65,7 @@ class Translation(Keys):
     def depart(self, sentence: str) -> None:
         self._departures.append(sentence)
 
-    def finish(self, algorithm: str, title: str) -> Imported:
+    def finish(self, algorithm: str, title: str) -> ImportedPreset:
         task = re.sub(
             r".*[:/]|(NoFrameskip|Deterministic)?-v\d+$", "", self.fields["env.level"][-80:]
         )
@@ -80,7 +80,7 @@ class Translation(Keys):
         except InputError as error:
             raise LineError(self.line, f"Coach cannot run this. {error}") from None
         departures = list(dict.fromkeys(self._departures))
-        return Imported(preset, Report(title, self.findings(), departures))
+        return ImportedPreset(preset, ImportReport(title, self.findings(), departures))
 
 
 _KINDS = {

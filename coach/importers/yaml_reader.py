@@ -8,9 +8,9 @@ import yaml
 from coach.importers.documents import (
     MAX_NESTING,
     MAX_VALUES,
-    Code,
     LineError,
-    Table,
+    SourceDict,
+    UnevaluatedCode,
     printable,
     too_deep,
     too_large,
@@ -23,15 +23,15 @@ _NUMBER = re.compile(r"[-+]?(\d[\d_]*\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _LONGEST_NUMBER = 100
 
 
-def read_yaml(text: str) -> Table:
+def read_yaml(text: str) -> SourceDict:
     """The mapping at the top. Of several documents, the mappings are joined."""
     try:
-        loader = _Loader(text)
-        top = Table()
+        loader = _YamlLoader(text)
+        top = SourceDict()
         while loader.check_node():
             node = loader.get_node()
             assert node is not None
-            if isinstance(document := loader.value(node, depth=0), Table):
+            if isinstance(document := loader.value(node, depth=0), SourceDict):
                 top.take(document)
                 top.repeated |= document.repeated
             elif document is not None:
@@ -54,7 +54,7 @@ def read_yaml(text: str) -> Table:
         raise LineError(loader.line + 1, "this is not YAML: a character is invalid.") from None
 
 
-def meant(text: str) -> Any:
+def parse_scalar(text: str) -> Any:
     """What people mean by words that YAML takes for strings: `1e-4`, `True,`, `None`."""
     word = text.strip().removesuffix(",").rstrip()
     if word.lower() in _WORDS:
@@ -65,7 +65,7 @@ def meant(text: str) -> Any:
     return word
 
 
-class _Loader(yaml.SafeLoader):
+class _YamlLoader(yaml.SafeLoader):
     _depth = _count = 0
 
     def compose_node(self, parent: Any, index: Any) -> Any:
@@ -93,11 +93,11 @@ class _Loader(yaml.SafeLoader):
             ) if all(isinstance(i, yaml.SequenceNode) and len(i.value) == 2 for i in items):
                 return self._table([item.value for item in items], _line(node), depth)
             case "str" | "timestamp" | "value" | "merge", yaml.ScalarNode():
-                return node.value if node.style else meant(node.value)
+                return node.value if node.style else parse_scalar(node.value)
             case kind, yaml.ScalarNode() if kind in _TYPED:
                 return self._typed(kind, node)
         tag = node.tag.removeprefix(_STANDARD).removeprefix("python/name:")
-        return Code(printable(tag), _line(node))
+        return UnevaluatedCode(printable(tag), _line(node))
 
     def _typed(self, kind: str, node: yaml.ScalarNode) -> Any:
         text = node.value.removesuffix(",")
@@ -108,15 +108,15 @@ class _Loader(yaml.SafeLoader):
             pass
         raise LineError(_line(node), f"{printable(text)!r} is not a valid {kind}.")
 
-    def _table(self, pairs: list[Any], line: int, depth: int) -> Table:
-        table, own = Table(line=line), Table()
+    def _table(self, pairs: list[Any], line: int, depth: int) -> SourceDict:
+        table, own = SourceDict(line=line), SourceDict()
         for key, node in pairs:
             if not isinstance(key, yaml.ScalarNode):
                 raise LineError(_line(key), "a key must be a plain name.")
             value = self.value(node, depth + 1)
             if key.tag == _STANDARD + "merge":
                 for merged in reversed(value if isinstance(value, list) else [value]):
-                    if not isinstance(merged, Table):
+                    if not isinstance(merged, SourceDict):
                         raise LineError(_line(key), "`<<` takes the alias of a mapping.")
                     table.take(merged)
                 continue

@@ -5,7 +5,7 @@ from pathlib import Path
 import yaml
 
 from coach.importers import import_experiment
-from coach.importers.report import Fate
+from coach.importers.report import KeyFate
 from coach.parameters.base import as_json
 
 FILES = Path(__file__).with_name("files")
@@ -49,7 +49,7 @@ def fates(result):
 
 
 def unsupported(result):
-    return {each.key for each in result.report.of(Fate.UNSUPPORTED)}
+    return {each.key for each in result.report.of(KeyFate.UNSUPPORTED)}
 
 
 def check(name, expected, lacking=(), level=None):

@@ -68,6 +68,7 @@ def test_no_file_is_overwritten(cli):
     assert "is not another toolkit's" in cli("import", "kept.py").stderr
 
 
+@pytest.mark.slow
 def test_python_is_told_how_to_choose_and_can():
     with pytest.raises(coach.InputError, match=r"as in .*ppo\.yml:1"):
         coach.train(FILES / "ppo.yml")
@@ -86,6 +87,7 @@ EACH_KIND = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("file", EACH_KIND)
 def test_it_trains_and_every_field_that_was_set_is_read(file, cli):
     result = cli("-p", file(), "--steps", 48, "-cp", "evaluation_episodes=1", "--json")

@@ -5,7 +5,7 @@ import math
 import pytest
 
 from coach.errors import InputError
-from coach.importers.report import Fate
+from coach.importers.report import KeyFate
 from tests.importers.helpers import check, di_engine, fates, imported
 
 
@@ -108,7 +108,9 @@ def test_cloning():
 
 def test_the_discount_counts_only_where_the_algorithm_reads_it():
     file = di_engine("dqn", learn={"discount_factor": 0.5})
-    assert fates(check(file, {"agent.discount": 0.97}))["policy.learn.discount_factor"] is Fate.DEAD
+    assert (
+        fates(check(file, {"agent.discount": 0.97}))["policy.learn.discount_factor"] is KeyFate.DEAD
+    )
 
 
 def ppo(after):
@@ -207,7 +209,7 @@ def test_a_plain_model_of_the_files_own_is_read():
 def test_another_model_gives_way_to_the_default_and_that_is_said(extra, into, why):
     file = ppo(MODEL.format(extra=extra, into=into))
     result = check(file, {"agent.embedder_layers": [128, 128, 64]}, ["__main__.model"])
-    (finding,) = result.report.of(Fate.UNSUPPORTED)
+    (finding,) = result.report.of(KeyFate.UNSUPPORTED)
     assert why in finding.detail and "default model takes its place" in finding.detail
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from coach.catalog import find_preset
 from coach.errors import InputError
 from coach.importers.di_engine import defaults as di_engine_defaults
-from coach.importers.report import Fate
+from coach.importers.report import KeyFate
 from coach.importers.rllib import defaults as rllib_defaults
 from coach.importers.zoo import defaults as zoo_defaults
 from coach.parameters.source import as_source
@@ -59,7 +59,7 @@ trial:
         "agent.policy_gradient_rescaler": "A_VALUE",
         "agent.optimization_epochs": 5,
     }
-    dead = check(write("typed.yaml", text), expected).report.of(Fate.DEAD)
+    dead = check(write("typed.yaml", text), expected).report.of(KeyFate.DEAD)
     assert "line 11: num_sgd_iter → line 12 replaces it" in map(str, dead)
 
 

@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from coach.catalog import find_preset
-from coach.importers.report import Fate
+from coach.importers.report import KeyFate
 from coach.parameters.validation import validate
 from tests.importers.helpers import FILES, fates, fields, imported
 
@@ -42,7 +42,7 @@ def test_it_imports_to_the_shipped_preset_with_the_files_seed(file, shipped, see
 )
 def test_its_dead_keys_are_reported_as_such(file, dead):
     found = fates(imported(FILES / file))
-    assert {key: found[key] for key in dead.split()} == dict.fromkeys(dead.split(), Fate.DEAD)
+    assert {key: found[key] for key in dead.split()} == dict.fromkeys(dead.split(), KeyFate.DEAD)
 
 
 def test_every_key_is_named_when_it_trains(capsys):
@@ -55,6 +55,7 @@ def test_every_key_is_named_when_it_trains(capsys):
     assert set(leaves(yaml.safe_load((FILES / "miner.yaml").read_text()))) <= set(said)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "smaller"),
     [

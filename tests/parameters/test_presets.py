@@ -134,6 +134,7 @@ def test_parts_in_the_wrong_order_are_named():
         Preset(Carla, ActorCritic, EntropyExploration)
 
 
+@pytest.mark.slow
 def test_importing_building_and_printing_load_no_tensorflow(python):
     script = (
         "import sys; from coach import *; from coach.cli.main import main;"

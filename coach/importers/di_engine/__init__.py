@@ -4,15 +4,21 @@ import ast
 import functools
 from pathlib import Path
 
+from coach.importers.common_settings import refuse_algorithm
 from coach.importers.di_engine import defaults, off_policy, on_policy
 from coach.importers.di_engine.environment import read_environment
 from coach.importers.di_engine.own_model import read_own_model
-from coach.importers.documents import Code, LineError, Table, printable, require_modest
+from coach.importers.documents import (
+    LineError,
+    SourceDict,
+    UnevaluatedCode,
+    printable,
+    require_within_limits,
+)
 from coach.importers.experiments import Experiment
-from coach.importers.meanings import refuse_algorithm
-from coach.importers.python_reader import Module
-from coach.importers.report import Fate
-from coach.importers.translation import Imported, Translation
+from coach.importers.python_reader import ModuleReader
+from coach.importers.report import KeyFate
+from coach.importers.translation import ImportedPreset, Translation
 from coach.parameters.kinds import Count, Natural
 
 NAMES = frozenset({"main_config", "create_config"})
@@ -26,10 +32,10 @@ _ONLY_LOOKING = ("print", "pprint", "len", "isinstance", "dump", "dumps", "save_
 
 
 def experiments(tree: ast.Module, path: Path) -> list[Experiment]:
-    return [Experiment(path.stem, functools.partial(_translate, Module(tree), path))]
+    return [Experiment(path.stem, functools.partial(_translate, ModuleReader(tree), path))]
 
 
-def _translate(module: Module, path: Path, level: str | None) -> Imported:
+def _translate(module: ModuleReader, path: Path, level: str | None) -> ImportedPreset:
     t = _gather(module)
     t.defaults = dict(defaults.COMMON)
     algorithm = t.get(key := "create_config.policy.type", str).removesuffix("_command")
@@ -48,18 +54,18 @@ def _translate(module: Module, path: Path, level: str | None) -> Imported:
     model = t.raw("__main__.model")
     ALGORITHMS[algorithm](t, None if model is None else read_own_model(module, model))
     t.mapped(key, f"the agent is {t.agent.__name__}")
-    t.explain(Fate.DEAD, defaults.DEAD)
-    t.explain(Fate.HARMLESS, defaults.HARMLESS)
-    t.explain(Fate.UNSUPPORTED, defaults.UNSUPPORTED)
+    t.explain(KeyFate.DEAD, defaults.DEAD)
+    t.explain(KeyFate.HARMLESS, defaults.HARMLESS)
+    t.explain(KeyFate.UNSUPPORTED, defaults.UNSUPPORTED)
     return t.finish(algorithm, f"DI-engine's {algorithm}, from {printable(path.name)}")
 
 
-def _gather(module: Module) -> Translation:
+def _gather(module: ModuleReader) -> Translation:
     """The keys of the two configs, as the pipeline gets them, and the pipeline's arguments."""
     pipeline = next((call for call in module.calls if call.last_name in _PIPELINES), None)
     configs = [module.names.get("main_config"), module.names.get("create_config")]
     match pipeline and [*pipeline.arguments, pipeline.keywords.get("input_cfg")]:
-        case [[Table(), Table()] as handed, *_]:
+        case [[SourceDict(), SourceDict()] as handed, *_]:
             configs = list(handed)
     main, create = map(_config, ("main_config", "create_config"), configs)
 
@@ -67,29 +73,31 @@ def _gather(module: Module) -> Translation:
     t.add(main)
     t.add(create, "create_config.")
     if pipeline:
-        arguments = Table(zip(_POSITIONAL, pipeline.arguments[1:], strict=False), pipeline.line)
+        arguments = SourceDict(
+            zip(_POSITIONAL, pipeline.arguments[1:], strict=False), pipeline.line
+        )
         arguments.take(pipeline.keywords)
         arguments.pop("input_cfg", None)
-        require_modest(arguments, pipeline.line)
+        require_within_limits(arguments, pipeline.line)
         t.add(arguments, "__main__.")
         if any(line <= pipeline.line for line in module.loops):
             t.depart("Of the file's loop, this is the first run.")
     for call in module.calls:
         if call.last_name not in (*_PIPELINES, *_ONLY_LOOKING, *module.classes):
             reason = "it is handed a config, and Coach runs only the plain training loop"
-            t.remark(f"{call.name}(…)", call.line, Fate.UNSUPPORTED, reason)
+            t.remark(f"{call.name}(…)", call.line, KeyFate.UNSUPPORTED, reason)
     for line in dict.fromkeys(module.skipped):
         reason = "it may change a config, and cannot be followed without running it"
-        t.remark("a statement", line, Fate.UNSUPPORTED, reason)
+        t.remark("a statement", line, KeyFate.UNSUPPORTED, reason)
     return t
 
 
-def _config(name: str, value: object) -> Table:
-    if not isinstance(value, Table):
+def _config(name: str, value: object) -> SourceDict:
+    if not isinstance(value, SourceDict):
         raise LineError(
-            value.line if isinstance(value, Code) else 1,
+            value.line if isinstance(value, UnevaluatedCode) else 1,
             f"{name} cannot be worked out without running code. Write it out in this file, "
             "as dict(...).",
         )
-    require_modest(value, value.line)
+    require_within_limits(value, value.line)
     return value

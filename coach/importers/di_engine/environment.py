@@ -3,15 +3,15 @@
 import math
 from typing import NamedTuple
 
+from coach.importers.common_settings import TIME_LIMITS
 from coach.importers.di_engine.defaults import NEVER
 from coach.importers.levels import choose_level, half_range, is_discrete, limit_episodes
-from coach.importers.meanings import TIME_LIMITS
 from coach.importers.translation import Translation
 from coach.parameters import Atari, Procgen
 from coach.parameters.kinds import Count, Natural
 
 
-class _Fixed(NamedTuple):
+class _FixedEnvironment(NamedTuple):
     """A class that makes one environment, whatever `env_id` says."""
 
     level: str
@@ -20,12 +20,12 @@ class _Fixed(NamedTuple):
 
 
 _FIXED = {
-    "acrobot": _Fixed("Acrobot-v1", 0),
-    "bipedalwalker": _Fixed("BipedalWalker-v3", 400),
-    "cartpole": _Fixed("CartPole-v0", 200),
-    "cliffwalking": _Fixed("CliffWalking-v0", 0),
-    "mountain_car": _Fixed("MountainCar-v0", 0),
-    "pendulum": _Fixed("Pendulum-v1", 0),
+    "acrobot": _FixedEnvironment("Acrobot-v1", 0),
+    "bipedalwalker": _FixedEnvironment("BipedalWalker-v3", 400),
+    "cartpole": _FixedEnvironment("CartPole-v0", 200),
+    "cliffwalking": _FixedEnvironment("CliffWalking-v0", 0),
+    "mountain_car": _FixedEnvironment("MountainCar-v0", 0),
+    "pendulum": _FixedEnvironment("Pendulum-v1", 0),
 }
 _BY_ID = ("atari", "frozen_lake", "gym_env", "lunarlander", "mujoco", "procgen", "taxi")
 _TYPE = "create_config.env.type"

@@ -4,8 +4,8 @@ import math
 from typing import Annotated, Any
 
 from coach import parameters
+from coach.importers.common_settings import ONE_STACK, LayerSizes, set_activation, set_heads
 from coach.importers.di_engine.own_model import OwnModel, convolutional
-from coach.importers.meanings import ONE_STACK, Sizes, set_activation, set_heads
 from coach.importers.translation import Translation
 from coach.parameters import OutputTypes
 from coach.parameters.kinds import Count, OneOf, Range
@@ -108,8 +108,8 @@ def _shapes(t: Translation) -> None:
 
 def _encoder(t: Translation) -> None:
     set_activation(t, _AT + "activation")
-    sizes = t.get(key := _AT + "encoder_hidden_size_list", Sizes)
-    shape = t.get(_AT + "obs_shape", Count | Sizes | None)
+    sizes = t.get(key := _AT + "encoder_hidden_size_list", LayerSizes)
+    shape = t.get(_AT + "obs_shape", Count | LayerSizes | None)
     sees_images = isinstance(shape, list) and len(shape) == 3
     if len(sizes) < (least := 3 if sees_images else 1):
         raise t.refuse(key, f"but needs {least} or more sizes.")
@@ -126,7 +126,7 @@ def _encoder(t: Translation) -> None:
 
 def _single_head(t: Translation) -> list[str]:
     keys = [_AT + "head_layer_num", _AT + "head_hidden_size"]
-    width = t.get(keys[1], Count | None) or t.get(_AT + "encoder_hidden_size_list", Sizes)[-1]
+    width = t.get(keys[1], Count | None) or t.get(_AT + "encoder_hidden_size_list", LayerSizes)[-1]
     t.set("agent.head_layers", [width] * t.get(keys[0], _Depth), *keys)
     return keys
 

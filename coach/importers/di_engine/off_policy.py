@@ -4,7 +4,7 @@ import math
 from typing import Annotated
 
 from coach import parameters
-from coach.importers import meanings
+from coach.importers import common_settings
 from coach.importers.di_engine import networks
 from coach.importers.di_engine.learner import COLLECT, LEARN, read_learner
 from coach.importers.di_engine.own_model import OwnModel
@@ -51,14 +51,14 @@ def _q_learning(t: Translation, corrects_priorities: bool = True) -> None:
     t.fix({"agent.double_targets": True, "agent.weight_initializer": "uniform"})
     _replay(t, corrects_priorities)
     t.copy({"policy.discount_factor": "agent.discount", LEARN + "learning_rate": "learning_rate"})
-    meanings.set_n_step(t, "policy.nstep")
+    common_settings.set_n_step(t, "policy.nstep")
     key = LEARN + "target_update_freq"
-    meanings.move_target(t, t.get(key, Count), 1.0, key)
+    common_settings.set_target_update(t, t.get(key, Count), 1.0, key)
 
     keys = [_EPSILON + name for name in ("start", "end", "decay", "type")]
     first, last, steps = t.get(keys[0], Fraction), t.get(keys[1], Fraction), t.get(keys[2], Count)
     if t.get(keys[3], Annotated[str, OneOf("exp", "linear")]) == "linear":
-        meanings.decay_epsilon(t, first, last, steps, *keys)
+        common_settings.decay_epsilon(t, first, last, steps, *keys)
         return
     left = math.exp(-t.fields["num_heatup_steps"] / steps)  # Coach's decay starts after that
     t.set("exploration.initial_epsilon", round(last + (first - last) * left, 6), keys[0])
@@ -71,7 +71,9 @@ def ddpg(t: Translation, own: OwnModel | None) -> None:
     t.agent, t.exploration = parameters.DDPG, parameters.AdditiveNoiseExploration
     _continuous(t, own, critic="critic", actor="actor")
     t.copy({LEARN + "actor_update_freq": "agent.policy_delay"})
-    meanings.add_noise(t, t.get(COLLECT + "noise_sigma", NonNegative), COLLECT + "noise_sigma")
+    common_settings.add_noise(
+        t, t.get(COLLECT + "noise_sigma", NonNegative), COLLECT + "noise_sigma"
+    )
     t.only("policy.reward_batch_norm", False, "Coach does not standardise a minibatch's rewards")
     if t.get(LEARN + "noise", bool):
         t.copy({LEARN + "noise_sigma": "agent.target_policy_noise"})
@@ -111,11 +113,13 @@ def sac(t: Translation, own: OwnModel | None) -> None:
 
 def _continuous(t: Translation, own: OwnModel | None, critic: str, actor: str) -> None:
     networks.actor_and_q_networks(t, own)
-    t.fix(meanings.TORCH_WEIGHTS)
+    t.fix(common_settings.TORCH_WEIGHTS)
     _replay(t, corrects_priorities=True)
     t.copy({LEARN + "discount_factor": "agent.discount"})
-    meanings.set_rates(t, f"{LEARN}learning_rate_{critic}", f"{LEARN}learning_rate_{actor}")
-    meanings.move_target(t, 1, t.get(LEARN + "target_theta", Fraction), LEARN + "target_theta")
+    common_settings.set_rates(t, f"{LEARN}learning_rate_{critic}", f"{LEARN}learning_rate_{actor}")
+    common_settings.set_target_update(
+        t, 1, t.get(LEARN + "target_theta", Fraction), LEARN + "target_theta"
+    )
 
 
 def _replay(t: Translation, corrects_priorities: bool) -> None:
@@ -171,8 +175,8 @@ def bc(t: Translation, own: OwnModel | None) -> None:
         t.mapped(_MODEL + "dueling", "a softmax ignores the state's value")
         t.only(LEARN + "ce_label_smooth", False, "Coach smooths no labels")
     t.mapped("policy.continuous", "the environment's own")
-    t.fix(meanings.TORCH_WEIGHTS)
-    meanings.leave_pixels_uncentered(t)
+    t.fix(common_settings.TORCH_WEIGHTS)
+    common_settings.leave_pixels_uncentered(t)
     t.copy({LEARN + "batch_size": "batch_size", LEARN + "learning_rate": "learning_rate"})
     t.only(LEARN + "optimizer", "Adam", "Adam takes its place")
     t.only(LEARN + "momentum", None, "it belongs to SGD")
@@ -182,7 +186,7 @@ def bc(t: Translation, own: OwnModel | None) -> None:
     t.mapped(LEARN + "weight_decay", "the weights do not decay")
     if LEARN + "train_epoch" in t:
         t.unsupported(LEARN + "train_epoch", "Coach counts updates: give --steps")
-    meanings.use_dataset(t, "__main__.data_path", COLLECT + "data_path")
+    common_settings.use_dataset(t, "__main__.data_path", COLLECT + "data_path")
     read_learner(t)
     t.fields.pop("env.envs_per_worker")
 

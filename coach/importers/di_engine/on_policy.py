@@ -4,11 +4,16 @@ import math
 from typing import Annotated
 
 from coach import parameters
+from coach.importers.common_settings import (
+    PLAIN_PPO,
+    TORCH_WEIGHTS,
+    textbook_actor_critic,
+    use_rms_prop,
+)
 from coach.importers.di_engine import networks
 from coach.importers.di_engine.learner import COLLECT, LEARN, read_learner
 from coach.importers.di_engine.own_model import OwnModel
 from coach.importers.levels import has_images
-from coach.importers.meanings import PLAIN_PPO, TORCH_WEIGHTS, textbook_actor_critic, use_rms_prop
 from coach.importers.translation import Translation
 from coach.parameters import OutputTypes
 from coach.parameters.kinds import Count, Fraction, NonNegative, OneOf

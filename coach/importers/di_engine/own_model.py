@@ -4,11 +4,11 @@ import ast
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from coach.importers.documents import Code, Table, brief
-from coach.importers.meanings import activation_name
-from coach.importers.python_reader import Module
+from coach.importers.common_settings import activation_name
+from coach.importers.documents import SourceDict, UnevaluatedCode, brief
+from coach.importers.python_reader import ModuleReader
 
-_INPUT = Code("the input", 0)
+_INPUT = UnevaluatedCode("the input", 0)
 _RESHAPING = ("flatten", "Flatten", "view", "reshape", "squeeze", "float", "__getitem__")
 _SIGNATURES: dict[str, dict[str, Any]] = {
     "Linear": {"in_features": None, "out_features": None},
@@ -51,10 +51,10 @@ class OwnModel:
 
 
 @dataclass(frozen=True)
-class _Layer:
+class _ModelLayer:
     size: Any
     activation: str | None
-    part: Code
+    part: UnevaluatedCode
     """The call that made it. The same one in two outputs is shared."""
 
 
@@ -67,8 +67,8 @@ def convolutional(sizes: list[Any]) -> list[Any]:
     return [*zip(sizes, (8, 4, 3), (4, 2, 1), strict=False), sizes[-1]]
 
 
-def read_own_model(module: Module, model: object) -> OwnModel:
-    if not (isinstance(model, Code) and model.name in module.classes):
+def read_own_model(module: ModuleReader, model: object) -> OwnModel:
+    if not (isinstance(model, UnevaluatedCode) and model.name in module.classes):
         return OwnModel(brief(model), obstacle="this file does not define it")
     try:
         return _assembled(model.name, [_stack(each) for each in _outputs(module, model)])
@@ -76,40 +76,40 @@ def read_own_model(module: Module, model: object) -> OwnModel:
         return OwnModel(model.name, obstacle=str(error))
 
 
-def _outputs(module: Module, model: Code) -> list[Any]:
+def _outputs(module: ModuleReader, model: UnevaluatedCode) -> list[Any]:
     """Follow `__init__`, and then the forward pass, which gives a tree of calls for each output."""
     body = module.classes[model.name].body
     methods = {each.name: each for each in body if isinstance(each, ast.FunctionDef)}
     forward = methods.get("compute_actor_critic") or methods.get("forward")
     if not forward or "__init__" not in methods:
         raise _UnreadableError("it lacks an __init__ or a forward of its own")
-    this, skipped = Table(), len(module.skipped)
+    this, skipped = SourceDict(), len(module.skipped)
     module.enter(methods["__init__"], replace(model, arguments=[this, *model.arguments]))
-    result = module.enter(forward, Code("forward", forward.lineno, [this, _INPUT]))
+    result = module.enter(forward, UnevaluatedCode("forward", forward.lineno, [this, _INPUT]))
     if module.skipped[skipped:]:
         raise _UnreadableError(f"line {module.skipped[skipped]} cannot be followed")
-    if not isinstance(result, Table):
+    if not isinstance(result, SourceDict):
         return [result]
     if not result.keys() <= {"logit", "value"} or "logit" not in result:
         raise _UnreadableError("its outputs are not `logit` and perhaps `value`")
     return [result[name] for name in ("logit", "value") if name in result]
 
 
-def _stack(output: Any) -> list[_Layer]:
+def _stack(output: Any) -> list[_ModelLayer]:
     """The layers from the input to this output."""
     parts: list[Any] = []
     while output is not _INPUT:
-        if not isinstance(output, Code) or len(parts) > _MOST_LAYERS:
+        if not isinstance(output, UnevaluatedCode) or len(parts) > _MOST_LAYERS:
             raise _UnreadableError("its forward pass is not one layer after another")
-        if isinstance(output.owner, Table):
+        if isinstance(output.owner, SourceDict):
             parts.append(output.owner.get(output.name, output.name))
         else:
             parts.append(output)
-        is_method = isinstance(output.owner, Code) and _is_tensor(output.owner)
+        is_method = isinstance(output.owner, UnevaluatedCode) and _is_tensor(output.owner)
         output = output.owner if is_method else next(iter(output.arguments), None)
-    layers: list[_Layer] = []
+    layers: list[_ModelLayer] = []
     for _ in range(_MOST_LAYERS):
-        if not isinstance(part := parts.pop() if parts else None, Code):
+        if not isinstance(part := parts.pop() if parts else None, UnevaluatedCode):
             break
         if part.last_name == "Sequential":
             parts += reversed(part.arguments)
@@ -122,19 +122,19 @@ def _stack(output: Any) -> list[_Layer]:
     return layers
 
 
-def _is_tensor(code: Code) -> bool:
+def _is_tensor(code: UnevaluatedCode) -> bool:
     """As against a module, such as `torch`."""
     return code is _INPUT or bool(code.arguments) or code.last_name in _RESHAPING
 
 
-def _append(layers: list[_Layer], part: Code) -> None:
+def _append(layers: list[_ModelLayer], part: UnevaluatedCode) -> None:
     if activation_name(part) not in (None, "none") and layers and not layers[-1].activation:
         layers[-1] = replace(layers[-1], activation=activation_name(part))
     elif part.last_name not in _RESHAPING:
-        layers += [_Layer(size, activation, part) for size, activation in _layers_of(part)]
+        layers += [_ModelLayer(size, activation, part) for size, activation in _layers_of(part)]
 
 
-def _layers_of(part: Code) -> list[tuple[Any, str | None]]:
+def _layers_of(part: UnevaluatedCode) -> list[tuple[Any, str | None]]:
     options = _options(part)
     activation = activation_name(options.get("activation"))
     match part.last_name, options:
@@ -153,7 +153,7 @@ def _layers_of(part: Code) -> list[tuple[Any, str | None]]:
     raise _UnreadableError(f"the {part.last_name} in line {part.line} cannot be read")
 
 
-def _options(part: Code) -> dict[str, Any]:
+def _options(part: UnevaluatedCode) -> dict[str, Any]:
     """A known class's arguments by name. Only the first few may be given by position."""
     signature = _SIGNATURES.get(part.last_name)
     positional = {"Conv2d": 4, "FCEncoder": 2, "ReparameterizationHead": 4}.get(part.last_name, 3)
@@ -170,7 +170,7 @@ def _matters(name: str, value: Any, signature: dict[str, Any]) -> bool:
     return name not in signature and bool(value) != (name == "bias")
 
 
-def _assembled(name: str, stacks: list[list[_Layer]]) -> OwnModel:
+def _assembled(name: str, stacks: list[list[_ModelLayer]]) -> OwnModel:
     """What the outputs share is the embedder, and the rest their heads."""
     hidden, *others = (stack[:-1] for stack in stacks)
     shared = sum(a == b for a, b in zip(hidden, others[0], strict=False)) if others else 0

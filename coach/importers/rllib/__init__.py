@@ -4,25 +4,25 @@ import functools
 import re
 from pathlib import Path
 
-from coach.importers.documents import LineError, Table, brief, printable
+from coach.importers.common_settings import refuse_algorithm
+from coach.importers.documents import LineError, SourceDict, brief, printable
 from coach.importers.experiments import Experiment
-from coach.importers.meanings import refuse_algorithm
-from coach.importers.report import Fate
+from coach.importers.report import KeyFate
 from coach.importers.rllib import competition, defaults, names, off_policy, on_policy
 from coach.importers.rllib.environment import read_environment
-from coach.importers.rllib.grids import Point, at_point, points
+from coach.importers.rllib.grids import GridPoint, at_point, points
 from coach.importers.rllib.running import read_run
-from coach.importers.translation import Imported, Translation
+from coach.importers.translation import ImportedPreset, Translation
 
 ALGORITHMS = on_policy.ALGORITHMS | off_policy.ALGORITHMS | {"PPG": competition.ppg}
 
 
-def experiments(document: Table, path: Path) -> list[Experiment]:
+def experiments(document: SourceDict, path: Path) -> list[Experiment]:
     if "env" in document or _is_experiment(document):  # one trial's own file
-        document = Table([(path.stem, document)], document.line)
+        document = SourceDict([(path.stem, document)], document.line)
         specs = document
     else:
-        specs = Table((name, spec) for name, spec in document.items() if _is_experiment(spec))
+        specs = SourceDict((name, spec) for name, spec in document.items() if _is_experiment(spec))
     return [
         Experiment(
             name,
@@ -36,15 +36,17 @@ def experiments(document: Table, path: Path) -> list[Experiment]:
 
 
 def _is_experiment(value: object) -> bool:
-    return isinstance(value, Table) and ("run" in value or {"env", "config"} <= value.keys())
+    return isinstance(value, SourceDict) and ("run" in value or {"env", "config"} <= value.keys())
 
 
-def _translate(path: Path, document: Table, name: str, point: Point, level: str | None) -> Imported:
+def _translate(
+    path: Path, document: SourceDict, name: str, point: GridPoint, level: str | None
+) -> ImportedPreset:
     t = Translation(document.line_of(name))
     if name in document.repeated:
-        t.remark(name, document.repeated[name], Fate.DEAD, f"line {t.line} replaces it")
+        t.remark(name, document.repeated[name], KeyFate.DEAD, f"line {t.line} replaces it")
     spec = at_point(document[name], point)
-    config = spec.pop("config") if isinstance(spec.get("config"), Table) else Table()
+    config = spec.pop("config") if isinstance(spec.get("config"), SourceDict) else SourceDict()
     t.add(spec)
     t.add(config)
     is_recent = any(mark in key for key in t for mark in names.MARKS_OF_RECENT_FILES)
@@ -58,9 +60,9 @@ def _translate(path: Path, document: Table, name: str, point: Point, level: str 
     ALGORITHMS[algorithm](t)
     t.mapped("run", f"the agent is {t.agent.__name__}")
     read_run(t)
-    t.explain(Fate.DEAD, names.DEAD)
-    t.explain(Fate.HARMLESS, names.HARMLESS)
-    t.explain(Fate.UNSUPPORTED, names.UNSUPPORTED)
+    t.explain(KeyFate.DEAD, names.DEAD)
+    t.explain(KeyFate.HARMLESS, names.HARMLESS)
+    t.explain(KeyFate.UNSUPPORTED, names.UNSUPPORTED)
     variant = "".join(f", {at[-1]}={brief(value)}" for at, value in point)
     title = f"RLlib's {algorithm}, from {printable(f'{name}{variant}')} in {printable(path.name)}"
     return t.finish(algorithm, title)

@@ -1,8 +1,8 @@
 """The PPG of Dipamc77's entry in the 2020 Procgen competition, an agent built on RLlib 0.8."""
 
 from coach import parameters
-from coach.importers.meanings import TIME_LIMITS
-from coach.importers.report import Fate
+from coach.importers.common_settings import TIME_LIMITS
+from coach.importers.report import KeyFate
 from coach.importers.rllib import learner
 from coach.importers.translation import Translation
 from coach.parameters.kinds import Count, NonNegative, Positive
@@ -37,7 +37,7 @@ def ppg(t: Translation) -> None:
         t.mapped(key, "precision = 'auto'")
     t.depart("Mixed precision is bfloat16 in both phases, where the hardware has it.")
     t.depart(TIME_LIMITS)
-    t.explain(Fate.DEAD, _DEAD)
+    t.explain(KeyFate.DEAD, _DEAD)
 
 
 def _model(t: Translation) -> None:

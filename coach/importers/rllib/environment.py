@@ -10,7 +10,7 @@ from coach.importers.levels import (
     is_discrete,
     limit_episodes,
 )
-from coach.importers.report import Fate
+from coach.importers.report import KeyFate
 from coach.importers.translation import Translation
 from coach.parameters import Atari, Procgen
 from coach.parameters.base import defaults
@@ -54,7 +54,7 @@ def _procgen(t: Translation, level: str | None) -> None:
     t.mapped("env", "the environment is Procgen")
     t.copy({_AT + name: f"env.{name}" for name in sorted(_PROCGEN_FIELDS) if _AT + name in t})
     t.copy({_AT + "frame_stack": "env.observation_stack_size"})
-    t.explain(Fate.DEAD, {"it is only logged": f"{_AT}return_min {_AT}return_blind"})
+    t.explain(KeyFate.DEAD, {"it is only logged": f"{_AT}return_min {_AT}return_blind"})
 
 
 def _atari(t: Translation) -> None:

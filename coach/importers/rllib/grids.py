@@ -5,15 +5,15 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from coach.importers.documents import LineError, Table
+from coach.importers.documents import LineError, SourceDict
 
 MAX_POINTS = 1000
 
-Place = tuple[str, ...]
-Point = tuple[tuple[Place, Any], ...]
+KeyPath = tuple[str, ...]
+GridPoint = tuple[tuple[KeyPath, Any], ...]
 
 
-def points(spec: Table) -> list[Point]:
+def points(spec: SourceDict) -> list[GridPoint]:
     """One empty point, if there is no grid."""
     axes = dict(_axes(spec, ()))
     if (count := math.prod(map(len, axes.values()))) > MAX_POINTS:
@@ -22,20 +22,20 @@ def points(spec: Table) -> list[Point]:
     return [tuple(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
 
 
-def at_point(spec: Table, point: Point, place: Place = ()) -> Table:
+def at_point(spec: SourceDict, point: GridPoint, place: KeyPath = ()) -> SourceDict:
     """A copy with the point's values in place of its grids."""
-    chosen, table = dict(point), Table(line=spec.line)
+    chosen, table = dict(point), SourceDict(line=spec.line)
     table.repeated = spec.repeated
     for key, value in spec.items():
         if (inner := (*place, key)) in chosen:
             value = chosen[inner]
-        elif isinstance(value, Table):
+        elif isinstance(value, SourceDict):
             value = at_point(value, point, inner)
         table.put(key, value, spec.line_of(key))
     return table
 
 
-def _axes(table: Table, place: Place) -> Iterator[tuple[Place, list[Any]]]:
+def _axes(table: SourceDict, place: KeyPath) -> Iterator[tuple[KeyPath, list[Any]]]:
     for key, value in table.items():
         match value:
             case {"grid_search": [_, *_] as options} if len(value) == 1:
@@ -44,5 +44,5 @@ def _axes(table: Table, place: Place) -> Iterator[tuple[Place, list[Any]]]:
                 raise LineError(
                     value.line, "grid_search stands alone, and lists one value or more."
                 )
-            case Table():
+            case SourceDict():
                 yield from _axes(value, (*place, key))

@@ -1,12 +1,12 @@
 """What RLlib's algorithms share: schedules, the gradient's clip, and the model."""
 
+from coach.importers.common_settings import ONE_STACK, LayerSizes, activation_name, set_activation
 from coach.importers.levels import has_images, is_discrete, is_known
-from coach.importers.meanings import ONE_STACK, Sizes, activation_name, set_activation
 from coach.importers.translation import Translation
 from coach.parameters import MiddlewareTypes, OutputTypes
 from coach.parameters.kinds import Count, Natural, NonNegative
 
-Points = list[tuple[Natural, NonNegative]]
+SchedulePoints = list[tuple[Natural, NonNegative]]
 _Side = Count | tuple[Count, Count]
 _FILTERS = {
     42: [(16, 4, 2), (32, 4, 2), (256, 11, 1)],
@@ -18,7 +18,7 @@ _FILTERS = {
 def scheduled(t: Translation, key: str, field: str, final: str) -> None:
     """A number; or points of (step, value), under the key itself or under `KEY_schedule`."""
     source = key if isinstance(t.raw(key), list) else f"{key}_schedule"
-    if not (points := t.get(source, Points | None)):
+    if not (points := t.get(source, SchedulePoints | None)):
         t.copy({key: field})
         return
     t.dead(key, f"{source} replaces it")
@@ -55,7 +55,7 @@ def read_model(t: Translation) -> None:
         t.unsupported("model.custom_model", "RLlib's default model takes its place")
     t.only("model.use_attention", False, "Coach has no attention")
     t.only("model.no_final_linear", False, "Coach's heads end in a linear layer")
-    after = t.get("model.post_fcnet_hiddens", Sizes)
+    after = t.get("model.post_fcnet_hiddens", LayerSizes)
     if has_images(t) or (t.raw("model.conv_filters") and not is_known(t)):
         _convolutions(t)
         set_activation(t, key := "model.conv_activation")
@@ -64,7 +64,7 @@ def read_model(t: Translation) -> None:
     else:
         t.fix(ONE_STACK | {"agent.weight_initializer": "normalized"})
         set_activation(t, key := "model.fcnet_activation")
-        sizes = t.get("model.fcnet_hiddens", Sizes) + after
+        sizes = t.get("model.fcnet_hiddens", LayerSizes) + after
         t.set("agent.middleware_layers", sizes, "model.fcnet_hiddens", "model.post_fcnet_hiddens")
     if after and activation_name(t.raw("model.post_fcnet_activation")) != activation_name(
         t.raw(key)

@@ -3,9 +3,9 @@
 from typing import Annotated
 
 from coach import parameters
-from coach.importers import meanings
+from coach.importers import common_settings
+from coach.importers.common_settings import LayerSizes
 from coach.importers.levels import half_range, is_discrete
-from coach.importers.meanings import Sizes
 from coach.importers.rllib import learner
 from coach.importers.translation import Translation
 from coach.parameters import OutputTypes
@@ -30,7 +30,7 @@ def dqn(t: Translation) -> None:
     simple_q(t)
     t.copy({"double_q": "agent.double_targets", "noisy": "agent.noisy_layers"})
     t.copy({"dueling": "agent.dueling"})
-    hidden = t.get("hiddens", Sizes)
+    hidden = t.get("hiddens", LayerSizes)
     if t.fields["agent.dueling"] and hidden:
         t.set("agent.dueling_units", hidden.pop(), "hiddens")
         if hidden:
@@ -52,14 +52,14 @@ def dqn(t: Translation) -> None:
 def _epsilon(t: Translation) -> None:
     t.only(_NOISE + "type", "EpsilonGreedy", "Coach explores ε-greedily here")
     if points := t.get("epsilon", learner.Points | None):
-        meanings.decay_epsilon(t, points[0][1], points[-1][1], points[-1][0], "epsilon")
+        common_settings.decay_epsilon(t, points[0][1], points[-1][1], points[-1][0], "epsilon")
         if len(points) > 2 or points[0][0]:
             t.unsupported("epsilon", "ε moves in a straight line from the first value to the last")
         return
     keys = [_NOISE + "initial_epsilon", _NOISE + "final_epsilon"]
     first, last = (t.get(key, Fraction) for key in keys)
     steps, more = _steps(t, _NOISE + "epsilon_timesteps", "exploration_fraction")
-    meanings.decay_epsilon(t, first, last, steps, *keys, *more)
+    common_settings.decay_epsilon(t, first, last, steps, *keys, *more)
 
 
 def _steps(t: Translation, key: str, share: str) -> tuple[int, list[str]]:
@@ -104,7 +104,7 @@ def _action_noise(t: Translation) -> None:
     if t.get(_NOISE + "type", _Noise) == "GaussianNoise":
         t.exploration = parameters.AdditiveNoiseExploration
         std = t.get(_NOISE + "stddev", NonNegative)
-        meanings.add_noise(t, std * first, _NOISE + "type", _NOISE + "stddev", scales[0])
+        common_settings.add_noise(t, std * first, _NOISE + "type", _NOISE + "stddev", scales[0])
         t.set("exploration.final_noise_variance_percentage", std * last / 2, scales[1])
         t.set("exploration.noise_variance_decay_steps", steps, period)
         return
@@ -137,20 +137,20 @@ def sac(t: Translation) -> None:
 def _continuous(t: Translation, layers: str, activation: str, actor: str, critic: str) -> None:
     """`layers` and `activation` are keys with a blank for the name of the actor or the critic."""
     _replay(t)
-    t.fix(meanings.ONE_STACK | {"agent.policy_output_gain": 1.0})
+    t.fix(common_settings.ONE_STACK | {"agent.policy_output_gain": 1.0})
     t.copy({layers.format(actor): "agent.middleware_layers"})
-    meanings.set_activation(t, activation.format(actor))
+    common_settings.set_activation(t, activation.format(actor))
     for key in (layers, activation):
         t.only(key.format(critic), t.raw(key.format(actor)), "the critic gets the actor's")
     t.set("agent.num_critics", 1 + t.get("twin_q", bool), "twin_q")
-    meanings.set_rates(t, "critic_lr", "actor_lr")
+    common_settings.set_rates(t, "critic_lr", "actor_lr")
     t.only("use_state_preprocessor", False, "the actor and the critics see the observation itself")
 
 
 def _replay(t: Translation) -> None:
     learner.plays(t)
     learner.clip_gradients(t)
-    meanings.set_n_step(t, "n_step")
+    common_settings.set_n_step(t, "n_step")
     t.copy({
         "train_batch_size": "batch_size",
         "buffer_size": "agent.num_transitions_in_experience_replay",
@@ -210,13 +210,13 @@ def bc(t: Translation) -> None:
     learner.read_model(t)
     learner.clip_gradients(t)
     head = learner.policy_head(t)
-    meanings.set_heads(t, OutputTypes.Pi if is_discrete(t) else head)
+    common_settings.set_heads(t, OutputTypes.Pi if is_discrete(t) else head)
     if not is_discrete(t):
         t.fix({"agent.initial_policy_std": 1.0, "agent.squash_policy_mean": False})
-    meanings.leave_pixels_uncentered(t)
+    common_settings.leave_pixels_uncentered(t)
     t.copy({"lr": "learning_rate", "train_batch_size": "batch_size"})
     t.only("beta", 0, "Coach weighs all recorded steps equally")
-    meanings.use_dataset(t, "input", "input_config")
+    common_settings.use_dataset(t, "input", "input_config")
     t.fields.pop("env.envs_per_worker")
 
 

@@ -3,8 +3,13 @@
 from typing import Annotated
 
 from coach import parameters
+from coach.importers.common_settings import (
+    PLAIN_PPO,
+    set_heads,
+    textbook_actor_critic,
+    use_rms_prop,
+)
 from coach.importers.levels import is_discrete
-from coach.importers.meanings import PLAIN_PPO, set_heads, textbook_actor_critic, use_rms_prop
 from coach.importers.rllib import learner
 from coach.importers.translation import Translation
 from coach.parameters import MiddlewareTypes, OutputTypes

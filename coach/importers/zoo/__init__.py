@@ -5,13 +5,13 @@ import re
 from pathlib import Path
 
 from coach.errors import InputError, did_you_mean
-from coach.importers.documents import LineError, Table, printable
+from coach.importers.common_settings import refuse_algorithm
+from coach.importers.documents import LineError, SourceDict, printable
 from coach.importers.experiments import Experiment
 from coach.importers.expressions import python_value
 from coach.importers.levels import family, is_atari
-from coach.importers.meanings import refuse_algorithm
-from coach.importers.report import Fate
-from coach.importers.translation import Imported, Translation
+from coach.importers.report import KeyFate
+from coach.importers.translation import ImportedPreset, Translation
 from coach.importers.zoo import defaults
 from coach.importers.zoo.algorithms import ALGORITHMS
 from coach.importers.zoo.environment import read_environment
@@ -21,9 +21,9 @@ _IN_PYTHON = ("policy_kwargs", "normalize", "replay_buffer_kwargs", "monitor_kwa
 _FALLBACKS = ("atari", "default")
 
 
-def experiments(document: Table, path: Path) -> list[Experiment]:
+def experiments(document: SourceDict, path: Path) -> list[Experiment]:
     if _is_entry(document):  # saved with a run, in a folder named after the environment
-        document = Table([(path.resolve().parent.name, document)])
+        document = SourceDict([(path.resolve().parent.name, document)])
     return [
         Experiment(name, functools.partial(_translate, path, document, name), level=name)
         for name, entry in document.items()
@@ -47,20 +47,20 @@ def entry_for(level: str, entries: list[Experiment], file: str) -> str:
 
 
 def _is_entry(value: object) -> bool:
-    return isinstance(value, Table) and ("n_timesteps" in value or "policy" in value)
+    return isinstance(value, SourceDict) and ("n_timesteps" in value or "policy" in value)
 
 
-def _translate(path: Path, document: Table, name: str, level: str | None) -> Imported:
+def _translate(path: Path, document: SourceDict, name: str, level: str | None) -> ImportedPreset:
     t = Translation(document.line_of(name))
     algorithm = _algorithm(path, t.line)
     if name in _FALLBACKS and not level:
         raise LineError(t.line, f"the entry `{name}` is for many environments. Name one with -lvl.")
     if name in document.repeated:
-        t.remark(name, document.repeated[name], Fate.DEAD, f"line {t.line} replaces this entry")
+        t.remark(name, document.repeated[name], KeyFate.DEAD, f"line {t.line} replaces this entry")
     t.add(document[name])
     for key in _IN_PYTHON:
         text, line = t.raw(key), t.line_of(key)
-        if isinstance(text, str) and isinstance(value := python_value(text, line), Table):
+        if isinstance(text, str) and isinstance(value := python_value(text, line), SourceDict):
             t.unpack(key, value)
     t.defaults = defaults.COMMON | defaults.BY_ALGORITHM[algorithm] | {"the entry's name": name}
 
@@ -69,8 +69,8 @@ def _translate(path: Path, document: Table, name: str, level: str | None) -> Imp
     t.set("evaluate_every_x_steps", defaults.EVALUATION_PERIOD)
     read_environment(t, name, level)
     ALGORITHMS[algorithm](t)
-    t.explain(Fate.HARMLESS, defaults.HARMLESS)
-    t.explain(Fate.UNSUPPORTED, defaults.UNSUPPORTED)
+    t.explain(KeyFate.HARMLESS, defaults.HARMLESS)
+    t.explain(KeyFate.UNSUPPORTED, defaults.UNSUPPORTED)
     title = f"The RL Zoo's {algorithm} for {printable(name)}, from {printable(path.name)}"
     return t.finish(algorithm, title)
 

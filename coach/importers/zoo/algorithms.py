@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Annotated
 
 from coach import parameters
-from coach.importers import meanings
+from coach.importers import common_settings
 from coach.importers.levels import half_range, is_discrete
 from coach.importers.translation import Translation
-from coach.importers.yaml_reader import meant
+from coach.importers.yaml_reader import parse_scalar
 from coach.importers.zoo import networks
 from coach.parameters import Atari, OutputTypes
 from coach.parameters.kinds import Count, Fraction, NonNegative, OneOf, Range
@@ -15,7 +15,7 @@ from coach.parameters.kinds import Count, Fraction, NonNegative, OneOf, Range
 
 def ppo(t: Translation) -> None:
     t.agent = parameters.ClippedPPO
-    t.fix(meanings.PLAIN_PPO | {"agent.standardize_advantages": False})
+    t.fix(common_settings.PLAIN_PPO | {"agent.standardize_advantages": False})
     _on_policy(t)
     networks.optimizer(t)
     rollout = t.get("n_steps", Count) * t.get("n_envs", Count)
@@ -46,13 +46,13 @@ def ppo_lstm(t: Translation) -> None:
 def a2c(t: Translation) -> None:
     t.agent = parameters.A2C
     normalizes = t.fields["agent.standardize_rewards"]
-    meanings.textbook_actor_critic(t)
+    common_settings.textbook_actor_critic(t)
     t.fix({
         "agent.standardize_rewards": normalizes,
         "agent.policy_gradient_rescaler": "GAE",
         "agent.estimate_value_using_gae": True,
     })  # fmt: skip
-    meanings.set_heads(t, OutputTypes.V, OutputTypes.PPO)
+    common_settings.set_heads(t, OutputTypes.V, OutputTypes.PPO)
     _on_policy(t)
     networks.optimizer(t, rms_prop=t.get("use_rms_prop", bool))
     t.mapped("use_rms_prop", "it chooses the optimizer")
@@ -106,7 +106,7 @@ def _q_learning(t: Translation) -> None:
     keys = "exploration_initial_eps", "exploration_final_eps", "exploration_fraction"
     first, last = (t.get(key, Fraction) for key in keys[:2])
     steps = t.get(keys[2], Annotated[float, Range(0, 1000)]) * t.fields["num_env_steps"]
-    meanings.decay_epsilon(t, first, last, steps, *keys)
+    common_settings.decay_epsilon(t, first, last, steps, *keys)
     if t.env is Atari:
         t.fix({"exploration.evaluation_policy": "EGreedy", "exploration.evaluation_epsilon": last})
 
@@ -129,7 +129,7 @@ def td3(t: Translation) -> None:
 def _deterministic(t: Translation, delay: int) -> None:
     _off_policy(t)
     networks.actor_and_q_networks(t)
-    meanings.move_target(t, delay, t.get("tau", Fraction), "tau")
+    common_settings.set_target_update(t, delay, t.get("tau", Fraction), "tau")
     noise = t.get("noise_type", Annotated[str, OneOf("normal", "ornstein-uhlenbeck")] | None)
     if noise is None:
         t.exploration = parameters.ExplorationParameters
@@ -137,7 +137,7 @@ def _deterministic(t: Translation, delay: int) -> None:
         t.dead("noise_std", "there is no noise_type")
     elif noise == "normal":
         t.exploration = parameters.AdditiveNoiseExploration
-        meanings.add_noise(t, t.get("noise_std", NonNegative), "noise_type", "noise_std")
+        common_settings.add_noise(t, t.get("noise_std", NonNegative), "noise_type", "noise_std")
     else:
         t.exploration = parameters.OUExploration
         sigma = t.get("noise_std", NonNegative) * half_range(t)
@@ -149,7 +149,9 @@ def sac(t: Translation) -> None:
     _off_policy(t)
     networks.actor_and_q_networks(t)
     interval = t.get("target_update_interval", Count)
-    meanings.move_target(t, interval, t.get("tau", Fraction), "target_update_interval", "tau")
+    common_settings.set_target_update(
+        t, interval, t.get("tau", Fraction), "target_update_interval", "tau"
+    )
     weight = t.raw("ent_coef")
     learns = isinstance(weight, str) and weight.startswith("auto")
     t.set("agent.learn_temperature", learns, "ent_coef")
@@ -157,7 +159,11 @@ def sac(t: Translation) -> None:
         t.copy({"ent_coef": "agent.initial_entropy_temperature"})
         t.dead("target_entropy", "ent_coef is fixed")
         return
-    t.set("agent.initial_entropy_temperature", meant(weight.partition("_")[2] or "1"), "ent_coef")
+    t.set(
+        "agent.initial_entropy_temperature",
+        parse_scalar(weight.partition("_")[2] or "1"),
+        "ent_coef",
+    )
     aim = None if t.raw("target_entropy") == "auto" else t.get("target_entropy", float)
     t.set("agent.target_entropy", aim, "target_entropy")
 
@@ -170,7 +176,7 @@ def _off_policy(t: Translation) -> None:
         "buffer_size": "agent.num_transitions_in_experience_replay",
         "learning_starts": "num_heatup_steps",
     })  # fmt: skip
-    meanings.set_n_step(t, "n_steps")
+    common_settings.set_n_step(t, "n_steps")
     key = "replay_buffer_kwargs.handle_timeout_termination"
     if key in t:
         t.only(key, True, "Coach bootstraps at a time limit")
@@ -191,7 +197,7 @@ def _off_policy(t: Translation) -> None:
 def _schedule(t: Translation, key: str, field: str, final: str) -> None:
     """A number, or `lin_0.001`, which falls to 0 over the run."""
     if isinstance(value := t.raw(key), str) and value.startswith("lin_"):
-        t.set(field, meant(value.removeprefix("lin_")), key)
+        t.set(field, parse_scalar(value.removeprefix("lin_")), key)
         t.set(final, 0, key)
     else:
         t.copy({key: field})

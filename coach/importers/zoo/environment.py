@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from coach.importers.documents import Table, brief
+from coach.importers.documents import SourceDict, brief
 from coach.importers.levels import add_arguments, choose_level, limit_episodes
-from coach.importers.report import Fate
+from coach.importers.report import KeyFate
 from coach.importers.translation import Translation
 from coach.parameters import Atari, GymVectorObservation
 from coach.parameters.kinds import Count, Fraction
@@ -32,7 +32,7 @@ def _wrap(t: Translation, key: str, is_game: bool) -> None:
             continue
         read, defaults = _WRAPPERS[name]
         t.defaults |= {f"{name}.{option}": value for option, value in defaults.items()}
-        if isinstance(options, Table):
+        if isinstance(options, SourceDict):
             t.add(options, f"{name}.")
         read(t, f"{name}.")
         t.mapped(key, f"{name} is built in")
@@ -42,8 +42,8 @@ def _listed(t: Translation, key: str) -> list[dict[str, Any]]:
     value = t.raw(key)
     items = value if isinstance(value, list) else [] if value is None else [value]
     if t.under(key) and key not in t:
-        t.explain(Fate.UNSUPPORTED, {"write the wrappers as a list": key})
-    if not all(isinstance(x, str) or (isinstance(x, Table) and len(x) == 1) for x in items):
+        t.explain(KeyFate.UNSUPPORTED, {"write the wrappers as a list": key})
+    if not all(isinstance(x, str) or (isinstance(x, SourceDict) and len(x) == 1) for x in items):
         raise t.refuse(key, "but must list names, each perhaps with its arguments below it.")
     return [{item: None} if isinstance(item, str) else item for item in items]
 

@@ -3,16 +3,16 @@
 import math
 from typing import Annotated, Any
 
-from coach.importers.documents import Table
-from coach.importers.levels import is_discrete
-from coach.importers.meanings import (
+from coach.importers.common_settings import (
     ONE_STACK,
     TORCH_WEIGHTS,
-    Sizes,
+    LayerSizes,
     activation_name,
     set_activation,
     use_rms_prop,
 )
+from coach.importers.documents import SourceDict
+from coach.importers.levels import is_discrete
 from coach.importers.translation import Translation
 from coach.importers.zoo.defaults import OF_SDE
 from coach.parameters import MiddlewareTypes
@@ -124,7 +124,7 @@ def _features(t: Translation, for_images: list[int]) -> bool:
 def _split_old_form(t: Translation) -> tuple[Any, Any]:
     """The shared layers, and each head's own. `[128, dict(pi=…, vf=…)]` has both."""
     match t.raw(key := _AT + "net_arch"):
-        case [*shared, Table() as heads]:
+        case [*shared, SourceDict() as heads]:
             t.unpack(key, heads)
             return shared, _one_for_both(t, "vf")
     return [], _one_for_both(t, "vf")
@@ -133,8 +133,10 @@ def _split_old_form(t: Translation) -> tuple[Any, Any]:
 def _one_for_both(t: Translation, critic: str) -> Any:
     key = _AT + "net_arch"
     if key in t or not t.under(key):
-        return t.get(key, Sizes)
-    of_actor, of_critic = (t.get(f"{key}.{part}", Sizes | None) or [] for part in ("pi", critic))
+        return t.get(key, LayerSizes)
+    of_actor, of_critic = (
+        t.get(f"{key}.{part}", LayerSizes | None) or [] for part in ("pi", critic)
+    )
     if of_actor != of_critic:
         t.unsupported(f"{key}.{critic}", "the critic gets the actor's layers")
     for other in set(t.under(key)) - {f"{key}.pi", f"{key}.{critic}"}:

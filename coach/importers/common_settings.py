@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from typing import Any, NoReturn
 
 from coach.errors import nearest
-from coach.importers.documents import Code, LineError, printable
+from coach.importers.documents import LineError, UnevaluatedCode, printable
 from coach.importers.levels import family, has_images, is_discrete
 from coach.importers.translation import Translation
 from coach.parameters import OutputTypes
 from coach.parameters.kinds import Count, Positive
 from coach.parameters.source import class_name
 
-Sizes = list[Count]
+LayerSizes = list[Count]
 
 TORCH_WEIGHTS = {"agent.weight_initializer": "uniform", "agent.policy_output_gain": 1.0}
 """How PyTorch's layers start unless they are told otherwise."""
@@ -49,7 +49,7 @@ def refuse_algorithm(name: str, line: int, supported: Iterable[str]) -> NoReturn
 
 def activation_name(value: Any) -> str | None:
     """Coach's name for `'relu'`, `nn.ReLU` or `nn.ReLU()`."""
-    name = (value.last_name if isinstance(value, Code) else str(value)).lower()
+    name = (value.last_name if isinstance(value, UnevaluatedCode) else str(value)).lower()
     return name if name in _ACTIVATIONS else "none" if name in ("linear", "none") else None
 
 
@@ -90,7 +90,7 @@ def set_heads(t: Translation, *heads: OutputTypes) -> None:
         t.fix({"agent.loss_weights": [1.0], "agent.stop_gradients_from_head": [False]})
 
 
-def move_target(t: Translation, updates: int, rate: float, *keys: str) -> None:
+def set_target_update(t: Translation, updates: int, rate: float, *keys: str) -> None:
     """Move the target network by `rate` after every so many updates. Coach counts in steps."""
     per_round = t.fields["agent.num_consecutive_training_steps"]
     exact = updates * t.fields["agent.num_consecutive_playing_steps"] / per_round
