@@ -51,7 +51,7 @@ def dqn(t: Translation) -> None:
 
 def _epsilon(t: Translation) -> None:
     t.only(_NOISE + "type", "EpsilonGreedy", "Coach explores ε-greedily here")
-    if points := t.get("epsilon", learner.Points | None):
+    if points := t.get("epsilon", learner.SchedulePoints | None):
         common_settings.decay_epsilon(t, points[0][1], points[-1][1], points[-1][0], "epsilon")
         if len(points) > 2 or points[0][0]:
             t.unsupported("epsilon", "ε moves in a straight line from the first value to the last")
