@@ -7,7 +7,7 @@
 
 Each final run goes into docs/scores.json as it ends, so the script can be stopped and started
 again. A row starts anew when its preset has changed, or with --again; its earlier runs stay in
-the file and on the page. --tune uses other seeds, and records nothing.
+the file, but not on the page. --tune uses other seeds, and records nothing.
 """
 
 import argparse
@@ -32,8 +32,9 @@ from coach.cli.run_table import RunTable
 from coach.console.console import duration, number
 from coach.jobs import LocalExecutor
 from coach.jobs.training_job import RunJob, prepare
+from coach.parameters.origins import changed_fields, flat_values
 from coach.parameters.overrides import apply_overrides
-from coach.parameters.source import as_source
+from coach.parameters.stored import store
 from coach.runs.files import replacing
 from coach.runs.folder import Destination
 from coach.studies.finished_runs import FinishedRun
@@ -43,7 +44,7 @@ from coach.visualization.learning_curve import new_figure
 FORMAT_VERSION = 1
 FINAL_SEEDS = (1001, 1002, 1003, 1004, 1005)
 TUNING_SEEDS = (1, 2, 3, 4, 5)
-MOST_SHORTFALL = 0.1
+REACHED = "reached"
 
 
 @dataclass(frozen=True)
@@ -52,41 +53,42 @@ class Row:
     agent: str
     preset: str
     budget: int
-    target: float
-    published: str
+    published: float
+    source: str
     episodes: int = 100
     workers: int = 1
 
 
 # fmt: off
 ROWS = [
-    Row("CartPole-v1", "ClippedPPO", "CartPole_ClippedPPO_Zoo", 100_000, 495, "500 (RL Zoo)"),
-    Row("CartPole-v1", "DQN", "CartPole_DQN_Zoo", 50_000, 475, "500 (RL Zoo)"),
-    Row("CartPole-v1", "QR-DQN", "CartPole_QRDQN_Zoo", 50_000, 475, "500 (RL Zoo)"),
-    Row("Acrobot-v1", "ClippedPPO", "Acrobot_ClippedPPO_Zoo", 1_000_000, -80, "-74 (RL Zoo)"),
-    Row("Acrobot-v1", "DQN", "Acrobot_DQN_Zoo", 100_000, -80, "-77 (RL Zoo)"),
-    Row("MountainCar-v0", "DQN", "MountainCar_DQN_Zoo", 120_000, -110, "-101 (RL Zoo)"),
-    Row("Pendulum-v1", "DDPG", "Pendulum_DDPG_Zoo", 20_000, -160, "-152 (RL Zoo)"),
-    Row("Pendulum-v1", "TD3", "Pendulum_TD3_Zoo", 20_000, -160, "-152 (RL Zoo)"),
-    Row("Pendulum-v1", "SAC", "Pendulum_SAC_Zoo", 20_000, -160, "-157 (RL Zoo)"),
-    Row("LunarLander-v3", "ClippedPPO", "LunarLander_ClippedPPO", 1_000_000, 242,
-        "242 (RL Zoo, v2)"),
-    Row("BipedalWalker-v3", "ClippedPPO", "BipedalWalker_ClippedPPO_Zoo", 5_000_000, 288,
-        "288 (RL Zoo)"),
-    Row("Hopper-v5", "ClippedPPO", "Hopper_ClippedPPO", 1_000_000, 2400, "2,410 (RL Zoo, v3)"),
-    Row("HalfCheetah-v5", "SAC", "HalfCheetah_SAC", 1_000_000, 9000, "9,535 (RL Zoo, v3)"),
-    Row("ViZDoom basic", "A3C", "Doom_Basic_A3C", 200_000, 77, "77 (Sample Factory)", 20, 2),
-    Row("ViZDoom basic", "DQN", "Doom_Basic_DQN", 200_000, 77, "77 (Sample Factory)", 20),
-    Row("ViZDoom health gathering", "DFP", "Doom_Health_DFP", 500_000, 2000,
-        "2,100 (Intel's Coach)", 20),
-    Row("Pong", "ClippedPPO", "Pong_ClippedPPO", 4_000_000, 19, "21 (RL Zoo, 10M steps)", 20),
+    Row("CartPole-v1", "ClippedPPO", "CartPole_ClippedPPO_Zoo", 100_000, 500, "RL Zoo"),
+    Row("CartPole-v1", "DQN", "CartPole_DQN_Zoo", 50_000, 500, "RL Zoo"),
+    Row("CartPole-v1", "QR-DQN", "CartPole_QRDQN_Zoo", 50_000, 500, "RL Zoo"),
+    Row("Acrobot-v1", "ClippedPPO", "Acrobot_ClippedPPO_Zoo", 1_000_000, -74, "RL Zoo"),
+    Row("Acrobot-v1", "DQN", "Acrobot_DQN_Zoo", 100_000, -77, "RL Zoo"),
+    Row("MountainCar-v0", "DQN", "MountainCar_DQN_Zoo", 120_000, -101, "RL Zoo"),
+    Row("Pendulum-v1", "DDPG", "Pendulum_DDPG_Zoo", 20_000, -152, "RL Zoo"),
+    Row("Pendulum-v1", "TD3", "Pendulum_TD3_Zoo", 20_000, -152, "RL Zoo"),
+    Row("Pendulum-v1", "SAC", "Pendulum_SAC_Zoo", 20_000, -157, "RL Zoo"),
+    Row("LunarLander-v3", "ClippedPPO", "LunarLander_ClippedPPO", 1_000_000, 242, "RL Zoo, v2"),
+    Row("BipedalWalker-v3", "ClippedPPO", "BipedalWalker_ClippedPPO_Zoo", 5_000_000, 288, "RL Zoo"),
+    Row("Hopper-v5", "ClippedPPO", "Hopper_ClippedPPO", 1_000_000, 2410, "RL Zoo, v3"),
+    Row("HalfCheetah-v5", "SAC", "HalfCheetah_SAC", 1_000_000, 9535, "RL Zoo, v3"),
+    Row("ViZDoom basic", "A3C", "Doom_Basic_A3C", 200_000, 77, "Sample Factory", 20, 2),
+    Row("ViZDoom basic", "DQN", "Doom_Basic_DQN", 200_000, 77, "Sample Factory", 20),
+    Row("ViZDoom health gathering", "DFP", "Doom_Health_DFP", 500_000, 2100, "Intel's Coach", 20),
+    Row("Pong", "ClippedPPO", "Pong_ClippedPPO", 4_000_000, 21, "RL Zoo, 10M steps", 20),
 ]
 # fmt: on
 
 
 def seeds_for(seconds: float) -> int:
-    """By how long the first run took."""
-    return 5 if seconds < 3 * 60 else 3 if seconds < 15 * 60 else 1
+    """How many seeds a row gets, given how long its first run took."""
+    if seconds < 3 * 60:
+        return 5
+    if seconds < 15 * 60:
+        return 3
+    return 1
 
 
 def preset_of(row: Row, flags: argparse.Namespace) -> Preset:
@@ -103,9 +105,10 @@ def preset_of(row: Row, flags: argparse.Namespace) -> Preset:
 
 def settings_of(preset: Preset) -> str:
     """A digest of what a run depends on, so without the settings of the preset's test."""
-    lines = as_source(preset, "P", "").splitlines(keepends=True)
-    source = "".join(line for line in lines if not line.lstrip().startswith("self.test"))
-    return hashlib.sha256(source.encode()).hexdigest()[:12]
+    values = flat_values(preset)
+    changed = {name: values[name] for name in changed_fields(preset) if not name.startswith("test")}
+    text = json.dumps([store(preset)["preset_classes"], changed], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
 class Scores:
@@ -205,45 +208,44 @@ def seeds_due(runs: list[dict[str, Any]], seeds: tuple[int, ...]) -> int:
     return seeds_for(first["seconds"]) if first else 1
 
 
+def comparison(row: Row, last: dict[str, Any], flags: argparse.Namespace) -> str:
+    """How the mean of a row's runs stands against its published score."""
+    runs = last["runs"]
+    if any(run["return"] is None for run in runs):
+        return "a run failed"
+    if last["settings"] != settings_of(preset_of(row, flags)):
+        return "the preset has changed since"
+    if len(runs) < (due := seeds_due(runs, FINAL_SEEDS)):
+        return f"only {len(runs)} of {due} seeds"
+    mean = statistics.fmean(run["return"] for run in runs)
+    shortfall = (row.published - mean) / abs(row.published)
+    if shortfall <= 0:
+        return REACHED
+    return f"**{shortfall:.1%} short**"
+
+
 def result(row: Row, last: dict[str, Any], flags: argparse.Namespace) -> list[str]:
+    """The cells of a row that come from its runs."""
     runs = last["runs"]
     returns = [run["return"] for run in runs]
+    mean = "-" if None in returns else number(statistics.fmean(returns))
     time = duration(statistics.median(run["seconds"] for run in runs))
-    if None in returns:
-        return ["-", each_seed(runs), "a run failed", time]
-    mean = statistics.fmean(returns)
-    shortfall = (row.target - mean) / abs(row.target)
-    standing = "met" if shortfall <= 0 else f"{shortfall:.1%} short"
-    if last["settings"] != settings_of(preset_of(row, flags)):
-        standing = "the preset has changed since"
-    elif len(runs) < (due := seeds_due(runs, FINAL_SEEDS)):
-        standing = f"only {len(runs)} of {due} seeds"
-    emphasis = "**" * (shortfall > MOST_SHORTFALL)
-    return [number(mean), each_seed(runs), emphasis + standing + emphasis, time]
-
-
-def earlier_try(preset: str, each: dict[str, Any]) -> list[str]:
-    return [f"`{preset}`", f"{each['steps']:,}", each_seed(each["runs"])]
+    return [mean, each_seed(runs), comparison(row, last, flags), time]
 
 
 def section(rows: list[Row], scores: Scores, flags: argparse.Namespace) -> str:
-    lines, earlier = [], []
+    lines = []
     for row in rows:
         tries = scores.of(row.preset)
         steps = tries[-1]["steps"] if tries else row.budget
-        command = f"`coach -p {row.preset}{f' -n {row.workers}' * (row.workers > 1)}`"
-        facts = [row.task, command, f"{steps:,}", row.published, number(row.target)]
+        workers = f" -n {row.workers}" if row.workers > 1 else ""
+        published = f"{number(row.published)} ({row.source})"
+        facts = [row.task, f"`coach -p {row.preset}{workers}`", f"{steps:,}", published]
         lines.append(facts + (result(row, tries[-1], flags) if tries else ["not run", "", "", ""]))
-        earlier += [earlier_try(row.preset, each) for each in tries[:-1]]
-    for name in sorted(scores.tries.keys() - {row.preset for row in ROWS}):
-        earlier += [earlier_try(name, each) for each in scores.of(name)]
-    heading = ["Task", "Command", "Steps", "Published", "Target", "Mean", "Each seed"]
-    text = table([*heading, "Against the target", "Time of a run"], lines)
-    if earlier:
-        text += "\n\nEarlier tries on the final seeds:\n\n" + table(
-            ["Preset", "Steps", "Each seed"], earlier
-        )
-    return text
+    reached = sum(REACHED in line for line in lines)
+    heading = ["Task", "Command", "Steps", "Published", "Mean", "Each seed", "Result", "Time"]
+    summary = f"The mean reaches the published score in {reached} of {len(rows)} rows."
+    return f"{summary}\n\n{table(heading, lines)}"
 
 
 def draw(rows: list[Row], scores: Scores, file: Path) -> None:
@@ -255,7 +257,7 @@ def draw(rows: list[Row], scores: Scores, file: Path) -> None:
         if runs := [run for run in last["runs"] if run["return"] is not None]:
             draw_band(axes, [run["curve"] for run in runs], last["steps"])
         axes.plot([last["steps"]] * len(runs), [run["return"] for run in runs], "C1D", markersize=4)
-        axes.axhline(row.target, color="gray", linestyle="--", linewidth=1)
+        axes.axhline(row.published, color="gray", linestyle="--", linewidth=1)
         axes.set_title(f"{row.task}, {row.agent}", fontsize="medium")
     file.parent.mkdir(exist_ok=True)
     figure.savefig(file)

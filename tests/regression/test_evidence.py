@@ -47,7 +47,7 @@ def test_the_page_shows_the_data_of_the_presets_as_they_are_shipped(script):
 
 def test_a_changed_preset_starts_a_new_try_and_no_final_run_is_lost(script, tmp_path):
     scores, file = script("scores"), tmp_path / "scores.json"
-    row = next(row for row in scores.ROWS if row.preset == "Pendulum_SAC_Zoo")  # its target is -160
+    row = next(row for row in scores.ROWS if row.preset == "Pendulum_SAC_Zoo")  # published: -157
     flags = scores.parse([])
 
     def page_after(seed, score, rate=0.001):
@@ -61,8 +61,9 @@ def test_a_changed_preset_starts_a_new_try_and_no_final_run_is_lost(script, tmp_
     assert "| -150 | -150 | only 1 of 3 seeds |" in page_after(1001, -150)
     page_after(1003, -210)
     text = page_after(1002, -180)
-    assert "| -180 | -150; -180; -210 | **12.5% short** | 0:03:20 |" in text
-    assert text.endswith("| `Pendulum_SAC_Zoo` | 20,000 | -100 |")
+    assert "| -180 | -150; -180; -210 | **14.6% short** | 0:03:20 |" in text
+    assert "in 0 of 1 rows" in text
+    assert [len(each["runs"]) for each in scores.Scores(file).of(row.preset)] == [1, 3]
 
 
 def test_a_score_is_of_the_last_weights_on_100_episodes_of_each_final_seed(script, in_tmp):
