@@ -73,6 +73,9 @@ class Simulator(ABC):
     def require(self, count: int) -> None:  # noqa: B027
         """Raise `InputError` if there cannot be this many environments. None has been made yet."""
 
+    def require_locally(self, count: int) -> None:  # noqa: B027
+        """Raise `InputError` if this machine cannot hold that many. Not called for a cluster."""
+
     @abstractmethod
     def make(self, index: int) -> Env:
         """Environment number `index` of the run, before Coach's preprocessing."""

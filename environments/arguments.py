@@ -32,7 +32,7 @@ def accepted_keywords(constructor: Callable[..., Any]) -> list[str] | None:
 
 
 def required_keywords(constructor: Callable[..., Any]) -> list[str]:
-    """The names that `constructor` cannot do without."""
+    """The names of the arguments that `constructor` requires."""
     try:
         parameters = inspect.signature(constructor).parameters.values()
     except (TypeError, ValueError):
@@ -45,6 +45,7 @@ def required_keywords(constructor: Callable[..., Any]) -> list[str]:
 
 
 def refuse_unknown(level: str, arguments: Mapping[str, Any], known: Collection[str]) -> None:
+    """Raise `InputError` for the first of `arguments` that is not in `known`."""
     for name in arguments:
         if name not in known:
             raise InputError(
@@ -55,7 +56,7 @@ def refuse_unknown(level: str, arguments: Mapping[str, Any], known: Collection[s
 
 @contextmanager
 def explaining_bad_arguments(level: str, arguments: Mapping[str, Any]) -> Iterator[None]:
-    """Report a constructor's complaint as a refusal of `arguments`, if there are any."""
+    """Turn a constructor's error into an `InputError`, if the user gave it arguments."""
     try:
         yield
     except _REFUSALS as error:

@@ -28,14 +28,15 @@ _NOT_OFFERED = {"game", "continuous", "continuous_action_threshold", "sound_obs"
 
 
 class AtariSimulator(Simulator):
-    """`GymSimulator` hands its Atari levels to this one."""
+    """Makes Atari games. `GymSimulator` delegates to it when the level names one."""
 
     name = "Atari"
     applies = frozenset({"frame_skip", "random_initialization_steps"})
 
     def __init__(self, parameters: EnvironmentParameters, level: AtariLevel) -> None:
         super().__init__(parameters)
-        self._game, self._arguments = level.game, parameters.arguments
+        self._game = level.game
+        self._arguments = parameters.arguments
         known = {*(accepted_keywords(ale_py.AtariEnv) or ()), "max_episode_steps"} - _NOT_OFFERED
         refuse_unknown(level.game, self._arguments, known)
 
@@ -72,7 +73,7 @@ class AtariSimulator(Simulator):
 
 
 def _frames_per_step(parameters: EnvironmentParameters, own: Any) -> Any:
-    """The level's own skip, unless it has none or the user chose another. Never their product."""
+    """The frame skip: the level's own, unless it has none or the user set `frame_skip`."""
     kind: type = type(parameters)
     if own != 1 and parameters.frame_skip == defaults(shipped_class(kind))["frame_skip"]:
         return tuple(own) if isinstance(own, list) else own
@@ -80,7 +81,7 @@ def _frames_per_step(parameters: EnvironmentParameters, own: Any) -> Any:
 
 
 def _check_protocol(level: AtariLevel) -> None:
-    """Fields are valid by now, so a mistake here came from `env.arguments`."""
+    """Check the frame skip and sticky probability, which `env.arguments` may have set."""
     match level.skip:
         case int(frames) if frames > 0:
             pass
@@ -131,14 +132,14 @@ class AtariGame(gymnasium.Env[AtariFrame, np.int64]):
         )
         self.ale = console.ale
         self._choose_variant(level.game, mode, difficulty)
-        self._power_on = self.ale.cloneState(include_rng=True)
+        self._initial_state = self.ale.cloneState(include_rng=True)
         self._action_names: list[str] = console.get_action_meanings()
         self._actions = [ale_py.Action.__members__[name] for name in self._action_names]
         self.action_space = gymnasium.spaces.Discrete(len(self._actions))
         self.observation_space = console.observation_space
         self.render_mode = console.render_mode
 
-        self._look = {
+        self._read_screen = {
             "rgb": self.ale.getScreenRGB,
             "grayscale": self.ale.getScreenGrayscale,
             "ram": self.ale.getRAM,
@@ -149,9 +150,9 @@ class AtariGame(gymnasium.Env[AtariFrame, np.int64]):
         self._fire = fire and ale_py.Action.FIRE in self._actions
         self._report_lost_lives = report_lost_lives
         self._sticky_random = np.random.RandomState()
-        self._held = ale_py.Action.NOOP
-        self._early_reward = 0.0
-        self._frame: AtariFrame = self._look()
+        self._last_action = ale_py.Action.NOOP
+        self._reset_reward = 0.0
+        self._frame: AtariFrame = self._read_screen()
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -160,27 +161,29 @@ class AtariGame(gymnasium.Env[AtariFrame, np.int64]):
             own_seed, ale_seed = np.random.SeedSequence(seed).generate_state(2)
             super().reset(seed=int(own_seed))
             self._sticky_random.seed(ale_seed)
-            self.ale.restoreState(self._power_on)
+            self.ale.restoreState(self._initial_state)
         self._new_game()
-        for _ in range(self.np_random.integers(1, self._max_noops + 1) if self._max_noops else 0):
+        noops = self.np_random.integers(1, self._max_noops + 1) if self._max_noops else 0
+        for _ in range(noops):
             self._play_frame(ale_py.Action.NOOP)
             if self.ale.game_over():
                 self._new_game()
-        self._frame = self._look()
-        # What the step of FIRE earns belongs to the score, and comes with the next.
-        self._early_reward = self._hold(ale_py.Action.FIRE) if self._fire else 0.0
+        self._frame = self._read_screen()
+        # A reward for pressing FIRE counts towards the score, and is paid with the first step.
+        self._reset_reward = self._repeat_action(ale_py.Action.FIRE) if self._fire else 0.0
         return self._frame, self._info(life_lost=False)
 
     def step(self, action: np.int64) -> tuple[AtariFrame, float, bool, bool, dict[str, Any]]:
         if not 0 <= action < len(self._actions):
             raise ValueError(f"{self._level.game} takes {self.action_space}, not {action}.")
         lives = self.ale.lives()
-        reward, self._early_reward = self._early_reward + self._hold(self._actions[action]), 0.0
+        reward = self._reset_reward + self._repeat_action(self._actions[action])
+        self._reset_reward = 0.0
         life_lost = (
             self._report_lost_lives and 0 < self.ale.lives() < lives and not self.ale.game_over()
         )
         if life_lost and self._fire:
-            reward += self._hold(ale_py.Action.FIRE)
+            reward += self._repeat_action(ale_py.Action.FIRE)
         terminated = self.ale.game_over(with_truncation=False)
         return self._frame, reward, terminated, self.ale.game_truncated(), self._info(life_lost)
 
@@ -205,22 +208,23 @@ class AtariGame(gymnasium.Env[AtariFrame, np.int64]):
 
     def _new_game(self) -> None:
         self.ale.reset_game()
-        self._held = ale_py.Action.NOOP
+        self._last_action = ale_py.Action.NOOP
 
-    def _hold(self, action: ale_py.Action) -> float:
-        """Play one step's frames, keep what the agent sees, and return what it earns."""
+    def _repeat_action(self, action: ale_py.Action) -> float:
+        """Play one step's frames, store the observation, and return the summed reward."""
         skip = self._level.skip
         frames = skip if isinstance(skip, int) else self.np_random.integers(*skip)
-        reward, previous = 0.0, None
+        reward = 0.0
+        previous = None
         for left in reversed(range(frames)):
             reward += self._play_frame(action)
             if self.ale.game_over():
                 break
             if left == 1 and self._pooled:
-                previous = self._look()
+                previous = self._read_screen()
         # Nothing is learned from the screen at game over, and gymnasium's pooling leaves it out.
         left_out = self._pooled and self.ale.game_over(with_truncation=False)
-        self._frame = self._frame.copy() if left_out else self._look()
+        self._frame = self._frame.copy() if left_out else self._read_screen()
         if previous is not None:
             np.maximum(self._frame, previous, out=self._frame)
         return reward
@@ -229,8 +233,8 @@ class AtariGame(gymnasium.Env[AtariFrame, np.int64]):
         # ALE draws a 32-bit number for each of two players. One double is made of two such
         # numbers, and its leading 27 bits are those of the first.
         if not self._level.sticky or self._sticky_random.random_sample() >= self._level.sticky:
-            self._held = action
-        return int(self.ale.act(self._held))
+            self._last_action = action
+        return int(self.ale.act(self._last_action))
 
     def _info(self, life_lost: bool) -> dict[str, Any]:
         return {

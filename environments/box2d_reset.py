@@ -13,12 +13,15 @@ _TASKS_THAT_REUSE_THEIR_WORLD = {
 
 
 def reuses_world(env: Env) -> bool:
+    """Whether this task keeps one physics world for all its episodes."""
     return type(env.unwrapped).__module__ in _TASKS_THAT_REUSE_THEIR_WORLD
 
 
 class NewWorldOnReset(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
-    """An emptied Box2D world still orders its contacts by its past. Start each episode in a new
-    one, as LunarLander does by itself."""
+    """Starts each episode in a new Box2D world, as LunarLander does by itself.
+
+    A world that was only emptied orders its contacts by what it held before.
+    """
 
     def __init__(self, env: Env) -> None:
         gymnasium.utils.RecordConstructorArgs.__init__(self)

@@ -1,18 +1,18 @@
-"""gymnasium's own batch of CartPoles, made to play the very episodes that single ones would."""
+"""gymnasium's own batch of CartPoles, seeded so that it plays the same episodes as single ones."""
 
 from typing import Any
 
-import gymnasium
 import numpy as np
 from gymnasium.envs.classic_control.cartpole import CartPoleEnv, CartPoleVectorEnv
-from gymnasium.envs.registration import EnvSpec
 from numpy.typing import NDArray
 
-FEWEST = 6
+MIN_BATCH_SIZE = 6
 """Fewer are faster one by one."""
 
 
-class CartPoles(CartPoleVectorEnv):
+class CartPoleBatch(CartPoleVectorEnv):
+    """A vector environment in which each episode can have its own seed."""
+
     def __init__(self, count: int, max_episode_steps: int) -> None:
         super().__init__(count, max_episode_steps)
         self._single = CartPoleEnv()
@@ -20,15 +20,17 @@ class CartPoles(CartPoleVectorEnv):
         self.action_space.contains = lambda x: True  # type: ignore[method-assign]
 
     def begin(self, index: int, seed: int) -> NDArray[np.float32]:
+        """Start a new episode in one environment, and return its first observation."""
         observation, _ = self._single.reset(seed=seed)
         state: Any = self.state
-        state[:, index], self.steps[index], self.prev_done[index] = self._single.state, 0, False
+        state[:, index] = self._single.state
+        self.steps[index] = 0
+        self.prev_done[index] = False
         return np.asarray(observation)
 
 
-def make_batch(spec: EnvSpec, count: int) -> gymnasium.vector.VectorEnv[Any, Any, Any] | None:
-    """None unless `spec` is a plain CartPole."""
-    is_plain = spec.entry_point == f"{CartPoleEnv.__module__}:CartPoleEnv" and not spec.kwargs
-    if is_plain and spec.max_episode_steps and not spec.additional_wrappers and count >= FEWEST:
-        return CartPoles(count, spec.max_episode_steps)
-    return None
+def make_batch(count: int, max_episode_steps: int) -> CartPoleBatch | None:
+    """A batch of `count` environments, or None if there are too few to gain from one."""
+    if count < MIN_BATCH_SIZE:
+        return None
+    return CartPoleBatch(count, max_episode_steps)

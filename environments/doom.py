@@ -46,7 +46,8 @@ class DoomSimulator(Simulator):
         settings = dict(parameters.arguments)
         self._render_mode = settings.pop("render_mode", None)
         self._scenario = Scenario(str(parameters.level), settings)
-        self._frame_skip, self.files = parameters.frame_skip, self._scenario.wads
+        self._frame_skip = parameters.frame_skip
+        self.files = self._scenario.wads
         if self._scenario.overridden:
             self.notice = (
                 f"Coach uses its own {', '.join(self._scenario.overridden)}, not those of "
@@ -80,7 +81,8 @@ class DoomGame(gymnasium.Env[DoomFrame, np.int64]):
         self._presses = np.eye(1 + buttons)[:, 1:].tolist()
         self._variables = game.get_available_game_variables()
         self._frame_skip = frame_skip
-        self._tics_left = self._time_limit = game.get_episode_timeout() or math.inf
+        self._time_limit = game.get_episode_timeout() or math.inf
+        self._tics_left = self._time_limit
         game.set_episode_timeout(0)
         self._frame: DoomFrame = np.zeros(shape, np.uint8)
         self._stop_engine: Callable[[], object] | None = None
@@ -95,7 +97,7 @@ class DoomGame(gymnasium.Env[DoomFrame, np.int64]):
             self.game.set_seed(int(self.np_random.integers(2**32)))
             self.game.new_episode()
         except _ENGINE_FAILURES as error:
-            raise self._give_up(error) from error
+            raise self._close_after_failure(error) from error
         self._tics_left = self._time_limit
         return self._observe()
 
@@ -107,7 +109,7 @@ class DoomGame(gymnasium.Env[DoomFrame, np.int64]):
         try:
             reward = self.game.make_action(self._presses[action], tics)
         except _ENGINE_FAILURES as error:
-            raise self._give_up(error) from error
+            raise self._close_after_failure(error) from error
         # In a deathmatch, the engine waits for a dead player to come back.
         terminated = self.game.is_episode_finished() or self.game.is_player_dead()
         frame, info = self._observe()
@@ -122,9 +124,11 @@ class DoomGame(gymnasium.Env[DoomFrame, np.int64]):
     def get_keys_to_action(self) -> dict[KeyCombination, int]:
         buttons = self.get_action_meanings()
         keys: dict[KeyCombination, int] = {(): 0}
-        for button in dict.fromkeys([*filter(buttons.__contains__, _KEYS), *buttons[1:]]):
+        with_usual_keys = [button for button in _KEYS if button in buttons]
+        others = [button for button in buttons[1:] if button not in _KEYS]
+        for button in with_usual_keys + others:
             free = next(key for key in _KEYS.get(button, "") + _SPARE_KEYS if (key,) not in keys)
-            keys[free,] = buttons.index(button)
+            keys[(free,)] = buttons.index(button)
         return keys
 
     def close(self) -> None:
@@ -133,7 +137,7 @@ class DoomGame(gymnasium.Env[DoomFrame, np.int64]):
             self._stop_engine = None
 
     def _observe(self) -> tuple[DoomFrame, dict[str, Any]]:
-        """After a terminal step, this repeats the frame before it."""
+        """The frame and the info. After a terminal step, the frame is the one before it."""
         state = self.game.get_state()
         self._frame = self._frame.copy() if state is None else state.screen_buffer
         if not self._variables:
@@ -143,6 +147,6 @@ class DoomGame(gymnasium.Env[DoomFrame, np.int64]):
         )
         return self._frame, {"measurements": np.array(values, np.float32)}
 
-    def _give_up(self, error: Exception) -> RunError:
+    def _close_after_failure(self, error: Exception) -> RunError:
         self.close()
         return RunError(f"ViZDoom's engine stopped: {error}")

@@ -17,7 +17,7 @@ SHIPPED = Path(vizdoom.scenarios_path)
 ALIASES = {"defend": "defend_the_center"}
 _WAD_KEYS = ("doom_scenario_path", "doom_game_path")
 
-LOOK = {
+RENDER_DEFAULTS = {
     "screen_resolution": "RES_160X120",
     "render_hud": "false",
     "render_crosshair": "false",
@@ -42,7 +42,9 @@ _SETTING = re.compile(r"(\w+)\s*(\+?=)\s*(\{[^{}=]*\}|[^\n]*)")
 
 
 @dataclass(frozen=True)
-class Setting:
+class ScenarioLine:
+    """One `key = value` line of a scenario."""
+
     place: str
     """Where the user would go to change it."""
     key: str
@@ -57,7 +59,9 @@ class Scenario:
         self._file = _find_file(level.strip())
         own = list(_read_settings(self._file))
         given = [_from_argument(key, value) for key, value in arguments.items()]
-        ours = [Setting("Coach", *each) for each in (LOOK | FIXED | _UNATTENDED).items()]
+        ours = [
+            ScenarioLine("Coach", *each) for each in (RENDER_DEFAULTS | FIXED | _UNATTENDED).items()
+        ]
         self._settings = [
             *(_with_full_path(each, self._file.parent) for each in own),
             *ours,
@@ -67,11 +71,11 @@ class Scenario:
         wanted = {each.key: each.value.lower() for each in own if self._file.parent != SHIPPED}
         self.overridden = [
             key
-            for key, value in (LOOK | FIXED).items()
+            for key, value in (RENDER_DEFAULTS | FIXED).items()
             if wanted.get(key, value.lower()) != value.lower()
             and not any(each.key == key for each in given)
         ]
-        """What the user's own file sets in vain."""
+        """The keys of the user's own file that Coach overrides."""
         self.wads = [Path(each.value) for each in self._settings if each.key in _WAD_KEYS]
 
     def configure(self) -> vizdoom.DoomGame:
@@ -88,26 +92,28 @@ class Scenario:
             )
         return game
 
-    def _starting_settings(self, game: vizdoom.DoomGame) -> Iterator[Setting]:
+    def _starting_settings(self, game: vizdoom.DoomGame) -> Iterator[ScenarioLine]:
         """Choose a map that exists, and a deathmatch where the map has no other start."""
         game_wad = Path(game.get_doom_game_path() or SHIPPED.parent / "freedoom2.wad")
-        yield Setting("Coach", "doom_game_path", str(game_wad))
+        yield ScenarioLine("Coach", "doom_game_path", str(game_wad))
         base = read_maps(game_wad)
         own = read_maps(Path(wad)) if (wad := game.get_doom_scenario_path()) else {}
         if base is None or own is None or "-file" in game.get_game_args():
             return
         if not base:
             raise InputError(f"{game_wad} has no maps, so it cannot be the doom_game_path.")
-        name, offered = game.get_doom_map(), own or base
+        name = game.get_doom_map()
+        offered = own or base
         if name not in offered and not any(each.key == "doom_map" for each in self._settings):
             name = next(iter(offered))
-            yield Setting("Coach", "doom_map", name)
+            yield ScenarioLine("Coach", "doom_map", name)
         if name not in base | own:
             raise InputError(
                 f"{self._file} has no map {name!r}. Set doom_map to one of {', '.join(offered)}."
             )
-        if not (base | own)[name]:
-            yield Setting("Coach", "game_args", "-deathmatch", "+=")
+        has_player_start = (base | own)[name]
+        if not has_player_start:
+            yield ScenarioLine("Coach", "game_args", "-deathmatch", "+=")
 
 
 def shipped_names() -> list[str]:
@@ -133,8 +139,8 @@ def _find_file(level: str) -> Path:
     )
 
 
-def _read_settings(file: Path) -> Iterator[Setting]:
-    """ViZDoom's own reader trips over a byte-order mark, and skips what it cannot understand."""
+def _read_settings(file: Path) -> Iterator[ScenarioLine]:
+    """Parse a `.cfg` file. ViZDoom's parser fails on a byte-order mark, and skips bad lines."""
     text = "\n".join(re.sub(r"(^|\s)#.*", "", line) for line in _read_text(file).splitlines())
     position = 0
     while rest := text[position:].lstrip():
@@ -153,7 +159,7 @@ def _read_settings(file: Path) -> Iterator[Setting]:
             value = " ".join(value.replace(",", " ").split())
         elif "\n" in rest[: match.start(3)]:
             raise InputError(f"{place}: {key} has no value.")
-        yield Setting(place, _known_key(key), value, operator)
+        yield ScenarioLine(place, _known_key(key), value, operator)
         position += match.end()
 
 
@@ -170,18 +176,18 @@ def _read_text(file: Path) -> str:
 
 
 def _known_key(key: str) -> str:
-    """ViZDoom takes `episode_timeout`, `episodeTimeout` and `EPISODE_TIMEOUT` alike."""
+    """Normalise a key: `episodeTimeout` and `EPISODE_TIMEOUT` become `episode_timeout`."""
     plain = key.lower().replace("_", "")
     return next((known for known in _KEYS if known.replace("_", "") == plain), key)
 
 
-def _from_argument(key: str, value: Any) -> Setting:
+def _from_argument(key: str, value: Any) -> ScenarioLine:
     key = _known_key(key)
     if key in FIXED:
         raise InputError(f"env.arguments cannot set {key}: Coach needs it to be {FIXED[key]}.")
     if isinstance(value, list | tuple):
-        return Setting("env.arguments", key, f"{{ {' '.join(map(_as_text, value))} }}")
-    return Setting("env.arguments", key, _as_text(value))
+        return ScenarioLine("env.arguments", key, f"{{ {' '.join(map(_as_text, value))} }}")
+    return ScenarioLine("env.arguments", key, _as_text(value))
 
 
 def _as_text(value: Any) -> str:
@@ -189,8 +195,8 @@ def _as_text(value: Any) -> str:
     return str(value.name if is_enum else value)
 
 
-def _with_full_path(setting: Setting, folder: Path) -> Setting:
-    """The engine runs in a folder of its own, where a relative path would mean nothing."""
+def _with_full_path(setting: ScenarioLine, folder: Path) -> ScenarioLine:
+    """Make the paths in a line absolute, since the engine runs in a folder of its own."""
     value = setting.value
     if setting.key in _WAD_KEYS:
         value = str(_find_wad(setting, folder))
@@ -201,11 +207,11 @@ def _with_full_path(setting: Setting, folder: Path) -> Setting:
         )
     elif setting.key.endswith("_path"):
         value = str(folder / value)
-    return Setting(setting.place, setting.key, value, setting.operator)
+    return ScenarioLine(setting.place, setting.key, value, setting.operator)
 
 
-def _find_wad(setting: Setting, folder: Path) -> Path:
-    """In `folder`, here, or among ViZDoom's own; in any letter case, as on Windows."""
+def _find_wad(setting: ScenarioLine, folder: Path) -> Path:
+    """Find a WAD in `folder`, the working directory or ViZDoom's own, in any letter case."""
     name = Path(setting.value.replace("\\", "/")).expanduser()
     for root in (folder, Path.cwd(), SHIPPED, SHIPPED.parent):
         path = root / name
@@ -223,7 +229,7 @@ def _find_wad(setting: Setting, folder: Path) -> Path:
     )
 
 
-def _hint(setting: Setting) -> str:
+def _hint(setting: ScenarioLine) -> str:
     """The nearest known name to whichever word of a refused setting is unknown."""
     if setting.key not in _KEYS:
         return did_you_mean(setting.key, _KEYS)

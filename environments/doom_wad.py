@@ -37,7 +37,7 @@ def _lumps(data: memoryview) -> list[tuple[str, memoryview]]:
 
 
 def _maps(lumps: list[tuple[str, memoryview]]) -> dict[str, bool]:
-    """A map is a lump that bears its name, followed by its things, as text or as records."""
+    """Find the maps. Each is a lump with its name, then its things, as text or as records."""
     maps = {}
     for index, (kind, content) in enumerate(lumps[1:]):
         name = lumps[index][0]

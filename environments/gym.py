@@ -24,8 +24,9 @@ from .arguments import (
 )
 from .box2d_reset import NewWorldOnReset, reuses_world
 from .extras import PACKAGES, missing_extra
+from .native_batches import make_native_batch
 
-Constructor = Callable[..., Any]
+EnvConstructor = Callable[..., Any]
 
 _MISSING_PACKAGE = (ImportError, gymnasium.error.DependencyNotInstalled)
 
@@ -44,13 +45,16 @@ class GymSimulator(Simulator):
             if isinstance(source, atari_levels.AtariLevel):
                 from .atari import AtariSimulator
 
-                self._atari = atari = AtariSimulator(parameters, source)
-                self.name, self.notice, self.applies = atari.name, atari.notice, atari.applies
+                self._atari = AtariSimulator(parameters, source)
+                self.name = self._atari.name
+                self.notice = self._atari.notice
+                self.applies = self._atari.applies
                 return
             self._arguments = parameters.arguments
             self._frame_skip = parameters.frame_skip
             if isinstance(source, EnvSpec):
-                self._level, self._spec = source.id, source
+                self._level = source.id
+                self._spec = source
                 self._construct = _from_spec(source, self._arguments)
             else:
                 self._level = getattr(source, "__name__", "env.level")
@@ -73,15 +77,13 @@ class GymSimulator(Simulator):
         return NewWorldOnReset(env) if reuses_world(env) else env
 
     def make_batch(self, count: int, seed: int) -> gymnasium.vector.VectorEnv[Any, Any, Any] | None:
-        if not self._spec or "cartpole" not in str(self._spec.entry_point) or self._arguments:
+        if self._spec is None or self._arguments:
             return None
-        from . import cartpole_batch as cartpole
-
-        return cartpole.make_batch(self._spec, count)
+        return make_native_batch(self._spec, count)
 
 
-def _find(level: str | Constructor) -> EnvSpec | Constructor | atari_levels.AtariLevel:
-    """What `level` names."""
+def _find(level: str | EnvConstructor) -> EnvSpec | EnvConstructor | atari_levels.AtariLevel:
+    """Resolve `level` to a registered id, a constructor or an Atari game."""
     if callable(level):
         return level
     level = level.strip()
@@ -94,7 +96,7 @@ def _find(level: str | Constructor) -> EnvSpec | Constructor | atari_levels.Atar
     if not all(part.isidentifier() for part in name.split(".")):
         return _find_id(name)
     try:
-        found: Constructor = import_object(level)
+        found: EnvConstructor = import_object(level)
     except InputError:
         if _versions(name):
             return _find_id(name)
@@ -133,8 +135,10 @@ def _is_usable(level: str) -> bool:
 
 def _versions(name: str) -> list[EnvSpec]:
     """The registered versions of an id that is given without one, oldest first."""
+    if not name:
+        return []
     specs = [spec for spec in gymnasium.registry.values() if spec.id.rpartition("-v")[0] == name]
-    return sorted((spec for spec in specs if name), key=lambda spec: spec.version or 0)
+    return sorted(specs, key=lambda spec: spec.version or 0)
 
 
 def _other_version(level: str, latest: EnvSpec) -> InputError:
@@ -158,7 +162,7 @@ def _from_spec(spec: EnvSpec, arguments: dict[str, Any]) -> Callable[..., Env]:
 
 
 def _from_callable(
-    level: str, constructor: Constructor, arguments: dict[str, Any]
+    level: str, constructor: EnvConstructor, arguments: dict[str, Any]
 ) -> Callable[..., Env]:
     """The user's constructor. Like an id, it takes `max_episode_steps`."""
     _check_arguments(level, constructor, arguments, {})
@@ -181,7 +185,7 @@ def _from_callable(
 
 def _check_arguments(
     level: str,
-    constructor: Constructor,
+    constructor: EnvConstructor,
     arguments: dict[str, Any],
     registered: dict[str, Any],
     *also_known: str,
@@ -195,7 +199,7 @@ def _check_arguments(
 
 @contextmanager
 def _no_deprecation_warnings() -> Iterator[None]:
-    """Old ids and Box2D's bindings warn in every worker, of things that the user cannot change."""
+    """Hide the warnings that old ids and Box2D's bindings would repeat in every worker."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)
         yield

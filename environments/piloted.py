@@ -8,7 +8,7 @@ _GAINS = np.array([0.3, 0.8, 10.0, 2.0])
 
 
 class PilotedCartPole(CartPoleEnv):
-    """It has no time limit of its own."""
+    """CartPole with an `autopilot` method, and no time limit of its own."""
 
     def autopilot(self) -> int:
         """Push the cart under the pole, and lean the pole towards the middle of the track."""

@@ -78,7 +78,8 @@ class ProcgenSimulator(Simulator):
         self._task = _task(str(parameters.level), fields.distribution_mode)
         self._options = {name: getattr(fields, name) for name in _OPTIONS}
         self._sequential = fields.use_sequential_levels
-        for name in parameters.arguments.keys() & vars(fields).keys():
+        if misplaced := parameters.arguments.keys() & vars(fields).keys():
+            name = min(misplaced)
             raise InputError(f"Procgen's options are fields: set env.{name}, not env.arguments.")
         refuse_unknown("Procgen", parameters.arguments, ["render_mode"])
         self._render_mode = parameters.arguments.get("render_mode")
@@ -110,7 +111,8 @@ class ProcgenSimulator(Simulator):
 
 def _task(level: str, mode: str) -> str:
     """envpool's id for a game in a mode."""
-    game, mode = level.strip().lower(), mode.lower()
+    game = level.strip().lower()
+    mode = mode.lower()
     if game not in GAMES:
         raise InputError(
             f"Procgen has no game {level!r}.{did_you_mean(game, GAMES)} "
@@ -127,7 +129,7 @@ def _task(level: str, mode: str) -> str:
 
 @functools.cache
 def _load_qt() -> None:
-    """Procgen draws with Qt 5, which envpool's Linux wheel expects to find. Prefer the pip copy."""
+    """Load Qt 5, which envpool's Linux wheel needs: pip's copy, or else the system's."""
     if sys.platform != "linux":
         return
     spec = importlib.util.find_spec("PyQt5")
@@ -159,7 +161,8 @@ class ProcgenGame(gymnasium.Env[ProcgenFrames, np.int64]):
         self.observation_space = gymnasium.spaces.Box(0, 255, _FRAME_SHAPE, np.uint8)
         self.action_space = gymnasium.spaces.Discrete(_ACTIONS)
         self.render_mode = render_mode
-        self._make_pool, self._sequential = make_pool, sequential
+        self._make_pool = make_pool
+        self._sequential = sequential
         self._first_levels: Any = None
         self._playing: Any = None
         self._frame: ProcgenFrames = np.zeros(_FRAME_SHAPE, np.uint8)
@@ -185,7 +188,8 @@ class ProcgenGame(gymnasium.Env[ProcgenFrames, np.int64]):
             level = (level + _SEQUENCE_STRIDE) % _SEEDS
             self._playing = self._make_pool([0], num_levels=1, start_level=level)
             (self._frame,), _ = self._playing.reset()
-            terminated = truncated = False
+            terminated = False
+            truncated = False
         return self._frame, float(reward), bool(terminated), bool(truncated), {"level_seed": level}
 
     def render(self) -> Any:
@@ -199,7 +203,8 @@ class ProcgenGame(gymnasium.Env[ProcgenFrames, np.int64]):
         return joystick(_MOVES) | {(key,): action for action, key in buttons}
 
     def close(self) -> None:
-        self._first_levels = self._playing = None  # A pool's thread ends with it.
+        self._first_levels = None
+        self._playing = None  # A pool's thread ends with it.
 
 
 class ProcgenBatch(VectorEnv[ProcgenFrames, NDArray[np.int64], NDArray[Any]]):
@@ -233,7 +238,8 @@ class ProcgenBatch(VectorEnv[ProcgenFrames, NDArray[np.int64], NDArray[Any]]):
         ended = terminated | truncated
         if ended.any():
             indices = np.flatnonzero(ended)
-            info["final_obs"], info["_final_obs"] = np.full(self.num_envs, None), ended
+            info["final_obs"] = np.full(self.num_envs, None)
+            info["_final_obs"] = ended
             for index in indices:
                 info["final_obs"][index] = frames[index].copy()
             frames[indices], state = self._pool.reset(indices)

@@ -39,6 +39,8 @@ def examine_preset(
     preset = validate(preset)
     simulator = check_parts(preset)
     simulator.require(envs := preset.num_threads * preset.env.envs_per_worker)
+    if preset.cluster is None:
+        simulator.require_locally(envs)
     plan = PlayConfig(
         preset.env,
         preset.rescaling_interpolation_type,

@@ -1,7 +1,7 @@
 """Parameters of driving, on a CARLA server or in the embedded town."""
 
 from coach.parameters.environments import EnvironmentParameters
-from coach.parameters.kinds import Count, Fraction, Natural, Positive
+from coach.parameters.kinds import Count, Fraction, Natural, NonNegative, Positive
 
 
 class Carla(EnvironmentParameters):
@@ -45,5 +45,9 @@ class Carla(EnvironmentParameters):
     server_gpus: list[Natural] = []
     """GPUs for the servers that Coach starts, assigned in turn. By default, those in
     `$CUDA_VISIBLE_DEVICES`, or else all that `nvidia-smi` lists."""
+    server_gpu_memory_gb: NonNegative = 6
+    """The free GPU memory that each of those servers needs. Coach checks it first; 0 is off."""
+    server_arguments: list[str] = []
+    """Further flags for `CarlaUE4.sh`."""
     server_start_timeout_sec: Positive = 240
     """Seconds to wait for a server that Coach starts."""

@@ -89,6 +89,8 @@ class Builder:
         )
         processes = min(preset.num_threads, envs)
         host = self._host(processes, trains=episodes.stream == TRAINING)
+        if not host:
+            self.simulator.require_locally(envs)
         if preset.num_threads == 1 and not self.simulator.needs_process and not host:
             return EnvPool(job, episodes, processes=0, timeout=0)
         timeout, restarts = preset.worker_timeout_sec, preset.max_worker_restarts

@@ -10,10 +10,11 @@ from coach.parameters import Carla
 from ..driving import Controls, DrivingEnv, Settings, Telemetry
 from ..driving.settings import require_carla
 from ..driving.task import Image
+from .client import import_client
 from .servers import Server, find_servers
 
 if TYPE_CHECKING:
-    from .session import Session
+    from .session import ServerSession
 
 
 class CarlaEnv(DrivingEnv):
@@ -35,14 +36,16 @@ class CarlaEnv(DrivingEnv):
         servers = find_servers(require_carla(parameters))
         if servers is None:
             raise InputError("No CARLA server is configured. Set env.servers or CARLA_ROOT.")
-        servers.require(index)
+        servers.require(index + 1)
         super().__init__(Settings.read(parameters, servers.backend, **overrides), render_mode)
-        self._servers, self._index = servers, index
-        self._session: Session | None = None
+        self._servers = servers
+        self._index = index
+        self._session: ServerSession | None = None
         self._closing = ExitStack()
 
     def close(self) -> None:
-        self._session, self._pictures = None, {}
+        self._session = None
+        self._pictures = {}
         self._closing.close()
 
     def _place_car(self) -> None:
@@ -55,11 +58,12 @@ class CarlaEnv(DrivingEnv):
                 self._traffic_random(config.pedestrian_seed),
             )
 
-    def _connect(self) -> "Session":
-        from .session import Session
+    def _connect(self) -> "ServerSession":
+        import_client()
+        from .session import ServerSession
 
         self._server = self._servers.open(self._index, self.settings.config, self._closing)
-        session = self._closing.enter_context(closing(Session(self._server, self.settings)))
+        session = self._closing.enter_context(closing(ServerSession(self._server, self.settings)))
         session.open()
         self._session = session
         return session
@@ -67,11 +71,11 @@ class CarlaEnv(DrivingEnv):
     def _drive(self, controls: Controls) -> Telemetry:
         assert self._session
         with self._closing_on_failure():
-            return self._session.episode.drive(controls)
+            return self._session.ego.drive(controls)
 
     def _look(self) -> dict[str, Image]:
         assert self._session
-        return self._session.episode.pictures()
+        return self._session.ego.images()
 
     @contextmanager
     def _closing_on_failure(self) -> Iterator[None]:

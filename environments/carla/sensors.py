@@ -9,7 +9,7 @@ import numpy as np
 
 from ..driving.cameras import FARTHEST, CameraKind, CameraSpec, Tag, encode_depth
 from ..driving.task import Image
-from .world import ServerWorld
+from .world import ActorGroup
 
 BLUEPRINTS = {
     CameraKind.COLOUR: "sensor.camera.rgb",
@@ -20,8 +20,10 @@ KNOWN_TAGS = np.array([tag if tag < len(Tag) else Tag.OTHER for tag in range(256
 
 
 class CameraSensor:
-    def __init__(self, stage: ServerWorld, spec: CameraSpec, car: Any) -> None:
-        blueprint = stage.blueprint(BLUEPRINTS[spec.kind])
+    """A camera on the car, and the queue of its images."""
+
+    def __init__(self, actors: ActorGroup, spec: CameraSpec, car: Any) -> None:
+        blueprint = actors.world.blueprint(BLUEPRINTS[spec.kind])
         blueprint.set_attribute("image_size_x", str(spec.width))
         blueprint.set_attribute("image_size_y", str(spec.height))
         blueprint.set_attribute("fov", str(spec.field_of_view))
@@ -34,25 +36,25 @@ class CameraSensor:
         self._kind = spec.kind
         self._arrivals: SimpleQueue[Any] = SimpleQueue()
         self._image: Any = None
-        stage.listen(stage.attach(blueprint, mount, car), self._arrivals.put)
+        actors.listen(actors.attach(blueprint, mount, car), self._arrivals.put)
 
     @property
-    def is_silent(self) -> bool:
-        """No image has come yet."""
-        return self._image is None
+    def has_image(self) -> bool:
+        """Whether any image has arrived yet."""
+        return self._image is not None
 
-    def reaches(self, frame: int, patience: float) -> bool:
-        """Wait for the image of `frame`, dropping older ones."""
+    def wait_for(self, frame: int, timeout: float) -> bool:
+        """Wait for the image of `frame`, dropping older ones. Return whether it came in time."""
         try:
             while self._image is None or self._image.frame < frame:
-                self._image = self._arrivals.get(timeout=patience)
+                self._image = self._arrivals.get(timeout=timeout)
         except Empty:
             return False
         if self._image.frame > frame:
             raise RuntimeError("it ran ahead of the car, so another client must be stepping it")
         return True
 
-    def picture(self) -> Image:
+    def image(self) -> Image:
         """The latest image as the task defines it, in memory that the client will not reuse."""
         image = self._image
         bgra = np.frombuffer(image.raw_data, np.uint8).reshape(image.height, image.width, 4)
@@ -65,12 +67,14 @@ class CameraSensor:
 
 
 class CollisionSensor:
-    def __init__(self, stage: ServerWorld, car: Any) -> None:
-        self._events: SimpleQueue[Any] = SimpleQueue()
-        sensor = stage.attach(stage.blueprint("sensor.other.collision"), carla.Transform(), car)
-        stage.listen(sensor, self._events.put)
+    """The car's collision sensor, and the queue of its events."""
 
-    def felt_any(self) -> bool:
+    def __init__(self, actors: ActorGroup, car: Any) -> None:
+        self._events: SimpleQueue[Any] = SimpleQueue()
+        blueprint = actors.world.blueprint("sensor.other.collision")
+        actors.listen(actors.attach(blueprint, carla.Transform(), car), self._events.put)
+
+    def poll(self) -> bool:
         """Whether a collision was reported since the last call. A late report is not lost."""
         count = self._events.qsize()
         for _ in range(count):

@@ -27,6 +27,8 @@ Tag = IntEnum(
 
 
 class CameraKind(Enum):
+    """What a camera's pixels hold."""
+
     COLOUR = auto()
     """[H, W, 3] RGB."""
     DEPTH = auto()

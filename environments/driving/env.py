@@ -34,7 +34,10 @@ class DrivingEnv(gymnasium.Env[Any, ArrayLike], ABC):
         self.render_mode = render_mode
         self.action_space = gymnasium.spaces.Box(-1, 1, (2,), np.float32)
         spaces = [(name, camera.space) for name, camera in settings.cameras.items()]
-        self.observation_space = gymnasium.spaces.Dict(spaces) if spaces[1:] else spaces[0][1]
+        if len(spaces) > 1:
+            self.observation_space = gymnasium.spaces.Dict(spaces)
+        else:
+            self.observation_space = settings.cameras[FRONT_CAMERA].space
         self._steps = 0
         self._trail = Trail()
         self._pictures: dict[str, Image] = {}
@@ -67,9 +70,9 @@ class DrivingEnv(gymnasium.Env[Any, ArrayLike], ABC):
         controls = self._controls(action)
         car = self._drive(controls)
         self._steps += 1
-        earned = reward(car, controls.steer, circling=self._trail.visit(car.position))
-        out_of_time = self._steps >= self.settings.episode_steps
-        return self._observe(), earned, car.collision, out_of_time and not car.collision, _info(car)
+        step_reward = reward(car, controls.steer, circling=self._trail.visit(car.position))
+        truncated = self._steps >= self.settings.episode_steps and not car.collision
+        return self._observe(), step_reward, car.collision, truncated, _info(car)
 
     def render(self) -> Any:
         """The front camera's latest picture."""
@@ -94,7 +97,7 @@ class DrivingEnv(gymnasium.Env[Any, ArrayLike], ABC):
         return dict(self._pictures) if len(self._pictures) > 1 else self._pictures[FRONT_CAMERA]
 
     def _traffic_random(self, seed: int | None) -> np.random.Generator:
-        """A stream from a seed in the settings file, or else from the episode's."""
+        """A generator from a seed in the settings file, or else from the episode's."""
         return np.random.default_rng(self.np_random.integers(2**32) if seed is None else seed)
 
     def _controls(self, action: ArrayLike) -> Controls:

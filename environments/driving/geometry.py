@@ -16,8 +16,14 @@ PlanePoints = NDArray[np.complex128]
 FloatArray = NDArray[np.float64]
 IndexArray = NDArray[np.intp]
 
+NO_LENGTH = 1e-9
+"""Metres below which a vector's direction is only rounding error."""
+
 
 def unit(vector: complex) -> complex:
+    """The direction of a vector. One of no length counts as pointing east."""
+    if abs(vector) < NO_LENGTH:
+        return 1 + 0j
     return vector / abs(vector)
 
 
@@ -27,7 +33,7 @@ def as_pairs(points: PlanePoints) -> NDArray[np.float32]:
 
 
 def from_pairs(pairs: ArrayLike) -> PlanePoints:
-    """The points of a line that OpenCV gave."""
+    """Points from [..., 2] coordinates, as OpenCV gives them."""
     return np.array(pairs, np.float64).ravel().view(np.complex128)
 
 
@@ -44,8 +50,17 @@ def resample(line: PlanePoints, spacing: float) -> PlanePoints:
 
 
 def directions(line: PlanePoints) -> PlanePoints:
-    """The direction of a polyline at each of its points."""
+    """The direction of a polyline at each of its points, finite for any line.
+
+    Where the line stands still or turns straight back, it has the direction of the last point
+    before that has one, or else of the first after. A line of no length points east.
+    """
     tangents: PlanePoints = np.gradient(line)
+    defined = np.flatnonzero(np.abs(tangents) >= NO_LENGTH)
+    if not defined.size:
+        return np.ones(len(line), complex)
+    previous = np.searchsorted(defined, np.arange(len(line)), side="right") - 1
+    tangents = tangents[defined[previous.clip(0)]]
     return np.asarray(tangents / np.abs(tangents))
 
 
@@ -55,7 +70,7 @@ def simplify(line: PlanePoints, tolerance: float, closed: bool = False) -> Plane
 
 
 def curve(start: complex, leaving: complex, end: complex, arriving: complex) -> PlanePoints:
-    """A smooth line between two poses. Where a circular arc joins them, it is all but that arc."""
+    """A cubic Bézier curve between two poses, which approximates a circular arc where one fits."""
     turn = cmath.phase(arriving / leaving)
     handle = abs(end - start) / (3 * math.cos(turn / 4) ** 2)
     t = np.linspace(0, 1, 65, dtype=complex)
@@ -71,7 +86,8 @@ def round_corners(line: Sequence[complex], radius: float) -> PlanePoints:
     """A polyline with an arc in place of each corner."""
     pieces = [np.array(line[:1])]
     for before, corner, after in zip(line, line[1:], line[2:], strict=False):
-        into, out = unit(corner - before), unit(after - corner)
+        into = unit(corner - before)
+        out = unit(after - corner)
         reach = radius * math.tan(abs(cmath.phase(out / into)) / 2)
         pieces.append(curve(corner - reach * into, into, corner + reach * out, out))
     return np.concatenate([*pieces, np.array(line[-1:])])

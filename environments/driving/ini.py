@@ -1,4 +1,4 @@
-"""The syntax of a settings file, as editors on any system save it."""
+"""Parsing an INI file, in the encodings and line endings of any system."""
 
 import math
 import re
@@ -36,19 +36,23 @@ class Entry:
         return f"{self.place}: {_shorten(f'{self.key}={self.value}')}"
 
     def refuse(self, reason: str) -> InputError:
+        """The error to raise for a bad value."""
         return InputError(f"{self} {reason}")
 
     def number(self, low: float, high: float, hint: str = "") -> float:
+        """The value as a number from `low` to `high`."""
         try:
             number = float(self.value.replace("−", "-"))
         except ValueError:
             number = math.nan
             hint = " Write it with a decimal point, and with no unit or thousands separator."
         if not low <= number <= high:
-            raise self.refuse(f"must be a number from {low} to {high}.{hint}")
+            bounds = f"of {low} or more" if high == math.inf else f"from {low} to {high}"
+            raise self.refuse(f"must be a number {bounds}.{hint}")
         return number
 
-    def whole(self, low: int, high: int) -> int:
+    def integer(self, low: int, high: int) -> int:
+        """The value as a whole number from `low` to `high`."""
         number = self.number(low, high)
         if not number.is_integer():
             raise self.refuse("must be a whole number.")
@@ -64,12 +68,14 @@ class Entry:
         )
 
     def flag(self) -> bool:
-        yes, no = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
+        """The value as a boolean."""
+        yes = ("true", "yes", "on", "1")
+        no = ("false", "no", "off", "0")
         return self.choice(dict.fromkeys(yes, True) | dict.fromkeys(no, False))
 
 
 def read_entries(path: Path) -> list[Entry]:
-    """The entries that count, then those that a later line replaced.
+    """Read a file's entries: first those in force, then those that a later line replaced.
 
     One with no value asks for the default, and is left out.
     """
@@ -93,7 +99,8 @@ def _decode(content: bytes, path: Path) -> str:
 def _parse(text: str, path: Path) -> Iterator[Entry]:
     section = ""
     for number, whole_line in enumerate(re.split(r"\r*\n|\r", text), start=1):
-        line, place = _COMMENT.sub("", whole_line).strip(), f"{path}, line {number}"
+        line = _COMMENT.sub("", whole_line).strip()
+        place = f"{path}, line {number}"
         if line.startswith("[") and line.endswith("]"):
             section = "/".join(part.strip() for part in line[1:-1].split("/"))
         elif assignment := _ASSIGNMENT.fullmatch(line):

@@ -18,6 +18,8 @@ REACH = 3.0
 
 @dataclass(frozen=True, eq=False)
 class Lane:
+    """One driving lane, from a fork or a junction's edge to the next."""
+
     centre: PlanePoints
     """Its centre line, in the direction of travel."""
     width: float
@@ -28,7 +30,7 @@ class Lane:
 
 
 class LaneOverlap(NamedTuple):
-    """How a car stands on the road. `Telemetry` defines the three shares."""
+    """How a car's footprint overlaps the lanes. `Telemetry` defines the three numbers."""
 
     alignment: float
     otherlane: float
@@ -37,7 +39,8 @@ class LaneOverlap(NamedTuple):
 
 def footprint(length: float, width: float) -> PlanePoints:
     """The middles of 5 × 4 equal tiles that cover a car, as `ahead + 1j * left` of its centre."""
-    ahead, left = np.linspace(-0.4, 0.4, 5) * length, np.linspace(-0.375j, 0.375j, 4) * width
+    ahead = np.linspace(-0.4, 0.4, 5) * length
+    left = np.linspace(-0.375j, 0.375j, 4) * width
     return np.asarray(np.add.outer(ahead, left).ravel())
 
 
@@ -45,7 +48,8 @@ class LaneGraph:
     """Lanes, and waypoints along all of them in flat arrays, lane after lane."""
 
     def __init__(self, lanes: Sequence[Lane], reach: float = REACH) -> None:
-        self.lanes, self._reach = tuple(lanes), reach
+        self.lanes = tuple(lanes)
+        self._reach = reach
         lines = [resample(lane.centre, SPACING) for lane in lanes]
         counts = np.array([len(line) for line in lines])
         self.points: PlanePoints = np.concatenate(lines)
@@ -62,6 +66,15 @@ class LaneGraph:
         """Radians by which a lane turns from end to end, positive to the left."""
         return float(np.angle(self.directions[self.last[lane]] / self.directions[self.first[lane]]))
 
+    def avoids_dead_ends(self) -> list[bool]:
+        """For each lane, whether a car can drive on from it for ever."""
+        goes_on = [True] * len(self.lanes)
+        while True:
+            updated = [any(goes_on[way] for way in lane.successors) for lane in self.lanes]
+            if updated == goes_on:
+                return goes_on
+            goes_on = updated
+
     def straights(self, length: float) -> IndexArray:
         """The waypoints from which a street runs straight on for at least `length` metres."""
         here = np.arange(len(self.points))
@@ -70,7 +83,7 @@ class LaneGraph:
         return np.flatnonzero(~self.in_junction & (ahead.real >= length) & (abs(ahead.imag) < 0.1))
 
     def overlap(self, position: complex, heading: complex, footprint: PlanePoints) -> LaneOverlap:
-        """How a car stands, given points that cover it, as `ahead + 1j * left` of its centre."""
+        """Measure a car against the lanes. `footprint` is from the function of that name."""
         near = self._near(position)
         if not near.size:
             return LaneOverlap(alignment=0.0, otherlane=0.0, offroad=1.0)
@@ -82,11 +95,11 @@ class LaneGraph:
         cosines = (heading * into_lane).real
         alignment = (on * cosines).max(axis=1, initial=0.0)
         on_road = np.count_nonzero(on.any(axis=1))
-        rightful = np.count_nonzero(on @ (self.in_junction[near] | (cosines >= 0)))
+        in_own_lane = np.count_nonzero(on @ (self.in_junction[near] | (cosines >= 0)))
         count = len(footprint)
         return LaneOverlap(
             alignment=float(alignment.sum()) / count,
-            otherlane=int(on_road - rightful) / count,
+            otherlane=int(on_road - in_own_lane) / count,
             offroad=int(count - on_road) / count,
         )
 

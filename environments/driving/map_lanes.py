@@ -1,4 +1,4 @@
-"""From a `carla.Map` to lanes.
+"""Reading the driving lanes of a `carla.Map`.
 
 Run as a program, it reads OpenDRIVE from standard input and writes the lanes as JSON. That keeps
 CARLA's parser, which crashes on bad geometry, out of the caller's process.
@@ -19,13 +19,14 @@ import numpy as np
 from .lanes import Lane
 
 STRIDE = 0.5
-"""Metres from one surveyed point to the next."""
+"""Metres from one sampled point to the next."""
 SAME_POINT = 0.05
+"""Metres within which two points count as one."""
 WIDEST_GAP = 2.5
 """Metres from a lane's last point to the first of one that follows it."""
 
 LaneId = tuple[int, int, int]
-"""Road, section and lane: the unit in which OpenDRIVE describes lanes."""
+"""The ids of a road, a section and a lane. They name a piece: one lane within one section."""
 
 
 def to_plane(vector: Any) -> complex:
@@ -34,17 +35,21 @@ def to_plane(vector: Any) -> complex:
 
 
 def to_heading(rotation: Any) -> complex:
+    """A direction in the plane from a `carla.Rotation`."""
     return cmath.rect(1, -math.radians(rotation.yaw))
 
 
 def read_lanes(road_map: Any) -> list[Lane]:
     """The driving lanes, flattened, each running from one fork or junction's edge to the next."""
     topology = road_map.get_topology()
-    # The topology leaves out dead ends, and even strides miss the shortest pieces.
+    # The topology leaves out dead ends, and evenly spaced waypoints miss the shortest pieces.
     along = _by_piece([*itertools.chain(*topology), *road_map.generate_waypoints(STRIDE)])
     starts = {piece: waypoints[0] for piece, waypoints in along.items()}
     onward: dict[LaneId, list[LaneId]] = {piece: [] for piece in starts}
     for here, there in sorted({(_piece(start), _piece(end)) for start, end in topology}):
+        # CARLA links a dead end to itself. Only a piece that is long enough can be a ring.
+        if here == there and abs(along[here][-1].s - starts[here].s) < 2 * WIDEST_GAP:
+            continue
         # CARLA links a road that leaves a junction and returns to the ways from both its ends.
         if _distance(along[here][-1], starts[there]) < WIDEST_GAP:
             onward[here].append(there)
@@ -75,7 +80,8 @@ def _by_piece(waypoints: list[Any]) -> dict[LaneId, list[Any]]:
     waypoints.sort(key=lambda waypoint: (_piece(waypoint), waypoint.s))
     pieces = {piece: list(group) for piece, group in itertools.groupby(waypoints, _piece)}
     for group in pieces.values():
-        first, later = group[0].transform, group[:8][-1].transform
+        first = group[0].transform
+        later = group[min(7, len(group) - 1)].transform
         if (to_plane(later.location - first.location) / to_heading(first.rotation)).real < 0:
             group.reverse()
     return pieces
@@ -86,21 +92,26 @@ def _distance(first: Any, second: Any) -> float:
 
 
 def _chains(onward: dict[LaneId, list[LaneId]], in_junction: set[LaneId]) -> Iterator[list[LaneId]]:
-    """Runs of pieces with no way in or out between them."""
+    """Join pieces into runs that have no fork, merge or junction's edge within them."""
     entrances = Counter(itertools.chain.from_iterable(onward.values()))
-    joined = {
-        piece: ways[0]
-        for piece, ways in onward.items()
-        if len(ways) == entrances[ways[0] if ways else piece] == 1
-        and (piece in in_junction) == (ways[0] in in_junction)
-    }
-    inner, left = set(joined.values()), set(onward)
-    for first in sorted(onward, key=inner.__contains__):  # a ring has only inner pieces
-        chain, piece = [], first
-        while piece in left:
-            left.remove(piece)
-            chain.append(piece)
-            piece = joined.get(piece, first)
+    next_piece = {}
+    for piece, successors in onward.items():
+        if len(successors) != 1:
+            continue
+        (successor,) = successors
+        if entrances[successor] == 1 and (piece in in_junction) == (successor in in_junction):
+            next_piece[piece] = successor
+
+    # A run begins at a piece that continues no other. What is left after those is rings.
+    continuations = set(next_piece.values())
+    unvisited = set(onward)
+    for first in sorted(onward, key=lambda piece: piece in continuations):
+        chain = []
+        current: LaneId | None = first
+        while current is not None and current in unvisited:
+            unvisited.remove(current)
+            chain.append(current)
+            current = next_piece.get(current)
         if chain:
             yield chain
 
@@ -109,8 +120,10 @@ def _centre_line(waypoints: list[Any]) -> Any:
     """At least two points, each distinct from the one before, however short the lane."""
     points = np.array([to_plane(waypoint.transform.location) for waypoint in waypoints])
     distinct = points[np.abs(np.diff(points, append=np.inf)) > SAME_POINT]
-    if len(distinct) > 1:
+    has_extent = np.abs(distinct - distinct[0]).max() > STRIDE
+    if has_extent or abs(distinct[-1] - distinct[0]) > SAME_POINT:
         return distinct
+    # Its ends coincide, so only the waypoint's heading tells its direction.
     return points[0] + np.array([0, SAME_POINT]) * to_heading(waypoints[0].transform.rotation)
 
 

@@ -7,6 +7,7 @@ import math
 import os
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
@@ -16,6 +17,7 @@ import numpy as np
 from coach.errors import InputError
 from coach.parameters.files import read_bytes
 
+from ..extras import missing_extra
 from .geometry import from_pairs
 from .lanes import Lane
 
@@ -28,6 +30,8 @@ SHAPES = ("line", "arc", "spiral", "poly3", "paramPoly3")
 
 @dataclass(frozen=True, eq=False)
 class OpenDrive:
+    """An OpenDRIVE file that has been checked, and its driving lanes."""
+
     path: Path
     text: str
     """The file without the forms that CARLA misreads."""
@@ -35,18 +39,18 @@ class OpenDrive:
 
 
 def is_opendrive(level: str) -> bool:
+    """Whether `level` names a file rather than a town."""
     return level.lower().endswith((".xodr", ".xml"))
 
 
 def require_client(purpose: str) -> None:
+    """Raise `InputError` unless the `carla` package is installed."""
     if importlib.util.find_spec("carla") is None:
-        raise InputError(
-            f"{purpose} needs the carla package. Run `pip install carla==0.9.16`; it exists for "
-            "x86-64 Linux and Windows, with Python up to 3.12."
-        )
+        raise missing_extra(purpose, "carla")
 
 
 def read_opendrive(level: str) -> OpenDrive:
+    """Read and check a file. The result is cached for as long as its content is the same."""
     path = Path(level).expanduser()
     return _read(path, read_bytes(path, "env.level", MAX_BYTES))
 
@@ -55,13 +59,13 @@ def read_opendrive(level: str) -> OpenDrive:
 def _read(path: Path, content: bytes) -> OpenDrive:
     require_client("An OpenDRIVE level")
     try:
-        text = _mended(content)
+        text = _repaired_text(content)
         return OpenDrive(path, text, _lanes(text))
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise InputError(f"{path} cannot serve as a level: {error}.") from None
 
 
-def _mended(content: bytes) -> str:
+def _repaired_text(content: bytes) -> str:
     root = ElementTree.fromstring(content.lstrip())
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2]  # CARLA knows no namespaces
@@ -70,7 +74,7 @@ def _mended(content: bytes) -> str:
     total = 0.0
     for road in root.findall("road"):
         total += _number(road, "length", road)
-        _mend_plan(road)
+        _repair_plan_view(road)
     if total > MAX_METRES:
         raise ValueError(
             f"it has {total / 1000:,.0f} km of roads; the most is {MAX_METRES // 1000}"
@@ -78,8 +82,8 @@ def _mended(content: bytes) -> str:
     return ElementTree.tostring(root, encoding="unicode")
 
 
-def _mend_plan(road: ElementTree.Element) -> None:
-    """CARLA gives wrong positions, in silence, for a straight arc and for a line of no length."""
+def _repair_plan_view(road: ElementTree.Element) -> None:
+    """Turn straight arcs into lines, and drop pieces of no length. CARLA misplaces both."""
     for plan in road.findall("planView"):
         for geometry in plan.findall("geometry"):
             for name in ("s", "x", "y", "hdg"):
@@ -108,22 +112,28 @@ def _number(element: ElementTree.Element, name: str, road: ElementTree.Element) 
 
 
 def _lanes(text: str) -> list[Lane]:
+    """Read the lanes in a subprocess, since CARLA's parser crashes on bad geometry."""
+    variables = {
+        "PYTHONPATH": os.pathsep.join(path or "." for path in sys.path),
+        # Nothing is downloaded, but without this or `$HOME` the client's import crashes.
+        "CARLA_CACHE_DIR": tempfile.gettempdir(),
+    }
     try:
-        surveyor = subprocess.run(
+        parser = subprocess.run(
             [sys.executable, "-P", "-m", f"{__package__}.map_lanes"],
             input=text.encode(),
             capture_output=True,
             timeout=SECONDS_TO_READ,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(path or "." for path in sys.path)},
+            env=os.environ | variables,
         )
     except subprocess.TimeoutExpired:
         raise ValueError(f"CARLA's parser did not finish in {SECONDS_TO_READ} seconds") from None
-    if surveyor.returncode:
-        complaint = surveyor.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+    if parser.returncode:
+        complaint = parser.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise ValueError(f"CARLA's parser failed on its roads ({complaint or 'it crashed'})")
     lanes = [
         Lane(from_pairs(centre), width, tuple(successors), junction)
-        for centre, width, successors, junction in json.loads(surveyor.stdout.splitlines()[-1])
+        for centre, width, successors, junction in json.loads(parser.stdout.splitlines()[-1])
     ]
     if not lanes:
         raise ValueError('it has no lane of type "driving"')

@@ -26,6 +26,8 @@ FIELDS = (
 
 @dataclass(frozen=True)
 class Settings:
+    """All that defines the task, for any simulator."""
+
     level: str
     """`town1`, another map's name, or the path of an OpenDRIVE file."""
     episode_steps: int
@@ -57,9 +59,9 @@ class Settings:
         config = read_settings_file(fields["config"], backend)
         front = config.cameras[FRONT_CAMERA]
         fields["level"] = short_name(fields["level"])
-        level = _prevailing(fields, "level", config.level and short_name(config.level), config)
+        level = _field_or_file(fields, "level", config.level and short_name(config.level), config)
         for side in ("height", "width"):
-            front[side] = _prevailing(fields, f"server_{side}", front.get(side), config)
+            front[side] = _field_or_file(fields, f"server_{side}", front.get(side), config)
         settings = cls(
             level=level,
             episode_steps=math.ceil(fields["episode_max_time"] / STEP_MILLISECONDS),
@@ -72,6 +74,7 @@ class Settings:
 
 
 def require_carla(parameters: EnvironmentParameters | None) -> Carla:
+    """Return `parameters`, or the defaults for None. Refuse those of another simulator."""
     if parameters is None:
         return Carla()
     if not isinstance(parameters, Carla):
@@ -92,7 +95,7 @@ def short_name(level: str) -> str:
 
 
 def _checked(fields: dict[str, Any]) -> dict[str, Any]:
-    """A preset has been validated, but the keywords of `gymnasium.make` have not."""
+    """Check the fields, which may be keywords of `gymnasium.make` that no preset validated."""
     for name, kind in (("level", "the name of a town or a file"), ("config", "a path")):
         if not isinstance(fields[name], str | os.PathLike):
             raise InputError(f"env.{name} must be {kind}, not {fields[name]!r}.")
@@ -107,8 +110,8 @@ def _checked(fields: dict[str, Any]) -> dict[str, Any]:
     return fields
 
 
-def _prevailing(fields: dict[str, Any], name: str, in_file: Any, config: SettingsFile) -> Any:
-    """The file prevails over a field's default, and a field that was changed over the file."""
+def _field_or_file(fields: dict[str, Any], name: str, in_file: Any, config: SettingsFile) -> Any:
+    """Choose between a field and the file. The file wins unless the user changed the field."""
     value = fields[name]
     if in_file is None or in_file == value:
         return value
@@ -129,12 +132,14 @@ def _cameras(fields: dict[str, Any], config: SettingsFile) -> dict[str, CameraSp
     if fields["stereo"]:
         for name, side in (("stereo_left", -1j), ("stereo_right", 1j)):
             shift = cmath.rect(STEREO_BASELINE / 2, math.radians(front.yaw)) * side
-            ahead, right = front.ahead + shift.real, front.right + shift.imag
+            ahead = front.ahead + shift.real
+            right = front.right + shift.imag
             added[name] = replace(front, kind=CameraKind.COLOUR, ahead=ahead, right=right)
     for name, sees in (("depth", CameraKind.DEPTH), ("semantic_segmentation", CameraKind.TAGS)):
         if fields[name]:
             added[name] = replace(front, kind=sees)
-    for name in added.keys() & cameras.keys():
+    if clashes := added.keys() & cameras.keys():
+        name = min(clashes)
         raise InputError(
             f"{fields['config']} lists a camera called {name!r}, and the preset adds an input of "
             "that name. Rename the camera, or turn the field off."
@@ -143,7 +148,7 @@ def _cameras(fields: dict[str, Any], config: SettingsFile) -> dict[str, CameraSp
 
 
 def _report_once(remarks: list[str], parameters: Carla) -> None:
-    """The parameters remember what was said, and take that with them to every worker."""
+    """Print each warning once. The record is kept on the parameters, which workers inherit."""
     for remark in remarks:
         reported = vars(parameters).setdefault("_reported", set())
         if remark not in reported:

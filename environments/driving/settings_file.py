@@ -1,5 +1,6 @@
 """The meaning of `CarlaSettings.ini`, whose keys are those of CARLA 0.7 and 0.8."""
 
+import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -26,10 +27,12 @@ MAX_ACTORS = 500
 MAX_CAMERAS = 16
 MAX_PIXELS = 4096
 """Along a side of a picture."""
+MAX_TIMEOUT_SECONDS = 10**6
+"""A longer `ServerTimeOut`, which files use to mean no limit, is cut to this."""
 
 
 class Backend(Flag):
-    """What serves the task."""
+    """The kinds of simulator that can run the task."""
 
     TOWN = auto()
     LAUNCHED = auto()
@@ -59,10 +62,12 @@ class SettingsFile:
     cameras: dict[str, dict[str, Any]] = field(default_factory=lambda: {FRONT_CAMERA: {}})
     """Fields of a `CameraSpec` for each input, the front camera first."""
     remarks: list[str] = field(default_factory=list)
-    """A sentence for each entry that has no effect."""
+    """Warnings, such as one for each entry that has no effect."""
 
 
 class _Key(NamedTuple):
+    """How to read a key of the file, and the field that takes its value."""
+
     field: str | None
     read: Callable[[Entry], Any]
     works_in: Backend = Backend.ANY
@@ -71,13 +76,14 @@ class _Key(NamedTuple):
 
 
 def _fixed(value: bool) -> _Key:
+    """A switch that Coach always treats as having this value."""
     return _Key(None, Entry.flag, Backend(0), (value,))
 
 
 def _weather(entry: Entry) -> str:
     if entry.value.isalpha():
         return entry.choice({name: name for name in WEATHERS})
-    return WEATHERS[max(entry.whole(-1, len(WEATHERS) - 1), 0)]
+    return WEATHERS[max(entry.integer(-1, len(WEATHERS) - 1), 0)]
 
 
 def _player_vehicle(entry: Entry) -> str:
@@ -85,8 +91,12 @@ def _player_vehicle(entry: Entry) -> str:
     return SettingsFile.player_vehicle if entry.value.endswith("Mustang_C") else entry.value
 
 
+def _timeout_seconds(entry: Entry) -> float:
+    return min(entry.number(100, math.inf) / 1000, MAX_TIMEOUT_SECONDS)
+
+
 def _seed(entry: Entry) -> int:
-    return entry.whole(-(2**31), 2**32 - 1) % 2**32
+    return entry.integer(-(2**31), 2**32 - 1) % 2**32
 
 
 def _metres(low: float) -> Callable[[Entry], float]:
@@ -110,10 +120,8 @@ _POST_PROCESSING = {
 }
 _SECTIONS = {
     "CARLA/Server": {
-        "WorldPort": _Key("first_port", lambda entry: entry.whole(1024, 65000), Backend.LAUNCHED),
-        "ServerTimeOut": _Key(
-            "timeout", lambda entry: entry.number(100, 10**9) / 1000, Backend.SERVER
-        ),
+        "WorldPort": _Key("first_port", lambda entry: entry.integer(1024, 65000), Backend.LAUNCHED),
+        "ServerTimeOut": _Key("timeout", _timeout_seconds, Backend.SERVER),
         "SynchronousMode": _fixed(True),
         "UseNetworking": _fixed(True),
         "SendNonPlayerAgentsInfo": _fixed(False),
@@ -126,8 +134,8 @@ _SECTIONS = {
     "CARLA/LevelSettings": {
         "MapName": _Key("level", lambda entry: entry.value),
         "PlayerVehicle": _Key("player_vehicle", _player_vehicle, Backend.SERVER),
-        "NumberOfVehicles": _Key("vehicles", lambda entry: entry.whole(0, MAX_ACTORS)),
-        "NumberOfPedestrians": _Key("pedestrians", lambda entry: entry.whole(0, MAX_ACTORS)),
+        "NumberOfVehicles": _Key("vehicles", lambda entry: entry.integer(0, MAX_ACTORS)),
+        "NumberOfPedestrians": _Key("pedestrians", lambda entry: entry.integer(0, MAX_ACTORS)),
         "WeatherId": _Key("weather", _weather),
         "SeedVehicles": _Key("vehicle_seed", _seed),
         "SeedPedestrians": _Key("pedestrian_seed", _seed),
@@ -145,8 +153,8 @@ _OPTICS = {
 _CAMERA = {
     "SensorType": _Key(None, lambda entry: entry.value),
     "PostProcessing": _Key("processing", lambda entry: entry.choice(_POST_PROCESSING)),
-    "ImageSizeX": _Key("width", lambda entry: entry.whole(2, MAX_PIXELS)),
-    "ImageSizeY": _Key("height", lambda entry: entry.whole(2, MAX_PIXELS)),
+    "ImageSizeX": _Key("width", lambda entry: entry.integer(2, MAX_PIXELS)),
+    "ImageSizeY": _Key("height", lambda entry: entry.integer(2, MAX_PIXELS)),
     **_OPTICS,
     **{f"Camera{name}": key for name, key in _OPTICS.items()},  # as CARLA 0.7 spelt them
 }
@@ -160,7 +168,7 @@ _WHY_NOT = {
 
 
 def read_settings_file(name: str, backend: Backend) -> SettingsFile:
-    """The file that `env.config` names."""
+    """Read the file that `env.config` names. The empty name gives Coach 0.9's traffic."""
     if not name:
         return SettingsFile(vehicles=15, pedestrians=30)
     path = Path(name).expanduser()
@@ -176,8 +184,11 @@ def read_settings_file(name: str, backend: Backend) -> SettingsFile:
 
 
 class _SettingsFileReader:
+    """Translates a file's entries, and notes which of them have no effect."""
+
     def __init__(self, entries: list[Entry], backend: Backend) -> None:
-        self._entries, self._backend = [each for each in entries if not each.replaced_by], backend
+        self._backend = backend
+        self._entries = [each for each in entries if not each.replaced_by]
         self._replaced = [each for each in entries if each.replaced_by]
         self._understood: set[Entry] = set()
         self._remarks: dict[Entry, str] = {}
@@ -196,6 +207,11 @@ class _SettingsFileReader:
                 config.remarks.append(f"{entry} has no effect: {_why_unknown(entry)}")
         for entry in self._replaced:
             config.remarks.append(f"{entry} has no effect: {entry.replaced_by} replaces it.")
+        if config.quality == "Low":
+            config.remarks.append(
+                "With QualityLevel=Low, CARLA servers are known to crash as they load a map. If "
+                "yours does, remove the key, or drive on the map that the server starts with."
+            )
         return config
 
     def _find(self, section: str, key: str) -> Entry | None:

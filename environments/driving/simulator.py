@@ -24,7 +24,8 @@ class DrivingSimulator(Simulator):
     def __init__(self, parameters: EnvironmentParameters) -> None:
         super().__init__(parameters)
         self._carla = require_carla(parameters)
-        self._servers = servers = find_servers(self._carla)
+        servers = find_servers(self._carla)
+        self._servers = servers
         settings = Settings.read(parameters, servers.backend if servers else Backend.TOWN)
         cameras = settings.cameras
         self.label_images = frozenset(
@@ -36,8 +37,10 @@ class DrivingSimulator(Simulator):
         if not settings.allow_braking:
             self.play_notice = "Braking only coasts here. To brake: -cp env.allow_braking=True"
         if servers:
-            self.name, self.notice = "CARLA", f"Driving in CARLA, on {servers}."
-            self.needs_process = self.costly = True
+            self.name = "CARLA"
+            self.notice = f"Driving in CARLA, on {servers}."
+            self.needs_process = True
+            self.costly = True
             self.repeats = False
             self.resources = {"GPU": 1} if servers.backend is Backend.LAUNCHED else {}
         else:
@@ -45,7 +48,11 @@ class DrivingSimulator(Simulator):
 
     def require(self, count: int) -> None:
         if self._servers:
-            self._servers.require(count - 1)
+            self._servers.require(count)
+
+    def require_locally(self, count: int) -> None:
+        if self._servers:
+            self._servers.require_locally(count)
 
     def make(self, index: int) -> Env:
         if self._servers:

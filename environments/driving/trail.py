@@ -1,4 +1,4 @@
-"""Telling a car that goes somewhere from one that circles."""
+"""Detecting a car that drives in circles."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ WIDTH = 2.5
 
 
 class Trail:
-    """Where the car has lately been.
+    """The car's recent positions, as marks about a metre apart.
 
     A junction has lanes in every direction, so a car that circled there would always be following
     one, and alignment alone would pay it.

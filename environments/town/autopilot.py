@@ -27,21 +27,24 @@ IN_THE_WAY = 2.2
 
 
 class TownAutopilot:
-    """It remembers nothing, so it can say what to do in any state, however the car got there."""
+    """Steers by pure pursuit. It has no memory, so it can label any state, however reached."""
 
     def __init__(self, graph: LaneGraph) -> None:
-        onward = [choose_successor(graph, lane) for lane in range(len(graph.lanes))]
-        following = np.arange(1, len(graph.points) + 1)
-        for lane, chosen in enumerate(onward):
-            dead_end = chosen is None
-            following[graph.last[lane]] = graph.last[lane] if dead_end else graph.first[chosen] + 1
+        goes_on = graph.avoids_dead_ends()
+        following = np.arange(1, len(graph.points) + 1)  # the next waypoint from each
+        for lane, last in enumerate(graph.last):
+            chosen = choose_successor(graph, lane, goes_on)
+            following[last] = last if chosen is None else graph.first[chosen] + 1
 
         # It drives on every street, but across a junction only by the ways that it chooses.
         used = ~graph.in_junction
         while not used[following[used]].all():
             used[following[used]] = True
-        self._graph, self._following, self._used = graph, following, np.flatnonzero(used)
-        self._points, self._directions = graph.points[used], graph.directions[used]
+        self._graph = graph
+        self._following = following
+        self._used = np.flatnonzero(used)
+        self._points = graph.points[used]
+        self._directions = graph.directions[used]
         self._limits = _speed_limits(graph, following)
 
     def act(self, car: Car, obstacles: PlanePoints | None = None) -> NDArray[np.float32]:
@@ -60,10 +63,14 @@ class TownAutopilot:
 
     def _path(self, waypoint: int, count: int) -> PlanePoints:
         """The points that follow a waypoint."""
-        return self._graph.points[[waypoint := self._following[waypoint] for _ in range(count)]]
+        path = []
+        for _ in range(count):
+            waypoint = self._following[waypoint]
+            path.append(waypoint)
+        return self._graph.points[path]
 
     def _safe_speed(self, here: int, obstacles: PlanePoints) -> float:
-        """From which it can coast to a stop short of the first obstacle on its path."""
+        """The speed from which it can coast to a stop before the first obstacle on its path."""
         blocked = np.abs(self._path(here, HORIZON)[:, None] - obstacles).min(axis=1) < IN_THE_WAY
         if not blocked.any():
             return math.inf
@@ -75,7 +82,7 @@ def _pursue(car: Car, point: complex) -> float:
     target = (point - car.rear_axle) / car.heading
     if target.real <= 0:
         return math.copysign(math.tan(STEERING_LOCK) / WHEELBASE, target.imag)
-    # From far off, the arc would be too lazy to clear what is in the way.
+    # From far off, the arc would be too wide to clear what is in the way.
     return 2 * target.imag / abs(target) / min(abs(target), LOOK_AHEAD + WHEELBASE)
 
 
@@ -90,8 +97,11 @@ def _speed_limits(graph: LaneGraph, following: IndexArray) -> FloatArray:
     return np.asarray(limits)
 
 
-def choose_successor(graph: LaneGraph, lane: int) -> int | None:
-    """The lane that goes straight on, or else the one furthest right."""
+def choose_successor(graph: LaneGraph, lane: int, goes_on: list[bool]) -> int | None:
+    """The next lane: straight on, or else furthest right, and into a dead end only if it must."""
     ways = sorted(graph.lanes[lane].successors, key=graph.turn)
-    straight = [way for way in ways if abs(graph.turn(way)) < STRAIGHT]
-    return next(iter(straight or ways), None)
+    ways = [way for way in ways if goes_on[way]] or ways
+    for way in ways:
+        if abs(graph.turn(way)) < STRAIGHT:
+            return way
+    return ways[0] if ways else None

@@ -36,7 +36,7 @@ LEAVES = (70, 122, 62)
 
 def build_scenery(ground: Ground) -> Scenery:
     """An unbroken frontage round every block and round the town, the same each time."""
-    builder = _Builder(ground)
+    builder = _SceneryBuilder(ground)
     for outline in ground.outlines(SETBACK):
         corners = simplify(outline, 0.6, closed=True)
         for side in zip(corners, np.roll(corners, -1), strict=True):
@@ -46,7 +46,7 @@ def build_scenery(ground: Ground) -> Scenery:
     return Scenery(builder.walls)
 
 
-class _Builder:
+class _SceneryBuilder:
     def __init__(self, ground: Ground) -> None:
         self.walls: list[Wall] = []
         self._ground = ground
@@ -89,7 +89,8 @@ class _Builder:
         storeys = int(self._random.choice([1, 2, 2, 3]))
         paint = FACADES[self._random.integers(len(FACADES))]
         for start, end in itertools.pairwise([*footprint.tolist(), complex(footprint[0])]):
-            colour, eaves = _lit(paint, start, end), storeys * STOREY + 0.5
+            colour = _lit(paint, start, end)
+            eaves = storeys * STOREY + 0.5
             facade = Panel(start, end, 0, eaves + 0.5, colour)
             cornice = Panel(start, end, eaves, eaves + 0.5, scaled(colour, 0.6), DETAIL_WITHIN)
             self.walls.append([facade, cornice, *_windows(start, end, storeys)])
@@ -106,7 +107,8 @@ def _windows(start: complex, end: complex, storeys: int) -> Iterator[Panel]:
     bays = max(int(abs(end - start) / 3.8), 1)
     half = 0.9 * unit(end - start)
     for storey, bay in itertools.product(range(storeys), range(bays)):
-        middle, sill = start + (end - start) * (bay + 0.5) / bays, storey * STOREY + 1.1
+        middle = start + (end - start) * (bay + 0.5) / bays
+        sill = storey * STOREY + 1.1
         yield Panel(middle - half, middle + half, sill, sill + 1.5, GLASS, DETAIL_WITHIN)
 
 

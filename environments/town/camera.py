@@ -14,6 +14,8 @@ from .weather import Weather
 
 
 class TownCamera(Protocol):
+    """Renders the view from a car's pose, in the format of its `CameraKind`."""
+
     def capture(self, ground: Ground, scenery: Scenery, car: Pose) -> Image: ...
 
 
@@ -25,18 +27,20 @@ def make_camera(spec: CameraSpec, weather: Weather) -> TownCamera:
 
 class ColourCamera:
     def __init__(self, spec: CameraSpec, weather: Weather) -> None:
-        self._lens = Projection(spec)
-        self._haze, self._light = np.array(weather.haze), weather.light
+        self._projection = Projection(spec)
+        self._haze = np.array(weather.haze)
+        self._light = weather.light
         elevation = np.linspace(1, -1, spec.height).clip(0)[:, None, None] ** 0.7
         sky = self._haze + elevation * (np.array(weather.zenith) - self._haze)
         self._sky = sky.astype(np.uint8).repeat(spec.width, axis=1)
 
     def capture(self, ground: Ground, scenery: Scenery, car: Pose) -> Image:
-        lens, pose = self._lens, self._lens.on(car)
+        projection = self._projection
+        pose = projection.camera_pose(car)
         picture: Image = self._sky.copy()
-        colour_in(lens.ground_levels(ground, pose), picture[lens.horizon :])
-        lens.paint_markings(picture, MARKING, ground, pose)
-        outlines = lens.outlines(scenery, pose)
+        colour_in(projection.ground_levels(ground, pose), picture[projection.horizon :])
+        projection.paint_markings(picture, MARKING, ground, pose)
+        outlines = projection.outlines(scenery, pose)
         colours = scenery.colours.take(outlines.panels, axis=0)
         colours += (outlines.distances[:, None] / FAR) ** 1.5 * (self._haze - colours)
         outlines.paint(picture, colours.tolist())
@@ -47,32 +51,34 @@ class ColourCamera:
 
 class TagCamera:
     def __init__(self, spec: CameraSpec) -> None:
-        self._lens = Projection(spec)
+        self._projection = Projection(spec)
         self._sky = np.full((spec.height, spec.width), Tag.SKY, np.uint8)
 
     def capture(self, ground: Ground, scenery: Scenery, car: Pose) -> Image:
-        lens, pose = self._lens, self._lens.on(car)
+        projection = self._projection
+        pose = projection.camera_pose(car)
         picture = self._sky.copy()
-        picture[lens.horizon :] = cv2.LUT(lens.ground_levels(ground, pose), TAGS)
-        lens.paint_markings(picture, [Tag.ROAD_LINE.value], ground, pose)
-        outlines = lens.outlines(scenery, pose)
+        picture[projection.horizon :] = cv2.LUT(projection.ground_levels(ground, pose), TAGS)
+        projection.paint_markings(picture, [Tag.ROAD_LINE.value], ground, pose)
+        outlines = projection.outlines(scenery, pose)
         outlines.paint(picture, scenery.tags[outlines.panels].tolist())
         return picture
 
 
 class DepthCamera:
     def __init__(self, spec: CameraSpec) -> None:
-        self._lens = lens = Projection(spec)
+        projection = Projection(spec)
+        self._projection = projection
         self._columns = np.arange(spec.width)
-        self._rays = 1 + 1j * (lens.centre_column - self._columns) / lens.focal_length
+        self._rays = 1 + 1j * (projection.centre_column - self._columns) / projection.focal_length
         """Through each column, to a depth of one metre."""
-        down = np.arange(lens.horizon, spec.height) - lens.centre_row
+        down = np.arange(projection.horizon, spec.height) - projection.centre_row
         metres = np.full((spec.height, spec.width), FARTHEST)
-        metres[lens.horizon :] = (spec.up * lens.focal_length / down)[:, None]
+        metres[projection.horizon :] = (spec.up * projection.focal_length / down)[:, None]
         self._empty_world = encode_depth(metres)
 
     def capture(self, ground: Ground, scenery: Scenery, car: Pose) -> Image:
-        outlines = self._lens.outlines(scenery, self._lens.on(car))
+        outlines = self._projection.outlines(scenery, self._projection.camera_pose(car))
         # Panels are upright, so each has one depth in each column: where that ray meets its line.
         start, end = outlines.seen.T[..., None]
         along = np.where(start == end, 1j, end - start).conj()
@@ -82,7 +88,8 @@ class DepthCamera:
 
         nearest = np.full(self._empty_world.shape, -1, np.int32)
         outlines.paint(nearest, range(len(metres)))
-        picture, covered = self._empty_world.copy(), nearest >= 0
+        picture = self._empty_world.copy()
+        covered = nearest >= 0
         cells = nearest * len(self._columns) + self._columns
         picture[covered] = encode_depth(metres).take(cells[covered])
         return picture

@@ -31,6 +31,8 @@ def resistance(speed: float) -> float:
 
 @dataclass(frozen=True)
 class Car:
+    """The state of the agent's car."""
+
     position: complex
     """Of its centre."""
     heading: complex

@@ -34,31 +34,36 @@ class TownEnv(DrivingEnv):
         self, parameters: Carla | None = None, render_mode: str | None = None, **overrides: Any
     ) -> None:
         super().__init__(Settings.read(parameters, **overrides), render_mode)
-        config, specs = self.settings.config, self.settings.cameras
+        config = self.settings.config
+        specs = self.settings.cameras
         self.town = load_town(self.settings.level)
-        self.traffic = (
-            TownTraffic(self.town, config) if config.vehicles or config.pedestrians else None
-        )
+        self.traffic: TownTraffic | None = None
+        if config.vehicles or config.pedestrians:
+            self.traffic = TownTraffic(self.town, config)
         weather = find_weather(config.weather)
         self._cameras = {name: make_camera(spec, weather) for name, spec in specs.items()}
 
     def autopilot(self) -> NDArray[np.float32]:
         """The autopilot's action for the current state. Asking changes nothing."""
         self._require_reset()
-        vehicles = self.traffic and self.traffic.vehicles
-        return self.town.autopilot.act(self.car, vehicles.obstacles() if vehicles else None)
+        obstacles = None
+        if self.traffic and self.traffic.vehicles:
+            obstacles = self.traffic.vehicles.obstacles()
+        return self.town.autopilot.act(self.car, obstacles)
 
     def _place_car(self) -> None:
-        graph, start = self.town.graph, self.np_random.choice(self.town.starts)
-        point, direction = complex(graph.points[start]), complex(graph.directions[start])
+        start = self.np_random.choice(self.town.starts)
+        point = complex(self.town.graph.points[start])
+        direction = complex(self.town.graph.directions[start])
         offset, skew = self.np_random.uniform(-1, 1, 2).tolist()
         self.car = Car(
             position=point + 1j * direction * offset * START_OFFSET,
             heading=direction * cmath.exp(1j * skew * START_SKEW),
         )
         if self.traffic:
-            seeds = self.settings.config.vehicle_seed, self.settings.config.pedestrian_seed
-            self.traffic.reset(self.car, *map(self._traffic_random, seeds))
+            vehicle_random = self._traffic_random(self.settings.config.vehicle_seed)
+            pedestrian_random = self._traffic_random(self.settings.config.pedestrian_seed)
+            self.traffic.reset(self.car, vehicle_random, pedestrian_random)
 
     def _drive(self, controls: Controls) -> Telemetry:
         car = self.car.driven(controls)
@@ -66,15 +71,18 @@ class TownEnv(DrivingEnv):
         if self.traffic:
             self.traffic.advance(car)
             collision = collision or self.traffic.touches(car)
-        self.car = car = replace(self.car, speed=0.0) if collision else car
+        if collision:
+            car = replace(self.car, speed=0.0)
+        self.car = car
         overlap = self.town.graph.overlap(car.position, car.heading, FOOTPRINT)
         return Telemetry(car.position, car.speed * KMH, *overlap, collision)
 
     def _look(self) -> dict[str, Image]:
-        ground, scenery = self.town.ground, self.town.scenery
+        ground = self.town.ground
+        scenery = self.town.scenery
         car = Pose(self.car.position, self.car.heading)
         if self.traffic:
-            scenery = self.traffic.among(scenery, car.position)
+            scenery = self.traffic.added_to(scenery, car.position)
         return {
             name: camera.capture(ground, scenery, car) for name, camera in self._cameras.items()
         }

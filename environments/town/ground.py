@@ -56,8 +56,11 @@ DASH_WIDTH = 0.18
 
 
 class Ground:
+    """The road surface of a lane graph, as a map of distances and the centre lines' dashes."""
+
     def __init__(self, graph: LaneGraph) -> None:
-        east, north = graph.points.real, graph.points.imag
+        east = graph.points.real
+        north = graph.points.imag
         self.origin = complex(round(east.min() - MARGIN), round(north.min() - MARGIN))
         """The point of the map's first value. Columns run east from it, and rows north."""
         size = self.to_texels(np.array(complex(east.max() + MARGIN, north.max() + MARGIN)))
@@ -94,6 +97,8 @@ class Ground:
         reach = (lane.width / 2 + LEVELS[-1]) / TEXEL + 1
         line = self.to_texels(simplify(lane.centre, 0.015)).tolist()
         for start, end in itertools.pairwise(line):
+            if start == end:
+                continue
             left, right = sorted((start.real, end.real))
             low, high = sorted((start.imag, end.imag))
             rows = slice(int(low - reach), int(high + reach))

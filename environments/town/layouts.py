@@ -1,4 +1,4 @@
-"""The sketches of the two towns, in metres as `east + 1j * north`."""
+"""The streets of the two towns, in metres as `east + 1j * north`."""
 
 from coach.errors import InputError, did_you_mean
 

@@ -7,14 +7,16 @@ from ..driving.task import STEP_SECONDS
 from .ground import Ground
 
 FROM_ROAD = 2.0
-"""Metres from the kerb to the middle of their way."""
+"""Metres from the kerb to the middle of their path."""
 KEEP_RIGHT = 0.5
 STRIDE = 0.25
-"""Metres from one point of a way to the next."""
+"""Metres from one point of a path to the next."""
 SPEEDS = (0.9, 1.6)
 
 
 class Pedestrians:
+    """They walk along closed paths. Call `reset` for each episode, and `advance` for each step."""
+
     positions: PlanePoints
     headings: PlanePoints
 
@@ -30,7 +32,8 @@ class Pedestrians:
 
     def reset(self, random: np.random.Generator) -> None:
         places = random.integers(len(self._points), size=self._count)
-        self._first, self._size = self._loop_start[places], self._loop_size[places]
+        self._first = self._loop_start[places]
+        self._size = self._loop_size[places]
         self._along = (places - self._first).astype(float)
         self._speeds = random.uniform(*SPEEDS, self._count) * random.choice([-1, 1], self._count)
         self.advance()

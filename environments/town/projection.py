@@ -50,19 +50,23 @@ class Outlines(NamedTuple):
 
 
 class Projection:
-    """Points called `seen` are `ahead + 1j * left` of the lens."""
+    """Projects the town into a camera's image.
+
+    Points called `seen` are in the camera's frame: `ahead + 1j * left` of the lens.
+    """
 
     def __init__(self, spec: CameraSpec) -> None:
         self._spec = spec
         self._mount = Pose(complex(spec.ahead, -spec.right), cmath.rect(1, -math.radians(spec.yaw)))
         self._spread = math.tan(math.radians(spec.field_of_view) / 2)
         self.focal_length = spec.width / 2 / self._spread
-        self.centre_row, self.centre_column = (spec.height - 1) / 2, (spec.width - 1) / 2
+        self.centre_row = (spec.height - 1) / 2
+        self.centre_column = (spec.width - 1) / 2
         self.horizon = (spec.height + 1) // 2
         """The first row of the ground."""
 
-    def on(self, car: Pose) -> Pose:
-        """Where the lens is when the car is there."""
+    def camera_pose(self, car: Pose) -> Pose:
+        """The lens's pose in the town, given the car's."""
         mount = self._mount
         return Pose(car.position + mount.position * car.heading, mount.heading * car.heading)
 
@@ -71,7 +75,8 @@ class Projection:
         # The ray through a pixel `down` and `right` of the centre meets the ground at
         # position + heading * up * (focal_length - 1j * right) / down.
         spec = self._spec
-        origin, scale = (lens.position - ground.origin) / TEXEL, lens.heading * spec.up / TEXEL
+        origin = (lens.position - ground.origin) / TEXEL
+        scale = lens.heading * spec.up / TEXEL
         down = self.horizon - self.centre_row
         corner = origin * down + scale * complex(self.focal_length, self.centre_column)
         terms = np.array([-1j * scale, origin, corner])
@@ -99,7 +104,9 @@ class Projection:
         seen = (scenery.ends.take(panels, axis=0) - lens.position) / lens.heading
         if seen.real.min(initial=NEAR) < NEAR:
             ahead = np.maximum(*seen.real.T) > NEAR
-            panels, distances, seen = panels[ahead], distances[ahead], _cut_at_lens(seen[ahead])
+            panels = panels[ahead]
+            distances = distances[ahead]
+            seen = _cut_at_lens(seen[ahead])
         heights = scenery.heights.take(panels, axis=0).repeat(2, axis=1)
         corners = self._project(seen.take([0, 1, 1, 0], axis=1), heights)
         return Outlines(panels, distances, seen, corners, scenery.discs[panels].tolist())

@@ -1,4 +1,4 @@
-"""Whatever stands on the ground, as upright panels that can be seen and hit."""
+"""Buildings, hedges and traffic as upright panels, for drawing and for collisions."""
 
 import copy
 from collections.abc import Sequence
@@ -65,22 +65,25 @@ class Scenery:
         self, walls: NDArray[np.bool_], positions: PlanePoints, headings: PlanePoints
     ) -> "Scenery":
         """The chosen walls, each turned about the origin to its heading, and then moved."""
-        part, panels = copy.copy(self), walls.repeat(self.panel_counts)
+        part = copy.copy(self)
+        panels = walls.repeat(self.panel_counts)
         for name, rows in vars(self).items():
             setattr(part, name, rows.compress(walls if len(rows) == len(walls) else panels, axis=0))
-        part.middles, part.halves = positions + headings * part.middles, headings * part.halves
+        part.middles = positions + headings * part.middles
+        part.halves = headings * part.halves
         counts = part.panel_counts
         part.ends = positions.repeat(counts)[:, None] + headings.repeat(counts)[:, None] * part.ends
         return part
 
     def touches(self, position: complex, heading: complex, length: float, width: float) -> bool:
         """Whether any wall meets a box centred on `position`."""
-        x, y = length / 2, width / 2
+        x = length / 2
+        y = width / 2
         near = np.flatnonzero(np.abs(self.middles - position) <= self.radii + abs(complex(x, y)))
         for wall in near.tolist():
             middle = (complex(self.middles[wall]) - position) / heading
             half = complex(self.halves[wall]) / heading
-            # They meet unless a line along a side of the box, or along the wall, parts them.
+            # The separating axis test, on the sides of the box and on the wall.
             if (
                 abs(middle.real) <= x + abs(half.real)
                 and abs(middle.imag) <= y + abs(half.imag)

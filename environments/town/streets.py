@@ -1,4 +1,4 @@
-"""The generator: from a sketch of a town's streets to its lanes."""
+"""Building a lane graph from a layout's streets."""
 
 from collections.abc import Sequence
 
@@ -25,7 +25,8 @@ def lay_out(streets: Sequence[Street]) -> LaneGraph:
     for arriving, route in enumerate(routes):
         turns = []
         for leaving, onward in enumerate(routes):
-            if onward[0] == route[-1] and leaving != arriving ^ 1:
+            is_u_turn = leaving != arriving and leaving // 2 == arriving // 2
+            if onward[0] == route[-1] and not is_u_turn:
                 turns.append(len(routes) + len(across))
                 line = _join(centres[arriving], centres[leaving])
                 across.append(Lane(line, LANE_WIDTH, (leaving,), junction=True))

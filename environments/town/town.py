@@ -22,6 +22,8 @@ MAX_FROM_ORIGIN = 20_000
 
 
 class Town:
+    """The ground, scenery, autopilot and starts of a lane graph."""
+
     def __init__(self, graph: LaneGraph) -> None:
         self.graph = graph
         self.ground = Ground(graph)
@@ -51,7 +53,8 @@ def _build(source: OpenDrive | Layout) -> Town:
 
 def _graph_of(file: OpenDrive) -> LaneGraph:
     points = np.concatenate([lane.centre for lane in file.lanes])
-    across, from_origin = max(np.ptp(points.real), np.ptp(points.imag)), np.abs(points).max()
+    across = max(np.ptp(points.real), np.ptp(points.imag))
+    from_origin = np.abs(points).max()
     if across > MAX_EXTENT or from_origin > MAX_FROM_ORIGIN:
         raise InputError(
             f"{file.path} is {across:,.0f} m across, and reaches {from_origin:,.0f} m from its "

@@ -1,4 +1,4 @@
-"""All that moves in the town besides the agent's car, as things to be seen and hit."""
+"""The town's other cars and pedestrians, for the cameras and for collisions."""
 
 import numpy as np
 
@@ -13,15 +13,18 @@ from .vehicles import Vehicles
 
 
 class TownTraffic:
+    """Moves the cars and pedestrians, and gives them their shapes."""
+
     def __init__(self, town: Town, config: SettingsFile) -> None:
-        cars, people = config.vehicles, config.pedestrians
+        cars = config.vehicles
+        people = config.pedestrians
         self.vehicles = Vehicles(town.graph, town.starts, cars) if cars else None
         self.pedestrians = Pedestrians(town.ground, people) if people else None
         figures = [van(PAINTS[number % len(PAINTS)]) for number in range(cars)]
         figures += [person(PAINTS[number % len(PAINTS)]) for number in range(people)]
         self._figures = Scenery.join(figures)
         self._owners = np.repeat(np.arange(len(figures)), [len(each.middles) for each in figures])
-        """Whose each wall is."""
+        """For each wall, the index of the car or pedestrian that it belongs to."""
 
     def reset(
         self, player: Car, vehicles: np.random.Generator, pedestrians: np.random.Generator
@@ -38,11 +41,12 @@ class TownTraffic:
             self.pedestrians.advance()
 
     def touches(self, car: Car) -> bool:
+        """Whether `car` collides with another car or a pedestrian."""
         near = self._near(car.position, LENGTH + WIDTH)
         return near is not None and near.touches(car.position, car.heading, LENGTH, WIDTH)
 
-    def among(self, scenery: Scenery, position: complex) -> Scenery:
-        """The scenery, with all who might be seen from `position`."""
+    def added_to(self, scenery: Scenery, position: complex) -> Scenery:
+        """The scenery, with the traffic that might be seen from `position`."""
         near = self._near(position, FAR)
         return scenery if near is None else Scenery.join([scenery, near])
 

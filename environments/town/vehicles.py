@@ -41,11 +41,14 @@ class _Driver:
 
 
 class Vehicles:
+    """The other cars. Call `reset` for each episode, and `advance` for each step."""
+
     positions: PlanePoints
     headings: PlanePoints
 
     def __init__(self, graph: LaneGraph, starts: IndexArray, count: int) -> None:
-        self._graph, self._count = graph, count
+        self._graph = graph
+        self._count = count
         self._junction_of = _number_junctions(graph)[graph.lane_of]
         along = np.arange(len(graph.points)) - graph.first[graph.lane_of]
         to_end = graph.last[graph.lane_of] - np.arange(len(graph.points))
@@ -53,13 +56,15 @@ class Vehicles:
             ~graph.in_junction & (along % PLACE_EVERY == 3) & (to_end >= PLACE_EVERY - 3)
         )
         room = min(len(self._places_clear_of(start)) for start in graph.points[starts])
-        if count > (room := max(room - 2, 0)):  # a car starts a little off its waypoint
+        room = max(room - 2, 0)  # the agent's car starts a little off its waypoint
+        if count > room:
             raise InputError(
                 f"NumberOfVehicles is {count}, but this town has room for {room}. "
                 "Lower it in the settings file."
             )
 
     def reset(self, random: np.random.Generator, player: Car) -> None:
+        """Stand the cars at random places, away from the agent's."""
         self._random = random
         self._crossing: dict[int, _Driver] = {}
         """Who has the right to each junction."""
@@ -80,6 +85,7 @@ class Vehicles:
         return np.append(spines, self._graph.points[ways])
 
     def advance(self, player: Car) -> None:
+        """Move every car by one step."""
         self._let_through(player)
         routes = np.array([driver.route[:HORIZON] for driver in self._drivers])
         blocks = self._first_blocked(routes, player)
@@ -88,7 +94,7 @@ class Vehicles:
             free = self._give_way(driver, ahead, blocked) * SPACING - driver.past - STOP_SHORT
             safe = math.sqrt(2 * BRAKING * max(free, 0))
             driver.speed = min(driver.speed + ACCELERATION * STEP_SECONDS, CRUISE, safe)
-            self._roll(driver, player)
+            self._move(driver, player)
         self._plan_and_locate()
 
     def _places_clear_of(self, point: complex, places: IndexArray | None = None) -> IndexArray:
@@ -96,12 +102,13 @@ class Vehicles:
         return places[np.abs(self._graph.points[places] - point) > CLEAR_START]
 
     def _let_through(self, player: Car) -> None:
-        """The agent's car takes its turn at junctions like any other, if it keeps to a lane."""
+        """Give the agent's car its turn at junctions like any other, if it keeps to a lane."""
         graph = self._graph
         costs = np.abs(graph.points - player.position) + np.abs(graph.directions - player.heading)
         here = int(costs.argmin())
         lane = graph.lane_of[here]
-        last, ahead = graph.last[lane], [graph.first[way] for way in graph.lanes[lane].successors]
+        last = graph.last[lane]
+        ahead = [graph.first[way] for way in graph.lanes[lane].successors]
         is_near = (last - here) * SPACING < player.speed * COURTESY + 2 * LENGTH
         is_first = not any(here < driver.route[0] <= last for driver in self._drivers)
         waypoints = [here, *ahead] if is_near and is_first else [here]
@@ -131,18 +138,27 @@ class Vehicles:
                 return place - 2  # out of the way of those who turn
         return blocked
 
-    def _roll(self, driver: _Driver, player: Car) -> None:
-        points, route = self._graph.points, driver.route
+    def _move(self, driver: _Driver, player: Car) -> None:
+        """Move a car along its route for one step."""
+        points = self._graph.points
+        route = driver.route
         driver.past += driver.speed * STEP_SECONDS
-        while 0 < (gap := abs(points[route[1]] - points[route[0]])) <= driver.past:
+        while len(route) > 2 and route[0] != route[1]:
+            gap = abs(points[route[1]] - points[route[0]])
+            if gap > driver.past:
+                break
             driver.past -= gap
             route.pop(0)
         if route[0] == route[1]:  # a dead end: begin again wherever there is room
             places = self._places_clear_of(player.position)
             room = np.abs(points[places, None] - self.positions).min(axis=1)
-            driver.route, driver.past, driver.speed = [int(places[room.argmax()])], 0.0, 0.0
+            if places.size:
+                driver.route = [int(places[room.argmax()])]
+            driver.past = 0.0
+            driver.speed = 0.0
 
     def _plan_and_locate(self) -> None:
+        """Extend every route to `PLAN` waypoints, and update `positions` and `headings`."""
         graph = self._graph
         for driver in self._drivers:
             while len(driver.route) < PLAN:

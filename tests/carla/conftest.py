@@ -1,3 +1,4 @@
+import os
 import sys
 from contextlib import ExitStack
 
@@ -14,10 +15,31 @@ def only_stand_ins(monkeypatch):
 
 
 @pytest.fixture
-def carla_root(monkeypatch):
+def fake_gpus(tmp_path, monkeypatch):
+    """Puts an `nvidia-smi` on the path, whose cards have so many gigabytes free."""
+    script = tmp_path / "bin" / "nvidia-smi"
+    script.parent.mkdir()
+    monkeypatch.setenv("PATH", str(script.parent), prepend=os.pathsep)
+
+    def install(free_gigabytes, visible=None):
+        lines = [
+            f"echo {index}, GPU-uuid{index}, Card, {free * 10**9 // 2**20}"
+            for index, free in enumerate(free_gigabytes)
+        ]
+        script.write_text("\n".join(["#!/bin/sh", *lines]))
+        script.chmod(0o755)
+        monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+        if visible is not None:
+            monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+
+    return install
+
+
+@pytest.fixture
+def carla_root(monkeypatch, fake_gpus):
     monkeypatch.setenv("CARLA_ROOT", str(ROOT / "tests" / "carla"))
     monkeypatch.setenv("STAND_IN_PYTHON", sys.executable)
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,6")
+    fake_gpus([24] * 8, visible="4,6")
 
 
 @pytest.fixture

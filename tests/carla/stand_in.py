@@ -1,8 +1,9 @@
 """A stand-in for a CARLA server: it speaks the protocol, and has a toy world behind it.
 
 It shows what the real client sends and accepts, and nothing about CARLA's physics or pictures.
-Its map is the figure of eight, inside a fence that can be hit. Tests question and sabotage it
-through `report` and `misbehave`, two calls that CARLA does not have.
+Its map is the figure of eight, with one sidewalk, inside a fence that can be hit. Its Town03 has
+what real maps have: several lanes and sections, and a dead end of 8 cm. Tests question and sabotage
+it through `report` and `misbehave`, two calls that CARLA does not have.
 
 python -m tests.carla.stand_in [-carla-rpc-port=N] prints its port once it listens.
 """
@@ -17,18 +18,23 @@ import sys
 import threading
 import time
 from collections import Counter
-from pathlib import Path
 
 import msgpack
 
-from . import wire
+from tests.driving.files import EIGHT, chain_of_roads
 
-EIGHT = Path(__file__).parents[1] / "driving" / "eight.xodr"
-MAPS = ["Town01", "Town01_Opt", "Town02", "Town10HD"]
+from . import navmesh, wire
+
+MAPS = ["Town01", "Town01_Opt", "Town02", "Town03", "Town10HD"]
 SPAWN_POINTS = [  # x, y and yaw, on CARLA's axes
     *[(12, 2, 0), (-12, -2, 180), (2, -12, -90), (-2, 12, 90)],  # at the start of each straight
     *[(102, -50, -90), (98, -50, 90), (-102, 50, 90), (-98, 50, -90)],  # in the bends
 ]
+TOWN03_SPAWN_POINTS = [(70, 1.75, 0)]
+NAVMESH_FILE = "Carla/Maps/Nav/sidewalk.bin"
+NAVMESH = navmesh.one_sidewalk(x_range=(10, 50), y_range=(7, 10))
+WALKER_REACH = 2.5
+"""Metres from a car's centre within which it hits a walker."""
 FENCE = 120
 """Metres from the origin."""
 STATE_STREAM = 1
@@ -36,7 +42,7 @@ STATE_STREAM = 1
 COLOUR = (10, 20, 30)
 DEPTH = 10.0
 TAG = 14
-"""What the cameras see. The red of the first pixel counts the steps that the car has moved."""
+"""What the cameras see. The red of the first pixel counts the car's moves since it was placed."""
 
 ROLE = ["role_name", wire.STRING, "", [], True, False]
 OPTICS = [
@@ -46,10 +52,11 @@ OPTICS = [
 ]
 EFFECTS = ["enable_postprocess_effects", wire.BOOL, "true", [], True, False]
 WHEELS = ["number_of_wheels", wire.INT, "4", [], False, False]
+INVINCIBLE = ["is_invincible", wire.BOOL, "true", [], True, False]
 BLUEPRINTS = {
     "vehicle.ford.mustang": [ROLE, WHEELS],
     "vehicle.audi.tt": [ROLE, WHEELS],
-    "walker.pedestrian.0001": [ROLE],
+    "walker.pedestrian.0001": [ROLE, INVINCIBLE],
     "controller.ai.walker": [],
     "sensor.other.collision": [],
     "sensor.camera.rgb": [*OPTICS, EFFECTS],
@@ -65,6 +72,12 @@ class Actor:
         self.attributes = {name: text for name, _, text in description[2]}
         self.control, self.speed, self.steps_moved = [0.0] * 7, 0.0, 0
         self.box = [[0.0, 0.0, 0.7], [2.2, 0.9, 0.7], [0.0] * 3, number]
+        self.has_collisions = self.has_physics = True
+
+    @property
+    def can_be_hit(self):
+        is_invincible = self.attributes.get("is_invincible", "false").lower() == "true"
+        return self.has_collisions and self.has_physics and not is_invincible
 
     @property
     def position(self):
@@ -144,13 +157,20 @@ class StandIn:
         state = wire.state(self._episode, delta, [actor.record() for actor in actors])
         self._streams.publish(STATE_STREAM, wire.STATE, self._frame, state)
         for sensor in actors:
-            if sensor.type == "sensor.other.collision" and abs(sensor.parent.position) > FENCE:
-                fence = [0, 0, [0, "static.fence", []], sensor.box, b"", b""]
-                event = msgpack.packb([self._describe(sensor.parent), fence, [1.0, 0.0, 0.0]])
+            if sensor.type == "sensor.other.collision" and self._is_colliding(sensor.parent):
+                other = [0, 0, [0, "static.obstacle", []], sensor.box, b"", b""]
+                event = msgpack.packb([self._describe(sensor.parent), other, [1.0, 0.0, 0.0]])
                 self._streams.publish(sensor.id, wire.COLLISION, self._frame, event)
         for sensor in actors:
             if sensor.type in wire.CAMERAS:
                 self._send_image(sensor)
+
+    def _is_colliding(self, car):
+        walkers = [actor for actor in self._actors.values() if actor.type.startswith("walker.")]
+        return abs(car.position) > FENCE or any(
+            walker.can_be_hit and abs(walker.position - car.position) < WALKER_REACH
+            for walker in walkers
+        )
 
     def _send_image(self, camera):
         message = (camera.id, wire.CAMERAS[camera.type], self._frame, camera.photograph())
@@ -180,11 +200,13 @@ class StandIn:
     def report(self):
         actors = [
             {
+                "id": actor.id,
                 "type": actor.type,
                 "attributes": actor.attributes,
                 "transform": actor.transform,
                 "control": actor.control[:3],
                 "speed": actor.speed,
+                "can_be_hit": actor.can_be_hit,
             }
             for actor in self._actors.values()
         ]
@@ -222,7 +244,10 @@ class StandIn:
         return wire.value(self._frame)
 
     def get_required_files(self, folder):
-        return wire.value([])
+        return wire.value([NAVMESH_FILE] if folder == "Nav" else [])
+
+    def request_file(self, name):
+        return wire.value(NAVMESH)
 
     def query_lights_state(self, client):
         return wire.value([])
@@ -236,12 +261,15 @@ class StandIn:
 
     def load_new_episode(self, name, reset_settings, layers):
         self._map, self._episode, self._actors = name, self._episode + 1, {}
+        if name == "Town03":
+            self._opendrive = chain_of_roads([110, 0.08])
         if reset_settings:
             self._settings[:3] = [False, False, [False]]
         return wire.VOID
 
     def get_map_info(self):
-        points = [[[x, y, 0.3], [0, yaw, 0]] for x, y, yaw in SPAWN_POINTS]
+        poses = TOWN03_SPAWN_POINTS if self._map == "Town03" else SPAWN_POINTS
+        points = [[[x, y, 0.3], [0, yaw, 0]] for x, y, yaw in poses]
         return wire.value([f"Carla/Maps/{self._map}", points])
 
     def get_map_data(self):
@@ -280,7 +308,26 @@ class StandIn:
 
     def set_actor_transform(self, actor, transform):
         self._actors[actor].transform = transform
+        self._actors[actor].steps_moved = 0
         return wire.VOID
+
+    def set_actor_target_velocity(self, actor, velocity):
+        self._actors[actor].speed = math.hypot(*velocity)
+        return wire.VOID
+
+    def set_actor_target_angular_velocity(self, actor, velocity):
+        return wire.VOID
+
+    def set_actor_collisions(self, actor, enabled):
+        self._actors[actor].has_collisions = enabled
+        return wire.VOID
+
+    def set_actor_dead(self, actor):
+        """The client's navigation calls this for a walker that a car has run over."""
+        return wire.VOID
+
+    def destroy_actor(self, actor):
+        return wire.value(self._actors.pop(actor, None) is not None)
 
     def apply_control_to_vehicle(self, actor, control):
         if actor in self._actors:
@@ -303,6 +350,7 @@ class StandIn:
         return wire.VOID
 
     def set_actor_simulate_physics(self, actor, enabled):
+        self._actors[actor].has_physics = enabled
         return wire.VOID
 
     def tick_cue(self):
@@ -310,7 +358,7 @@ class StandIn:
         return wire.value(self._frame)
 
     def apply_batch(self, commands, tick):
-        """Only the commands to destroy an actor, and to control a vehicle."""
+        """Only the commands to destroy an actor, to control a vehicle, and to move a walker."""
         replies = []
         for [[kind, [actor, *arguments]]] in commands:
             replies.append(wire.value(actor) if actor in self._actors else wire.error("not found"))
@@ -318,6 +366,8 @@ class StandIn:
                 self._actors.pop(actor, None)
             elif kind == 2:
                 self.apply_control_to_vehicle(actor, *arguments)
+            elif kind == 7 and actor in self._actors:
+                self._actors[actor].transform = arguments[0]
         return replies
 
 

@@ -1,5 +1,6 @@
 """The adapter, through the real client, against a stand-in at an address."""
 
+import os
 import subprocess
 import sys
 
@@ -15,6 +16,8 @@ from coach.errors import InputError, RunError
 from tests.carla.remote import ROOT, eventually, parameters
 from tests.carla.stand_in import COLOUR, TAG
 from tests.driving.files import EIGHT, ini
+
+pytestmark = pytest.mark.slow
 
 EVERY_CAMERA = {"stereo": True, "depth": True, "semantic_segmentation": True}
 
@@ -106,9 +109,62 @@ def test_50_resets_leak_nothing_and_closing_restores_the_server(server, connect)
     assert eventually(lambda: psutil.Process().num_fds() <= files)
     env.close()
     after = server.report()
+    assert (after["calls"]["spawn_actor"], after["calls"]["spawn_actor_with_parent"]) == (1, 2)
     assert after["calls"]["load_new_episode"] == after["calls"]["get_map_data"] == 1
     assert all(after[key] == before[key] for key in ("actors", "settings", "weather"))
     assert eventually(lambda: server.report()["subscriptions"] == 0)
+
+
+def test_a_car_that_the_server_removed_is_spawned_again(server, connect):
+    env = connect()
+    env.reset(seed=0)
+    server.call("destroy_actor", server.actors("vehicle")[0]["id"])
+    assert stamp(env.reset(seed=0)[0]) == RUN_UP_STEPS
+    assert len(server.actors()) == 3
+
+
+def test_rewards_are_finite_past_an_8_cm_lane(connect):
+    env = connect(level="town3")
+    env.reset(seed=0)
+    rewards = [env.step([0.5, 0])[1] for _ in range(33)]
+    assert np.isfinite(rewards).all()
+    assert (rewards[0], rewards[-1]) == (30, -6)  # on the lane, and beyond its end
+
+
+def test_pedestrians_walk_and_can_be_hit(server, connect, tmp_path):
+    env = connect(config=ini(tmp_path, LevelSettings="NumberOfPedestrians=2"))
+    for seed in range(2):
+        env.reset(seed=seed)
+        before = server.actors("walker")
+        assert not any(env.step([0, 0])[2] for _ in range(3))
+        after = server.actors("walker")
+        assert len(after) == len(server.actors("controller")) == 2
+        assert [each["transform"] for each in before] != [each["transform"] for each in after]
+        assert all(each["can_be_hit"] for each in after)
+        (car,) = server.actors("vehicle")
+        server.call("set_actor_target_velocity", car["id"], [0, 0, 0])
+        server.call("set_actor_transform", car["id"], after[0]["transform"])
+        assert any(env.step([0, 0])[2] for _ in range(10))
+    env.close()
+    assert server.actors() == []
+
+
+def test_each_process_downloads_into_its_own_cache_and_needs_no_home(server, tmp_path):
+    config = ini(tmp_path, LevelSettings="NumberOfPedestrians=1")
+    code = f"""
+import pathlib, tempfile
+from coach.environments.carla import CarlaEnv
+from tests.carla.remote import parameters
+
+fields = parameters(servers=[{server.address!r}], config={config!r}, level={str(EIGHT)!r})
+with CarlaEnv(fields) as env:
+    env.reset()
+    print(*pathlib.Path(tempfile.gettempdir()).glob("coach-carla-*/**/sidewalk.bin"))
+"""
+    variables = {"PATH": os.environ["PATH"], "TMPDIR": str(tmp_path)}
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, env=variables)
+    assert b"sidewalk.bin" in printed
+    assert not list(tmp_path.glob("coach-carla-*"))
 
 
 def test_a_late_image_is_waited_for(server, connect):
@@ -153,6 +209,15 @@ def test_another_version_is_refused_before_anything_is_asked_of_it(server, conne
 
 
 @pytest.mark.parametrize(
+    ("version", "warns"), [("294096e", True), ("2940961-dirty", True), ("0.9.16-dirty", False)]
+)
+def test_a_server_built_from_source_is_driven(version, warns, server, connect, capsys):
+    server.misbehave(version=version)
+    assert stamp(connect().reset(seed=0)[0]) == RUN_UP_STEPS
+    assert ("as a build from source does" in capsys.readouterr().err) == warns
+
+
+@pytest.mark.parametrize(
     ("entry", "message"),
     [
         ("MapName=Town7", "It has Town01, Town01_Opt"),
@@ -180,6 +245,7 @@ def test_bad_addresses_are_refused_without_connecting(servers, message):
         DrivingSimulator(parameters(servers=servers)).make(1)
 
 
+@pytest.mark.system
 def test_other_cars_are_driven_by_the_traffic_manager(tmp_path):
     """The manager listens on every interface, so it runs where there is only loopback."""
     isolated = ["unshare", "--map-root-user", "--net"]
@@ -189,4 +255,4 @@ def test_other_cars_are_driven_by_the_traffic_manager(tmp_path):
     command = [*isolated, sys.executable, "-m", "tests.carla.in_traffic", config]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=120)
     assert result.returncode == 0, result.stderr
-    assert result.stderr.count("NumberOfPedestrians=1, but") == 1  # the stand-in has no sidewalks
+    assert "found room for" not in result.stderr

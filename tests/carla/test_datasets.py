@@ -5,6 +5,8 @@ from coach.catalog import find_preset
 from coach.demonstrations import record
 from coach.demonstrations.ensure import ensure_dataset
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_server_can_be_recorded_but_has_no_autopilot(server, in_tmp):
     preset = find_preset("Carla_BC")

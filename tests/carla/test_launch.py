@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
 import psutil
 import pytest
@@ -15,10 +15,10 @@ from coach.environments.carla import CarlaEnv
 from coach.environments.carla.ports import claim_ports
 from coach.environments.driving.simulator import DrivingSimulator
 from coach.errors import InputError, RunError
-from tests.carla.remote import ROOT, Remote, eventually, parameters
+from tests.carla.remote import ROOT, Remote, eventually, have_ended, parameters
 from tests.driving.files import ini
 
-pytestmark = pytest.mark.usefixtures("carla_root")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("carla_root")]
 
 LEARNER = """
 import sys
@@ -36,15 +36,6 @@ finally:
 """
 
 
-def have_ended(processes):
-    def has_ended(process):
-        with suppress(psutil.NoSuchProcess):
-            return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
-        return True
-
-    return eventually(lambda: all(map(has_ended, processes)))
-
-
 def offspring(but=()):
     return [child for child in psutil.Process().children(recursive=True) if child not in but]
 
@@ -57,7 +48,7 @@ def install(script, folder, monkeypatch):
 
 def test_each_environment_gets_a_server_a_port_and_a_gpu_in_turn(tmp_path):
     others, config = offspring(), ini(tmp_path, QualitySettings="QualityLevel=low")
-    simulator = DrivingSimulator(parameters(config=config))
+    simulator = DrivingSimulator(parameters(config=config, server_arguments=["-ResX=8"]))
     assert (simulator.name, simulator.needs_process, simulator.costly) == ("CARLA", True, True)
     with ExitStack() as stack:
         envs = [stack.enter_context(simulator.make(index)) for index in range(3)]
@@ -69,10 +60,18 @@ def test_each_environment_gets_a_server_a_port_and_a_gpu_in_turn(tmp_path):
         for port, gpu in zip(ports, (4, 6, 4), strict=True):
             assert Remote(port).report()["arguments"] == [
                 *("-RenderOffScreen", "-nosound", f"-carla-rpc-port={port}"),
-                *("-quality-level=Low", f"-graphicsadapter={gpu}"),
+                *("-quality-level=Low", f"-graphicsadapter={gpu}", "-ResX=8"),
             ]
-    assert len(started) == 9  # a guardian, a script and an engine each
+    assert len(started) == 9  # a watchdog, a script and an engine each
     assert have_ended(started)
+
+
+@pytest.mark.parametrize(("level", "loads"), [("Town10HD", 0), ("Town03", 1)])
+def test_a_new_server_loads_a_map_only_if_it_has_another(level, loads):
+    with CarlaEnv(parameters(level=level)) as env:
+        assert env.reset(seed=0)[1]["offroad"] == 0  # so the lanes are that map's
+        report = Remote(env._server.address.port).report()
+    assert (report["map"], report["calls"].get("load_new_episode", 0)) == (level, loads)
 
 
 def test_a_claim_skips_claimed_and_busy_ports():
@@ -122,7 +121,7 @@ def test_a_server_that_crashes_is_reported_at_once_and_a_reset_starts_another():
     ("script", "patience", "message"),
     [
         ("#!/bin/sh\necho Out of video memory; exit 3", 60, r"(?s)status 3.*Out of video memory"),
-        ("#!/no/such/shell", 60, "No such file"),
+        ("#!/no/such/shell", 60, "exit status 12[67]"),
         ("#!/bin/sh\ntrap '' TERM; sleep 60", 0.3, "raise env.server_start_timeout_sec"),
     ],
 )

@@ -11,11 +11,10 @@ import pytest
 from coach.workers.pool import EnvPool
 from coach.workers.seeds import SeedStream
 from coach.workers.worker import WorkerConfig
-from tests.carla.remote import Remote, parameters
-from tests.carla.test_launch import have_ended
+from tests.carla.remote import Remote, have_ended, parameters
 from tests.driving.files import ini
 
-pytestmark = pytest.mark.usefixtures("carla_root")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("carla_root")]
 
 
 def server_of(pool):

@@ -4,10 +4,14 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 import coach
 from coach.environments.town import TownEnv
 from tests.carla.remote import stand_in
 from tests.driving.files import ini
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_policy_trained_on_two_servers_drives_in_the_town(tmp_path):

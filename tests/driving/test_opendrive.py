@@ -8,6 +8,7 @@ from coach.errors import InputError
 from tests.driving.files import EIGHT, ini
 
 pytest.importorskip("carla")
+pytestmark = pytest.mark.slow  # each file is parsed in a new process
 
 
 def one_road(folder, length=150, shape="<line/>", lane="driving", before=""):

@@ -155,3 +155,8 @@ def test_a_damaged_file_is_read_or_refused(tmp_path_factory, start, length, dama
     path.write_bytes(content[:start] + damage + content[start + length :])
     with suppress(InputError):
         assert "observation" in Settings.read(config=path).cameras
+
+
+def test_a_timeout_that_means_no_limit_is_capped(tmp_path):
+    path = ini(tmp_path, Server="ServerTimeOut=10000000000")
+    assert read_settings_file(path, Backend.RUNNING).timeout == 10**6
