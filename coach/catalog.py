@@ -16,6 +16,7 @@ PresetLike = str | os.PathLike[str] | type[Preset] | Preset
 
 
 def shipped_presets() -> dict[str, type[Preset]]:
+    """The presets that come with Coach, by name."""
     presets = importlib.import_module("coach.presets")
     return {name: getattr(presets, name) for name in presets.__all__}
 
@@ -23,12 +24,24 @@ def shipped_presets() -> dict[str, type[Preset]]:
 def find_preset(
     preset: PresetLike, *, level: str | None = None, accept_unsupported: bool = False
 ) -> Preset:
-    """A new instance, which the caller may change. The options are for another toolkit's file."""
+    """Return a new instance of a preset, which the caller may change.
+
+    Args:
+        preset: a shipped preset's name, `file.py`, `file.py:Class`, `module:Class`, another
+            toolkit's file, a class or an instance.
+        level: for another toolkit's file, the environment. It may also choose the experiment.
+        accept_unsupported: for such a file, ignore the settings that Coach does not support.
+
+    Raises:
+        InputError: if there is no such preset, or its constructor fails.
+    """
     if isinstance(preset, Preset):
         return copy.deepcopy(preset)
     if isinstance(preset, os.PathLike):
         preset = os.fspath(preset)
-    if isinstance(preset, str) and (imported := _imported(preset, level, accept_unsupported)):
+    if isinstance(preset, str) and (
+        imported := _import_foreign_file(preset, level, accept_unsupported)
+    ):
         return imported
     cls = _class_named(preset) if isinstance(preset, str) else preset
     if not (isinstance(cls, type) and issubclass(cls, Preset)):
@@ -55,8 +68,8 @@ def presets_in(module: ModuleType) -> dict[str, type[Preset]]:
     }
 
 
-def _imported(name: str, level: str | None, accept_unsupported: bool) -> Preset | None:
-    """The preset in another toolkit's file, if `name` is one. What became of its keys is said."""
+def _import_foreign_file(name: str, level: str | None, accept_unsupported: bool) -> Preset | None:
+    """Convert another toolkit's file and print the report. None if `name` is no such file."""
     if "." not in name:
         return None
     from coach import importers  # only now, since `import coach` must be quick
@@ -69,6 +82,7 @@ def _imported(name: str, level: str | None, accept_unsupported: bool) -> Preset 
 
 
 def _environment_hint(module: ModuleType, file: str) -> str:
+    """A hint for a user who gave -p a file that defines an environment."""
     for name, value in vars(module).items():
         is_own = isinstance(value, type) and value.__module__ == module.__name__
         if is_own and issubclass(value, gymnasium.Env):
@@ -78,7 +92,8 @@ def _environment_hint(module: ModuleType, file: str) -> str:
 
 def _class_named(name: str) -> object:
     if is_python_file(name):
-        found = presets_in(module := import_file(name))
+        module = import_file(name)
+        found = presets_in(module)
         if not found:
             raise InputError(
                 f"{name} defines no subclass of Preset.{_environment_hint(module, name)}"

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 
 class CoachError(Exception):
-    """Something went wrong, and the message says what."""
+    """The base class of errors whose message is written for the user."""
 
 
 class InputError(CoachError, ValueError):
@@ -13,11 +13,11 @@ class InputError(CoachError, ValueError):
 
 
 class RunError(CoachError, RuntimeError):
-    """A run that had valid input could not go on."""
+    """A run failed although its input was valid."""
 
 
 class WorkerError(RunError):
-    """A worker died or hung, or its environment failed. Another may do better."""
+    """A worker died or hung, or its environment failed. A restart may help."""
 
 
 class BadValueError(RunError):
@@ -38,4 +38,5 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
 
 
 def at_step(step: int, error: CoachError) -> CoachError:
+    """A copy of `error` whose message starts with the step at which it happened."""
     return type(error)(f"At step {step:,}: {error}")

@@ -13,20 +13,24 @@ __all__ = ["assert_learns"]
 
 
 def assert_learns(preset: PresetLike, *, seeds: int = 1, min_passes: int | None = None) -> None:
-    """Do what `coach --test -p PRESET --seeds N` does, in processes of its own.
+    """Assert that a preset passes its regression test, as `coach --test -p PRESET` does.
+
+    Each seed trains in a child process until it reaches `test_min_return_threshold`, or until it
+    has used `test_max_env_steps`.
 
     Args:
         preset: a shipped preset's name, `file.py:Class`, a class or an instance.
-        seeds: how many to try, counting up from the preset's own seed or from 0.
+        seeds: how many seeds to try, counting up from the preset's own seed or from 0.
         min_passes: how many of them must pass; by default all.
 
     Raises:
         AssertionError: with the cause and the run folder of each seed that failed.
-        InputError: if the preset has no test, or is refused.
+        InputError: if the preset has no test, or is invalid.
     """
     __tracebackhide__ = True
-    needed = check_seeds(seeds) if min_passes is None else min_passes
-    if not 1 <= needed <= check_seeds(seeds):
+    check_seeds(seeds)
+    needed = seeds if min_passes is None else min_passes
+    if not 1 <= needed <= seeds:
         raise InputError(f"min_passes is {needed}, but must be from 1 to seeds ({seeds}).")
     test = as_test(find_preset(preset))
     name = type(test).__name__
@@ -34,7 +38,8 @@ def assert_learns(preset: PresetLike, *, seeds: int = 1, min_passes: int | None 
     with closing(LocalExecutor()) as executor:
         executor.run(runs)
     failed = [run.verdict for run in runs if not run.verdict.passed]
-    if (passed := seeds - len(failed)) < needed:
+    passed = seeds - len(failed)
+    if passed < needed:
         headline = (
             f"{name} reached a return of {test.test_min_return_threshold:g} with {passed} of "
             f"{seeds} seeds, and needs {needed}."

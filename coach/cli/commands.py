@@ -1,4 +1,4 @@
-"""What each use of the command does. Each returns its exit status, and its result for --json."""
+"""The commands that train, profile and evaluate a single run."""
 
 import tempfile
 from argparse import Namespace
@@ -21,6 +21,7 @@ PROFILE_SECONDS = 20
 
 
 def train(flags: Namespace) -> CommandResult:
+    """Train a preset or resume a run. A preset for a human player starts keyboard play."""
     saved = None if flags.resume is None else SavedRun(flags.resume)
     preset = chosen_preset(flags, saved)
     if not saved and playing.wants_keyboard(preset):
@@ -33,11 +34,12 @@ def train(flags: Namespace) -> CommandResult:
 
 
 def profile(flags: Namespace) -> CommandResult:
-    """Train without evaluating, and keep nothing."""
+    """Train briefly in a temporary folder, and print the time spent in each phase."""
     preset = validate(chosen_preset(flags))
     if flags.steps is None and flags.seconds is None:
         preset.max_seconds = PROFILE_SECONDS
-    preset.evaluation_episodes, preset.stop_at_return = 0, None
+    preset.evaluation_episodes = 0
+    preset.stop_at_return = None
     with tempfile.TemporaryDirectory() as folder:
         summary = run_preset(preset, Destination.at(folder), Console(quiet=True)).summary
     by = step_unit_of(preset)
@@ -50,6 +52,7 @@ def profile(flags: Namespace) -> CommandResult:
 
 
 def evaluate(flags: Namespace) -> CommandResult:
+    """Evaluate a checkpoint of the run that -crd names."""
     if flags.checkpoint_restore_dir is None:
         raise InputError("--evaluate needs the run: add -crd FOLDER.")
     saved = SavedRun(flags.checkpoint_restore_dir)

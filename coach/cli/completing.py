@@ -1,4 +1,4 @@
-"""Answering a shell that asks how a command could go on. It runs none of the user's files."""
+"""Tab completion for the shell. It never runs the user's files."""
 
 import os
 from argparse import Action
@@ -14,20 +14,20 @@ from coach.cli.flags import TOOLS, make_parser, make_tool_parser
 from coach.parameters.preset import PARTS
 
 _PART_FLAGS = {"-at": "agent", "-et": "env", "-ept": "exploration"}
-_PRESETS = {"PRESET", "A", "B"}
-_PATHS = {"FILE", "FOLDER", "RUN", *_PRESETS}
-"""By their metavars."""
+_PRESET_METAVARS = {"PRESET", "A", "B"}
+_PATH_METAVARS = {"FILE", "FOLDER", "RUN", *_PRESET_METAVARS}
 
 
 def answer() -> None:
-    """Write the candidates to where the shell's script reads them, and exit."""
-    before = split_line(os.environ["COMP_LINE"], int(os.environ["COMP_POINT"]))[3][1:]
-    if before and before[0] in TOOLS:
-        parser = make_tool_parser(before[0])
-        os.environ["_ARGCOMPLETE"] = "2"  # the words ahead of the arguments
+    """Send the completions of the current command line to the shell, and exit."""
+    words = split_line(os.environ["COMP_LINE"], int(os.environ["COMP_POINT"]))[3]
+    arguments = words[1:]  # those between `coach` and the word being typed
+    if arguments and arguments[0] in TOOLS:
+        parser = make_tool_parser(arguments[0])
+        os.environ["_ARGCOMPLETE"] = "2"  # tells argcomplete to skip `coach TOOL`
     else:
         parser = make_parser()
-        if not before:
+        if not arguments:
             parser.add_argument("tool", nargs="?", choices=list(TOOLS))
     for action in parser._actions:
         vars(action)["completer"] = _completer(action)
@@ -36,26 +36,32 @@ def answer() -> None:
 
 def _completer(action: Action) -> Callable[..., list[str]]:
     def candidates(prefix: str, **_: Any) -> list[str]:
-        return _names(action) + (_paths(prefix) if action.metavar in _PATHS else [])
+        return _names(action) + (_paths(prefix) if action.metavar in _PATH_METAVARS else [])
 
     return candidates
 
 
 def _names(action: Action) -> list[str]:
-    if action.metavar in _PRESETS:
+    """The preset names, class names or fixed choices that an argument takes."""
+    if action.metavar in _PRESET_METAVARS:
         return list(shipped_presets())
-    if part := next((_PART_FLAGS.get(flag) for flag in action.option_strings), None):
-        classes = {name: getattr(parameters, name) for name in parameters.__all__}
-        return [name for name, cls in classes.items() if issubclass(cls, PARTS[part])]
-    return list(map(str, action.choices or ()))
+    for flag, part in _PART_FLAGS.items():
+        if flag in action.option_strings:
+            classes = {name: getattr(parameters, name) for name in parameters.__all__}
+            return [name for name, cls in classes.items() if issubclass(cls, PARTS[part])]
+    return [str(choice) for choice in action.choices or ()]
 
 
 def _paths(prefix: str) -> list[str]:
-    """With a slash after each folder. Hidden ones only when asked for by their dot."""
-    folder, slash, start = prefix.rpartition("/")
+    """List the folder that `prefix` lies in. Hidden entries appear only once a dot is typed."""
+    folder, slash, typed = prefix.rpartition("/")
+    paths = []
     try:
         with os.scandir(os.path.expanduser(folder + slash) or ".") as entries:  # noqa: PTH111
-            shown = [each for each in entries if start.startswith(".") or each.name[0] != "."]
-            return sorted(folder + slash + each.name + "/" * each.is_dir() for each in shown)
+            for entry in entries:
+                if typed.startswith(".") or not entry.name.startswith("."):
+                    ending = "/" if entry.is_dir() else ""
+                    paths.append(folder + slash + entry.name + ending)
     except OSError:
         return []
+    return sorted(paths)

@@ -1,4 +1,4 @@
-"""What the commands that train several runs share: where the runs go."""
+"""The flags that say where parallel runs go, and the executor that they choose."""
 
 from argparse import Namespace, _ActionsContainer
 from contextlib import AbstractContextManager, closing
@@ -17,12 +17,12 @@ def add_cores_flag(group: _ActionsContainer) -> None:
 
 
 def add_cluster_flag(group: _ActionsContainer, what: str) -> None:
-    help = f"spread {what} over the Ray cluster whose head this is"
+    help = f"spread {what} over the Ray cluster with this head address"
     group.add_argument("--cluster", metavar="ADDRESS", help=help)
 
 
 def open_executor(flags: Namespace) -> AbstractContextManager[Executor]:
-    """It starts nothing until it is given a job."""
+    """A local or cluster executor. It starts no process until it is given a job."""
     if flags.cores is not None and not 1 <= flags.cores <= MAX_CORES:
         raise InputError(f"--cores is {flags.cores}, but must be from 1 to {MAX_CORES:,}.")
     if (address := vars(flags).get("cluster")) is None:

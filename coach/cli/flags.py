@@ -1,4 +1,4 @@
-"""The flags, and which of them go together."""
+"""The command line's flags, and the rules for combining them."""
 
 import argparse
 from importlib import metadata
@@ -39,14 +39,17 @@ _REFUSED_WITH = {
         "tensorboard",
     ),
 }
+"""For each command, the flags that it cannot honour."""
 _ONLY_WITH = {
     "checkpoint": "evaluate",
     **dict.fromkeys(regression_tests.FLAGS, "test"),
     **dict.fromkeys(printing.FLAGS, "print_parameters"),
 }
+"""Flags that belong to a single command, each with that command."""
 
 
 def make_parser() -> Parser:
+    """Build the parser of `coach` without a subcommand."""
     tools = "".join(f"  coach {name:12}{tool.summary}\n" for name, tool in TOOLS.items())
     parser = Parser(
         prog="coach",
@@ -58,14 +61,15 @@ def make_parser() -> Parser:
     parser.add_argument("--version", action="version", version=metadata.version("coach-toolkit"))
 
     # fmt: off
-    add = parser.add_argument_group("what to do, if not to train").add_mutually_exclusive_group().add_argument  # noqa: E501
+    commands = parser.add_argument_group("what to do, if not to train")
+    add = commands.add_mutually_exclusive_group().add_argument
     add("-l", "--list", action="store_true", help="list the shipped presets")
     add("--print_parameters", action="store_true", help="print the preset's parameters")
-    add("--test", action="store_true", help="prove that presets still learn")
+    add("--test", action="store_true", help="test that presets still learn")
     add("--evaluate", action="store_true", help="evaluate the run that -crd names")
     add("--profile", action="store_true", help="train briefly, and show where the time goes")
     add("--play", action="store_true", help="play from the keyboard, and record a dataset")
-    add("--resume", metavar="FOLDER", help="go on with a run; --steps is then the new total")
+    add("--resume", metavar="FOLDER", help="continue a run; --steps is then the new total")
 
     add = parser.add_argument_group("the preset").add_argument
     add("-p", "--preset", action="append", metavar="PRESET",
@@ -87,7 +91,7 @@ def make_parser() -> Parser:
     add("--seed", type=whole_number, metavar="N", help="make the run repeat bit for bit")
     add("-s", "--save_model_sec", type=number, metavar="S", help="seconds between checkpoints")
     add("-crd", "--checkpoint_restore_dir", metavar="FOLDER", help="start from this run's weights")
-    add("--checkpoint", choices=("latest", "best"), help="the one to evaluate (default: latest)")
+    add("--checkpoint", choices=("latest", "best"), help="which to evaluate (default: latest)")
     add("-f", "--framework", metavar="NAME", help="tensorflow, the only one")
     add("--eager", action="store_true",
         help="compile nothing, so that print, breakpoint() and .numpy() see values")
@@ -100,7 +104,7 @@ def make_parser() -> Parser:
     add("-tb", "--tensorboard", action="store_const", const=True, help="write TensorBoard events")
     add("-r", "--render", action="store_true", help="show the environment in a window")
     add("-dg", "--dump_gifs", action="store_true", help="keep a GIF of each best evaluation")
-    add("-ns", "--no_summary", action="store_true", help="leave out the closing figures")
+    add("-ns", "--no_summary", action="store_true", help="do not print the final summary")
     _add_common_flags(output)
 
     regression_tests.add_flags(parser.add_argument_group("with --test"))
@@ -115,6 +119,7 @@ def make_parser() -> Parser:
 
 
 def make_tool_parser(name: str) -> Parser:
+    """Build the parser of the subcommand `coach NAME`."""
     tool = TOOLS[name]
     description = f"{tool.summary[0].upper()}{tool.summary[1:]}."
     parser = Parser(prog=f"coach {name}", description=description)
@@ -131,6 +136,7 @@ def _add_common_flags(group: argparse._ActionsContainer) -> None:
 
 
 def parse(arguments: list[str]) -> argparse.Namespace:
+    """Parse a command line, and refuse flags that do not go together."""
     if arguments and arguments[0] in TOOLS:
         return make_tool_parser(arguments[0]).read(arguments[1:])
     flags = make_parser().read(arguments, TOOLS)

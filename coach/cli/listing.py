@@ -1,4 +1,4 @@
-"""`-l`: the shipped presets, and how each is proven."""
+"""`-l`: list the shipped presets, with the evidence that each one learns."""
 
 import inspect
 from argparse import Namespace
@@ -12,15 +12,18 @@ from coach.parameters import Preset
 def list_presets(flags: Namespace) -> CommandResult:
     entries = [_entry(name, find_preset(cls)) for name, cls in shipped_presets().items()]
     if not flags.json:
-        rows = [(each["name"], ", ".join(each["proof"]), each["description"]) for each in entries]
-        names, proofs = (max(len(row[column]) for row in rows) for column in (0, 1))
-        for name, proof, description in rows:
-            print(f"{name:{names}}  {proof:{proofs}}  {description}")
+        proofs = [", ".join(entry["proof"]) for entry in entries]
+        name_width = max(len(entry["name"]) for entry in entries)
+        proof_width = max(len(proof) for proof in proofs)
+        for entry, proof in zip(entries, proofs, strict=True):
+            print(f"{entry['name']:{name_width}}  {proof:{proof_width}}  {entry['description']}")
     return 0, entries
 
 
 def _entry(name: str, preset: Preset) -> dict[str, Any]:
-    proof = ["tested" if preset.test else None, getattr(preset, "_proof", None)]
+    proof = ["tested"] if preset.test else []
+    if other_proof := getattr(preset, "_proof", None):
+        proof.append(other_proof)
     return {
         "name": name,
         "description": inspect.cleandoc(type(preset).__doc__ or "").partition("\n")[0],
@@ -28,5 +31,5 @@ def _entry(name: str, preset: Preset) -> dict[str, Any]:
         "environment": preset.env.type,
         "level": preset.env.level,
         "test_tier": preset.test_tier if preset.test else None,
-        "proof": list(filter(None, proof)) or ["untested"],
+        "proof": proof or ["untested"],
     }

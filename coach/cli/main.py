@@ -1,4 +1,4 @@
-"""The entry point: run one command, and turn its end into an exit status."""
+"""The entry point, which runs one command and returns its exit status."""
 
 import json
 import os
@@ -10,13 +10,25 @@ from contextlib import contextmanager, redirect_stdout
 
 from coach.cli import commands, listing, playing, printing, regression_tests
 from coach.cli.flags import make_parser, parse
-from coach.cli.parsing import CommandResult
+from coach.cli.parsing import CommandResult, Tool
 from coach.errors import CoachError, InputError
 
-FAILED, REFUSED, INTERRUPTED = 1, 2, 130
+FAILED = 1
+REFUSED = 2
+INTERRUPTED = 130
+
+_COMMAND_OF_FLAG: dict[str, Callable[[Namespace], CommandResult]] = {
+    "list": listing.list_presets,
+    "print_parameters": printing.print_parameters,
+    "test": regression_tests.test,
+    "evaluate": commands.evaluate,
+    "profile": commands.profile,
+    "play": playing.play,
+}
 
 
 def main(arguments: list[str] | None = None) -> int:
+    """Run `coach` with these arguments, by default the process's, and return the exit status."""
     if "_ARGCOMPLETE" in os.environ:
         from coach.cli import completing
 
@@ -28,7 +40,8 @@ def main(arguments: list[str] | None = None) -> int:
     verbose = False
     try:
         flags = parse(arguments)
-        if verbose := flags.verbose:
+        verbose = flags.verbose
+        if verbose:
             os.environ["TF_CPP_MIN_LOG_LEVEL"] = "0"
         return _run(flags)
     except CoachError as error:
@@ -43,20 +56,18 @@ def main(arguments: list[str] | None = None) -> int:
         return FAILED
 
 
+def _choose_command(flags: Namespace) -> Callable[[Namespace], CommandResult]:
+    tool: Tool | None = flags.tool
+    if tool:
+        return tool.run
+    for flag, command in _COMMAND_OF_FLAG.items():
+        if getattr(flags, flag):
+            return command
+    return commands.train
+
+
 def _run(flags: Namespace) -> int:
-    by_flag = {
-        "list": listing.list_presets,
-        "print_parameters": printing.print_parameters,
-        "test": regression_tests.test,
-        "evaluate": commands.evaluate,
-        "profile": commands.profile,
-        "play": playing.play,
-    }
-    command: Callable[[Namespace], CommandResult]
-    if flags.tool:
-        command = flags.tool.run
-    else:
-        command = next((by_flag[flag] for flag in by_flag if getattr(flags, flag)), commands.train)
+    command = _choose_command(flags)
     if flags.json:
         with _all_output_to_stderr():
             status, result = command(flags)
@@ -69,7 +80,7 @@ def _run(flags: Namespace) -> int:
 
 @contextmanager
 def _all_output_to_stderr() -> Iterator[None]:
-    """Also that of users' code, native libraries and worker processes."""
+    """Redirect stdout to stderr, also for native libraries and child processes."""
     sys.stdout.flush()
     stdout = os.dup(1)
     os.dup2(2, 1)

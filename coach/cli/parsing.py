@@ -1,4 +1,4 @@
-"""What the flags of training and of each tool share."""
+"""The argument parser and the argument types that all commands share."""
 
 import argparse
 import os
@@ -13,6 +13,8 @@ CommandResult = tuple[int, Any]
 
 
 class Parser(argparse.ArgumentParser):
+    """An argument parser that raises `InputError`, with a guess at what the user meant."""
+
     def __init__(self, **options: Any) -> None:
         formatter = argparse.RawDescriptionHelpFormatter
         super().__init__(**options, formatter_class=formatter, allow_abbrev=False)
@@ -21,6 +23,7 @@ class Parser(argparse.ArgumentParser):
         raise InputError(f"{message}. See {self.prog} --help.")
 
     def read(self, arguments: list[str], tools: Iterable[str] = ()) -> argparse.Namespace:
+        """Parse the arguments. `tools` are the subcommands' names, for the hints."""
         flags, unknown = self.parse_known_args(arguments)
         if unknown:
             hint = self._hint(unknown[0], list(tools)) or f" See {self.prog} --help."
@@ -30,6 +33,7 @@ class Parser(argparse.ArgumentParser):
         return flags
 
     def _hint(self, word: str, tools: list[str]) -> str:
+        """A sentence that suggests what an unknown argument should have been, or nothing."""
         flags = self._option_string_actions
         if word.startswith("-"):
             return did_you_mean(word, flags)
@@ -48,7 +52,7 @@ class Parser(argparse.ArgumentParser):
 
 @dataclass(frozen=True)
 class Tool:
-    """A subcommand. Each takes --json and --verbose, beside the flags that it adds."""
+    """A subcommand. Besides the flags that it adds, each takes --json and --verbose."""
 
     summary: str
     add_flags: Callable[[Parser], None]
@@ -56,7 +60,7 @@ class Tool:
 
 
 def whole_number(text: str) -> int:
-    """Also 1e6 and 200_000."""
+    """Parse an integer, which may also be written as 1e6 or 200_000."""
     try:
         return int(text)
     except ValueError:
@@ -72,8 +76,14 @@ def number(text: str) -> float:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number") from None
 
 
+def without_flag(flags: argparse.Namespace, name: str) -> argparse.Namespace:
+    """A copy of the flags, as if the flag `name` had not been given."""
+    return argparse.Namespace(**(vars(flags) | {name: None}))
+
+
 def refuse(flags: argparse.Namespace, names: Iterable[str], reason: str) -> None:
-    """If one of these flags was given."""
+    """Raise `InputError` if any of the named flags was given. `reason` follows the flag's name."""
     for name in names:
-        if (value := getattr(flags, name)) is not None and value is not False:
+        value = getattr(flags, name)
+        if value is not None and value is not False:
             raise InputError(f"--{name} {reason}.")

@@ -5,7 +5,7 @@ from argparse import Namespace
 from coach import demonstrations
 from coach.cli.parsing import CommandResult, refuse
 from coach.cli.preset_flags import chosen_preset
-from coach.cli.recording import refuse_idle_overrides, until_interrupted
+from coach.cli.recording import refuse_unused_overrides, run_recording
 from coach.console.console import Console
 from coach.demonstrations.keyboard import is_played
 from coach.parameters import Preset
@@ -13,7 +13,7 @@ from coach.parameters.preset import PARTS
 from coach.parameters.validation import validate
 from coach.workers.env_groups import find_simulator
 
-_OF_TRAINING = (
+_TRAINING_FLAGS = (
     "num_workers",
     "seconds",
     "save_model_sec",
@@ -26,7 +26,7 @@ _OF_TRAINING = (
     "framework",
     "eager",
 )
-_OF_PLAY = (
+_FIELDS_USED_IN_PLAY = (
     "visualization.max_fps_for_human_control",
     "num_env_steps",
     "num_episodes",
@@ -35,18 +35,20 @@ _OF_PLAY = (
 
 
 def wants_keyboard(preset: Preset) -> bool:
-    """A preset that lacks a part is left for validation to explain."""
-    whole = all(isinstance(vars(preset).get(part), kind) for part, kind in PARTS.items())
-    return whole and is_played(preset)
+    """Whether a preset asks for keyboard play. An incomplete one is left for validation."""
+    is_complete = all(isinstance(vars(preset).get(part), kind) for part, kind in PARTS.items())
+    return is_complete and is_played(preset)
 
 
 def play(flags: Namespace) -> CommandResult:
-    refuse(flags, _OF_TRAINING, "does not go with keyboard play")
-    refuse_idle_overrides(flags, _OF_PLAY)
-    preset, console = validate(chosen_preset(flags)), Console()
+    """Record keyboard play as a dataset."""
+    refuse(flags, _TRAINING_FLAGS, "does not go with keyboard play")
+    refuse_unused_overrides(flags, _FIELDS_USED_IN_PLAY)
+    preset = validate(chosen_preset(flags))
+    console = Console()
     if notice := find_simulator(preset.env).notice:
         console.notice(notice)
-    return until_interrupted(
+    return run_recording(
         lambda stop: demonstrations.play(
             preset, flags.output, episodes=flags.episodes, say=console.say, stop=stop
         )
@@ -54,4 +56,5 @@ def play(flags: Namespace) -> CommandResult:
 
 
 def refuse_play_flags(flags: Namespace) -> None:
+    """Refuse -o and --episodes, for a command that records nothing."""
     refuse(flags, ["output", "episodes"], "goes only with --play or `coach record`")

@@ -1,4 +1,4 @@
-"""The preset that the flags ask for. A flag that is not given overrides nothing."""
+"""Building the preset that the flags ask for. A flag that is not given overrides nothing."""
 
 from argparse import Namespace
 from collections.abc import Callable
@@ -42,26 +42,31 @@ _SWITCHES = {
 
 
 def add_change_flags(add: Callable[..., object], example: str) -> None:
-    """-lvl and -cp. `add` is the `add_argument` of a parser or a group."""
+    """Add -lvl and -cp. `add` is the `add_argument` of a parser or a group."""
     add("-lvl", "--level", help="the environment's level")
     meaning = f'set fields last, as in "{example}"'
     add("-cp", "--custom_parameter", action="append", metavar="TEXT", help=meaning)
 
 
 def add_accept_flag(add: Callable[..., object]) -> None:
-    meaning = "go on without the settings of another toolkit's file that Coach lacks"
+    meaning = "ignore the settings in another toolkit's file that Coach does not support"
     add("--accept_unsupported", action="store_true", help=meaning)
 
 
 def chosen_preset(flags: Namespace, saved: SavedRun | None = None) -> Preset:
-    """That of -p, or of the saved run, or of -at, -et and -ept; with the flags applied."""
+    """The preset of -p, or else of the saved run, or else of -at, -et and -ept.
+
+    The other flags are applied to it. It is not yet validated.
+    """
     given = vars(flags)
     if flags.preset:
         return with_flags(named_preset(flags.preset[0], flags), flags)
     if saved:
         preset = saved.preset()
         if given.get("steps") is not None or given.get("seconds") is not None:  # a new budget
-            preset.num_env_steps = preset.max_seconds = preset.num_episodes = None
+            preset.num_env_steps = None
+            preset.max_seconds = None
+            preset.num_episodes = None
         return with_flags(preset, flags)
     parts = _part_classes(flags)
     if "env" in parts and (given["play"] or parts.get("agent") is Human):
@@ -82,6 +87,7 @@ def named_preset(name: str, flags: Namespace) -> Preset:
 
 
 def with_flags(preset: Preset, flags: Namespace) -> Preset:
+    """Apply the flags to `preset` in place, with -cp last, and return it."""
     if not PARTS.keys() <= vars(preset).keys():
         return preset  # validation explains this
     given = vars(flags)  # a tool has only some of the flags
@@ -100,6 +106,7 @@ def with_flags(preset: Preset, flags: Namespace) -> Preset:
 
 
 def _set(preset: Preset, field: str, value: Any, flag: str) -> None:
+    """Set a field by its dotted name, and record `flag` as its origin."""
     part, _, name = field.rpartition(".")
     group = vars(preset)[part] if part else preset
     vars(group)[name] = value
@@ -107,7 +114,7 @@ def _set(preset: Preset, field: str, value: Any, flag: str) -> None:
 
 
 def _overrides(text: str) -> dict[str, Any]:
-    """The fields that a -cp assigns, also those to which it gives the value that they have."""
+    """Parse a -cp text into values by dotted name, including values that change nothing."""
     blank: Any = SimpleNamespace(**{part: SimpleNamespace() for part in PARTS})
     apply_overrides(blank, text)
     return {
@@ -119,13 +126,14 @@ def _overrides(text: str) -> dict[str, Any]:
 
 
 def destination(flags: Namespace) -> Destination | None:
-    """That of -ep or -e."""
+    """The run folder that -ep or -e asks for, or None if neither was given."""
     if flags.experiment_path is not None:
         return Destination.at(flags.experiment_path)
     return None if flags.experiment_name is None else Destination.named(flags.experiment_name)
 
 
 def _part_classes(flags: Namespace) -> dict[str, type]:
+    """The parameter classes that -at, -et and -ept name, by part."""
     names = {part: vars(flags).get(flag) for part, flag in _PART_FLAGS.items()}
     return {part: _class_named(part, name) for part, name in names.items() if name is not None}
 

@@ -1,4 +1,4 @@
-"""`--print_parameters`."""
+"""`--print_parameters`: print a preset's resolved fields."""
 
 import json
 from argparse import Namespace, _ArgumentGroup
@@ -12,11 +12,11 @@ from coach.parameters.validation import validate
 
 FLAGS = ("changed", "origins")
 _WIDEST_VALUE = 32
-"""A longer value pushes only its own origin to the right."""
+"""The most characters of a value that count towards the width of the table's column."""
 
 
 def add_flags(group: _ArgumentGroup) -> None:
-    """Those of `FLAGS`."""
+    """Add the flags that `FLAGS` lists."""
     add = group.add_argument
     add("--changed", action="store_true", help="only those that differ from the defaults")
     add("--origins", action="store_true", help="with the class or flag that set each")
@@ -38,20 +38,23 @@ def print_parameters(flags: Namespace) -> CommandResult:
 
 
 def _nested(values: dict[str, Any]) -> dict[str, Any]:
-    """The general fields at the top, and after them an object for each part."""
+    """Nest values by dotted name: the general fields first, then an object for each part."""
     parts: dict[str, Any] = {part: {} for part in PARTS}
     general: dict[str, Any] = {}
     for field, value in values.items():
         part, _, name = field.rpartition(".")
-        (parts[part] if part else general)[name] = value
+        if part:
+            parts[part][name] = value
+        else:
+            general[name] = value
     return general | parts
 
 
 def _table(entries: dict[str, Any]) -> str:
     texts = {field: json.dumps(entry["value"]) for field, entry in entries.items()}
-    names = max(map(len, texts), default=0)
+    name_width = max(map(len, texts), default=0)
     width = max((len(text) for text in texts.values() if len(text) <= _WIDEST_VALUE), default=0)
     return "\n".join(
-        f"{field:{names}}  {text:{width}}  {entries[field]['origin']}"
+        f"{field:{name_width}}  {text:{width}}  {entries[field]['origin']}"
         for field, text in texts.items()
     )

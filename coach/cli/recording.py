@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Callable, Collection
 
 from coach import demonstrations
-from coach.cli.parsing import CommandResult
+from coach.cli.parsing import CommandResult, without_flag
 from coach.cli.preset_flags import chosen_preset
 from coach.errors import InputError
 from coach.parameters import Preset
@@ -14,9 +14,13 @@ from coach.parameters.validation import validate
 from coach.training.interrupts import Interrupts
 
 
-def until_interrupted(
+def run_recording(
     run: Callable[[Callable[[], bool]], demonstrations.Recording],
 ) -> CommandResult:
+    """Run a recording that Ctrl-C stops and saves, and describe it for --json.
+
+    `run` takes a function that says whether to stop.
+    """
     with Interrupts() as interrupts:
         recording = run(lambda: interrupts.received)
     if interrupts.received:
@@ -30,19 +34,24 @@ def until_interrupted(
     }
 
 
-def refuse_idle_overrides(flags: Namespace, useful: Collection[str] = ()) -> None:
-    """Without a network, little but the environment matters."""
+def refuse_unused_overrides(flags: Namespace, used: Collection[str] = ()) -> None:
+    """Refuse a -cp that changes a field on which the recording does not depend.
+
+    A recording without a network reads only the environment's fields, `seed`, and those in `used`.
+    """
     if not flags.custom_parameter:
         return
-    validate(after := chosen_preset(flags))
-    before = _fields(chosen_preset(Namespace(**vars(flags) | {"custom_parameter": None})))
-    for name, value in _fields(after).items():
-        matters = name.startswith("env.") or name in ("seed", *useful)
+    preset = chosen_preset(flags)
+    validate(preset)
+    before = _fields(chosen_preset(without_flag(flags, "custom_parameter")))
+    for name, value in _fields(preset).items():
+        matters = name.startswith("env.") or name in ("seed", *used)
         if not matters and value != before.get(name, value):
             raise InputError(f"-cp sets {name}, which has no effect on this recording.")
 
 
 def _fields(preset: Preset) -> dict[str, object]:
+    """A preset's values as JSON data, by their dotted names."""
     return {
         prefix + name: value
         for prefix, group in groups(preset).items()

@@ -1,4 +1,4 @@
-"""`--test`: proving that presets learn."""
+"""`--test`: run the regression tests of presets."""
 
 import functools
 import shlex
@@ -10,7 +10,7 @@ from pathlib import Path
 from coach.catalog import find_preset
 from coach.cli.executors import add_cores_flag, open_executor
 from coach.cli.outputs import make_folder_of, output_file
-from coach.cli.parsing import CommandResult, whole_number
+from coach.cli.parsing import CommandResult, whole_number, without_flag
 from coach.cli.preset_flags import destination, named_preset, with_flags
 from coach.cli.run_table import RunTable
 from coach.console.console import duration, number
@@ -28,7 +28,7 @@ _SET_BY_THE_TEST = {
     "num_threads": "test_num_workers",
     "stop_at_return": "test_min_return_threshold",
 }
-_REPEATED = {
+_FLAGS_TO_REPEAT = {
     "-at": "agent_type",
     "-et": "environment_type",
     "-ept": "exploration_policy_type",
@@ -49,7 +49,9 @@ def add_flags(group: _ArgumentGroup) -> None:
 
 
 def test(flags: Namespace) -> CommandResult:
-    start, junit = time.monotonic(), None if flags.junit is None else _report_file(flags.junit)
+    """Run the chosen tests, print their results, and return status 1 if any failed."""
+    start = time.monotonic()
+    junit = None if flags.junit is None else _report_file(flags.junit)
     chosen = select(flags.preset or [], flags.tier, lambda name: named_preset(name, flags))
     tests = {name: _as_test(preset, flags) for name, preset in chosen.items()}
     seeds = 1 if flags.seeds is None else flags.seeds
@@ -61,7 +63,7 @@ def test(flags: Namespace) -> CommandResult:
     )
     with open_executor(flags) as executor:
         runs = make_jobs(
-            tests, seeds, table, destination(flags), functools.partial(_command, flags)
+            tests, seeds, table, destination(flags), functools.partial(_repeat_command, flags)
         )
         with table:
             executor.run(runs)
@@ -75,16 +77,18 @@ def test(flags: Namespace) -> CommandResult:
         make_folder_of(junit)
         with replacing(junit) as file:
             file.write(reports.as_junit(verdicts))
-    return int(failed > 0), reports.as_data(verdicts)
+    status = 1 if failed else 0
+    return status, reports.as_data(verdicts)
 
 
 def _as_test(preset: Preset, flags: Namespace) -> Preset:
-    plain = with_flags(find_preset(preset), Namespace(**vars(flags) | {"custom_parameter": None}))
+    """Apply the flags to a preset, and turn it into its test."""
+    plain = with_flags(find_preset(preset), without_flag(flags, "custom_parameter"))
     preset = with_flags(preset, flags)
     for field, instead in _SET_BY_THE_TEST.items():
         if vars(preset)[field] != vars(plain)[field]:
             raise InputError(f"-cp sets {field}, which a test replaces. Set {instead}.")
-    if flags.seed is not None:  # even over -cp, which the command that repeats a seed keeps
+    if flags.seed is not None:  # it overrides -cp, so that a failed seed can be repeated
         preset.seed = flags.seed
     test = as_test(preset, flags.steps, flags.num_workers)
     test.visualization.dump_gifs = preset.visualization.dump_best_gifs
@@ -92,27 +96,29 @@ def _as_test(preset: Preset, flags: Namespace) -> Preset:
 
 
 def _report_file(name: str) -> Path:
-    """Checked before the tests take their time. Only an earlier report is ever replaced."""
+    """Check the file of --junit before the tests run. Only a report may be replaced."""
     path = output_file(name, "--junit")
     try:
         with suppress(FileNotFoundError), path.open("rb") as file:
-            if (start := file.read(1024)) and b"<testsuite" not in start:
+            start = file.read(1024)
+            if start and b"<testsuite" not in start:
                 raise InputError(f"--junit {name} exists, and is no report. Name another file.")
     except OSError as error:
         raise InputError(f"Cannot write {name}: {error.strerror}.") from error
     return path
 
 
-def _command(flags: Namespace, name: str, seed: int) -> str:
+def _repeat_command(flags: Namespace, name: str, seed: int) -> str:
+    """The command line that repeats one test with one seed."""
     words = ["coach", "--test", "-p", name, "--seed", str(seed)]
-    for flag, given in _REPEATED.items():
+    for flag, given in _FLAGS_TO_REPEAT.items():
         if (value := getattr(flags, given)) is not None:
             words += [flag, str(value)]
     for text in flags.custom_parameter or []:
         words += ["-cp", text]
-    return shlex.join(
-        words + ["--accept_unsupported"] * bool(vars(flags).get("accept_unsupported"))
-    )
+    if vars(flags).get("accept_unsupported"):
+        words.append("--accept_unsupported")
+    return shlex.join(words)
 
 
 def _cells(run: RegressionJob) -> list[str]:

@@ -1,4 +1,4 @@
-"""The table of runs that train side by side."""
+"""The progress table of runs that train in parallel."""
 
 import sys
 import textwrap
@@ -9,11 +9,12 @@ from typing import Any, Self
 from coach.jobs.training_job import RunJob, RunWatcher
 
 _SECONDS_BETWEEN_LINES = 30.0
-_BAR = 10
+_BAR_WIDTH = 10
+_INDENT = " " * 8
 
 
 class RunTable(RunWatcher):
-    """A line for each run that has ended. Beneath them, a terminal shows those under way."""
+    """Prints a line for each run that ends. A terminal also shows live bars for the others."""
 
     def __init__(
         self,
@@ -22,17 +23,21 @@ class RunTable(RunWatcher):
         ending: Callable[[Any], tuple[str, str | None]],
         verbose: bool = False,
     ) -> None:
-        """
+        """Set up the table, which prints nothing until a run starts.
+
         Args:
             columns: each heading with its format, such as `'>8'`.
-            cells: a run's text for each column.
-            ending: a word for how a run ended, and any details to put beneath it.
+            cells: gives a run's text for each column.
+            ending: gives a word for how a run ended, and any details to put beneath it.
             verbose: also show what each run printed.
         """
         super().__init__()
-        self._columns, self._cells, self._ending, self._verbose = columns, cells, ending, verbose
+        self._columns = columns
+        self._cells = cells
+        self._ending = ending
+        self._verbose = verbose
         self._running: dict[RunJob, float] = {}
-        """When each is next due for a line, where there is no terminal."""
+        """The runs under way, each with the time of its next line if there is no terminal."""
         self._live: Any = None
         self._has_heading = False
 
@@ -73,17 +78,20 @@ class RunTable(RunWatcher):
             self._redraw()
         word, details = self._ending(run)
         self.say(self._line(word, self._cells(run)))
-        for text in filter(None, [run.output.rstrip() * self._verbose, details]):
-            self.say(textwrap.indent(text, " " * 8))
+        output = run.output.rstrip()
+        if self._verbose and output:
+            self.say(textwrap.indent(output, _INDENT))
+        if details:
+            self.say(textwrap.indent(details, _INDENT))
 
     def _redraw(self) -> None:
         from rich.text import Text
 
         lines = []
         for run in self._running:
-            filled = round(run.status.share * _BAR)
+            filled = round(run.status.share * _BAR_WIDTH)
             line = self._line(f"{run.status.share:.0%}", self._cells(run))
-            lines.append(f"{line}  {'━' * filled}{'·' * (_BAR - filled)}")
+            lines.append(f"{line}  {'━' * filled}{'·' * (_BAR_WIDTH - filled)}")
         shown = Text("\n".join(lines), style="dim", no_wrap=True, overflow="crop")
         self._live.update(shown, refresh=True)
 

@@ -1,7 +1,7 @@
-"""What `coach compare` and `coach sweep` share: their flags, and how two presets are compared."""
+"""What `coach compare` and `coach sweep` share: flags, training on seeds, and the report."""
 
 from argparse import Namespace
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +16,7 @@ from coach.jobs.training_job import RunJob
 from coach.parameters import Preset
 from coach.runs.files import write_json
 from coach.studies.finished_runs import FinishedRun
-from coach.studies.seed_jobs import runs_left
+from coach.studies.seed_jobs import seed_folder, unfinished_jobs
 
 if TYPE_CHECKING:
     from coach.studies.comparison import Comparison
@@ -52,12 +52,16 @@ def add_training_flags(parser: Parser) -> None:
 
 
 def progress_cells(run: RunJob) -> list[str]:
+    """A run's entries for `PROGRESS_COLUMNS`."""
     latest = run.status.evaluations[-1] if run.status.evaluations else None
     return [console.number(latest), f"{run.status.steps:,}", console.duration(run.seconds)]
 
 
 def ending(run: RunJob) -> tuple[str, str | None]:
-    return ("FAILED", f"{run.failure}\nRun folder: {run.folder}") if run.failure else ("done", None)
+    """A word for how a run ended, and the details if it failed."""
+    if run.failure:
+        return "FAILED", f"{run.failure}\nRun folder: {run.folder}"
+    return "done", None
 
 
 def train_on_seeds(
@@ -66,30 +70,35 @@ def train_on_seeds(
     executor: Executor,
     flags: Namespace,
 ) -> tuple[dict[str, list[FinishedRun]], list[str]]:
-    """Each name's finished runs in its folder, and the folders of the runs that failed."""
+    """Train each preset on each seed, skipping runs that have already finished.
+
+    Args:
+        presets: by name, a preset and the folder for its runs.
+        seeds: the seeds that every preset is trained on.
+        executor: where the runs go.
+        flags: the command's flags.
+
+    Returns:
+        The finished runs of each name, and the folders of the runs that failed.
+    """
     columns = {"Preset": f"<{max(6, *map(len, presets))}", "Seed": ">7"} | PROGRESS_COLUMNS
     table = RunTable(columns, seed_cells, ending, flags.verbose)
     jobs = [
         job
         for seed in seeds
         for name, (preset, folder) in presets.items()
-        for job in runs_left(name, preset, [seed], folder, table)
+        for job in unfinished_jobs(name, preset, [seed], folder, table)
     ]
     with table:
         executor.run(jobs)
     failed = [job.folder for job in jobs if job.failure]
-    runs = {
-        name: _read(each for seed in seeds if (each := folder / f"seed_{seed}") not in failed)
-        for name, (_, folder) in presets.items()
-    }
-    for name in runs:
+    runs = {}
+    for name, (_, folder) in presets.items():
+        run_folders = [seed_folder(folder, seed) for seed in seeds]
+        runs[name] = [FinishedRun.read(each) for each in run_folders if each not in failed]
         if not runs[name]:
             raise RunError(f"Every run of {name} failed, so there is nothing to compare.")
-    return runs, list(map(str, failed))
-
-
-def _read(folders: Iterable[Path]) -> list[FinishedRun]:
-    return [FinishedRun.read(folder) for folder in folders]
+    return runs, [str(folder) for folder in failed]
 
 
 def seed_cells(run: RunJob) -> list[str]:
@@ -97,7 +106,7 @@ def seed_cells(run: RunJob) -> list[str]:
 
 
 def report(comparison: "Comparison", failed: list[str], folder: Path) -> dict[str, Any]:
-    """Print the comparison, and keep it in `folder` as data and as a picture."""
+    """Print the comparison, save it in `folder` as JSON and as a plot, and return the JSON."""
     from coach.studies.plots import draw_comparison
 
     plot = folder / "comparison.png"

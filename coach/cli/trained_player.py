@@ -1,6 +1,7 @@
 """A saved run as the player of a recording."""
 
-from coach.demonstrations import Moment, Move, Player, fit
+from coach.demonstrations import Moment, Move, Player
+from coach.demonstrations.space_mismatch import find_mismatch
 from coach.env_spec import MASK
 from coach.errors import InputError
 from coach.inference.policy import load_policy
@@ -12,25 +13,27 @@ from coach.simulator import Env, Simulator
 
 
 class TrainedPlayer(Player):
-    """Acts as the run's evaluation does."""
+    """Plays with a checkpoint's policy, acting as the run's evaluation does."""
 
     def __init__(self, run: SavedRun, checkpoint: str, preset: Preset) -> None:
         self.name = f"{type(preset).__name__}, {checkpoint} checkpoint"
-        self._run, self._checkpoint, self._preset = run, checkpoint, preset
+        self._run = run
+        self._checkpoint = checkpoint
+        self._preset = preset
 
     def open(self, simulator: Simulator, env: Env) -> None:
         trained = self._run.interface().action_space
-        if finding := fit.difference("action", trained, env.action_space):
-            raise InputError(f"The run {self._run.path} cannot play this level: {finding}.")
+        if mismatch := find_mismatch("action", trained, env.action_space):
+            raise InputError(f"The run {self._run.path} cannot play this level: {mismatch}.")
         wanted = Measurements.wanted_by(self._preset.agent)
         self._measurements = wanted.unless_in(env.observation_space)
-        self._chooses = bool(ActionCodec(trained).choices)
+        self._has_discrete_actions = bool(ActionCodec(trained).choices)
         self._policy = load_policy(self._run.path, self._checkpoint, preset=self._preset)
 
     def begin(self, seed: int) -> None:
         self._policy.reset()
 
     def act(self, moment: Moment) -> Move:
-        mask = moment.info.get(MASK) if self._chooses else None
+        mask = moment.info.get(MASK) if self._has_discrete_actions else None
         action = self._policy.act(self._measurements.add(*moment), mask)
         return Move(action, action)

@@ -1,4 +1,4 @@
-"""All the runs under a folder, and the answers to what the page asks of them."""
+"""Finding the runs under a folder, and preparing their data for the page."""
 
 import base64
 import os
@@ -17,43 +17,48 @@ from coach.dashboard.watched_run import LOGS, MEDIA, WatchedRun, key_of
 from coach.env_spec import Array
 from coach.runs.folder import CONFIG
 
-MAX_DEPTH, MAX_FOLDERS, MAX_RUNS = 8, 20_000, 1000
+MAX_DEPTH = 8
+MAX_FOLDERS = 20_000
+MAX_RUNS = 1000
 _FIRST_SIGNALS = ("return", "evaluation return", "episode length", "loss")
 
 
 class RunIndex:
-    """Not for two threads at once."""
+    """The runs under one folder. It is not thread-safe."""
 
     def __init__(self, root: Path) -> None:
-        self._name, self._root = str(root), root.resolve()
+        self._name = str(root)
+        self._root = root.resolve()
         self._runs: dict[Path, WatchedRun] = {}
         self._note = ""
 
     def overview(self) -> dict[str, Any]:
-        """Look at the folder again. Runs that differ only in their seeds make a group."""
+        """Rescan the folder, and list its runs. Runs that differ only in seed make a group."""
         found = list(self._search())
         self._runs = {path: self._runs.get(path) or WatchedRun(self._root, path) for path in found}
         alike: dict[str, list[WatchedRun]] = defaultdict(list)
         for run in self._runs.values():
             run.refresh()
             if run.parameters or any((run.path / name).exists() for name in LOGS):
-                settings = (
-                    (run.preset, sorted(_settings(run).items())) if run.parameters else run.name
-                )
-                alike[key_of(str(settings))].append(run)
+                alike[_group_key(run)].append(run)
         locked = _locked_inodes()
         firsts = [runs[0] for runs in alike.values()]
         groups = [
-            {"key": key, "name": runs[0].preset or runs[0].name, "detail": detail}
-            | {"runs": [run.entry(locked) for run in runs]}
+            {
+                "key": key,
+                "name": runs[0].preset or runs[0].name,
+                "detail": detail,
+                "runs": [run.entry(locked) for run in runs],
+            }
             for (key, runs), detail in zip(alike.items(), _details(firsts), strict=True)
         ]
         return {"folder": self._name, "groups": groups, "note": self._note}
 
     def _search(self) -> Iterator[Path]:
-        """Follows no link to a folder, and enters no hidden one."""
-        runs, self._note = 0, ""
-        for count, (name, inner, files) in enumerate(os.walk(self._root)):
+        """Yield the run folders. Links to folders and hidden folders are skipped."""
+        runs = 0
+        self._note = ""
+        for count, (name, subfolders, files) in enumerate(os.walk(self._root)):
             if runs == MAX_RUNS or count == MAX_FOLDERS:
                 self._note = (
                     f"The search stopped at its limit of {MAX_RUNS:,} runs or {MAX_FOLDERS:,} "
@@ -65,11 +70,15 @@ class RunIndex:
             if has_logs or CONFIG in files:
                 runs += 1
                 yield folder
-            goes_on = not has_logs and len(folder.parts) - len(self._root.parts) < MAX_DEPTH
-            inner[:] = sorted((each for each in inner if goes_on and each[0] != "."), key=_natural)
+            depth = len(folder.parts) - len(self._root.parts)
+            if has_logs or depth >= MAX_DEPTH:
+                subfolders.clear()  # os.walk then goes no deeper
+            else:
+                visible = [each for each in subfolders if not each.startswith(".")]
+                subfolders[:] = sorted(visible, key=_natural_order)
 
-    def _chosen(self, keys: Sequence[str]) -> list[WatchedRun]:
-        """A run that has gone since the page last looked is no error."""
+    def _runs_by_key(self, keys: Sequence[str]) -> list[WatchedRun]:
+        """The runs with these keys, skipping any that have since been deleted."""
         if not self._runs:
             self.overview()
         by_key = {run.key: run for run in self._runs.values()}
@@ -84,47 +93,58 @@ class RunIndex:
         span: Span | None,
         seconds: float,
     ) -> dict[str, Any]:
-        """A curve for each signal and group. A log that `seconds` do not suffice for is sampled."""
+        """The chart data of some metrics, with a curve for each group of runs.
+
+        Args:
+            groups: the run keys of each group.
+            signals: the metrics' names.
+            axis: the horizontal axis, one of `AXES`.
+            smoothing: as for `make_curves`.
+            span: the visible range, or None for all of it.
+            seconds: the time allowed for reading. Logs that take longer are sampled.
+        """
         deadline = time.monotonic() + seconds
         read = [
-            [run.signals(lambda: time.monotonic() < deadline) for run in self._chosen(group)]
+            [run.signals(lambda: time.monotonic() < deadline) for run in self._runs_by_key(group)]
             for group in groups
         ]
         charts = {}
         for name in signals:
             points = [[run.points(name, axis) for run, _ in group] for group in read]
             grid, curves = make_curves(points, smoothing, span)
-            packed = [curve and _packed_curve(curve) for curve in curves]
+            packed = [_packed_curve(curve) if curve else None for curve in curves]
             charts[name] = {"x": grid.tolist(), "curves": packed}
         names = {name for group in read for run, _ in group for name in run.names()}
         first = [name for name in _FIRST_SIGNALS if name in names]
         return {
             "charts": charts,
             "signals": first + sorted(names.difference(first)),
-            "sampled": sum(not whole for group in read for _, whole in group),
+            "sampled": sum(not is_complete for group in read for _, is_complete in group),
         }
 
     def parameters(self, keys: Sequence[str]) -> dict[str, dict[str, str]]:
-        return {run.key: run.parameters for run in self._chosen(keys)}
+        """The fields of each run, as text."""
+        return {run.key: run.parameters for run in self._runs_by_key(keys)}
 
     def media(self, keys: Sequence[str]) -> list[dict[str, str]]:
+        """List the videos and traces of these runs."""
         found = []
-        for run in self._chosen(keys):
+        for run in self._runs_by_key(keys):
             for name, path in run.media().items():
                 with suppress(OSError):
-                    address = f"{run.key}/{key_of(name)}"
                     entry = {
                         "run": run.key,
                         "name": name,
                         "kind": kind_of(name),
-                        "address": address,
+                        "address": f"{run.key}/{key_of(name)}",
+                        "stamp": str(path.stat().st_mtime_ns),
                     }
-                    found.append(entry | {"stamp": str(path.stat().st_mtime_ns)})
+                    found.append(entry)
         return found
 
     def file(self, run_key: str, file_key: str) -> tuple[Path, str] | None:
-        """One of those that `media` lists, and its kind."""
-        for run in self._chosen([run_key]):
+        """The path and kind of a file that `media` lists, or None."""
+        for run in self._runs_by_key([run_key]):
             for name, path in run.media().items():
                 if key_of(name) == file_key:
                     return path, kind_of(name)
@@ -132,17 +152,18 @@ class RunIndex:
 
 
 def kind_of(name: str) -> str:
+    """The MIME type of a video, or `'trace'`."""
     return MEDIA[Path(name).suffix.lower()]
 
 
-def _natural(name: str) -> list[Any]:
-    """So that seed_2 comes before seed_10."""
+def _natural_order(name: str) -> list[Any]:
+    """A sort key that puts seed_2 before seed_10."""
     parts = re.split("([0-9]+)", name.lower())
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
 def _settings(run: WatchedRun) -> dict[str, str]:
-    """The fields that bear on what a run learns, the most telling first."""
+    """The fields that affect what a run learns, with the agent and the level first."""
     return {
         name: run.parameters[name]
         for name in sorted(run.parameters, key=lambda name: name not in ("agent.type", "env.level"))
@@ -150,8 +171,15 @@ def _settings(run: WatchedRun) -> dict[str, str]:
     }
 
 
+def _group_key(run: WatchedRun) -> str:
+    """A key shared by runs of the same settings. A run with unknown settings has its own."""
+    if not run.parameters:
+        return key_of(run.name)
+    return key_of(str((run.preset, sorted(_settings(run).items()))))
+
+
 def _details(runs: Sequence[WatchedRun]) -> list[str]:
-    """What sets each run apart from the others of its preset."""
+    """For each run, the fields in which the runs of its preset differ, as text."""
     firsts: dict[str, dict[str, str]] = {}
     differing: dict[str, set[str]] = defaultdict(set)
     settings = [(run.preset, _settings(run)) for run in runs]
@@ -166,7 +194,10 @@ def _details(runs: Sequence[WatchedRun]) -> list[str]:
 
 
 def _locked_inodes() -> set[int]:
-    """Trying a run's lock could keep it from starting, so this reads Linux's list of locks."""
+    """The inodes of locked files, from Linux's list of locks.
+
+    Trying to take a run's lock instead could keep that run from starting.
+    """
     try:
         locks = Path("/proc/locks").read_text()
     except OSError:
@@ -181,5 +212,5 @@ def _packed_curve(curve: Curve) -> dict[str, Any]:
 
 
 def _packed(values: Array) -> str:
-    """Far quicker than JSON's numbers, and it has NaN."""
+    """Encode values as base64 float32, which is far faster than JSON and can hold NaN."""
     return base64.b64encode(np.asarray(values, "<f4").tobytes()).decode()

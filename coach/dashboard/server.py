@@ -1,4 +1,4 @@
-"""The web server. Its routes serve its own page, and are no public interface."""
+"""The dashboard's web server. Its routes serve only its own page, and are not a public API."""
 
 import errno
 import ipaddress
@@ -57,11 +57,12 @@ class Dashboard:
     """A WSGI application for the runs in `folder`, served at `host`."""
 
     def __init__(self, folder: Path, host: str) -> None:
-        self._library, self._lock = RunIndex(folder), threading.Lock()
+        self._index = RunIndex(folder)
+        self._lock = threading.Lock()
         self._is_local = _is_loopback(host)
-        self._names = {"localhost", host.lower()}
+        self._host_names = {"localhost", host.lower()}
         if not self._is_local:
-            self._names.add(socket.gethostname().lower())
+            self._host_names.add(socket.gethostname().lower())
 
     def __call__(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
         request = Request(environ)
@@ -80,10 +81,14 @@ class Dashboard:
         return response(environ, start_response)
 
     def _check_host(self, header: str) -> None:
-        """A site that points its own name at this machine must not get to read the runs."""
+        """Refuse an unknown Host header, so that no site reads runs by DNS rebinding."""
         try:
             name = urlsplit(f"//{header}").hostname or ""
-            if name in self._names or ipaddress.ip_address(name).is_loopback or not self._is_local:
+            if (
+                name in self._host_names
+                or ipaddress.ip_address(name).is_loopback
+                or not self._is_local
+            ):
                 return
         except ValueError:
             pass
@@ -99,7 +104,7 @@ class Dashboard:
 
     def _runs(self, request: Request) -> object:
         with self._lock:
-            return self._library.overview()
+            return self._index.overview()
 
     def _charts(self, request: Request) -> object:
         match _body(request):
@@ -114,28 +119,32 @@ class Dashboard:
                 if span is None or -1e300 < span[0] < span[1] < 1e300:
                     groups, signals = list(map(_texts, groups)), _texts(signals)
                     with self._lock:
-                        return self._library.charts(groups, signals, axis, smoothing, span, seconds)
+                        return self._index.charts(groups, signals, axis, smoothing, span, seconds)
         raise BadRequest
 
     def _parameters(self, request: Request) -> object:
         keys = _texts(_body(request))
         with self._lock:
-            return self._library.parameters(keys)
+            return self._index.parameters(keys)
 
     def _media(self, request: Request) -> object:
         keys = _texts(_body(request))
         with self._lock:
-            return self._library.media(keys)
+            return self._index.media(keys)
 
     def _file(self, request: Request, run: str, file: str, step: int | None = None) -> object:
+        """Serve a video, a trace's data, or the frame of one step of a trace."""
         with self._lock:
-            path, kind = self._library.file(run, file) or (None, "")
-        if path and kind == "trace":
+            found = self._index.file(run, file)
+        if found is None:
+            raise NotFound
+        path, kind = found
+        if kind == "trace":
             if step is None:
                 return trace.read_trace(path)
             frame = trace.read_frame(path, step)
             return Response(frame, mimetype="image/png" if frame[1:4] == b"PNG" else "image/jpeg")
-        if path and step is None:
+        if step is None:
             with suppress(OSError):
                 name = f"video.{kind.partition('/')[2]}"  # a header cannot hold every file's name
                 return send_file(path, request.environ, kind, download_name=name, etag=False)
@@ -150,6 +159,7 @@ def _body(request: Request) -> Any:
 
 
 def _texts(value: Any) -> list[str]:
+    """Return `value` if it is a list of strings, and refuse the request if not."""
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return value
     raise BadRequest
@@ -168,7 +178,7 @@ class _QuietHandler(WSGIRequestHandler):
 
 
 def open_server(folder: Path, host: str = "127.0.0.1", port: int | None = None) -> BaseWSGIServer:
-    """It listens already, and answers once `serve_forever` is called."""
+    """Open a listening server, which answers once `serve_forever` is called."""
     with _listen(host, port) as listener:
         address, chosen = listener.getsockname()[:2]
         application = Dashboard(folder, host)
@@ -183,6 +193,7 @@ def open_server(folder: Path, host: str = "127.0.0.1", port: int | None = None) 
 
 
 def _listen(host: str, port: int | None) -> socket.socket:
+    """Open a socket on `port`, or on the first free default port if that is None."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     for candidate in DEFAULT_PORTS if port is None else [port]:
         try:

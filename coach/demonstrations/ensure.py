@@ -1,4 +1,4 @@
-"""The dataset that a preset names, recorded first if need be."""
+"""Finding the dataset that a preset names, and recording it if it is missing."""
 
 import shlex
 from pathlib import Path
@@ -14,11 +14,11 @@ from coach.simulator import Env, Simulator
 from coach.workers.env_groups import find_simulator
 
 SEED = 0
-"""Whatever the run's seed, so that the same name is the same dataset everywhere."""
+"""The seed of an automatic recording. It is fixed, so that every run gets the same dataset."""
 
 
 def ensure_dataset(preset: Preset, say: Say) -> Path:
-    """The folder that `agent.load_memory_from_file_path` means. The autopilot fills a missing one.
+    """Return the folder of `agent.load_memory_from_file_path`. The autopilot fills a missing one.
 
     Raises:
         InputError: if the name is that of a pickle, if the folder holds no dataset, or if it is
@@ -33,13 +33,16 @@ def ensure_dataset(preset: Preset, say: Say) -> Path:
     if layout.is_vacant(folder):
         _record(preset, folder, say)
     level = encode(preset.env.level)
-    if (recorded := DatasetMetadata.read(folder).facts.get("level", level)) != level:
+    recorded = DatasetMetadata.read(folder).facts.get("level", level)
+    if recorded != level:
         say(f"The dataset {folder} was recorded in the level {recorded}, not in {level}.")
     return folder
 
 
 def _record(preset: Preset, folder: Path, say: Say) -> None:
-    class Announced(autopilot.Autopilot):
+    class AnnouncedAutopilot(autopilot.Autopilot):
+        """Announces the recording, but only once it knows that there is an autopilot."""
+
         def open(self, simulator: Simulator, env: Env) -> None:
             super().open(simulator, env)
             say(
@@ -51,7 +54,7 @@ def _record(preset: Preset, folder: Path, say: Say) -> None:
         record(
             preset,
             folder,
-            Announced(),
+            AnnouncedAutopilot(),
             steps=autopilot.STEPS,
             episode_steps=find_simulator(preset.env).autopilot_episode_steps,
             seed=SEED,
@@ -69,5 +72,6 @@ def _record(preset: Preset, folder: Path, say: Say) -> None:
 
 
 def _as_flag(preset: Preset) -> str:
+    """The value of -p to show in a suggested command."""
     shipped = type(preset).__module__.startswith("coach.presets")
     return type(preset).__name__ if shipped else "PRESET"

@@ -1,4 +1,4 @@
-"""Where a Minari dataset keeps what, and what Coach adds to it."""
+"""The names of a Minari dataset's files and arrays, and those that Coach adds."""
 
 import os
 import time
@@ -9,14 +9,19 @@ from typing import Any
 from gymnasium import spaces
 
 from coach.errors import InputError
-from coach.preprocessing import spaces as walking
+from coach.preprocessing.spaces import Path as LeafPath
 
 FORMAT_VERSION = 1
 OWN_METADATA = "coach"
-DATA, METADATA, EPISODES = "data", "metadata.json", "main_data.hdf5"
+DATA = "data"
+METADATA = "metadata.json"
+EPISODES = "main_data.hdf5"
 
-OBSERVATIONS, ACTIONS = "observations", "actions"
-REWARDS, TERMINATIONS, TRUNCATIONS = "rewards", "terminations", "truncations"
+OBSERVATIONS = "observations"
+ACTIONS = "actions"
+REWARDS = "rewards"
+TERMINATIONS = "terminations"
+TRUNCATIONS = "truncations"
 INFOS = "infos"
 """Like the observations, each has an entry for the reset and one after each step."""
 DRIVEN = f"{INFOS}/driven_action"
@@ -31,13 +36,13 @@ def episode_name(number: int) -> str:
     return f"episode_{number}"
 
 
-def column_name(root: str, path: walking.Path) -> str:
-    """Where an episode keeps one leaf of a nested space."""
+def column_name(root: str, path: LeafPath) -> str:
+    """The name of the HDF5 array for one leaf of a nested space."""
     return "/".join([root, *(f"_index_{key}" if isinstance(key, int) else key for key in path)])
 
 
-def assemble(space: Any, leaf: Callable[[walking.Path], Any], path: walking.Path = ()) -> Any:
-    """A value that is nested as `space` is."""
+def assemble(space: Any, leaf: Callable[[LeafPath], Any], path: LeafPath = ()) -> Any:
+    """Build a value that is nested like `space`. `leaf` gives the value at each path."""
     if isinstance(space, spaces.Dict):
         return {key: assemble(part, leaf, (*path, key)) for key, part in space.items()}
     if isinstance(space, spaces.Tuple):
@@ -46,7 +51,10 @@ def assemble(space: Any, leaf: Callable[[walking.Path], Any], path: walking.Path
 
 
 def dataset_folder(name: DatasetPath) -> Path:
-    """The folder that `name` means. Presets for Coach 0.9 name `folder.p`, which was a pickle."""
+    """The folder of the dataset `name`.
+
+    Presets for Coach 0.9 name a pickle, such as `demo.p`. That now means the folder `demo`.
+    """
     if not os.fspath(name):
         raise InputError("The name of a dataset is empty. Give a folder, such as datasets/mine.")
     path = Path(name).expanduser()
@@ -63,10 +71,12 @@ def dataset_folder(name: DatasetPath) -> Path:
 
 
 def new_folder(name: str) -> Path:
+    """A path in `datasets/` for a new dataset, made of `name` and the time."""
     return Path("datasets", f"{name}_{time.strftime('%Y-%m-%d_%H-%M-%S')}")
 
 
 def is_vacant(folder: Path) -> bool:
+    """Whether a folder is empty or does not exist."""
     try:
         return not any(folder.iterdir())
     except FileNotFoundError:

@@ -1,4 +1,4 @@
-"""A dataset's `metadata.json`. Minari's reader may run what it names, so Coach has its own."""
+"""Reading a dataset's `metadata.json`. Minari's own reader may run code that the file names."""
 
 import json
 from collections.abc import Iterator
@@ -12,13 +12,16 @@ from coach.errors import InputError
 from coach.preprocessing.spaces import Space
 
 MAX_BYTES = 256 * 2**20
-"""Minari writes out both bounds of every pixel."""
+"""The limit is high because Minari writes out both bounds of every pixel."""
 REPLACE = "Copy it again, or delete it and record a new one."
 
 
 @contextmanager
 def reading(folder: Path, part: str) -> Iterator[None]:
-    """Parsers meet damage with every kind of exception."""
+    """Report any exception in the block as damage to `part` of the dataset.
+
+    The parsers raise all kinds of exceptions for damaged files.
+    """
     try:
         yield
     except InputError:
@@ -28,14 +31,17 @@ def reading(folder: Path, part: str) -> Iterator[None]:
         raise damaged(folder, f"{part} cannot be read ({cause or type(error).__name__})") from error
 
 
-def damaged(folder: Path, finding: str) -> InputError:
-    return InputError(f"The dataset {folder} is damaged: {finding}. {REPLACE}")
+def damaged(folder: Path, problem: str) -> InputError:
+    """The error for a damaged dataset."""
+    return InputError(f"The dataset {folder} is damaged: {problem}. {REPLACE}")
 
 
 @dataclass(frozen=True)
 class DatasetMetadata:
+    """The spaces and the size of a dataset."""
+
     data: Path
-    """The folder that has the files."""
+    """The folder that holds the metadata and the HDF5 file."""
     observation_space: Space
     action_space: Space
     episodes: int
@@ -52,11 +58,13 @@ class DatasetMetadata:
             fields = _load(folder, data / layout.METADATA)
             facts = dict(fields.get(layout.OWN_METADATA, {}))
             _require_readable(folder, fields, facts)
-            spaces = [deserialize_space(fields[key]) for key in _SPACES]
-            counts = [_count(fields, key) for key in ("total_episodes", "total_steps")]
-        if not all(counts):
+            observation_space = deserialize_space(fields["observation_space"])
+            action_space = deserialize_space(fields["action_space"])
+            episodes = _count(fields, "total_episodes")
+            steps = _count(fields, "total_steps")
+        if episodes == 0 or steps == 0:
             raise InputError(f"The dataset {folder} is empty. Delete it, and record a new one.")
-        return cls(data, spaces[0], spaces[1], counts[0], counts[1], facts)
+        return cls(data, observation_space, action_space, episodes, steps, facts)
 
 
 _SPACES = ("observation_space", "action_space")
@@ -70,7 +78,7 @@ def _load(folder: Path, file: Path) -> dict[str, Any]:
         hint = f"Did you mean {inside[0].parents[1]}?" if inside else "Name a Minari dataset."
         raise InputError(f"{folder} is no dataset: it has no {layout.DATA}/{file.name}. {hint}")
     if file.stat().st_size > MAX_BYTES:
-        raise ValueError(f"it is over {MAX_BYTES >> 20} MB")
+        raise ValueError(f"it is over {MAX_BYTES // 2**20} MB")
     fields = json.loads(file.read_bytes())
     if not isinstance(fields, dict):
         raise ValueError("it is no JSON object")
@@ -97,6 +105,7 @@ def _require_readable(folder: Path, fields: dict[str, Any], facts: dict[str, Any
 
 
 def _count(fields: dict[str, Any], key: str) -> int:
-    if type(count := fields[key]) is not int or count < 0:
+    count = fields[key]
+    if type(count) is not int or count < 0:
         raise ValueError(f"{key} is {count!r}, which is no count")
     return count

@@ -1,4 +1,4 @@
-"""Who chooses the actions of a recording."""
+"""The interface of a player, which chooses the actions of a recording."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -9,44 +9,66 @@ from coach.simulator import Env, Simulator
 
 
 class Moment(NamedTuple):
-    """What a player answers."""
+    """The state in which a player acts."""
 
     observation: Any
-    """As the environment gives it."""
+    """The raw observation, as the environment gives it."""
     info: Info
+    """The `info` of the last reset or step."""
     score: float
     """The episode's return so far."""
 
 
 class Move(NamedTuple):
+    """A player's answer. Both fields are members of the action space, and are often the same."""
+
     action: Any
-    """What the player would do, and what there is to imitate."""
+    """The action that the player wants, which is stored as the one to imitate."""
     driven: Any
-    """What is done."""
+    """The action that the environment executes."""
 
 
 class Player(ABC):
-    """Each hook but `act` is optional."""
+    """Chooses the actions of a recording. A subclass sets `name` and defines `act`.
+
+    `record` calls `open` once, `begin` for each episode, `act` for each step, and then `close`.
+    """
 
     name: str
-    """What the dataset calls its `algorithm_name`."""
+    """Stored in the dataset as Minari's `algorithm_name`."""
 
     def open(self, simulator: Simulator, env: Env) -> None:  # noqa: B027
-        """Meet the environment, which has not been reset, or refuse it with `InputError`."""
+        """Prepare for the recording. Raise `InputError` to refuse the environment.
+
+        Args:
+            simulator: the adapter that made the environment.
+            env: the environment to be recorded. It has not yet been reset.
+        """
 
     def begin(self, seed: int) -> None:  # noqa: B027
-        """An episode begins."""
+        """Start an episode, just after the environment's reset.
+
+        Args:
+            seed: the seed with which the environment was reset.
+        """
 
     @abstractmethod
     def act(self, moment: Moment) -> Move | None:
-        """None ends the recording."""
+        """Choose the next action.
+
+        Args:
+            moment: the raw observation, its `info`, and the episode's return so far.
+
+        Returns:
+            The action to store and the action to execute, or None to end the recording.
+        """
 
     def close(self) -> None:  # noqa: B027
-        """Also when `open` failed."""
+        """Release what `open` acquired. It is also called if `open` failed."""
 
 
 class FunctionPlayer(Player):
-    """A plain function from an observation to an action."""
+    """Plays with a function from an observation to an action."""
 
     def __init__(self, choose: Callable[[Any], Any]) -> None:
         self._choose = choose

@@ -1,4 +1,4 @@
-"""How far a recording is: a bar on a terminal, and a plain line now and then anywhere else."""
+"""A recording's progress: a bar on a terminal, and an occasional plain line anywhere else."""
 
 import sys
 import time
@@ -7,19 +7,26 @@ from contextlib import contextmanager
 
 Say = Callable[[str], None]
 Show = Callable[[int, int], None]
-"""Takes the episodes and the steps so far."""
+"""A function that takes the numbers of episodes and steps so far."""
 
 _SECONDS_BETWEEN_REDRAWS = 0.25
 _SECONDS_BETWEEN_LINES = 10.0
 
 
 def counted(count: int, noun: str) -> str:
+    """A number with its noun, such as `1 step` or `2,000 steps`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 @contextmanager
 def progress(say: Say | None, episodes: int | None, steps: int | None) -> Iterator[Show]:
-    """`episodes` and `steps` are the recording's limits. Without `say`, nothing shows."""
+    """Yield a function that shows a recording's progress.
+
+    Args:
+        say: prints a line. Without it, nothing is shown.
+        episodes: the recording's limit in episodes, if it has one.
+        steps: its limit in steps, if it has one.
+    """
     with _display(say, endless=not (episodes or steps)) as (display, interval):
         due = time.monotonic() + interval
 
@@ -27,19 +34,29 @@ def progress(say: Say | None, episodes: int | None, steps: int | None) -> Iterat
             nonlocal due
             if time.monotonic() >= due:
                 due = time.monotonic() + interval
-                share = max(episodes_done / (episodes or 1e99), steps_done / (steps or 1e99))
+                share = max(_share(episodes_done, episodes), _share(steps_done, steps))
                 text = f"{counted(steps_done, 'step')}  {counted(episodes_done, 'episode')}"
                 display(share, f"{text}  {share:.0%}" if episodes or steps else text)
 
         yield show
 
 
+def _share(done: int, limit: int | None) -> float:
+    return done / limit if limit else 0.0
+
+
 @contextmanager
 def _display(
     say: Say | None, endless: bool
 ) -> Iterator[tuple[Callable[[float, str], None], float]]:
+    """Yield a function that shows a share and a text, and the seconds between its calls."""
     if say is None or not sys.stdout.isatty():
-        yield (lambda _, text: say(text) if say else None), _SECONDS_BETWEEN_LINES
+
+        def say_line(share: float, text: str) -> None:
+            if say:
+                say(text)
+
+        yield say_line, _SECONDS_BETWEEN_LINES
         return
     from rich.progress import BarColumn, Progress, TextColumn
 

@@ -1,4 +1,4 @@
-"""A dataset's episodes as a run's agent would have seen them."""
+"""Reading a dataset's episodes, preprocessed as a run's agent would have seen them."""
 
 import copy
 import itertools
@@ -8,8 +8,9 @@ from typing import Any, overload
 
 import numpy as np
 
-from coach.demonstrations import fit, layout
+from coach.demonstrations import layout
 from coach.demonstrations.metadata import DatasetMetadata, damaged, reading
+from coach.demonstrations.space_mismatch import find_mismatch
 from coach.demonstrations.stored_episode import StoredEpisode
 from coach.env_spec import MASK, MEASUREMENTS, Array, Arrays, Demonstration
 from coach.errors import InputError
@@ -19,15 +20,16 @@ from coach.preprocessing.observer import Info, Measurements, Observer, ends_lear
 
 
 class Demonstrations(Sequence[Demonstration]):
-    """Reads an episode when it is asked for, and keeps none.
+    """A dataset as a sequence of episodes. Each is read from disk when it is indexed.
 
-    Making one checks the dataset against the run, and the length of every array. What the arrays
-    hold is checked as they are read. Either raises `InputError`.
+    The constructor checks the dataset against the run, and the length of every array. The values
+    are checked as they are read. Both checks raise `InputError`.
     """
 
     def __init__(self, path: layout.DatasetPath, preset: Preset, interface: Interface) -> None:
         self.path = layout.dataset_folder(path)
-        self._metadata = metadata = DatasetMetadata.read(self.path)
+        metadata = DatasetMetadata.read(self.path)
+        self._metadata = metadata
         unstacked = copy.deepcopy(preset.env)
         unstacked.observation_stack_size = 1
         self._observer = Observer(interface, unstacked, preset.rescaling_interpolation_type)
@@ -36,11 +38,12 @@ class Demonstrations(Sequence[Demonstration]):
 
         self.lengths: list[int] = []
         """The steps of each episode."""
-        with self._file(layout.EPISODES) as file:
-            self._require_fit(StoredEpisode(file, 0, self.path), preset, interface)
+        with self._open_file(layout.EPISODES) as file:
+            self._require_match(StoredEpisode(file, 0, self.path), preset, interface)
             for number in range(metadata.episodes):
                 episode = StoredEpisode(file, number, self.path)
-                self._moments(episode)
+                # These two calls check the arrays' lengths and shapes, and read no values.
+                self._observations_and_infos(episode)
                 episode.members(layout.ACTIONS, episode.steps, metadata.action_space)
                 self.lengths.append(episode.steps)
         self.steps = sum(self.lengths)
@@ -58,11 +61,11 @@ class Demonstrations(Sequence[Demonstration]):
         if isinstance(index, slice):
             return [self[number] for number in range(len(self))[index]]
         number = range(len(self))[index]
-        with self._file(f"episode {number}") as file:
+        with self._open_file(f"episode {number}") as file:
             return self._read(StoredEpisode(file, number, self.path))
 
     @contextmanager
-    def _file(self, part: str) -> Iterator[Any]:
+    def _open_file(self, part: str) -> Iterator[Any]:
         import h5py
 
         path = self._metadata.data / layout.EPISODES
@@ -72,32 +75,39 @@ class Demonstrations(Sequence[Demonstration]):
             with h5py.File(path, "r", locking=False) as file:
                 yield file
 
-    def _require_fit(self, first: StoredEpisode, preset: Preset, interface: Interface) -> None:
-        metadata, skip = self._metadata, preset.env.frame_skip
-        if (recorded := metadata.facts.get("frame_skip", skip)) != skip:
-            raise self._misfit(f"it was recorded with env.frame_skip = {recorded}, not {skip}")
-        if finding := fit.difference("action", metadata.action_space, interface.action_space):
-            raise self._misfit(finding)
+    def _require_match(self, first: StoredEpisode, preset: Preset, interface: Interface) -> None:
+        """Refuse a dataset that does not match the run, and choose the `info` keys to read."""
+        metadata = self._metadata
+        skip = preset.env.frame_skip
+        recorded = metadata.facts.get("frame_skip", skip)
+        if recorded != skip:
+            raise self._mismatch_error(
+                f"it was recorded with env.frame_skip = {recorded}, not {skip}"
+            )
+        if mismatch := find_mismatch("action", metadata.action_space, interface.action_space):
+            raise self._mismatch_error(mismatch)
         info = {}
         if self._measurements.added and first.has(f"{layout.INFOS}/{MEASUREMENTS}"):
             info[MEASUREMENTS] = next(first.info(MEASUREMENTS))
         elif self._measurements.added and not self._measurements.with_return:
-            raise self._misfit("it has no measurements, which agent.input_types asks for")
+            raise self._mismatch_error("it has no measurements, which agent.input_types asks for")
         seen = self._measurements.widen(metadata.observation_space, info)
-        if finding := fit.difference("observation", seen, interface.observation_space):
-            raise self._misfit(finding)
+        if mismatch := find_mismatch("observation", seen, interface.observation_space):
+            raise self._mismatch_error(mismatch)
         if self._observer.env_spec.masked and not first.has(f"{layout.INFOS}/{MASK}"):
-            raise self._misfit("it has no action masks, and the environment gives them")
-        self._info_keys = [*info, *([MASK] if self._observer.env_spec.masked else [])]
+            raise self._mismatch_error("it has no action masks, and the environment gives them")
+        self._info_keys = list(info)
+        if self._observer.env_spec.masked:
+            self._info_keys.append(MASK)
 
-    def _misfit(self, finding: str) -> InputError:
+    def _mismatch_error(self, mismatch: str) -> InputError:
         return InputError(
-            f"The dataset {self.path} does not fit this preset: {finding}. Use the settings that "
+            f"The dataset {self.path} does not fit this preset: {mismatch}. Use the settings that "
             "it was recorded with, or record another with `coach record` or --play."
         )
 
-    def _moments(self, episode: StoredEpisode) -> Iterator[tuple[Any, Info]]:
-        """Checks the arrays at once, and reads them lazily."""
+    def _observations_and_infos(self, episode: StoredEpisode) -> Iterator[tuple[Any, Info]]:
+        """An episode's raw observations with their `info`, checked now and read lazily."""
         space = self._metadata.observation_space
         observations = episode.members(layout.OBSERVATIONS, episode.steps + 1, space)
         for key in self._info_keys:
@@ -113,7 +123,7 @@ class Demonstrations(Sequence[Demonstration]):
         terminated = episode.scalars(layout.TERMINATIONS, steps).astype(bool)
         frames = self._observer.env_spec.blank_observations(steps + 1)
         returns = itertools.accumulate(rewards.tolist(), initial=0.0)
-        for row, (observation, info) in enumerate(self._moments(episode)):
+        for row, (observation, info) in enumerate(self._observations_and_infos(episode)):
             seen = self._measurements.add(observation, info, next(returns))
             try:
                 self._observer.advance(seen, info, row == steps, frames, row)
@@ -122,12 +132,14 @@ class Demonstrations(Sequence[Demonstration]):
             if row:
                 terminated[row - 1] = ends_learning(terminated[row - 1], info)
 
-        actions = driven = self._actions(episode, layout.ACTIONS, frames, skip=0)
+        actions = self._actions(episode, layout.ACTIONS, frames, skip=0)
+        driven = actions
         if episode.has(layout.DRIVEN):
             driven = self._actions(episode, layout.DRIVEN, frames, skip=1)
         return Demonstration(frames, actions, driven, rewards, terminated)
 
     def _actions(self, episode: StoredEpisode, name: str, frames: Arrays, skip: int) -> Array:
+        """Read and encode an array of actions, without its first `skip` rows of padding."""
         codec = self._observer.codec
         actions = list(episode.members(name, episode.steps + skip, self._metadata.action_space))
         try:
@@ -135,9 +147,9 @@ class Demonstrations(Sequence[Demonstration]):
         except InputError as error:
             raise episode.damaged(f"has wrong {name} ({_clause(error)})") from None
         if MASK in frames:
-            options = rows[:, : len(codec.choices)].astype(int) + np.cumsum(
-                (0, *codec.choices[:-1])
-            )
+            # The flat mask holds the options of all discrete actions, one after another.
+            offsets = np.cumsum((0, *codec.choices[:-1]))
+            options = rows[:, : len(codec.choices)].astype(int) + offsets
             legal = np.take_along_axis(frames[MASK][:-1], options, axis=1).all(axis=1)
             if not legal.all():
                 raise episode.damaged(

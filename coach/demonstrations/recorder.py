@@ -2,7 +2,7 @@
 
 import itertools
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any
 
 from coach.catalog import PresetLike, find_preset
 from coach.demonstrations import layout
-from coach.demonstrations.players import FunctionPlayer, Moment, Player
+from coach.demonstrations.players import FunctionPlayer, Moment, Move, Player
 from coach.demonstrations.progress import Say, counted, progress
 from coach.demonstrations.row_encoder import RowEncoder
 from coach.demonstrations.writer import DatasetWriter, require_vacant
@@ -21,18 +21,22 @@ from coach.workers.env_groups import SingleEnvs, find_simulator
 from coach.workers.seeds import derive_seed, seed_global_generators
 from coach.workers.transports import environment_failure
 
-_STREAM = 2**31
-"""Apart from the streams of a run, so that no evaluation repeats a recorded episode."""
+_SEED_STREAM = 2**31
+"""A seed stream that no run uses, so that no evaluation repeats a recorded episode."""
 
 
 @dataclass(frozen=True)
 class Recording:
-    """What `record` did. With no steps, there is no dataset."""
+    """The result of `record` or `play`. If no step was played, no dataset was written."""
 
     path: Path
+    """The dataset's folder."""
     lengths: list[int]
+    """The steps of each episode."""
     returns: list[float]
+    """The raw return of each episode."""
     seed: int
+    """The seed that repeats this recording."""
 
     def __str__(self) -> str:
         if not self.lengths:
@@ -57,7 +61,7 @@ def record(
     stop: Callable[[], bool] = lambda: False,
     keep_unfinished: bool = True,
 ) -> Recording:
-    """Record `player` in the preset's environment, until a limit is reached or it gives up.
+    """Record `player` in the preset's environment, until a limit or the player ends it.
 
     Args:
         preset: a shipped preset's name, `file.py:Class`, a class or an instance.
@@ -67,19 +71,28 @@ def record(
         steps: stop after this many steps, and cut the last episode there.
         episode_steps: cut each episode after this many steps.
         seed: makes the episodes repeat. By default the preset's, or else a random one.
-        say: takes each line of progress. Without it nothing is shown.
-        stop: asked before each step, whether to stop there.
-        keep_unfinished: whether to keep what was recorded before Ctrl-C or a failure.
+        say: is called with each line of progress. Without it nothing is shown.
+        stop: is called after each step, and ends the recording by returning True.
+        keep_unfinished: whether to save what was recorded before Ctrl-C or a failure.
+
+    Returns:
+        The dataset's path, and the length and return of each episode.
+
+    Raises:
+        InputError: if the folder is taken, or an action lies outside the action space.
+        RunError: if the environment fails, or the dataset cannot be written.
     """
     limits = {"episodes": episodes, "steps": steps, "episode_steps": episode_steps}
     for name, limit in limits.items():
         if limit is not None and limit < 1:
             raise InputError(f"A recording's {name} must be at least 1, not {limit}.")
     chosen = find_preset(preset)
-    chosen.seed = next(
-        each for each in (seed, chosen.seed, secrets.randbits(31)) if each is not None
-    )
-    chosen, folder = validate(chosen), layout.dataset_folder(path)
+    if seed is not None:
+        chosen.seed = seed
+    elif chosen.seed is None:
+        chosen.seed = secrets.randbits(31)
+    chosen = validate(chosen)
+    folder = layout.dataset_folder(path)
     seed = chosen.seed or 0
     player = player if isinstance(player, Player) else FunctionPlayer(player)
     require_vacant(folder)
@@ -88,24 +101,27 @@ def record(
     facts["frame_skip"] = chosen.env.frame_skip
 
     with ExitStack() as stack:
-        seed_global_generators(derive_seed(seed, _STREAM))
-        with blaming_the_environment():
+        seed_global_generators(derive_seed(seed, _SEED_STREAM))
+        with environment_errors():
             group = SingleEnvs(simulator, range(1), stack)
-        stack.enter_context(closing(player)).open(simulator, group.envs[0])
-        session = _Recorder(group, player, folder)
-        writer = stack.enter_context(closing(session.writer))
+        stack.callback(player.close)
+        player.open(simulator, group.envs[0])
+        recorder = _Recorder(group, player, folder)
+        writer = stack.enter_context(closing(recorder.writer))
         finished = False
         try:
             with progress(say, episodes, steps) as show:
-                for done in itertools.islice(session.play(seed, episodes, episode_steps), steps):
-                    show(len(writer.lengths), done)
+                for steps_done in itertools.islice(
+                    recorder.play(seed, episodes, episode_steps), steps
+                ):
+                    show(len(writer.lengths), steps_done)
                     if stop():
                         break
             finished = True
         finally:
             if finished or keep_unfinished:
                 writer.end()
-                returns = session.returns[: len(writer.lengths)]
+                returns = recorder.returns[: len(writer.lengths)]
                 recording = Recording(folder, writer.lengths, returns, seed)
                 if writer.lengths:
                     writer.publish(player.name, facts)
@@ -115,36 +131,48 @@ def record(
 
 
 class _Recorder:
+    """Steps one environment with a player's actions, and writes each step to the dataset."""
+
     def __init__(self, group: SingleEnvs, player: Player, folder: Path) -> None:
-        self._group, self._player = group, player
+        self._group = group
+        self._player = player
         self._rows = RowEncoder(group.observation_space, group.action_space)
         self.writer = DatasetWriter(folder, group.observation_space, group.action_space)
         self.returns: list[float] = []
 
     def play(self, seed: int, episodes: int | None, episode_steps: int | None) -> Iterator[int]:
-        """Yields the number of steps so far, after each."""
-        done = itertools.count(1)
-        for episode in itertools.islice(itertools.count(), episodes):
-            moment = self._begin(derive_seed(seed, _STREAM, episode))
-            for _ in itertools.islice(itertools.count(), episode_steps):
-                if (move := self._player.act(moment)) is None:
+        """Play episodes, and yield the total number of steps after each step."""
+        total_steps = 0
+        for episode in _count_up_to(episodes):
+            moment = self._begin(derive_seed(seed, _SEED_STREAM, episode))
+            for _ in _count_up_to(episode_steps):
+                move = self._player.act(moment)
+                if move is None:
                     return
-                self._rows.check(move)
-                with blaming_the_environment():
-                    ((observation, reward, *ends, info),) = self._group.step([0], [move.driven])
-                moment = Moment(observation, info, moment.score + reward)
-                self.writer.add(
-                    self._rows.step(move.action, reward, *ends),
-                    self._rows.state(moment, move.driven, any(ends)),
-                )
-                self.returns[-1] = moment.score
-                yield next(done)
-                if any(ends):
+                moment, done = self._step(move, moment.score)
+                total_steps += 1
+                yield total_steps
+                if done:
                     break
             self.writer.end()
 
+    def _step(self, move: Move, score: float) -> tuple[Moment, bool]:
+        """Execute and write one move. Returns the next state, and whether the episode is over."""
+        self._rows.check(move)
+        with environment_errors():
+            (result,) = self._group.step([0], [move.driven])
+        observation, reward, terminated, truncated, info = result
+        done = bool(terminated or truncated)
+        moment = Moment(observation, info, score + reward)
+        self.writer.add(
+            self._rows.step(move.action, reward, terminated, truncated),
+            self._rows.state(moment, move.driven, done),
+        )
+        self.returns[-1] = moment.score
+        return moment, done
+
     def _begin(self, seed: int) -> Moment:
-        with blaming_the_environment():
+        with environment_errors():
             moment = Moment(*self._group.reset(0, seed), score=0.0)
         self._player.begin(seed)
         self.writer.begin(seed, self._rows.first(moment))
@@ -152,8 +180,14 @@ class _Recorder:
         return moment
 
 
+def _count_up_to(limit: int | None) -> Iterable[int]:
+    """`range(limit)`, or an endless count if there is no limit."""
+    return itertools.count() if limit is None else range(limit)
+
+
 @contextmanager
-def blaming_the_environment() -> Iterator[None]:
+def environment_errors() -> Iterator[None]:
+    """Report an exception in the block as a failure of the user's environment."""
     try:
         yield
     except CoachError:

@@ -1,4 +1,4 @@
-"""What one step adds to each array of an episode."""
+"""Converting resets and steps into rows of a dataset's arrays."""
 
 import math
 from typing import Any
@@ -14,33 +14,36 @@ from coach.preprocessing.spaces import Space, leaves, pick
 
 
 class RowEncoder:
-    """Each row is a copy, since an environment may reuse its arrays."""
+    """Makes rows by array name. Each is a copy, since an environment may reuse its arrays."""
 
     def __init__(self, observations: Space, actions: Space) -> None:
         self._observations = list(leaves(observations, "observation"))
         self._actions = list(leaves(actions, "action"))
         self._codec = ActionCodec(actions)
-        (self._no_action,) = self._codec.decode(
-            np.zeros((1, len(self._codec.choices) + len(self._codec.bounded)))
-        )
+        action_size = len(self._codec.choices) + len(self._codec.bounded)
+        (self._padding_action,) = self._codec.decode(np.zeros((1, action_size)))
 
     def check(self, move: Move) -> None:
+        """Raise `InputError` if either action of a move lies outside the action space."""
         self._codec.encode(move)
 
     def first(self, moment: Moment) -> Arrays:
-        """As in training, the reset decides whether there are masks and measurements."""
+        """The rows of a reset, which also decides whether masks and measurements are stored."""
         self._masked = MASK in moment.info and bool(self._codec.choices)
-        self._measured = np.size(moment.info[MEASUREMENTS]) if MEASUREMENTS in moment.info else None
-        return self.state(moment, self._no_action, ended=False)
+        self._measurement_count = (
+            np.size(moment.info[MEASUREMENTS]) if MEASUREMENTS in moment.info else None
+        )
+        return self.state(moment, self._padding_action, done=False)
 
-    def state(self, moment: Moment, driven: Any, ended: bool) -> Arrays:
+    def state(self, moment: Moment, driven: Any, done: bool) -> Arrays:
+        """The rows of an observation, its `info`, and the executed action that led to it."""
         info = moment.info
         extras = {layout.LIFE_LOST: np.array(bool(info.get(layout.LIFE_LOST)))}
         if self._masked:
-            extras[MASK] = self._codec.flatten_mask(None if ended else info.get(MASK)).copy()
-        if self._measured is not None:
+            extras[MASK] = self._codec.flatten_mask(None if done else info.get(MASK)).copy()
+        if self._measurement_count is not None:
             extras[MEASUREMENTS] = np.array(info.get(MEASUREMENTS, []), np.float32).ravel()
-            if extras[MEASUREMENTS].size != self._measured:
+            if extras[MEASUREMENTS].size != self._measurement_count:
                 raise InputError("step must give as many info['measurements'] as reset does.")
         return (
             _split(layout.OBSERVATIONS, self._observations, moment.observation)
@@ -49,6 +52,7 @@ class RowEncoder:
         )
 
     def step(self, action: Any, reward: float, terminated: Any, truncated: Any) -> Arrays:
+        """The rows of an action, its reward, and whether it ended the episode."""
         if not math.isfinite(reward):
             raise RunError(f"The environment gave the reward {reward}.")
         return _split(layout.ACTIONS, self._actions, action) | {
@@ -59,6 +63,7 @@ class RowEncoder:
 
 
 def _split(root: str, parts: list[tuple[Any, Space]], value: Any) -> Arrays:
+    """One row for each leaf of a nested value."""
     rows = {}
     for path, space in parts:
         name = layout.column_name(root, path)

@@ -1,4 +1,4 @@
-"""One episode in a dataset's file. Its observations are read a few at a time."""
+"""Reading one episode from a dataset's HDF5 file, a block of rows at a time."""
 
 import io
 import math
@@ -17,10 +17,11 @@ _BLOCK_BYTES = 2**22
 
 
 class StoredEpisode:
-    """Each array is checked for its length and shape when it is asked for, before it is read."""
+    """One episode's arrays. Each is checked for length and shape before it is read."""
 
     def __init__(self, file: Any, number: int, folder: Path) -> None:
-        self._folder, self._number = folder, number
+        self._folder = folder
+        self._number = number
         if layout.episode_name(number) not in file:
             raise damaged(folder, f"episode {number} is missing")
         self._group = file[layout.episode_name(number)]
@@ -28,65 +29,69 @@ class StoredEpisode:
         if not self.steps:
             raise self.damaged("has no steps")
 
-    def damaged(self, finding: str) -> Exception:
-        return damaged(self._folder, f"episode {self._number} {finding}")
+    def damaged(self, problem: str) -> Exception:
+        return damaged(self._folder, f"episode {self._number} {problem}")
 
     def has(self, name: str) -> bool:
         return name in self._group
 
     def scalars(self, name: str, length: int) -> Array:
+        """Read a [length] array, such as the rewards."""
         return np.array([*self._rows(name, length, ())])
 
     def members(self, root: str, length: int, space: Space) -> Iterator[Any]:
-        """Values that are nested as `space` is."""
+        """Iterate over the `length` members of `space` that are stored under `root`."""
         columns = {
             path: self._rows(layout.column_name(root, path), length, leaf.shape or ())
             for path, leaf in leaves(space, root)
         }
-        if () in columns:
+        if () in columns:  # the space is not nested
             return columns[()]
         return (layout.assemble(space, lambda path: next(columns[path])) for _ in range(length))
 
     def info(self, key: str) -> Iterator[Any]:
-        """An entry for each observation, in whatever shape and nesting it was stored."""
+        """Iterate over `info[key]` for each observation, in its stored shape and nesting."""
         return self._nested(f"{layout.INFOS}/{key}")
 
     def _nested(self, name: str) -> Iterator[Any]:
-        if hasattr(node := self._group[name], "shape"):
+        node = self._group[name]
+        if hasattr(node, "shape"):  # an array, and not a group of them
             return self._rows(name, self.steps + 1, node.shape[1:])
-        keys = [int(key[7:]) if key.startswith("_index_") else key for key in node]
+        keys = [_nested_key(key) for key in node]
         parts = [self._nested(f"{name}/{key}") for key in node]
         return (dict(zip(keys, row, strict=True)) for row in zip(*parts, strict=True))
 
     def _array(self, name: str) -> Any:
-        if not getattr(array := self._group.get(name), "shape", ()):
+        array = self._group.get(name)
+        if not getattr(array, "shape", ()):
             raise self.damaged(f"has no array {name}")
         if array.external or array.is_virtual or array.file != self._group.file:
             raise self.damaged(f"keeps its {name} in another file")
         return array
 
     def _rows(self, name: str, length: int, shape: tuple[int, ...]) -> Iterator[Any]:
+        """Check an array now, and return an iterator over its rows."""
         array = self._array(name)
         if len(array) != length:
             raise self.damaged(f"has {len(array)} {name}, where {self.steps} steps need {length}")
         if len(shape) in (2, 3) and _holds_byte_strings(array):
-            return (self._decode(name, each, shape) for each in array)
+            return (self._decode_jpeg(name, each, shape) for each in array)
         if array.dtype.kind not in "biuf":
             raise self.damaged(f"has {name} that are not numbers")
-        if np.broadcast_to(0, array.shape[1:]).squeeze().shape != tuple(n for n in shape if n != 1):
+        if _squeezed(array.shape[1:]) != _squeezed(shape):
             raise self.damaged(f"has {name} of the shape {array.shape[1:]}, not {shape}")
         return self._blocks(name, array, shape)
 
     def _blocks(self, name: str, array: Any, shape: tuple[int, ...]) -> Iterator[Any]:
-        together = _BLOCK_BYTES // max(math.prod(shape) * array.dtype.itemsize, 1) + 1
-        for start in range(0, len(array), together):
-            block = array[start : start + together]
+        rows_per_block = _BLOCK_BYTES // max(math.prod(shape) * array.dtype.itemsize, 1) + 1
+        for start in range(0, len(array), rows_per_block):
+            block = array[start : start + rows_per_block]
             if block.dtype.kind == "f" and not np.isfinite(block).all():
                 step = start + np.argwhere(~np.isfinite(block))[0, 0]
                 raise self.damaged(f"has NaN or infinity in its {name}, at step {step}")
             yield from block.reshape(len(block), *shape)
 
-    def _decode(self, name: str, data: Array, shape: tuple[int, ...]) -> Array:
+    def _decode_jpeg(self, name: str, data: Array, shape: tuple[int, ...]) -> Array:
         from PIL import Image
 
         # Left to guess the format, Pillow would hand PostScript to an interpreter.
@@ -96,6 +101,15 @@ class StoredEpisode:
             return np.asarray(image).reshape(shape)
 
 
+def _nested_key(name: str) -> str | int:
+    """The dict key or tuple index that the name of an HDF5 group's member stands for."""
+    return int(name.removeprefix("_index_")) if name.startswith("_index_") else name
+
+
+def _squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(size for size in shape if size != 1)
+
+
 def _holds_byte_strings(array: Any) -> bool:
-    """Minari's JPEGs: of varying length, or all of the same."""
+    """Whether an array holds Minari's JPEGs, which have varying or equal lengths."""
     return bool(array.dtype.kind == "O" or (array.ndim == 2 and array.dtype == np.uint8))

@@ -1,4 +1,4 @@
-"""Writing a Minari dataset step by step. It has its name only once it is whole.
+"""Writing a Minari dataset step by step, in a hidden folder that is renamed when complete.
 
 Minari's own writer takes whole episodes, and stores images raw or as JPEG. These arrays are
 deflated and have checksums, which HDF5 undoes for any reader.
@@ -28,29 +28,30 @@ _SPARE_BYTES = 2**26
 
 
 class _Column:
-    """An array that grows by rows. An interrupt at any point loses none of the earlier ones."""
+    """An HDF5 array that grows by buffered rows. An interrupt loses no earlier row."""
 
     def __init__(self, group: Any, name: str) -> None:
-        self._group, self._name = group, name
+        self._group = group
+        self._name = name
         self._written = 0
-        self._waiting: list[Array] = []
+        self._buffer: list[Array] = []
 
     def append(self, row: Array) -> None:
-        self._waiting.append(row)
-        if len(self._waiting) * row.nbytes >= _BUFFER_BYTES:
-            self.flush(self._written + len(self._waiting))
+        self._buffer.append(row)
+        if len(self._buffer) * row.nbytes >= _BUFFER_BYTES:
+            self.flush(self._written + len(self._buffer))
 
     def flush(self, length: int) -> None:
         """Make the file hold exactly the first `length` rows."""
-        rows = np.array(self._waiting[: max(length - self._written, 0)])
+        rows = np.array(self._buffer[: max(length - self._written, 0)])
         if self._name not in self._group:
-            together = min(len(rows), max(_CHUNK_BYTES // max(rows[0].nbytes, 1), 1))
+            rows_per_chunk = min(len(rows), max(_CHUNK_BYTES // max(rows[0].nbytes, 1), 1))
             self._group.create_dataset(
                 self._name,
                 (0, *rows.shape[1:]),
                 rows.dtype,
                 maxshape=(None, *(size or None for size in rows.shape[1:])),
-                chunks=(together, *(size or 1 for size in rows.shape[1:])),
+                chunks=(rows_per_chunk, *(size or 1 for size in rows.shape[1:])),
                 compression="gzip",
                 compression_opts=1,
                 fletcher32=True,
@@ -59,11 +60,15 @@ class _Column:
         array.resize(length, axis=0)
         if rows.size:
             array[self._written :] = rows
-        self._written, self._waiting = length, []
+        # One statement, so that Ctrl-C cannot come between the two.
+        self._written, self._buffer = length, []
 
 
 class DatasetWriter:
-    """Call `begin`, `add` and `end` for each episode, then `publish`; and always `close`."""
+    """Writes a new dataset.
+
+    Call `begin`, `add` and `end` for each episode, and then `publish`. Always call `close`.
+    """
 
     def __init__(self, folder: Path, observations: Space, actions: Space) -> None:
         import h5py
@@ -81,7 +86,7 @@ class DatasetWriter:
             self._closing = closing.pop_all()
 
     def begin(self, seed: int, state: Arrays) -> None:
-        """`state` has a row for each array that is one longer than the episode."""
+        """Start an episode. `state` has the reset's rows, for arrays of length T + 1."""
         self._group = self._file.create_group(layout.episode_name(len(self.lengths)))
         self._group.attrs.update(id=len(self.lengths), seed=seed)
         self._columns: dict[str, _Column] = {}
@@ -89,23 +94,31 @@ class DatasetWriter:
         self._append(state)
 
     def add(self, step: Arrays, state: Arrays) -> None:
+        """Append a step: `step` to the arrays of length T, and `state` to those of T + 1."""
         self._append(step | state)
         self._steps += 1
 
     def end(self) -> None:
-        """An episode that the environment has not ended counts as truncated."""
-        steps, self._steps = self._steps, 0
+        """Finish the episode. If the environment has not ended it, it counts as truncated."""
+        steps = self._steps
+        self._steps = 0
         if not steps:
             return
         with self._writing():
             for name, column in self._columns.items():
-                column.flush(steps + (name in self._state_names))
+                column.flush(steps + 1 if name in self._state_names else steps)
             if not self._group[layout.TERMINATIONS][-1]:
                 self._group[layout.TRUNCATIONS][-1] = True
             self._group.attrs["total_steps"] = steps
         self.lengths.append(steps)
 
     def publish(self, player: str, facts: dict[str, Any]) -> None:
+        """Write the metadata, and give the dataset its final name.
+
+        Args:
+            player: the player's name.
+            facts: Coach's own metadata, such as the level and the seed.
+        """
         import minari
 
         name = re.sub(r"[^-\w]", "_", self._target().name)
@@ -129,6 +142,7 @@ class DatasetWriter:
             self._partial.rename(self._target())
 
     def close(self) -> None:
+        """Release the lock, and delete the dataset unless it was published."""
         with self._closing, suppress(OSError, RuntimeError):  # it is about to be deleted
             self._file.close()
 
@@ -146,14 +160,17 @@ class DatasetWriter:
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
+        """Report a failed write as a `RunError` that names the dataset."""
         try:
             yield
         except (OSError, RuntimeError) as error:
-            cause = os.strerror(number) if (number := getattr(error, "errno", 0)) else error
+            number = getattr(error, "errno", 0)
+            cause = os.strerror(number) if number else error
             raise RunError(f"Cannot write the dataset {self.folder}: {cause}.") from error
 
 
 def require_vacant(folder: Path) -> None:
+    """Raise `InputError` unless `folder` is empty or does not exist."""
     if not layout.is_vacant(folder):
         raise InputError(
             f"{folder} already exists, and Coach never overwrites a dataset. "
@@ -163,7 +180,7 @@ def require_vacant(folder: Path) -> None:
 
 @contextmanager
 def _partial_folder(folder: Path) -> Iterator[Path]:
-    """An empty hidden neighbour of `folder`, locked against a second recording."""
+    """Yield an empty hidden folder beside `folder`, locked against a second recording."""
     whole = folder.resolve()
     partial = whole.with_name(f".{whole.name}.partial")
     if_taken = f"Another process is recording {folder}. Wait for it."

@@ -18,12 +18,12 @@ from coach.preprocessing.observer import Measurements
 from coach.simulator import Simulator
 from coach.training.builder import build_agent, check_parts
 
-LEAST_STEPS, MOST_STEPS = 1000, 10_000_000
+MIN_STEPS, MOST_STEPS = 1000, 10_000_000
 
 
 def examine_preset(
     preset: Preset,
-    steps: int = LEAST_STEPS,
+    steps: int = MIN_STEPS,
     play: Callable[[PlayConfig, float], PlayResult] = run_apart,
 ) -> Diagnosis:
     """Play `steps` at random, and build the agent. `play` takes a plan and a step's time-out.
@@ -32,10 +32,8 @@ def examine_preset(
         InputError: if a run would refuse the preset before it makes an environment.
     """
     if not 0 < steps <= MOST_STEPS:
-        raise InputError(
-            f"The doctor plays {LEAST_STEPS:,} to {MOST_STEPS:,} steps, not {steps:,}."
-        )
-    asked, steps = steps, max(steps, LEAST_STEPS)
+        raise InputError(f"The doctor plays {MIN_STEPS:,} to {MOST_STEPS:,} steps, not {steps:,}.")
+    asked, steps = steps, max(steps, MIN_STEPS)
     preset = validate(preset)
     simulator = check_parts(preset)
     simulator.require(envs := preset.num_threads * preset.env.envs_per_worker)

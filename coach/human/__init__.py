@@ -1,4 +1,4 @@
-"""A person at the keyboard, in place of an agent. No TensorFlow."""
+"""Keyboard control of an environment. Nothing here imports TensorFlow."""
 
 from coach.human.human_agent import HumanAgent
 

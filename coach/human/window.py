@@ -1,4 +1,4 @@
-"""The window that a person plays in, or watches a run in."""
+"""The pygame window for keyboard play and for watching a run."""
 
 import os
 import textwrap
@@ -17,6 +17,8 @@ _FONT_SIZE = 28
 
 
 class NoDisplayError(InputError):
+    """There is no display on which to open a window."""
+
     def __init__(self, cause: str) -> None:
         super().__init__(
             f"Keyboard play needs a display, and there is none ({cause}). Play on a desktop, "
@@ -26,6 +28,8 @@ class NoDisplayError(InputError):
 
 
 class Window:
+    """A resizable window that shows pictures or text, and tracks the keyboard."""
+
     def __init__(self, size: tuple[int, int] = _SIZE) -> None:
         self.closed = False
         """Whether the person has pressed Esc, or asked to close it."""
@@ -44,7 +48,7 @@ class Window:
         self._font = pygame.font.Font(None, _FONT_SIZE)
 
     def show(self, view: Array | str, title: str) -> None:
-        """A grey or RGB picture, as large as fits, or a text."""
+        """Draw a text, or a grey or RGB picture scaled to fit."""
         screen = pygame.display.get_surface()
         assert screen
         screen.fill("black")
@@ -60,6 +64,7 @@ class Window:
         pygame.display.set_caption(title)
 
     def listen(self) -> None:
+        """Handle pending events: keys, redraws, and requests to close."""
         for event in pygame.event.get():
             if event.type == pygame.QUIT or getattr(event, "key", None) == pygame.K_ESCAPE:
                 self.closed = True
@@ -72,8 +77,9 @@ class Window:
                 pygame.display.flip()
 
     def take_keys(self) -> list[int]:
-        """Those held, oldest first. A tap since the last call counts, however short it was."""
-        tapped, self._tapped = self._tapped, []
+        """The held keys, oldest first, including any that were tapped since the last call."""
+        tapped = self._tapped
+        self._tapped = []
         return [key for key in self._held if key not in tapped] + tapped
 
     def key_name(self, key: int) -> str:

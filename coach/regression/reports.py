@@ -1,4 +1,4 @@
-"""Verdicts as text, as JSON data and as JUnit XML."""
+"""The results of regression tests as text, as JSON data and as JUnit XML."""
 
 import dataclasses
 import re
@@ -13,13 +13,19 @@ _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
 def explain(verdict: Verdict) -> str:
-    """A failure's cause and command, and any folder that was kept."""
-    facts = {"Run folder": verdict.run_folder, "To repeat it": verdict.cause and verdict.command}
-    lines = [verdict.cause, *(f"{name}: {fact}" for name, fact in facts.items() if fact)]
-    return "\n".join(filter(None, lines))
+    """The details of a result: why it failed, where its run folder is, and how to repeat it."""
+    lines = []
+    if verdict.cause:
+        lines.append(verdict.cause)
+    if verdict.run_folder:
+        lines.append(f"Run folder: {verdict.run_folder}")
+    if verdict.cause and verdict.command:
+        lines.append(f"To repeat it: {verdict.command}")
+    return "\n".join(lines)
 
 
 def as_data(verdicts: Sequence[Verdict]) -> dict[str, Any]:
+    """The document that `--test --json` prints."""
     return {
         "format_version": FORMAT_VERSION,
         "passed": all(verdict.passed for verdict in verdicts),
@@ -29,6 +35,8 @@ def as_data(verdicts: Sequence[Verdict]) -> dict[str, Any]:
 
 
 def as_junit(verdicts: Sequence[Verdict]) -> bytes:
+    """A JUnit XML report with a test case for each preset and seed."""
+
     def add(parent: ElementTree.Element, tag: str, **attributes: object) -> ElementTree.Element:
         texts = {name: _NOT_XML.sub("?", str(value)) for name, value in attributes.items()}
         return ElementTree.SubElement(parent, tag, texts)

@@ -1,4 +1,4 @@
-"""Which presets a tier, a name, a pattern or a file stands for."""
+"""Choosing the presets to test by tier, name, pattern or file."""
 
 from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
@@ -15,30 +15,37 @@ NO_TEST = "Set test = True, test_min_return_threshold and test_max_env_steps."
 def select(
     choices: Sequence[str], tier: str | None, find: Callable[[str], Preset] = find_preset
 ) -> dict[str, Preset]:
-    """Each preset once, under a name that `-p` takes for it alone.
+    """Return the presets to test, each once, under a name that `-p` takes for it alone.
 
-    A pattern or a file stands for those of its presets that have `test = True` and are of `tier`.
-    With no choices, the default tier is the quick one; otherwise it is all.
+    Args:
+        choices: the values of `-p`. A pattern or a file stands for those of its presets that
+            have `test = True`. With no choices, all shipped presets are considered.
+        tier: keep only this tier. By default it is `'quick'` without choices, and else `'all'`.
+        find: makes the preset of a name.
     """
     tier = tier or ("all" if choices else "quick")
     chosen: dict[str, Preset] = {}
     for choice in _split(choices or ["*"]):
-        if (names := _expand(choice)) is None:
+        names = _expand(choice)
+        if names is None:
             found = {choice: find(choice)}
         else:
-            found = {name: preset for name in names if (preset := find(name)).test}
+            presets = {name: find(name) for name in names}
+            found = {name: preset for name, preset in presets.items() if preset.test}
             if not found:
                 raise InputError(f"No preset that {choice} stands for has a test. {NO_TEST}")
         found = {name: each for name, each in found.items() if tier in ("all", each.test_tier)}
         if not found:
             raise InputError(f"{choice} has no test in the {tier} tier. Leave out --tier.")
         for name, preset in found.items():
-            if not any(type(preset) is type(other) is not Preset for other in chosen.values()):
+            is_repeat = any(type(preset) is type(other) for other in chosen.values())
+            if not is_repeat or type(preset) is Preset:  # a bare Preset's class says nothing
                 chosen[name] = preset
     return chosen
 
 
 def _split(choices: Sequence[str]) -> Iterator[str]:
+    """Split lists at their commas, unless the comma is part of a file's name."""
     for choice in choices:
         if _is_file(choice) or _is_file(choice.rpartition(":")[0]):
             yield choice
@@ -53,8 +60,8 @@ def _is_file(name: str) -> bool:
         return False
 
 
-def _is_ours(file: str) -> bool:
-    """Another toolkit's file is read, and must never be run."""
+def _is_coach_file(file: str) -> bool:
+    """Whether this is a file of Coach presets. Another toolkit's must never be run."""
     from coach import importers  # only now, since every command imports this module
 
     return is_python_file(file) and not importers.is_foreign(file)
@@ -62,10 +69,17 @@ def _is_ours(file: str) -> bool:
 
 def _expand(choice: str) -> list[str] | None:
     """The names that a pattern or a file of several presets stands for. None for a plain name."""
-    file, _, pattern = (choice, "", "*") if is_python_file(choice) else choice.rpartition(":")
-    if not set(pattern) & set("*?[") or _is_file(choice) != is_python_file(choice):
-        return None
-    if file and not _is_ours(file):
+    if is_python_file(choice):
+        if not _is_file(choice):
+            return None  # `find_preset` reports that it is missing
+        file = choice
+        pattern = "*"
+    else:
+        file, _, pattern = choice.rpartition(":")
+        has_wildcard = any(character in pattern for character in "*?[")
+        if not has_wildcard or _is_file(choice):
+            return None
+    if file and not _is_coach_file(file):
         return None
     names = list(presets_in(import_file(file)) if file else shipped_presets())
     if file == choice and len(names) < 2:
@@ -76,5 +90,6 @@ def _expand(choice: str) -> list[str] | None:
         if fnmatchcase(name.lower(), pattern.lower()) and not name.startswith("_")
     ]
     if not matches:
-        raise InputError(f"No preset matches {choice}.{'' if file else ' `coach -l` lists them.'}")
+        hint = "" if file else " `coach -l` lists them."
+        raise InputError(f"No preset matches {choice}.{hint}")
     return matches

@@ -1,7 +1,8 @@
-"""Training a preset until it confirms its threshold, and judging the run."""
+"""Turning presets into regression tests, and judging their runs."""
 
 import copy
 import shutil
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,33 +18,41 @@ from coach.runs.folder import Destination
 from coach.training.builder import check_parts
 
 DEFAULT_SEED = 0
-LEAST_EPISODES = 10
+MIN_EVALUATION_EPISODES = 10
 MAX_SEEDS = 1000
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """The result of one preset's test with one seed. Its fields are the keys of `--json`."""
+
     preset: str
     seed: int
     passed: bool
     threshold: float
     evaluation_return: float | None
-    """The last one, which after a pass is the confirmation."""
+    """The last evaluation's return. After a pass, that is the confirming evaluation."""
     used: int
     budget: int
     unit: str
-    """Of `used` and `budget`: steps, updates or episodes."""
+    """What `used` and `budget` count: steps, updates or episodes."""
     seconds: float
     cause: str | None
-    """Why it failed."""
+    """Why it failed, or None."""
     run_folder: str | None
-    """Kept after a failure, or if the user named it."""
+    """The run's folder, which is kept only after a failure or if the user named it."""
     command: str | None
-    """What repeats it."""
+    """The command line that repeats this run."""
 
 
 def as_test(preset: Preset, steps: int | None = None, workers: int | None = None) -> Preset:
-    """A copy that trains until it confirms its threshold, or until its budget is spent."""
+    """Copy a preset so that it trains until it confirms its threshold or uses up its budget.
+
+    Args:
+        preset: a preset with a regression test.
+        steps: replaces `test_max_env_steps`.
+        workers: replaces `test_num_workers`.
+    """
     test = validate(preset)
     name = type(test).__name__
     has_budget = test.test_max_env_steps or test.test_max_step_threshold != 1
@@ -61,7 +70,7 @@ def as_test(preset: Preset, steps: int | None = None, workers: int | None = None
     test.stop_at_return = test.test_min_return_threshold
     test.num_threads = test.test_num_workers
     test.seed = DEFAULT_SEED if test.seed is None else test.seed
-    test.evaluation_episodes = max(test.evaluation_episodes, LEAST_EPISODES)
+    test.evaluation_episodes = max(test.evaluation_episodes, MIN_EVALUATION_EPISODES)
     test.visualization.dump_gifs = False
     has_processes = test.num_threads > 1 or check_parts(validate(test)).needs_process
     if has_processes and test.max_worker_restarts == Preset.max_worker_restarts:
@@ -70,6 +79,7 @@ def as_test(preset: Preset, steps: int | None = None, workers: int | None = None
 
 
 def check_seeds(count: int) -> int:
+    """Return `count` if it is a valid number of seeds, and raise `InputError` if not."""
     if not (isinstance(count, int) and 1 <= count <= MAX_SEEDS):
         raise InputError(f"The number of seeds is {count!r}, but must be from 1 to {MAX_SEEDS:,}.")
     return count
@@ -90,27 +100,34 @@ class RegressionJob(RunJob):
         return self.status.steps, budget, step_unit_of(self.preset).plural
 
     def conclude(self) -> None:
+        """Set `verdict` once the run has ended, and delete the folder of a pass."""
         cause = self.failure or self._shortfall()
         is_kept = bool(cause or self.keep) and self.folder.exists()
         if not is_kept:
             self._remove_folder()
+        used, budget, unit = self.usage()
         self.verdict = Verdict(
-            self.label,
-            self.preset.seed or 0,
-            cause is None,
-            self.preset.test_min_return_threshold,
-            self.status.evaluations[-1] if self.status.evaluations else None,
-            *self.usage(),
-            round(self.seconds, 2),
-            cause,
-            str(self.folder) if is_kept else None,
-            self.command,
+            preset=self.label,
+            seed=self.preset.seed or 0,
+            passed=cause is None,
+            threshold=self.preset.test_min_return_threshold,
+            evaluation_return=self.status.evaluations[-1] if self.status.evaluations else None,
+            used=used,
+            budget=budget,
+            unit=unit,
+            seconds=round(self.seconds, 2),
+            cause=cause,
+            run_folder=str(self.folder) if is_kept else None,
+            command=self.command,
         )
 
     def _shortfall(self) -> str | None:
-        if (reason := self.summary["stop_reason"]) == "return":
+        """Why a run that ended normally has failed its test, or None if it has passed."""
+        reason = self.summary["stop_reason"]
+        if reason == "return":
             return None
-        best, threshold = max(self.status.evaluations), self.preset.test_min_return_threshold
+        best = max(self.status.evaluations)
+        threshold = self.preset.test_min_return_threshold
         doubt = ", which fresh episodes did not confirm" if best >= threshold else ""
         return f"It used up its {reason}. Its best evaluation was {number(best)}{doubt}."
 
@@ -128,31 +145,30 @@ def make_jobs(
     destination: Destination | None = None,
     command: Callable[[str, int], str | None] = lambda name, seed: None,
 ) -> list[RegressionJob]:
-    """A check for each seed of each test. Without a `destination`, only failures keep folders.
+    """Make a job for each seed of each test.
 
     Args:
-        tests: what `as_test` made, each under its name.
-        seeds: how many, counting up from each test's own.
-        command: what repeats the test of that name with that seed.
+        tests: presets from `as_test`, by name.
+        seeds: how many seeds, counting up from each test's own.
+        watcher: is told of the jobs' progress.
+        destination: where the run folders go. Without it, only failures keep theirs.
+        command: gives the command line that repeats the test of a name with a seed.
     """
     check_seeds(seeds)
     if destination and destination.exact and len(tests) * seeds > 1:
         raise InputError("-ep names one run folder, so choose one test with -p, or use -e.")
-    classes = [type(test).__name__ for test in tests.values()]
-    made = [
-        RegressionJob(
-            title if classes.count(title) == 1 else name,
-            seeded,
-            destination or Destination.named(f"tests/{title}"),
-            watcher,
-            command(name, seeded.seed or 0),
-            keep=destination is not None,
-        )
-        for title, (name, test) in zip(classes, tests.items(), strict=True)
-        for seeded in _with_seeds(test, seeds)
-    ]
+    class_names = [type(test).__name__ for test in tests.values()]
+    jobs = []
+    for name, test in tests.items():
+        class_name = type(test).__name__
+        label = class_name if class_names.count(class_name) == 1 else name
+        for seeded in _with_seeds(test, seeds):
+            where = destination or Destination.named(f"tests/{class_name}")
+            repeat = command(name, seeded.seed or 0)
+            keep = destination is not None
+            jobs.append(RegressionJob(label, seeded, where, watcher, command=repeat, keep=keep))
     prepare(tests.values(), watcher)
-    return made
+    return jobs
 
 
 def _with_seeds(test: Preset, count: int) -> Iterator[Preset]:
@@ -163,9 +179,7 @@ def _with_seeds(test: Preset, count: int) -> Iterator[Preset]:
 
 
 def pass_counts(verdicts: Sequence[Verdict]) -> dict[str, tuple[int, int]]:
-    """For each preset, the seeds that passed and those that ran."""
-    counts = dict.fromkeys((verdict.preset for verdict in verdicts), (0, 0))
-    for verdict in verdicts:
-        passed, ran = counts[verdict.preset]
-        counts[verdict.preset] = passed + verdict.passed, ran + 1
-    return counts
+    """For each preset, how many seeds passed and how many ran."""
+    ran = Counter(verdict.preset for verdict in verdicts)
+    passed = Counter(verdict.preset for verdict in verdicts if verdict.passed)
+    return {preset: (passed[preset], count) for preset, count in ran.items()}

@@ -1,1 +1,1 @@
-"""Questions that take many runs: which of two presets is better, and which values are best."""
+"""Comparisons and hyperparameter sweeps, which both train many runs."""

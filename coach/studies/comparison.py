@@ -1,4 +1,4 @@
-"""Two groups of runs, side by side."""
+"""Comparing the scores of two groups of runs."""
 
 import dataclasses
 import json
@@ -13,8 +13,8 @@ from coach.studies.finished_runs import FinishedRun
 from coach.studies.significance import SIGNIFICANCE, Estimate
 
 FORMAT_VERSION = 1
-_MOST_DIFFERENCES = 8
-_NO_INFLUENCE = (
+_MAX_DIFFERENCES_SHOWN = 8
+_IGNORED_FIELDS = (
     "seed",
     "learner_threads",
     "checkpoint_replay",
@@ -22,11 +22,13 @@ _NO_INFLUENCE = (
     "save_model_sec",
     "worker_timeout_sec",
 )
-_UNEVEN_STEPS = 1.1
+_MAX_LENGTH_RATIO = 1.1
 
 
 @dataclass(frozen=True)
 class RunGroup:
+    """The runs of one preset, with the score of each and their interquartile mean."""
+
     name: str
     runs: Sequence[FinishedRun]
     scores: list[float]
@@ -34,10 +36,14 @@ class RunGroup:
 
 
 class Comparison:
-    """Each run scores its final evaluation; or if one has none, its last training episodes."""
+    """Whether one group of runs is significantly better than another.
+
+    A run's score is its final evaluation return. If any run has none, all runs are scored by their
+    last training episodes.
+    """
 
     def __init__(self, groups: dict[str, Sequence[FinishedRun]]) -> None:
-        """`groups` has the runs of two names."""
+        """`groups` has exactly two entries, A and B, each a name with its runs."""
         runs = [run for each in groups.values() for run in each]
         is_evaluated = all(run.evaluation_return is not None for run in runs)
         self.metric = "evaluation_return" if is_evaluated else "train_return"
@@ -47,18 +53,23 @@ class Comparison:
                     f"{run.path} has no return in common with the other runs: not all have a "
                     "final evaluation, and it finished no training episode."
                 )
-        self.a, self.b = (self._group(*each) for each in groups.items())
+        name_a, name_b = groups
+        self.a = self._group(name_a, groups[name_a])
+        self.b = self._group(name_b, groups[name_b])
         self.probability = significance.probability_of_improvement(self.b.scores, self.a.scores)
-        """That a run of B beats a run of A."""
+        """The probability that a run of B beats a run of A."""
         self.p_value = significance.p_value(self.a.scores, self.b.scores)
-        self.leader, self.other = (self.b, self.a) if self.probability > 0.5 else (self.a, self.b)
+        self.leader = self.b if self.probability > 0.5 else self.a
+        self.other = self.a if self.leader is self.b else self.b
         self.better = self.leader if self.p_value <= SIGNIFICANCE else None
+        """The leader, if its lead is significant."""
 
     def _group(self, name: str, runs: Sequence[FinishedRun]) -> RunGroup:
         scores = [getattr(run, self.metric) for run in runs]
         return RunGroup(name, runs, scores, significance.estimate(scores))
 
     def verdict(self) -> str:
+        """The conclusion, as a sentence."""
         if self.better:
             return f"{self.better.name} is better (p = {self.p_value:.2g})."
         if not significance.can_ever_tell(len(self.a.runs), len(self.b.runs)):
@@ -68,32 +79,36 @@ class Comparison:
         return f"The data cannot tell which is better (p = {self.p_value:.2g}). Try more seeds."
 
     def differences(self) -> dict[str, tuple[Any, Any]]:
-        """The fields that both have, with one value within each group and another between them."""
-        a, b = _common_settings(self.a.runs), _common_settings(self.b.runs)
+        """The fields that are constant within each group and differ between the two."""
+        a = _common_settings(self.a.runs)
+        b = _common_settings(self.b.runs)
         return {name: (a[name], b[name]) for name in a if name in b and a[name] != b[name]}
 
     def caveats(self) -> Iterator[str]:
+        """Warnings that the comparison may be unfair."""
         groups = self.a, self.b
         if self.metric == "train_return":
             yield "Not every run has a final evaluation, so the scores are training returns."
         for group in groups:
             if mixed := _settings(group.runs[0]).keys() - _common_settings(group.runs).keys():
-                listed = ", ".join(sorted(mixed)[:_MOST_DIFFERENCES])
+                listed = ", ".join(sorted(mixed)[:_MAX_DIFFERENCES_SHOWN])
                 yield f"The runs of {group.name} are not of one preset: they differ in {listed}."
         if "env.level" in self.differences():
             yield "The two play different levels, so their returns may not be comparable."
         steps = [run.steps for group in groups for run in group.runs]
-        if max(steps) > _UNEVEN_STEPS * min(steps):
+        if max(steps) > _MAX_LENGTH_RATIO * min(steps):
             yield f"The runs are of unequal length, from {min(steps):,} to {max(steps):,} steps."
 
     def __str__(self) -> str:
         width = max(len(self.a.name), len(self.b.name))
         heading = f"{'':{width}}  Runs  Interquartile mean  {significance.CONFIDENCE:.0%} interval"
-        rows = [
-            f"{each.name:{width}}  {len(each.runs):4}  {number(each.score.value):>18}  "
-            + (f"{number(each.score.low)} to {number(each.score.high)}" if each.runs[1:] else "-")
-            for each in (self.a, self.b)
-        ]
+        rows = []
+        for group in (self.a, self.b):
+            score = group.score
+            interval = "-" if score.low is None else f"{number(score.low)} to {number(score.high)}"
+            rows.append(
+                f"{group.name:{width}}  {len(group.runs):4}  {number(score.value):>18}  {interval}"
+            )
         chance = max(self.probability, 1 - self.probability)
         odds = f"A run of {self.leader.name} beats one of {self.other.name}"
         paragraphs = [
@@ -106,18 +121,20 @@ class Comparison:
 
     def _difference_lines(self) -> Iterator[str]:
         found = self.differences()
-        implied = "agent.type" in found  # two agents differ in many fields as a matter of course
-        differences = sorted(
-            (name, pair)
-            for name, pair in found.items()
-            if name == "agent.type" or not (implied and name.startswith("agent."))
-        )
-        for name, (a, b) in differences[:_MOST_DIFFERENCES]:
+        if "agent.type" in found:  # different agents always differ in many fields
+            found = {
+                name: pair
+                for name, pair in found.items()
+                if name == "agent.type" or not name.startswith("agent.")
+            }
+        differences = sorted(found.items())
+        for name, (a, b) in differences[:_MAX_DIFFERENCES_SHOWN]:
             yield f"{name}: {json.dumps(a)} against {json.dumps(b)}"
-        if rest := differences[_MOST_DIFFERENCES:]:
+        if rest := differences[_MAX_DIFFERENCES_SHOWN:]:
             yield f"and {len(rest)} more, which --json lists"
 
     def as_data(self) -> dict[str, Any]:
+        """The contents of `comparison.json`."""
         sides = {
             side: {
                 "name": group.name,
@@ -127,6 +144,9 @@ class Comparison:
             }
             for side, group in (("a", self.a), ("b", self.b))
         }
+        better = None
+        if self.better:
+            better = "a" if self.better is self.a else "b"
         return {
             "format_version": FORMAT_VERSION,
             "metric": self.metric,
@@ -134,21 +154,23 @@ class Comparison:
             "differences": self.differences(),
             "probability_b_beats_a": self.probability,
             "p_value": self.p_value,
-            "better": self.better and ("a" if self.better is self.a else "b"),
+            "better": better,
             "verdict": self.verdict(),
             "warnings": list(self.caveats()),
         }
 
 
 def _settings(run: FinishedRun) -> dict[str, Any]:
+    """The fields of a run that can affect what it learns, apart from the seed."""
     return {
         name: value
         for name, value in run.settings.items()
-        if name not in _NO_INFLUENCE and not name.startswith("test")
+        if name not in _IGNORED_FIELDS and not name.startswith("test")
     }
 
 
 def _common_settings(runs: Sequence[FinishedRun]) -> dict[str, Any]:
+    """The settings on which all these runs agree."""
     return {
         name: value
         for name, value in _settings(runs[0]).items()

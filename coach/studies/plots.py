@@ -1,4 +1,4 @@
-"""Learning curves with their spread over seeds, and the picture of a comparison."""
+"""Plots of learning curves with their spread over seeds."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from coach.demonstrations.progress import counted
 from coach.env_spec import Array
 from coach.runs.counters import step_unit
 from coach.runs.files import replacing
@@ -20,33 +21,41 @@ POINTS = 40
 
 
 def learning_curve(run: FinishedRun, steps: int, points: int = POINTS) -> Array:
-    """[points] the mean return in each equal part of the first `steps` steps.
+    """The mean return in each of `points` equal bins of the first `steps` steps.
 
-    It is that of training episodes, or of evaluations where there are none. A part in which no
-    episode ended is interpolated, and is NaN before the first and after the run's end.
+    It uses training episodes, or evaluations if there are none. A bin in which no episode ended is
+    interpolated. Bins before the first episode and after the run's end are NaN.
     """
-    when, returns = read_points(run.path / EPISODES, "env_steps", "return")
-    if not when.size:
-        when, returns = read_points(run.path / EVALUATIONS, step_unit(run.plays).column, "return")
-    when, returns = when[when <= steps], returns[when <= steps]
+    ended_at, returns = read_points(run.path / EPISODES, "env_steps", "return")
+    if not ended_at.size:
+        ended_at, returns = read_points(
+            run.path / EVALUATIONS, step_unit(run.plays).column, "return"
+        )
+    returns = returns[ended_at <= steps]
+    ended_at = ended_at[ended_at <= steps]
     edges = np.linspace(0, max(steps, 1), points + 1)
-    counts, sums = (np.histogram(when, edges, weights=each)[0] for each in (None, returns))
-    if not (known := np.flatnonzero(counts)).size:
+    counts, _ = np.histogram(ended_at, edges)
+    sums, _ = np.histogram(ended_at, edges, weights=returns)
+    known = np.flatnonzero(counts)
+    if not known.size:
         return np.full(points, np.nan)
     curve = np.interp(np.arange(points), known, sums[known] / counts[known], left=np.nan)
     return np.where(edges[:-1] < run.steps, curve, np.nan)
 
 
 def draw_band(axes: Any, curves: Sequence[Any], steps: int, **style: Any) -> Any:
-    """The interquartile mean of the curves as a line, in a band from the worst to the best."""
+    """Draw the curves' interquartile mean in a band from worst to best. Returns the line."""
     from matplotlib.ticker import EngFormatter
 
     values = np.array(curves, dtype=float)
     middles = (np.arange(values.shape[1]) + 0.5) * steps / values.shape[1]
-    known = [column[~np.isnan(column)] for column in values.T]
-    low, line, high = np.transpose(
-        [(k.min(), interquartile_mean(k), k.max()) if k.size else (np.nan,) * 3 for k in known]
-    )
+    low, line, high = np.full((3, values.shape[1]), np.nan)
+    for index, column in enumerate(values.T):
+        known = column[~np.isnan(column)]
+        if known.size:
+            low[index] = known.min()
+            line[index] = interquartile_mean(known)
+            high[index] = known.max()
     (drawn,) = axes.plot(middles, line, **style)
     axes.fill_between(middles, low, high, color=drawn.get_color(), alpha=0.18, linewidth=0)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
@@ -56,11 +65,14 @@ def draw_band(axes: Any, curves: Sequence[Any], steps: int, **style: Any) -> Any
 
 
 def draw_comparison(comparison: Comparison, file: Path) -> None:
+    """Save a PNG with both groups' learning curves, and their final scores beside them."""
     figure = new_figure(figsize=(9, 4.5))
     during, final = figure.subplots(1, 2, width_ratios=(3, 1), sharey=True)
-    groups, lines = (comparison.a, comparison.b), []
+    groups = (comparison.a, comparison.b)
+    lines = []
     for place, group in enumerate(groups):
-        steps, color = max(run.steps for run in group.runs), f"C{place}"
+        steps = max(run.steps for run in group.runs)
+        color = f"C{place}"
         curves = [learning_curve(run, steps) for run in group.runs]
         lines.append(draw_band(during, curves, steps, color=color))
         spread = np.linspace(-0.3, -0.1, len(group.scores))
@@ -76,9 +88,7 @@ def draw_comparison(comparison: Comparison, file: Path) -> None:
     final.set(xticks=[], xlim=(-0.6, 1.5))
     final.spines[["top", "right"]].set_visible(False)
     final.grid(alpha=0.25)
-    names = [
-        f"{group.name} ({len(group.runs)} run{'s' * bool(group.runs[1:])})" for group in groups
-    ]
+    names = [f"{group.name} ({counted(len(group.runs), 'run')})" for group in groups]
     legend = figure.legend(lines, names, frameon=False, loc="outside lower center", ncols=2)
     for text in legend.get_texts():
         text.set_parse_math(False)

@@ -1,4 +1,4 @@
-"""`--search "learning_rate=log(1e-5, 1e-2); batch_size=choice(32, 64)"`: parsed, and never run."""
+"""Parsing the ranges of `--search`, such as `learning_rate=log(1e-5, 1e-2)`. No code is run."""
 
 import ast
 import copy
@@ -16,33 +16,39 @@ from coach.parameters.validation import declarations, validate
 
 _KINDS = ("uniform", "log", "choice")
 _EXAMPLE = 'Write it like --search "learning_rate=log(1e-5, 1e-2); batch_size=choice(32, 64)".'
-_DIGITS = 4
+_MIN_DIGITS = 3
+_ROUNDING_TOLERANCE = 1e-3
+"""How far a drawn value may be rounded: a share of the range, or in a log range of the value."""
 
 
 @dataclass(frozen=True)
 class IntervalRange:
+    """The range of `uniform(low, high)` or `log(low, high)`."""
+
     low: float
     high: float
     is_log: bool
-    is_whole: bool
+    is_integer: bool
 
     def suggest(self, trial: Any, field: str) -> str:
-        if self.is_whole:
+        """Draw a value for an Optuna trial, as the text that `-cp` takes."""
+        if self.is_integer:
             return str(trial.suggest_int(field, int(self.low), int(self.high), log=self.is_log))
         value = trial.suggest_float(field, self.low, self.high, log=self.is_log)
         width = value if self.is_log else self.high - self.low
-        for digits in range(_DIGITS - 1, 18):  # no more of them than mean something
-            if abs((short := float(f"{value:.{digits}g}")) - value) <= width * 10.0 ** (
-                1 - _DIGITS
-            ):
+        for digits in range(_MIN_DIGITS, 18):  # the fewest digits that keep it close enough
+            rounded = float(f"{value:.{digits}g}")
+            if abs(rounded - value) <= width * _ROUNDING_TOLERANCE:
                 break
-        return repr(min(max(short, self.low), self.high))
+        return repr(min(max(rounded, self.low), self.high))
 
 
 @dataclass(frozen=True)
 class ChoiceRange:
+    """The range of `choice(a, b, …)`."""
+
     options: tuple[str, ...]
-    """Each as `-cp` takes it."""
+    """Each option as the text that `-cp` takes."""
 
     def suggest(self, trial: Any, field: str) -> str:
         return str(trial.suggest_categorical(field, self.options))
@@ -52,7 +58,7 @@ Ranges = Mapping[str, IntervalRange | ChoiceRange]
 
 
 def with_values(preset: Preset, values: Mapping[str, str]) -> Preset:
-    """A copy, with each field set to what its text means to `-cp`."""
+    """A copy of the preset with these fields set. Each value is text, as for `-cp`."""
     changed = copy.deepcopy(preset)
     for field, text in values.items():
         apply_overrides(changed, f"{field}={text}")
@@ -60,12 +66,14 @@ def with_values(preset: Preset, values: Mapping[str, str]) -> Preset:
 
 
 def parse_ranges(texts: list[str], preset: Preset) -> Ranges:
-    """Refuses a range that holds a value which its field never takes."""
+    """Parse the texts of --search, and refuse values that their fields cannot take."""
     ranges: dict[str, IntervalRange | ChoiceRange] = {}
     try:
         for field, kind, options in (each for text in texts for each in _calls(text)):
-            if field in ranges or field == "seed":
-                raise InputError(f"--search cannot take {field}{' twice' * (field in ranges)}.")
+            if field in ranges:
+                raise InputError(f"--search cannot take {field} twice.")
+            if field == "seed":
+                raise InputError("--search cannot take seed.")
             values = [_value(preset, field, option) for option in options]
             if kind == "choice":
                 ranges[field] = ChoiceRange(tuple(dict.fromkeys(options)))
@@ -79,6 +87,7 @@ def parse_ranges(texts: list[str], preset: Preset) -> Ranges:
 
 
 def _calls(text: str) -> Iterator[tuple[str, str, list[str]]]:
+    """Yield the field, the kind of range and the arguments of each `field=kind(…)`."""
     try:
         statements = parse_assignments(text)
     except InputError as error:
@@ -96,14 +105,15 @@ def _calls(text: str) -> Iterator[tuple[str, str, list[str]]]:
 
 
 def _value(preset: Preset, field: str, text: str) -> Any:
+    """The value that `text` gives a field, checked against the field's type."""
     changed = with_values(preset, {field: text})
     group, name = _locate(changed, field)
     if name not in defaults(type(group)):
-        validate(changed)  # which says what was meant
+        validate(changed)  # reports the unknown field, and suggests a name
     try:
-        return conform(vars(group)[name], _hint(group, name))
+        return conform(vars(group)[name], _type_hint(group, name))
     except MismatchError:
-        kind = describe(_hint(group, name))
+        kind = describe(_type_hint(group, name))
         raise InputError(f"--search lets {field} be {text}, but it must be {kind}.") from None
 
 
@@ -113,17 +123,18 @@ def _interval(preset: Preset, field: str, kind: str, ends: list[Any]) -> Interva
     if kind == "log" and ends[0] <= 0:
         raise InputError(f"--search: log() of {field} must start above 0. Or use uniform().")
     group, name = _locate(preset, field)
-    if (hint := _hint(group, name)) is Any:  # a field of the user's own
-        is_whole = all(type(each) is int for each in (*ends, vars(group)[name]))
+    if (hint := _type_hint(group, name)) is Any:  # a field of the user's own
+        is_integer = all(type(each) is int for each in (*ends, vars(group)[name]))
     else:
-        is_whole = type(conform(float(ends[0]), hint)) is int
-    return IntervalRange(ends[0], ends[1], kind == "log", is_whole)
+        is_integer = type(conform(float(ends[0]), hint)) is int
+    return IntervalRange(ends[0], ends[1], kind == "log", is_integer)
 
 
 def _locate(preset: Preset, field: str) -> tuple[Any, str]:
+    """The parameter object that holds a dotted field, and the field's name in it."""
     part, dot, name = field.rpartition(".")
     return groups(preset)[part + dot], name
 
 
-def _hint(group: Any, name: str) -> Any:
+def _type_hint(group: Any, name: str) -> Any:
     return declarations(type(group)).get(name, (Any,))[0]

@@ -17,7 +17,10 @@ from coach.studies.finished_runs import FinishedRun
 
 
 def with_budget(preset: Preset, watcher: RunWatcher) -> Preset:
-    """A valid copy that ends by itself, and is then evaluated."""
+    """A validated copy of a preset that has a budget and a final evaluation.
+
+    A preset without a budget gets that of its regression test.
+    """
     preset = validate(preset)
     name = type(preset).__name__
     if Budget(preset).is_endless:
@@ -30,26 +33,31 @@ def with_budget(preset: Preset, watcher: RunWatcher) -> Preset:
     return preset
 
 
-def runs_left(
+def seed_folder(folder: Path, seed: int) -> Path:
+    """The run folder of one seed, inside the folder of its preset."""
+    return folder / f"seed_{seed}"
+
+
+def unfinished_jobs(
     label: str, preset: Preset, seeds: Iterable[int], folder: Path, watcher: RunWatcher
 ) -> Iterator[RunJob]:
-    """A job for each seed that has no finished run in `folder`. An unfinished one starts anew."""
+    """Yield a job for each seed without a finished run. A partial run is deleted first."""
     for seed in seeds:
-        place = folder / f"seed_{seed}"
-        if place.exists():
+        run_folder = seed_folder(folder, seed)
+        if run_folder.exists():
             with suppress(InputError):
-                FinishedRun.read(place)
+                FinishedRun.read(run_folder)
                 continue
-            with locked(place):
+            with locked(run_folder):
                 pass  # refuses a run that is still going; a held lock file cannot be deleted
-            shutil.rmtree(place)
+            shutil.rmtree(run_folder)
         seeded = copy.deepcopy(preset)
         seeded.seed = seed
-        yield RunJob(label, seeded, Destination.at(place), watcher)
+        yield RunJob(label, seeded, Destination.at(run_folder), watcher)
 
 
 def new_folder(where: Destination) -> Path:
-    """For a study, which must not mix its runs with what is there."""
+    """Create the folder of a comparison or sweep. A folder that exists must be empty."""
     if not where.exact:
         return where.create()
     try:

@@ -1,4 +1,4 @@
-"""What a few runs can say, and how surely."""
+"""Statistics for a small number of runs: interquartile means, intervals and p-values."""
 
 import math
 from collections.abc import Sequence
@@ -16,9 +16,10 @@ RESAMPLES = 9999
 
 @dataclass(frozen=True)
 class Estimate:
+    """An interquartile mean with its confidence interval. A single run gives no interval."""
+
     value: float
     low: float | None
-    """With `high`, the confidence interval. One run gives none."""
     high: float | None
 
 
@@ -34,7 +35,8 @@ def estimate(scores: Sequence[float]) -> Estimate:
     A percentile interval of few runs is too narrow. This one is widened to where Student's t
     would put it (the expanded percentile interval of Hesterberg, 2014, arXiv:1411.5279).
     """
-    value, count = float(interquartile_mean(scores)), len(scores)
+    value = float(interquartile_mean(scores))
+    count = len(scores)
     if count < 2:
         return Estimate(value, None, None)
     z = math.sqrt(count / (count - 1)) * stats.t.ppf((1 + CONFIDENCE) / 2, count - 1)
@@ -55,9 +57,9 @@ def probability_of_improvement(a: Sequence[float], b: Sequence[float]) -> float:
 
 
 def p_value(a: Sequence[float], b: Sequence[float]) -> float:
-    """How often that chance would lie as far from a half if the runs were all of one kind.
+    """The p-value of a two-sided Mann-Whitney test that `a` and `b` share a distribution.
 
-    This is the two-sided Mann-Whitney test by permutation, which holds with ties and few runs.
+    It is computed by permutation, which stays valid with ties and with few runs.
     """
     if min(len(a), len(b)) < 2:
         return 1.0
@@ -74,6 +76,9 @@ def p_value(a: Sequence[float], b: Sequence[float]) -> float:
 
 
 def can_ever_tell(runs_of_a: int, runs_of_b: int) -> bool:
-    """Whether it would be significant if each run of one beat each run of the other."""
+    """Whether groups of these sizes can differ significantly at all.
+
+    The best case is that every run of one group beats every run of the other.
+    """
     orders = math.comb(runs_of_a + runs_of_b, runs_of_a)
     return min(runs_of_a, runs_of_b) > 1 and 2 / orders <= SIGNIFICANCE

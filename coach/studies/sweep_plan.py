@@ -1,4 +1,4 @@
-"""`sweep.json`: what a sweep was asked to do, so that it can go on."""
+"""`sweep.json`, which stores a sweep's flags so that it can be resumed."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -16,8 +16,10 @@ PLAN = "sweep.json"
 
 @dataclass
 class SweepPlan:
+    """The flags of a sweep. The field names are the keys of `sweep.json`."""
+
     preset: str
-    """As `-p` had it."""
+    """The value of `-p`."""
     search: list[str]
     trials: int
     seeds: int
@@ -29,9 +31,9 @@ class SweepPlan:
     seed: int | None
     accept_unsupported: bool
     working_folder: str
-    """Where the paths in all these start."""
+    """The folder that relative paths in the flags start from."""
     resolved: dict[str, Any]
-    """The preset that they gave, to notice if its file is edited."""
+    """The resolved preset, with which a resumed sweep notices edits to the preset's file."""
 
     def write(self, folder: Path) -> None:
         write_json(folder / PLAN, {"format_version": FORMAT_VERSION} | asdict(self))

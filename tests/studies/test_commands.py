@@ -176,9 +176,9 @@ def test_a_range_follows_its_fields_kind():
     text = """batch_size=log(16, 1e3); clip_gradients=uniform(1, 5); width=uniform(1, 4)
         agent.middleware_type=choice(MiddlewareTypes.LSTM, fc); agent.head_layers=choice([], [8])"""
     assert parse_ranges([text], find_preset("mine.py")) == {
-        "batch_size": IntervalRange(16, 1000, is_log=True, is_whole=True),
-        "clip_gradients": IntervalRange(1, 5, is_log=False, is_whole=False),
-        "width": IntervalRange(1, 4, is_log=False, is_whole=True),
+        "batch_size": IntervalRange(16, 1000, is_log=True, is_integer=True),
+        "clip_gradients": IntervalRange(1, 5, is_log=False, is_integer=False),
+        "width": IntervalRange(1, 4, is_log=False, is_integer=True),
         "agent.middleware_type": ChoiceRange(("MiddlewareTypes.LSTM", "fc")),
         "agent.head_layers": ChoiceRange(("[]", "[8]")),
     }
@@ -186,8 +186,10 @@ def test_a_range_follows_its_fields_kind():
 
 def test_a_value_keeps_the_digits_that_its_range_needs():
     trial = optuna.trial.FixedTrial({"a": 0.000123456, "b": 0.99912345})
-    assert IntervalRange(1e-5, 1e-2, is_log=True, is_whole=False).suggest(trial, "a") == "0.0001235"
-    assert IntervalRange(0.999, 1, is_log=False, is_whole=False).suggest(trial, "b") == "0.999123"
+    assert (
+        IntervalRange(1e-5, 1e-2, is_log=True, is_integer=False).suggest(trial, "a") == "0.0001235"
+    )
+    assert IntervalRange(0.999, 1, is_log=False, is_integer=False).suggest(trial, "b") == "0.999123"
 
 
 def new_search(text):

@@ -7,7 +7,7 @@ from coach.cli.parsing import Tool
 
 
 def find_tools() -> dict[str, Tool]:
-    """By name. A trailing underscore, as a keyword needs, is no part of it."""
+    """The subcommands by name. The module `import_` is the subcommand `import`."""
     return {
         module.name.rstrip("_"): importlib.import_module(f"{__name__}.{module.name}").TOOL
         for module in pkgutil.iter_modules(__path__)

@@ -24,7 +24,7 @@ def _add_flags(parser: Parser) -> None:
     # fmt: off
     add = parser.add_argument
     add("a", metavar="A", help="a preset to train, or a folder with finished runs")
-    add("b", metavar="B", help="the same")
+    add("b", metavar="B", help="the preset or folder to compare it with")
     add("--seeds", type=whole_number, metavar="N",
         help=f"runs of each preset (default: {study_commands.DEFAULT_SEEDS})")
     add("-cpa", action="append", metavar="TEXT", help="as -cp, but for A alone")
@@ -34,15 +34,17 @@ def _add_flags(parser: Parser) -> None:
 
 
 def compare(flags: Namespace) -> CommandResult:
+    """Train whichever of A and B are presets, and compare the two groups of runs."""
     watcher = RunWatcher()
-    sides = {side: _side(side, flags, watcher) for side in "ab"}
+    sides = {side: _read_side(side, flags, watcher) for side in "ab"}
     names = _names(flags, sides)
     presets = {side: each for side, each in sides.items() if isinstance(each, Preset)}
     if not presets:
         unused = [*study_commands.TRAINING_FLAGS, "seeds", "cores", "cluster"]
         refuse(flags, unused, "does not go with two folders")
     count = check_seeds(study_commands.DEFAULT_SEEDS if flags.seeds is None else flags.seeds)
-    first = next((each.seed for each in presets.values() if each.seed is not None), 0)
+    own_seeds = [preset.seed for preset in presets.values() if preset.seed is not None]
+    first_seed = own_seeds[0] if own_seeds else 0
 
     with open_executor(flags) as executor:
         prepare(presets.values(), watcher)
@@ -51,21 +53,25 @@ def compare(flags: Namespace) -> CommandResult:
         failed: list[str] = []
         if presets:
             places = {names[side]: (each, folder / side) for side, each in presets.items()}
-            seeds = range(first, first + count)
+            seeds = range(first_seed, first_seed + count)
             trained, failed = study_commands.train_on_seeds(places, seeds, executor, flags)
             runs |= trained
 
     from coach.studies.comparison import Comparison
 
     comparison = Comparison({name: runs[name] for name in names.values()})
-    return int(bool(failed)), study_commands.report(comparison, failed, folder)
+    status = 1 if failed else 0
+    return status, study_commands.report(comparison, failed, folder)
 
 
-def _side(side: str, flags: Namespace, watcher: RunWatcher) -> Preset | list[FinishedRun]:
-    given, own_overrides = getattr(flags, side), getattr(flags, f"cp{side}")
+def _read_side(side: str, flags: Namespace, watcher: RunWatcher) -> Preset | list[FinishedRun]:
+    """What the argument A or B names: a preset to train, or the runs in a folder."""
+    given = getattr(flags, side)
+    own_overrides = getattr(flags, f"cp{side}")
     if not given:
         raise InputError(f"{side.upper()} is empty. Name a preset, or a folder with runs.")
-    if os.path.isdir(folder := os.path.expanduser(given)):  # noqa: PTH111, PTH112 - never raise
+    folder = os.path.expanduser(given)  # noqa: PTH111 - never raises
+    if os.path.isdir(folder):  # noqa: PTH112 - never raises
         if own_overrides:
             raise InputError(f"-cp{side} cannot change {given}, which is a folder of runs.")
         return finished_runs(Path(folder), Console().warn)
@@ -78,19 +84,18 @@ def _side(side: str, flags: Namespace, watcher: RunWatcher) -> Preset | list[Fin
 
 
 def _names(flags: Namespace, sides: dict[str, Preset | list[FinishedRun]]) -> dict[str, str]:
-    """The presets' names, or failing that the folders', or failing that the letters."""
-    for by_folder in (False, True):
-        names = {
-            side: _name(each, getattr(flags, side) if by_folder else None)
-            for side, each in sides.items()
-        }
-        if names["a"] != names["b"]:
-            return names
-    return {side: side.upper() for side in sides}
-
-
-def _name(side: Preset | list[FinishedRun], folder: str | None) -> str:
-    return type(side).__name__ if isinstance(side, Preset) else folder or side[0].preset
+    """Two different labels: the presets' names, or else the folders', or else A and B."""
+    names = {
+        side: type(each).__name__ if isinstance(each, Preset) else each[0].preset
+        for side, each in sides.items()
+    }
+    if names["a"] == names["b"]:
+        for side, each in sides.items():
+            if not isinstance(each, Preset):
+                names[side] = getattr(flags, side)
+    if names["a"] == names["b"]:
+        return {"a": "A", "b": "B"}
+    return names
 
 
 TOOL = Tool("tell whether one preset is better than another", _add_flags, compare)

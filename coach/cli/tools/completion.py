@@ -1,4 +1,4 @@
-"""`coach completion`: the script that has a shell complete Coach's commands."""
+"""`coach completion`: print the script that sets up a shell's tab completion."""
 
 from argparse import Namespace
 
@@ -13,7 +13,8 @@ setup:
 
 
 def _add_flags(parser: Parser) -> None:
-    parser.usage, parser.epilog = "coach completion SHELL", _SETUP
+    parser.usage = "coach completion SHELL"
+    parser.epilog = _SETUP
     parser.add_argument(
         "shell", choices=("bash", "zsh", "fish"), metavar="SHELL", help="bash, zsh or fish"
     )
@@ -22,7 +23,8 @@ def _add_flags(parser: Parser) -> None:
 def completion(flags: Namespace) -> CommandResult:
     from argcomplete.shell_integration import shellcode
 
-    print(script := shellcode(["coach"], shell=flags.shell))
+    script = shellcode(["coach"], shell=flags.shell)
+    print(script)
     return 0, {"script": script}
 
 

@@ -35,14 +35,17 @@ def dashboard(flags: Namespace) -> CommandResult:
         raise InputError(f"{folder} is not a folder. Give a run's folder, or one with runs in it.")
     if flags.port is not None and not 0 <= flags.port < 2**16:
         raise InputError(f"--port is {flags.port}, but ports go from 0 to 65535.")
-    server, console = open_server(folder, flags.host, flags.port), Console()
+    server = open_server(folder, flags.host, flags.port)
+    console = Console()
     address = ipaddress.ip_address(server.host)
     name = socket.gethostname() if address.is_unspecified else flags.host
-    url = f"http://{f'[{name}]' if ':' in name else name}:{server.port}/"
+    if ":" in name:  # an IPv6 address
+        name = f"[{name}]"
+    url = f"http://{name}:{server.port}/"
     if not address.is_loopback:
         console.warn("There is no password: whoever can reach this port can see these runs.")
     console.say(f"The runs in {folder} are at {url} (Ctrl-C stops)")
-    server.serve_forever()  # which takes Ctrl-C as its end
+    server.serve_forever()  # returns on Ctrl-C
     return 0, {"url": url}
 
 

@@ -1,15 +1,15 @@
-"""`coach doctor`: what would spoil a run, or what did."""
+"""`coach doctor`: find faults in a preset before training, or in a run's logs."""
 
 import dataclasses
 from argparse import Namespace
 from pathlib import Path
 
 from coach.catalog import shipped_presets
-from coach.cli.parsing import CommandResult, Parser, Tool, refuse, whole_number
+from coach.cli.parsing import CommandResult, Parser, Tool, refuse, whole_number, without_flag
 from coach.cli.preset_flags import add_accept_flag, add_change_flags, chosen_preset
 from coach.errors import InputError
 
-_OF_A_PRESET = ("level", "custom_parameter", "num_workers", "seed", "steps", "accept_unsupported")
+_PRESET_FLAGS = ("level", "custom_parameter", "num_workers", "seed", "steps", "accept_unsupported")
 
 
 def _add_flags(parser: Parser) -> None:
@@ -17,36 +17,37 @@ def _add_flags(parser: Parser) -> None:
     parser.epilog = "exit status: 0 no fault, 1 a fault was found, 2 the input was refused"
     # fmt: off
     add = parser.add_argument
-    add("run", nargs="?", metavar="RUN", help="read this run folder's signals")
+    add("run", nargs="?", metavar="RUN", help="check the metrics in this run folder")
     add("-p", "--preset", action="append", metavar="PRESET",
         help="step this preset's environment, without training")
-    add("--steps", type=whole_number, metavar="N", help="random steps (default and least: 1000)")
+    add("--steps", type=whole_number, metavar="N", help="random steps (default and minimum: 1000)")
     add("--seed", type=whole_number, metavar="N", help="play other episodes")
-    add("-n", "--num_workers", type=whole_number, metavar="N", help="the workers that must fit")
+    add("-n", "--num_workers", type=whole_number, metavar="N", help="workers to check memory for")
     add_change_flags(add, "env.normalize_observation=True")
     add_accept_flag(add)
     # fmt: on
 
 
 def doctor(flags: Namespace) -> CommandResult:
-    from coach.doctor.preset_checks import LEAST_STEPS, examine_preset
+    from coach.doctor.preset_checks import MIN_STEPS, examine_preset
     from coach.doctor.run_checks import examine_run
 
     if len(flags.preset or []) + (flags.run is not None) != 1:
         raise InputError("Say what to examine: one preset with -p, or one run folder.")
     if flags.preset:
         # Here --steps is the doctor's own, and leaves the run's budget alone.
-        preset = chosen_preset(Namespace(**vars(flags) | {"steps": None}))
-        report = examine_preset(preset, LEAST_STEPS if flags.steps is None else flags.steps)
+        preset = chosen_preset(without_flag(flags, "steps"))
+        diagnosis = examine_preset(preset, MIN_STEPS if flags.steps is None else flags.steps)
     else:
-        refuse(flags, _OF_A_PRESET, "goes only with -p")
+        refuse(flags, _PRESET_FLAGS, "goes only with -p")
         if flags.run.endswith(".py") or (
             flags.run in shipped_presets() and not Path(flags.run).exists()
         ):
             raise InputError(f"That is a preset, not a run. Try: coach doctor -p {flags.run}")
-        report = examine_run(flags.run)
-    print(report)
-    return int(bool(report.findings)), dataclasses.asdict(report)
+        diagnosis = examine_run(flags.run)
+    print(diagnosis)
+    status = 1 if diagnosis.findings else 0
+    return status, dataclasses.asdict(diagnosis)
 
 
-TOOL = Tool("find what would spoil a run, or what did", _add_flags, doctor)
+TOOL = Tool("find faults in a preset or in a run", _add_flags, doctor)

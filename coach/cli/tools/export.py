@@ -32,7 +32,7 @@ def _add_flags(parser: Parser) -> None:
 
 
 def export(flags: Namespace) -> CommandResult:
-    done = export_policy(
+    exported = export_policy(
         flags.run,
         flags.output,
         flags.checkpoint,
@@ -40,32 +40,36 @@ def export(flags: Namespace) -> CommandResult:
         greedy=flags.greedy,
         replace=flags.force,
     )
-    files = done.path.rglob("*") if done.path.is_dir() else [done.path]
+    files = exported.path.rglob("*") if exported.path.is_dir() else [exported.path]
     size = sum(file.stat().st_size for file in files if file.is_file())
-    _report(done, size)
-    facts = {"path": str(done.path.resolve()), "format": done.format.name, "bytes": size}
-    return 0, facts | done.signature.describe() | {"check": asdict(done.agreement)}
+    _report(exported, size)
+    facts = {"path": str(exported.path.resolve()), "format": exported.format.name, "bytes": size}
+    return 0, facts | exported.signature.describe() | {"check": asdict(exported.agreement)}
 
 
-def _report(done: Export, size: int) -> None:
-    signature, agreement = done.signature, done.agreement
+def _report(exported: Export, size: int) -> None:
+    """Print the file's size, its inputs and outputs, and the result of its check."""
+    signature = exported.signature
+    agreement = exported.agreement
     amount = f"{size / 1e6:,.1f} MB" if size >= 1e6 else f"{size / 1e3:.0f} kB"
-    print(f"Wrote {done.path}: {done.format.name}, {amount}.")
+    print(f"Wrote {exported.path}: {exported.format.name}, {amount}.")
     batch = signature.batch or "batch"
     rows = [
         (side, name, f"{port.dtype} [{', '.join(map(str, (batch, *port.shape)))}]")
         for side, ports in (("in", signature.inputs), ("out", signature.outputs))
         for name, port in ports.items()
     ]
-    names, forms = (max(len(row[column]) for row in rows) for column in (1, 2))
+    name_width = max(len(name) for _, name, _ in rows)
+    form_width = max(len(form) for _, _, form in rows)
     for side, name, form in rows:
-        print(f"  {side:3}  {name:{names}}  {form:{forms}}  {_HINTS.get(name, '')}".rstrip())
+        hint = _HINTS.get(name, "")
+        print(f"  {side:3}  {name:{name_width}}  {form:{form_width}}  {hint}".rstrip())
     if signature.frame_skip > 1:
         print(f"It was trained to hold each action for {signature.frame_skip} frames.")
-    but = f" but for near ties in {agreement.ties}" if agreement.ties else ""
+    ties = f" but for near ties in {agreement.ties}" if agreement.ties else ""
     print(
-        f"Checked in {done.format.runtime} against the live policy: the same actions in "
-        f"{agreement.steps} steps{but}, and scores within {agreement.score_difference:.0e}."
+        f"Checked in {exported.format.runtime} against the live policy: the same actions in "
+        f"{agreement.steps} steps{ties}, and scores within {agreement.score_difference:.0e}."
     )
 
 

@@ -1,4 +1,4 @@
-"""`coach import`: another toolkit's experiment as a preset to keep."""
+"""`coach import`: convert another toolkit's experiment into a preset file."""
 
 import sys
 from argparse import Namespace
@@ -25,12 +25,13 @@ def _add_flags(parser: Parser) -> None:
 
 
 def import_(flags: Namespace) -> CommandResult:
-    """The preset goes to standard output, and the account of the file's keys to standard error."""
+    """Print the preset's source to stdout or write it to -o. The report goes to stderr."""
     from coach.importers import import_experiment
 
     output = None if flags.output is None else new_file(flags.output, [".py"])
     imported = import_experiment(flags.file, flags.level, accept=flags.accept_unsupported)
-    preset, report = imported.preset, imported.report
+    preset = imported.preset
+    report = imported.report
     source = as_source(preset, type(preset).__name__, report.docstring(WIDTH - 10))
     if output:
         _write(output, source)

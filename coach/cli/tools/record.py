@@ -5,7 +5,7 @@ from argparse import Namespace
 from coach import demonstrations
 from coach.cli.parsing import CommandResult, Parser, Tool, refuse, whole_number
 from coach.cli.preset_flags import add_change_flags, chosen_preset
-from coach.cli.recording import refuse_idle_overrides, until_interrupted
+from coach.cli.recording import refuse_unused_overrides, run_recording
 from coach.cli.trained_player import TrainedPlayer
 from coach.console.console import Console
 from coach.demonstrations import autopilot, layout
@@ -39,25 +39,35 @@ def record(flags: Namespace) -> CommandResult:
         raise InputError("Say whom to record: -p PRESET for its autopilot, or -crd RUN.")
     if not run:
         refuse(flags, ["checkpoint"], "goes only with -crd")
-        refuse_idle_overrides(flags)
-    preset, console = validate(chosen_preset(flags, run)), Console()
+        refuse_unused_overrides(flags)
+    preset = validate(chosen_preset(flags, run))
+    console = Console()
     path = layout.new_folder(type(preset).__name__) if flags.output is None else flags.output
     require_vacant(layout.dataset_folder(path))
     simulator = find_simulator(preset.env)
     if simulator.notice:
         console.notice(simulator.notice)
-    whole = flags.episodes is not None
+
+    steps = flags.steps
+    if steps is None and flags.episodes is None:
+        steps = autopilot.STEPS
+    episode_steps = None
+    player: demonstrations.Player
+    if run:
+        player = TrainedPlayer(run, flags.checkpoint or "latest", preset)
+    else:
+        player = demonstrations.Autopilot()
+        if flags.episodes is None:  # short episodes give more starting points
+            episode_steps = simulator.autopilot_episode_steps
     try:
-        return until_interrupted(
+        return run_recording(
             lambda stop: demonstrations.record(
                 preset,
                 path,
-                TrainedPlayer(run, flags.checkpoint or "latest", preset)
-                if run
-                else demonstrations.Autopilot(),
+                player,
                 episodes=flags.episodes,
-                steps=autopilot.STEPS if flags.steps is None and not whole else flags.steps,
-                episode_steps=None if run or whole else simulator.autopilot_episode_steps,
+                steps=steps,
+                episode_steps=episode_steps,
                 say=console.say,
                 stop=stop,
             )

@@ -35,8 +35,8 @@ if TYPE_CHECKING:
 
 DEFAULT_TRIALS = 30
 MAX_TRIALS = 10_000
-FRESH_SEEDS = 1_000_000
-"""The check's seeds lie this far beyond the first, where no trial's do."""
+CHECK_SEED_OFFSET = 1_000_000
+"""Added to the first seed for the winner's check, so that it shares no seed with a trial."""
 
 
 def _add_flags(parser: Parser) -> None:
@@ -52,24 +52,25 @@ def _add_flags(parser: Parser) -> None:
     add("--seeds", type=whole_number, metavar="N",
         help="fresh seeds to check the winner on; 0 is none "
         f"(default: {study_commands.DEFAULT_SEEDS})")
-    add("--resume", metavar="FOLDER", help="go on with a sweep")
+    add("--resume", metavar="FOLDER", help="continue a sweep")
     add("-o", "--output", metavar="FILE", help="a new file for the winner (default: in the folder)")
     # fmt: on
     study_commands.add_training_flags(parser)
 
 
 def sweep(flags: Namespace) -> CommandResult:
+    """Start or resume a sweep, holding the lock of its folder."""
     output = None if flags.output is None else new_file(flags.output, [".py"]).absolute()
     folder = None if flags.resume is None else Path(flags.resume).expanduser().absolute()
     plan = _resumed_plan(flags, folder) if folder else _new_plan(flags)
     _set_counts(plan, flags)
     with contextlib.chdir(plan.working_folder), open_executor(flags) as executor:
-        preset = _preset(plan)
+        preset = _load_preset(plan)
         ranges = parse_ranges(plan.search, preset)
         where = destination(flags) or Destination.named(f"sweeps/{type(preset).__name__}")
         if where.exact and (where.path / PLAN).exists():
             raise InputError(f"{where.path} holds a sweep. To go on with it, use --resume.")
-        folder = _nearby(folder or new_folder(where))
+        folder = _relative_to_cwd(folder or new_folder(where))
         with exclusively(folder, f"The sweep in {folder} is still going. Stop it first."):
             plan.write(folder)
             try:
@@ -88,6 +89,7 @@ def _run(
     executor: Executor,
     flags: Namespace,
 ) -> CommandResult:
+    """Run the trials, write the best one out as a preset, and compare it with the original."""
     from coach.studies.comparison import Comparison
     from coach.studies.search import Search
 
@@ -98,13 +100,14 @@ def _run(
     with RunTable(columns, _cells, _ending, flags.verbose) as table:
         executor.run(search.trials(plan.trials, table))
 
-    best, name = search.describe(search.best()), type(preset).__name__
+    best = search.describe(search.best())
+    name = type(preset).__name__
     winner = validate(with_values(preset, best["values"]))
     winner.seed = None
-    story = f"{name} with {_assignments(best['values'])}"
+    description = f"{name} with {_assignments(best['values'])}"
     print(f"\nTrial {best['number']} is the best, with {number(best['evaluation_return'])}.")
-    source = as_source(winner, f"{name}_Tuned", f"The winner of a sweep.\n\n{story}.")
-    file = _write(source, output, folder / f"winner_{best['number']}.py")
+    source = as_source(winner, f"{name}_Tuned", f"The winner of a sweep.\n\n{description}.")
+    file = _write_winner(source, output, folder / f"winner_{best['number']}.py")
     print(f"To train it: coach -p {shlex.quote(str(file))}")
     result: dict[str, Any] = {
         "path": str(folder.resolve()),
@@ -121,10 +124,12 @@ def _run(
         name: (preset, folder / "check" / "original"),
         f"{name}_Tuned": (winner, folder / "check" / f"winner_{best['number']}"),
     }
-    seeds = range(first_seed + FRESH_SEEDS, first_seed + FRESH_SEEDS + plan.seeds)
+    first_check_seed = first_seed + CHECK_SEED_OFFSET
+    seeds = range(first_check_seed, first_check_seed + plan.seeds)
     runs, failed = study_commands.train_on_seeds(places, seeds, executor, flags)
     check = study_commands.report(Comparison(dict(runs)), failed, folder)
-    return int(bool(failed)), result | {"check": check}
+    status = 1 if failed else 0
+    return status, result | {"check": check}
 
 
 def _new_plan(flags: Namespace) -> SweepPlan:
@@ -157,6 +162,7 @@ def _resumed_plan(flags: Namespace, folder: Path) -> SweepPlan:
 
 
 def _set_counts(plan: SweepPlan, flags: Namespace) -> None:
+    """Apply --trials and --seeds, which a resumed sweep may change."""
     for name, least, most in (("trials", 1, MAX_TRIALS), ("seeds", 0, MAX_SEEDS)):
         if (count := getattr(flags, name)) is not None:
             if not least <= count <= most:
@@ -164,12 +170,14 @@ def _set_counts(plan: SweepPlan, flags: Namespace) -> None:
             setattr(plan, name, count)
 
 
-def _preset(plan: SweepPlan) -> Preset:
-    """The plan's preset, known to be able to run and to be written out."""
-    flags, watcher = Namespace(**vars(plan)), RunWatcher()
+def _load_preset(plan: SweepPlan) -> Preset:
+    """Load the plan's preset, and refuse it if it has changed or could not run."""
+    flags = Namespace(**vars(plan))
+    watcher = RunWatcher()
     preset = with_budget(with_flags(named_preset(plan.preset, flags), flags), watcher)
-    as_source(preset, "Winner", "")
-    before, plan.resolved = by_dotted_name(plan.resolved), as_json(preset)
+    as_source(preset, "Winner", "")  # fails now if the winner could not be written out
+    before = by_dotted_name(plan.resolved)
+    plan.resolved = as_json(preset)
     now = by_dotted_name(plan.resolved)
     if changed := [name for name, value in before.items() if now.get(name, value) != value]:
         raise InputError(
@@ -180,20 +188,24 @@ def _preset(plan: SweepPlan) -> Preset:
     return preset
 
 
-def _nearby(folder: Path) -> Path:
+def _relative_to_cwd(folder: Path) -> Path:
     return folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
 
 
-def _write(source: str, wanted: Path | None, default: Path) -> Path:
-    """To the first of these places that is free, or that holds this source already."""
+def _write_winner(source: str, wanted: Path | None, default: Path) -> Path:
+    """Write the source to the first free path: `wanted`, `default`, or a numbered one.
+
+    A file that already holds this source counts as free. No other file is overwritten.
+    """
     spares = (default.with_stem(f"{default.stem}_{n}") for n in itertools.count(2))
-    for file in itertools.chain(filter(None, [wanted, default]), spares):
+    preferred = [wanted, default] if wanted else [default]
+    for file in itertools.chain(preferred, spares):
         make_folder_of(file)
         with contextlib.suppress(FileExistsError), file.open("xb") as opened:
             opened.write(source.encode())
         if file.read_bytes() == source.encode():
             break
-    return _nearby(file)
+    return _relative_to_cwd(file)
 
 
 def _assignments(values: dict[str, str]) -> str:
@@ -205,9 +217,9 @@ def _cells(trial: "TrialJob") -> list[str]:
 
 
 def _ending(trial: "TrialJob") -> tuple[str, str | None]:
-    return (
-        ("pruned", None) if trial.is_pruned and not trial.failure else study_commands.ending(trial)
-    )
+    if trial.is_pruned and not trial.failure:
+        return "pruned", None
+    return study_commands.ending(trial)
 
 
 TOOL = Tool("search for better values of a preset's fields", _add_flags, sweep)

@@ -1,18 +1,18 @@
-"""`coach video`: film a saved run."""
+"""`coach video`: record a video of a saved run's policy."""
 
 from argparse import Namespace
 from pathlib import Path
 
 from coach.cli.outputs import make_folder_of, new_file
-from coach.cli.parsing import CommandResult, Parser, Tool, number, whole_number
+from coach.cli.parsing import CommandResult, Parser, Tool, number, whole_number, without_flag
 from coach.cli.preset_flags import add_change_flags, chosen_preset
 from coach.console import console
 from coach.errors import InputError
 from coach.runs.reader import SavedRun
 
 STEPS = {".mp4": (10_000, 1_000_000), ".gif": (1000, 5000)}
-"""The default and the limit for each format. A GIF is held in memory."""
-FPS = 0.1, 1000
+"""The default and the maximum number of steps for each format. A GIF is held in memory."""
+FPS_RANGE = 0.1, 1000
 
 
 def _add_flags(parser: Parser) -> None:
@@ -45,13 +45,13 @@ def video(flags: Namespace) -> CommandResult:
     for flag, value, (low, high) in (
         ("steps", steps, (1, most)),
         ("episodes", flags.episodes, (1, most)),
-        ("fps", flags.fps, FPS),
+        ("fps", flags.fps, FPS_RANGE),
     ):
         if value is not None and not low <= value <= high:
             raise InputError(
                 f"--{flag} is {value:,}, but for {path.name} it must be from {low} to {high:,}."
             )
-    preset = chosen_preset(Namespace(**vars(flags) | {"steps": None}), saved)
+    preset = chosen_preset(without_flag(flags, "steps"), saved)
 
     from coach.inference.video import Take, make_video
 
@@ -63,12 +63,12 @@ def video(flags: Namespace) -> CommandResult:
     print(f"Wrote {written}: {film.steps:,} steps, return {returns}.")
     if film.is_full and not (film.ended and len(film.returns) == flags.episodes):
         print("It stops before its last episode ends. A larger --steps films more.")
-    result = {"path": str(path.resolve()), "trace": trace and str(trace.resolve())}
+    result = {"path": str(path.resolve()), "trace": str(trace.resolve()) if trace else None}
     return 0, result | {"steps": film.steps, "returns": film.returns}
 
 
 def _destinations(flags: Namespace, run: Path) -> tuple[Path, Path | None]:
-    """Of the video and of the trace. Both are known to be free before anything is filmed."""
+    """The paths of the video and of its trace, checked before anything is filmed."""
     from coach.visualization.trace import SUFFIX
 
     if flags.output is not None:
