@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from coach.errors import InputError
+from coach.processes import Janitor, has_process_groups
 
 from .servers import Address
 
@@ -22,7 +23,7 @@ def import_client() -> None:
         import carla
 
         return
-    os.environ[CACHE_VARIABLE] = _cache_folder().name
+    os.environ[CACHE_VARIABLE] = _download_cache().path
     try:
         import carla  # noqa: F401
     finally:
@@ -39,7 +40,7 @@ def connect(address: Address, timeout: float) -> Any:
 
     client = carla.Client(address.host, address.port, worker_threads=2)
     client.set_timeout(timeout)
-    client.set_files_base_folder(_cache_folder().name)
+    client.set_files_base_folder(_download_cache().path)
     return client
 
 
@@ -77,10 +78,19 @@ def _release_number(version: str) -> str | None:
     return match[0] if match else None
 
 
+class _DownloadCache:
+    """A temporary folder that is removed when this process ends, even if it is killed."""
+
+    def __init__(self) -> None:
+        parent = os.environ.get(CACHE_VARIABLE) or None
+        if parent:
+            Path(parent).mkdir(parents=True, exist_ok=True)
+        self._folder = tempfile.TemporaryDirectory(prefix="coach-carla-", dir=parent)
+        self.path = self._folder.name
+        if has_process_groups():
+            self._janitor = Janitor([self.path], detach=True)
+
+
 @functools.cache
-def _cache_folder() -> tempfile.TemporaryDirectory[str]:
-    """A folder that is removed when this process exits."""
-    parent = os.environ.get(CACHE_VARIABLE) or None
-    if parent:
-        Path(parent).mkdir(parents=True, exist_ok=True)
-    return tempfile.TemporaryDirectory(prefix="coach-carla-", dir=parent)
+def _download_cache() -> _DownloadCache:
+    return _DownloadCache()

@@ -91,18 +91,21 @@ def test_a_claim_skips_claimed_and_busy_ports():
         ("worker", signal.SIGKILL),
     ],
 )
-def test_no_server_outlives_a_signal(victim, number):
+def test_no_server_outlives_a_signal(victim, number, tmp_path, monkeypatch):
+    monkeypatch.setenv("CARLA_CACHE_DIR", str(cache := tmp_path / "cache"))
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     code = f"import signal; signal.signal(signal.SIGINT, signal.default_int_handler){LEARNER}"
     with psutil.Popen([sys.executable, "-c", code], cwd=ROOT, **pipes) as learner:
         assert learner.stdout.readline() == b"False\n"  # it has not imported the client
         (worker,) = learner.children()
         assert len(server := worker.children(recursive=True)) == 4  # with its watchdog
+        assert any(cache.iterdir())
         if victim == "worker":
             os.killpg(worker.pid, number)
         else:
             learner.send_signal(number)
         assert have_ended(server)
+        assert eventually(lambda: not any(cache.iterdir()))
 
 
 def test_a_server_that_crashes_is_reported_at_once_and_a_reset_starts_another():

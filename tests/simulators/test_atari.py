@@ -13,6 +13,8 @@ from coach.parameters import Atari, GymVectorObservation
 gymnasium.register_envs(ale_py)
 NOOP, FIRE = 0, 1
 
+pytestmark = pytest.mark.slow  # each game loads a ROM
+
 
 def frames_in_steps(env, steps=20):
     numbers = [env.reset(seed=0)[1]["episode_frame_number"]]

@@ -1,8 +1,21 @@
+from contextlib import closing
+
 import numpy as np
 import pytest
 
+from coach.parameters import GymVectorObservation
 from coach.workers.env_groups import BatchedEnvs
-from tests.workers.test_pool import KEY, pool_of
+from coach.workers.pool import EnvPool
+from coach.workers.seeds import SeedStream
+from coach.workers.worker import WorkerConfig
+
+KEY = "observation/observation"
+
+
+def pool_of(level, envs, **fields):
+    env = GymVectorObservation()
+    vars(env).update(fields, level=level)
+    return closing(EnvPool(WorkerConfig(env, "bilinear", 0, range(envs)), SeedStream(), 0, 60))
 
 
 @pytest.mark.parametrize("level", ["CartPole-v0", "CartPole-v1"])

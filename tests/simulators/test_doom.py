@@ -34,6 +34,8 @@ available_game_variables = { AMMO2 HEALTH }
 """
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="looks into /dev/shm")
 
+pytestmark = pytest.mark.slow  # each game starts an engine
+
 
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):

@@ -158,6 +158,7 @@ for kind, level in [(Gym, "Ant-v5"), (Gym, "LunarLander-v3"), (Procgen, "maze")]
         assert f"pip install {command}" in output
 
 
+@pytest.mark.slow
 def test_only_the_simulator_in_use_is_imported_and_it_is_silent():
     done = run_python("""
 import sys

@@ -7,7 +7,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 EXAMPLE = Path(__file__).parents[2] / "examples" / "simulator_plugin"
+
+pytestmark = pytest.mark.slow  # it installs a package
 
 
 def test_an_installed_package_adds_a_simulator_that_trains(tmp_path):

@@ -11,6 +11,8 @@ from coach.parameters import Procgen
 
 pytest.importorskip("envpool", reason="needs the procgen extra")
 
+pytestmark = pytest.mark.slow  # each game builds its levels
+
 
 @pytest.fixture(autouse=True, scope="module")
 def qt():

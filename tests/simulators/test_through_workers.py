@@ -17,6 +17,8 @@ from coach.workers.worker import WorkerConfig
 
 SEED = 7
 
+pytestmark = pytest.mark.slow  # it starts every simulator
+
 
 @contextmanager
 def pool_of(parameters, count=1, interpolation="bilinear", **job):

@@ -75,6 +75,7 @@ def test_reward_at_21_kmh(town1, position, heading, expected):
     assert town1.step([HOLD, 0])[1] == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_no_constant_action_earns_a_quarter_of_the_autopilots_return(env):
     autopilot = episode_return(env, env.autopilot, seed=0)
     actions = [*itertools.product([0.3, 0.45, 1], [-0.01, 0, 0.01]), (0.45, -0.2), (0.45, 0.2)]

@@ -105,6 +105,7 @@ def test_traffic_is_seen_and_can_be_hit(group, tag, tmp_path):
     assert any(env.step([1, 0])[2] for _ in range(9))
 
 
+@pytest.mark.slow
 @settings(max_examples=3, deadline=None, derandomize=True)
 @given(st.integers(0, 2**32))
 def test_traffic_keeps_moving_in_its_lanes_and_hits_nobody(seed):
