@@ -24,7 +24,7 @@ class Doom_Basic_A3C(Preset):
         self.env.level = "basic"
         self.env.envs_per_worker = 4
 
-        _small_in_colour(self)
+        _use_small_colour_network(self)
 
         # Misses come long before the first kills, and can teach the agent never to shoot. So a
         # miss costs the learner 1, and small advantages stay small beside the entropy bonus.
@@ -79,13 +79,13 @@ class Doom_ClippedPPO(Preset):
 
 
 class Doom_Basic_DQN(Preset):
-    """The basic scenario by deep Q-learning."""
+    """DQN on the basic scenario."""
 
     _proof = "benchmarked"
 
     def __init__(self) -> None:
         Preset.__init__(self, DQN, Doom, EGreedyExploration)
-        _small_in_colour(self)
+        _use_small_colour_network(self)
         self.env.envs_per_worker = 4
         self.env.reward_scaling = 100
         self.agent.discount = 0.95
@@ -105,13 +105,13 @@ class Doom_Basic_DQN(Preset):
 
 
 class Doom_Basic_BC(Preset):
-    """The basic scenario by imitating you (`--play`) or a trained run (`coach record`)."""
+    """Behavioural cloning on the basic scenario, from `--play` or `coach record`."""
 
     _proof = "benchmarked"
 
     def __init__(self) -> None:
         Preset.__init__(self, BC, Doom, ExplorationParameters)
-        _small_in_colour(self)
+        _use_small_colour_network(self)
         self.agent.load_memory_from_file_path = "datasets/doom_basic"
         self.agent.num_episodes_in_experience_replay = 10_000
         self.batch_size = 120
@@ -127,7 +127,7 @@ class Doom_Health_DFP(Preset):
 
     def __init__(self) -> None:
         Preset.__init__(self, DFP, Doom, EGreedyExploration)
-        _small_in_colour(self)
+        _use_small_colour_network(self)
         self.env.level = "health_gathering"
         self.env.envs_per_worker = 4
         self.env.normalize_observation = True
@@ -147,12 +147,12 @@ class Doom_Health_DFP(Preset):
 
         self.test = True
         self.test_tier = "long"
-        self.test_min_return_threshold = 1500
+        self.test_min_return_threshold = 2000  # a lucky untrained network earns over 1,600
         self.test_max_env_steps = 120_000
 
 
-def _small_in_colour(preset: Preset) -> None:
-    """A small network on one colour frame: in grey, a monster is as dark as the wall."""
+def _use_small_colour_network(preset: Preset) -> None:
+    """Use a small network on one colour frame. In grey, a monster is as dark as the wall."""
     preset.env.grayscale = False
     preset.env.observation_stack_size = 1
     preset.agent.center_pixels = False

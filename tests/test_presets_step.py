@@ -1,6 +1,12 @@
-"""Every shipped preset builds and steps. Those of the quick tier do much more elsewhere."""
+"""Every shipped preset makes an update, and no untrained policy passes a preset's test.
 
+The presets of the quick tier train to their thresholds in test_presets_learn.py.
+"""
+
+import math
+import re
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -15,13 +21,28 @@ from coach.training.evaluation import Evaluator
 from coach.visualization import learning_curve
 from coach.workers.seeds import FINAL_EVALUATION, SeedStream
 
-QUICK, TESTED = select([], "quick"), select([], "all")
+QUICK = select([], "quick")
+TESTED = select([], "all")
 
 
+def test_every_threshold_is_above_the_best_of_ten_untrained_policies():
+    page = (Path(__file__).parents[1] / "docs/scores.md").read_text()
+    table = page.split("<!-- untrained -->")[1].replace(",", "")
+    rows = re.findall(r"^\| `(\w+)` \| \S+ \| (\S+) \|", table, re.MULTILINE)
+    best = {name: float(score) for name, score in rows}
+    assert best.keys() == TESTED.keys(), "run benchmarks/untrained.py for the missing presets"
+    assert [name for name in best if best[name] >= TESTED[name].test_min_return_threshold] == []
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("name", TESTED)
 def test_an_untrained_policy_fails_its_threshold(name):
     test = as_test(TESTED[name], workers=1)
-    if name not in QUICK:
+    if name.startswith(("Carla", "Pong")):  # their episodes are long, and far from the threshold
+        test.evaluation_episodes = 1
+    elif name.startswith("Miner"):
+        test.evaluation_episodes = 8
+    elif name not in QUICK:
         test.evaluation_episodes = 4
     builder = Builder(test, Console())
     with closing(Evaluator(builder)) as evaluator:
@@ -30,19 +51,44 @@ def test_an_untrained_policy_fails_its_threshold(name):
     assert evaluation.mean < test.test_min_return_threshold
 
 
-@pytest.mark.parametrize("name", [name for name in shipped_presets() if name not in QUICK])
-def test_a_preset_builds_and_steps(name, in_tmp, monkeypatch):
-    monkeypatch.setattr(learning_curve, "draw_curve", lambda *_, **__: None)
-    preset = find_preset(name)
+def shrink(preset):
+    """Make the first update come within a few steps, and be small. Returns those steps."""
     agent = preset.agent
-    preset.env.envs_per_worker, preset.batch_size, preset.evaluation_episodes = 1, 2, 0
-    if agent.num_transitions_in_experience_replay or agent._has_replay:
-        agent.num_transitions_in_experience_replay = 200
-    if agent.num_consecutive_playing_steps > 16:
-        agent.num_consecutive_playing_steps = 16
+    preset.env.envs_per_worker = 1
+    preset.evaluation_episodes = 0
+    preset.batch_size = 2
+    preset.num_heatup_steps = 0
+    agent.num_transitions_in_experience_replay = 200
+    agent.num_consecutive_playing_steps = 4
+    agent.num_consecutive_training_steps = 1
+    agent.optimization_epochs = 1
+    agent.num_steps_between_gradient_updates = 4
+    agent.apply_gradients_every_x_episodes = 1
+    if agent.episodes_per_rollout:
+        agent.episodes_per_rollout = 1
+        preset.env.arguments = {"max_episode_steps": 4}
     if agent.load_memory_from_file_path:
         player = Autopilot() if preset.env.type == "Carla" else lambda _: 0
         agent.load_memory_from_file_path = "few"
         record(preset, "few", player, steps=8)
-    summary = coach.train(preset, steps=2, seed=0).summary
-    assert (summary["env_steps"] or summary["updates"], summary["stop_reason"]) == (2, "steps")
+        return 1
+    if isinstance(agent, coach.DFP):
+        return 40  # it predicts 32 steps ahead
+    return 8
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in shipped_presets() if name not in QUICK])
+def test_a_preset_makes_an_update_with_finite_losses(name, in_tmp, monkeypatch):
+    monkeypatch.setattr(learning_curve, "draw_curve", lambda *_, **__: None)
+    losses = []
+
+    class KeepLosses(coach.Callback):
+        def on_update(self, progress, signals):
+            losses.extend(value for key, value in signals.items() if "loss" in key)
+
+    preset = find_preset(name)
+    summary = coach.train(preset, steps=shrink(preset), seed=0, callbacks=KeepLosses()).summary
+    assert summary["stop_reason"] == "steps"
+    assert summary["updates"] >= 1
+    assert losses and all(map(math.isfinite, losses))
