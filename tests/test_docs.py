@@ -7,8 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from coach import Preset
 from coach.cli.flags import TOOLS, make_parser, make_tool_parser, parse
 from coach.parameters.preset import PARTS
+from coach.parameters.validation import validate
+from coach.training.builder import check_parts
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -27,24 +30,33 @@ def commands(page):
     return [each[each.index("coach") + 1 :] for each in words if "coach" in each]
 
 
+def presets_defined_in(namespace):
+    classes = [value for value in namespace.values() if isinstance(value, type)]
+    return [cls for cls in classes if issubclass(cls, Preset) and cls.__module__ == "example"]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
     [page for page in PAGES if blocks(page, "python") and page != TUTORIAL],
     ids=lambda page: page.name,
 )
-def test_the_examples_run(page, in_tmp, cli):
+def test_the_examples_run(page, in_tmp, cli, capfd):
     """A block that starts with `# name.py` is saved as that file, for the commands that name it."""
     namespace = {"__name__": "example"}
     for block in blocks(page, "python"):
         exec(block, namespace)
+        assert "has no effect" not in "".join(capfd.readouterr())
         if named := re.match(r"# (\w+\.py)\n", block):
             Path(named[1]).write_text(block)
             for command in commands(page):
                 if any(word.startswith(named[1]) for word in command):
                     result = cli(*command, "--steps", 200)
                     assert (result.returncode, result.stderr) == (0, "")
-    assert len(namespace) > 2
+                    assert "has no effect" not in result.stdout
+    # Defining a preset runs none of it, so one that the page never trains could be broken.
+    for cls in presets_defined_in(namespace):
+        check_parts(validate(cls()))
 
 
 @pytest.mark.parametrize(

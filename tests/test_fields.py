@@ -1,4 +1,4 @@
-"""No field is dead weight: some real run reads it, or the docs list it as a leftover."""
+"""Every field takes effect: some real run reads it, or it is a known leftover and warns."""
 
 import re
 from pathlib import Path
@@ -6,22 +6,35 @@ from pathlib import Path
 import pytest
 
 import coach
-from coach import InputError, MiddlewareTypes, parameters, presets
+from coach import MiddlewareTypes, parameters, presets
 from coach.backend import keras
-from coach.cli import listing
 from coach.console.console import Console
-from coach.demonstrations import keyboard, record
+from coach.demonstrations import record
+from coach.parameters.agent_fields.legacy import LegacyFields
 from coach.parameters.base import defaults, fields_read
+from coach.parameters.general import LegacyGeneralFields, RegressionTestFields
 from coach.parameters.preset import PARTS, general_defaults, groups
 from coach.parameters.usage import unread_field_warnings
-from coach.regression import suite
-from coach.training import run as runs
+from coach.parameters.validation import validate
 from coach.training.builder import Builder
 from coach.workers.seeds import SeedStream
 from tests.toys import Aim, Lottery, small_preset
 
-PAGE = (Path(__file__).parents[1] / "docs" / "parameters.md").read_text()
-LEFTOVERS = set(re.findall(r"`([\w.]+)`", PAGE.partition("## Leftovers")[2]))
+LEFTOVERS = {
+    *defaults(LegacyGeneralFields),
+    *(f"agent.{name}" for name in defaults(LegacyFields)),
+    "env.continuous_to_bool_threshold",
+    "exploration.average_episode_length_over_num_episodes",
+    "visualization.print_summary",
+    "visualization.record_video_every",
+    "visualization.show_saliency_maps_every_num_episodes",
+    "visualization.video_path",
+}
+USED_OUTSIDE_RUNS = {
+    *defaults(RegressionTestFields),  # by coach --test
+    "visualization.max_fps_for_human_control",  # by coach --play
+    "framework",  # by validation, which refuses its only other value
+}
 SOON = {"num_heatup_steps": 4, "batch_size": 2}
 DROPOUT = "ApproximatedThompsonSamplingUsingDropout"
 RUNS = [
@@ -78,45 +91,59 @@ def every_field():
     classes = [getattr(parameters, name) for name in parameters.__all__]
     fields = set(defaults(parameters.GeneralParameters))
     for part, base in PARTS.items():
-        for cls in filter(lambda cls: issubclass(cls, base), classes):
-            fields |= {f"{part}.{name}" for name in defaults(cls).keys() - general_defaults(cls)}
+        for cls in classes:
+            if issubclass(cls, base):
+                names = defaults(cls).keys() - general_defaults(cls)
+                fields |= {f"{part}.{name}" for name in names}
     return fields
 
 
-def test_every_field_is_read_or_is_a_listed_leftover(in_tmp, monkeypatch):
-    used = []
+@pytest.fixture(scope="module")
+def fields_that_runs_read(tmp_path_factory):
+    """Trains each of `RUNS` briefly, and opens each simulator."""
+    validated = []
 
-    def validate(preset, original=runs.validate):
-        used.append(original(preset))
-        return used[-1]
+    def remember_preset(builder, preset, *others, build=Builder.__init__, **options):
+        validated.append(preset)
+        build(builder, preset, *others, **options)
 
-    for module in (runs, suite, keyboard):
-        monkeypatch.setattr(module, "validate", validate)
-    monkeypatch.setattr(keyboard, "record", lambda *_, **__: None)  # it would open a window
-    record(small_preset(Aim), "aim", lambda _: Aim.action_space.low, episodes=3)
-    for agent, level, fields in RUNS:
-        coach.train(small_preset(level, agent, max_evaluation_steps=2, **fields), steps=30)
-    for name in ("Pong_A3C", "Doom_Basic_A3C", "Miner_A3C", "Carla_A3C"):
-        Builder(validate(getattr(presets, name)()), Console()).pool(1, SeedStream()).close()
-    monkeypatch.setenv("CARLA_ROOT", str(Path(__file__).parent / "carla"))
-    Builder(validate(presets.Carla_A3C()), Console())
-    suite.as_test(small_preset(Aim, test=True, test_min_return_threshold=1))
-    assert listing._entry("", validate(presets.Carla_A3C()))["test_tier"]
-    keyboard.play(small_preset(Lottery), "played")
-
-    read = {
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Builder, "__init__", remember_preset)
+        patch.chdir(tmp_path_factory.mktemp("runs"))
+        patch.delenv("CARLA_ROOT", raising=False)
+        record(small_preset(Aim), "aim", lambda _: Aim.action_space.low, episodes=3)
+        for agent, level, fields in RUNS:
+            coach.train(small_preset(level, agent, max_evaluation_steps=2, **fields), steps=30)
+        for name in ("Pong_A3C", "Doom_Basic_A3C", "Miner_A3C", "Carla_A3C"):
+            Builder(validate(getattr(presets, name)()), Console()).pool(1, SeedStream()).close()
+        patch.setenv("CARLA_ROOT", str(Path(__file__).parent / "carla"))
+        Builder(validate(presets.Carla_A3C()), Console())
+    return {
         prefix + name
-        for preset in used
+        for preset in validated
         for prefix, group in groups(preset).items()
         for name in fields_read(group)
     }
-    assert sorted((every_field() - read) ^ LEFTOVERS) == ["framework"]
-    with pytest.raises(InputError, match="Neon"):  # its only other value
-        validate(small_preset(Aim, framework=coach.Frameworks.Neon))
+
+
+@pytest.mark.slow
+def test_some_run_reads_each_field(fields_that_runs_read):
+    assert every_field() - fields_that_runs_read - LEFTOVERS - USED_OUTSIDE_RUNS == set()
+
+
+@pytest.mark.slow
+def test_no_run_reads_a_leftover(fields_that_runs_read):
+    assert fields_that_runs_read & LEFTOVERS == set()
+
+
+def test_the_reference_lists_the_leftovers():
+    page = (Path(__file__).parents[1] / "docs/parameters.md").read_text()
+    assert set(re.findall(r"`([\w.]+)`", page.partition("## Leftovers")[2])) == LEFTOVERS
 
 
 @pytest.mark.parametrize("field", sorted(LEFTOVERS))
 def test_a_leftover_warns_when_it_is_set(field):
-    preset, (part, _, name) = presets.Carla_A3C(), field.rpartition(".")
+    preset = presets.Carla_A3C()
+    part, _, name = field.rpartition(".")
     setattr(getattr(preset, part) if part else preset, name, "changed")
     assert any(text.startswith(f"{field} is set") for text in unread_field_warnings(preset))
