@@ -21,11 +21,11 @@ INTRODUCTION = """\
 
 <!-- Made by `python -m benchmarks.combinations`. -->
 
-Each entry is a run of that command: its action space, whether it had an LSTM or a mask, and its
-reward for each step in evaluation. The task shows a cue that the action must name. A policy that
-ignores the cue earns 0.5 at best, and a run stops once it confirms {threshold}. Of {count} runs,
-{passed} did. Every two choices meet in some run. `make test` trains a smaller set, in which agents
-that share their handling of spaces count as one.
+Each entry is one run of that command: its action space, whether it used an LSTM or an action mask,
+and its mean reward per step in evaluation. The action must match a cue in the observation. Ignoring
+the cue earns at most 0.5, and a run stops once it confirms {threshold}; {passed} of {count} did.
+The runs cover every pair of choices. `make test` trains a smaller set, with one agent for each
+family that handles spaces alike.
 
 | Space | |
 |-|-|

@@ -17,8 +17,9 @@ INTRODUCTION = """\
 
 <!-- Made by docs/reference.py from the docstrings in coach/parameters/. -->
 
-Every field, with its default. A class under a heading lists only what it adds or changes. Coach
-warns when a preset sets a field that its run does not read.
+Every field, with its default. The groups whose names end in `Fields` only organise this page: write
+`self.agent.discount` or `self.learning_rate`, whatever the group. A subclass, such as `DQN`, lists
+only what it adds or changes. Coach warns when a preset sets a field that its run does not read.
 """
 
 
@@ -45,6 +46,7 @@ def literal(value):
 
 
 def section(cls, level):
+    """The heading and table of a class, followed by those of its groups of fields."""
     meanings = docstrings(cls)
     rows = [
         f"| `{name}` | `{literal(value)}` | {meanings.get(name, '')} |"
@@ -52,6 +54,11 @@ def section(cls, level):
         if name in vars(cls)
     ]
     lines = [f"{'#' * level} {cls.__name__}", "", inspect.getdoc(cls), ""]
+    if policies := vars(cls).get("_explores_by"):
+        lines += [
+            f"`exploration.policy` may be {', '.join(f'`{each!r}`' for each in policies)}.",
+            "",
+        ]
     if rows:
         lines += ["| Field | Default | Meaning |", "|-|-|-|", *rows, ""]
     lines += [section(group, level + 1) for group in field_groups(cls)]
@@ -59,6 +66,7 @@ def section(cls, level):
 
 
 def leftovers():
+    """The section that lists the fields without effect."""
     groups = {"": parameters.GeneralParameters} | {f"{name}.": cls for name, cls in PARTS.items()}
     groups = [*groups.items(), ("env.", parameters.Carla)]
     names = [
