@@ -17,7 +17,7 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from contextlib import closing, redirect_stderr, redirect_stdout
+from contextlib import ExitStack, closing, redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +31,10 @@ from coach.parameters.validation import validate
 from coach.runs.checkpoints import Checkpoint
 from coach.runs.counters import Counters
 from coach.training.builder import Builder, load_tensorflow
-from coach.training.loop import DEFAULT_SECONDS_BETWEEN_SAVES, Trainer
+from coach.training.checkpointer import DEFAULT_SECONDS_BETWEEN_SAVES, Checkpointer
+from coach.training.evaluator import PolicyEvaluator
+from coach.training.loop import Trainer
+from coach.training.run import build_trainer
 from coach.visualization import learning_curve
 from coach.workers.seeds import SeedStream
 
@@ -69,8 +72,9 @@ class Child:
         self._process.start()
 
     def _run(self, arguments):
-        for phase, name in enumerate(("run", "_evaluate", "_save"), 1):
-            setattr(Trainer, name, self._showing(phase, getattr(Trainer, name)))
+        methods = (Trainer, "run"), (PolicyEvaluator, "evaluate"), (Checkpointer, "_write")
+        for phase, (cls, name) in enumerate(methods, 1):
+            setattr(cls, name, self._showing(phase, getattr(cls, name)))
         Console.progress = lambda _, counters, __: setattr(self._steps, "value", counters.steps)
         learning_curve.draw_curve = lambda *_, **__: None  # it takes longer than these runs
         with self._log.open("a") as log, redirect_stdout(log), redirect_stderr(log):
@@ -214,7 +218,7 @@ def saving(flags, scratch):
     envs = preset.env.envs_per_worker
     with closing(builder.pool(envs, SeedStream())) as pool:
         agent = builder.agent(pool.env_spec, envs)
-        trainer = Trainer(builder, agent, pool, scratch, Counters())
+        trainer = build_trainer(builder, agent, pool, Counters(), scratch, (), ExitStack())
         replay, ((key, stacked),) = agent.schedule.replay, pool.observations(pool.idle()).items()
         frames = noise.integers(256, size=(1000, *stacked.shape[1:-1], 1), dtype=np.uint8)
         zeros = np.zeros(999, np.float32)
@@ -225,7 +229,7 @@ def saving(flags, scratch):
                 frames[:, 0, :, 0] = noise.integers(256, size=frames.shape[::2])
                 replay.add_episode({key: frames}, fields)
             before, began = set(scratch.glob("checkpoints/blocks/*")), time.perf_counter()
-            trainer._save()
+            trainer.checkpointer.save()
             share = (seconds := time.perf_counter() - began) / DEFAULT_SECONDS_BETWEEN_SAVES
             written = sum(
                 p.stat().st_size for p in {*scratch.glob("checkpoints/blocks/*")} - before

@@ -18,7 +18,7 @@ from typing import Any
 
 from page import DOCS, publish, table, with_earlier
 
-from coach.console.console import duration, number
+from coach.console.formats import duration, number
 
 FIRST_SEED, SEEDS, LEAST_RATE = 1001, 10, 0.9
 QUICK = ["Preset", "Threshold", "Passes", "Median used", "Most used", "Budget"]

@@ -29,7 +29,7 @@ from coach import Preset
 from coach.catalog import find_preset
 from coach.cli import study_commands
 from coach.cli.run_table import RunTable
-from coach.console.console import duration, number
+from coach.console.formats import duration, number
 from coach.jobs import LocalExecutor
 from coach.jobs.training_job import RunJob, prepare
 from coach.parameters.origins import changed_fields, flat_values

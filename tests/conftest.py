@@ -14,6 +14,8 @@ os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
 # onnxruntime would report its use to its makers.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# What a command prints must not depend on how long it takes.
+os.environ["COACH_PROGRESS_SECONDS"] = "0"
 
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("quick")

@@ -17,7 +17,6 @@ from coach.demonstrations import Autopilot, record
 from coach.regression.selection import select
 from coach.regression.suite import as_test
 from coach.training.builder import Builder
-from coach.training.evaluation import Evaluator
 from coach.visualization import learning_curve
 from coach.workers.seeds import FINAL_EVALUATION, SeedStream
 
@@ -45,7 +44,7 @@ def test_an_untrained_policy_fails_its_threshold(name):
     elif name not in QUICK:
         test.evaluation_episodes = 4
     builder = Builder(test, Console())
-    with closing(Evaluator(builder)) as evaluator:
+    with closing(builder.evaluator()) as evaluator:
         agent = builder.agent(evaluator.open(SeedStream(FINAL_EVALUATION)).env_spec, envs=1)
         evaluation = evaluator.evaluate(agent, FINAL_EVALUATION)
     assert evaluation.mean < test.test_min_return_threshold

@@ -6,7 +6,8 @@ from argparse import Namespace
 from coach.cli import playing
 from coach.cli.parsing import CommandResult
 from coach.cli.preset_flags import chosen_preset, destination
-from coach.console.console import Console, number
+from coach.console.console import Console
+from coach.console.formats import number
 from coach.errors import InputError
 from coach.inference.evaluate import evaluate_saved
 from coach.parameters import Preset

@@ -11,6 +11,7 @@ from contextlib import contextmanager, redirect_stdout
 from coach.cli import commands, listing, playing, printing, regression_tests
 from coach.cli.flags import make_parser, parse
 from coach.cli.parsing import CommandResult, Tool
+from coach.console.heartbeat import heartbeat, phase
 from coach.errors import CoachError, InputError
 
 FAILED = 1
@@ -43,7 +44,7 @@ def main(arguments: list[str] | None = None) -> int:
         verbose = flags.verbose
         if verbose:
             os.environ["TF_CPP_MIN_LOG_LEVEL"] = "0"
-        return _run(flags)
+        return _run(flags, _phase_name(arguments[0], flags))
     except CoachError as error:
         if verbose:
             traceback.print_exc()
@@ -66,16 +67,37 @@ def _choose_command(flags: Namespace) -> Callable[[Namespace], CommandResult]:
     return commands.train
 
 
-def _run(flags: Namespace) -> int:
+def _run(flags: Namespace, phase_name: str | None) -> int:
     command = _choose_command(flags)
     if flags.json:
-        with _all_output_to_stderr():
+        with _all_output_to_stderr(), _never_silent(phase_name):
             status, result = command(flags)
         print(json.dumps(result, indent=2))
     else:
-        status, _ = command(flags)
+        with _never_silent(phase_name):
+            status, _ = command(flags)
     sys.stdout.flush()
     return status
+
+
+def _phase_name(first_argument: str, flags: Namespace) -> str | None:
+    """What to call the command's work, or None if it prints data or waits for its user."""
+    if flags.tool:
+        is_silent = first_argument in ("completion", "dashboard", "import")
+        return None if is_silent else f"Running coach {first_argument}"
+    if flags.list or flags.print_parameters:
+        return None
+    return "Running the tests" if flags.test else "Running coach"
+
+
+@contextmanager
+def _never_silent(phase_name: str | None) -> Iterator[None]:
+    """Say what the command is doing whenever it has printed nothing for a few seconds."""
+    if phase_name is None:
+        yield
+        return
+    with heartbeat(), phase(phase_name):
+        yield
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from coach.cli.outputs import make_folder_of, output_file
 from coach.cli.parsing import CommandResult, whole_number, without_flag
 from coach.cli.preset_flags import destination, named_preset, with_flags
 from coach.cli.run_table import RunTable
-from coach.console.console import duration, number
+from coach.console.formats import duration, number
 from coach.errors import InputError
 from coach.parameters import Preset
 from coach.regression import reports

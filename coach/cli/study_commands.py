@@ -9,7 +9,7 @@ from coach.cli.executors import add_cluster_flag, add_cores_flag
 from coach.cli.parsing import Parser, number, whole_number
 from coach.cli.preset_flags import add_accept_flag, add_change_flags
 from coach.cli.run_table import RunTable
-from coach.console import console
+from coach.console import formats
 from coach.errors import RunError
 from coach.jobs import Executor
 from coach.jobs.training_job import RunJob
@@ -54,7 +54,7 @@ def add_training_flags(parser: Parser) -> None:
 def progress_cells(run: RunJob) -> list[str]:
     """A run's entries for `PROGRESS_COLUMNS`."""
     latest = run.status.evaluations[-1] if run.status.evaluations else None
-    return [console.number(latest), f"{run.status.steps:,}", console.duration(run.seconds)]
+    return [formats.number(latest), f"{run.status.steps:,}", formats.duration(run.seconds)]
 
 
 def ending(run: RunJob) -> tuple[str, str | None]:

@@ -11,7 +11,7 @@ from coach import resources
 from coach.doctor.findings import Fault, Note, Remark
 from coach.doctor.random_play import PlayResult, resident_bytes
 from coach.parameters import Preset
-from coach.training.evaluation import DEFAULT_MOST_ENVS
+from coach.training.evaluator import DEFAULT_MOST_ENVS
 
 if TYPE_CHECKING:
     from coach.agents import Agent

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from statistics import fmean
 
-from coach.console.console import number
+from coach.console.formats import number
 from coach.demonstrations.progress import counted
 from coach.doctor.findings import Diagnosis, Fault, Note, Remark, endless_episode
 from coach.doctor.isolation import run_apart

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from coach.console.console import number
+from coach.console.formats import number
 from coach.doctor.findings import Fault, Note, Remark
 from coach.doctor.random_play import PlayResult
 from coach.env_spec import Array

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from coach.console.console import number
+from coach.console.formats import number
 from coach.demonstrations.progress import counted
 from coach.doctor import metric_checks
 from coach.doctor.findings import Diagnosis, Fault, Note, Remark, endless_episode

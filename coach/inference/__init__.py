@@ -1,1 +1,1 @@
-"""Using a trained run: loading its policy, and evaluating it."""
+"""Using a trained run: loading its policy, evaluating it and filming it."""

@@ -4,10 +4,11 @@ import statistics
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from coach.catalog import PresetLike, find_preset
 from coach.console.console import Console
+from coach.console.heartbeat import phase
 from coach.errors import InputError
 from coach.parameters import Preset, VisualizationParameters
 from coach.parameters.preset import set_part
@@ -15,10 +16,12 @@ from coach.parameters.validation import validate
 from coach.runs.checkpoints import Checkpoint
 from coach.runs.folder import PathLike
 from coach.runs.reader import SavedRun
-from coach.training.builder import Builder
-from coach.training.evaluation import Evaluation, Evaluator
-from coach.visualization.visualizer import Visualizer
+from coach.training.builder import Builder, load_tensorflow
+from coach.training.evaluator import Evaluation, PolicyEvaluator
 from coach.workers.seeds import FINAL_EVALUATION, SeedStream
+
+if TYPE_CHECKING:
+    from coach.agents import Agent
 
 
 @dataclass(frozen=True)
@@ -26,15 +29,16 @@ class Scores:
     """The result of an evaluation."""
 
     returns: tuple[float, ...]
-    """Raw, one for each episode."""
+    """The sum of raw rewards of each episode."""
 
     @property
     def mean(self) -> float:
+        """The mean return."""
         return statistics.fmean(self.returns)
 
     @property
     def std(self) -> float:
-        """Of these returns, as in `evaluations.csv`."""
+        """The population standard deviation of the returns, as in `evaluations.csv`."""
         return statistics.pstdev(self.returns)
 
 
@@ -47,13 +51,13 @@ def evaluate(
     level: str | Callable[..., Any] | None = None,
     preset: PresetLike | None = None,
 ) -> Scores:
-    """Play whole episodes with a saved run's evaluation policy. It writes nothing.
+    """Play whole episodes with a saved run's evaluation policy. It writes no file.
 
     Args:
         run_folder: the folder that training named.
         checkpoint: `'latest'`, or `'best'` for the weights that evaluated highest.
         episodes: how many; by default the run's `evaluation_episodes`.
-        seed: chooses the episodes. The run's own gives those that end a budget.
+        seed: chooses the episodes. By default they are those of the run's final evaluation.
         level: another `env.level` with the same spaces.
         preset: replaces the run's. It is needed when that used a class of yours that cannot be
             imported again.
@@ -74,20 +78,33 @@ def evaluate(
         chosen.seed = seed
     if level is not None:
         chosen.env.level = level
-    return Scores(tuple(evaluate_saved(chosen, saved, checkpoint, Console(quiet=True)).returns))
+    evaluation = evaluate_saved(chosen, saved, checkpoint, Console(quiet=True))
+    return Scores(tuple(evaluation.returns))
 
 
 def evaluate_saved(preset: Preset, saved: SavedRun, name: str, console: Console) -> Evaluation:
-    """With the run's own preset and seed, this repeats its final evaluation."""
+    """Evaluate a saved run's checkpoint `name`.
+
+    With the run's own preset and seed, this repeats its final evaluation.
+    """
     preset = validate(preset)
     preset.evaluation_episodes = preset.evaluation_episodes or Preset.evaluation_episodes
     builder = Builder(preset, console, saved.seed)
     checkpoint = Checkpoint.read(saved.path, name)
-    with closing(Evaluator(builder)) as evaluator:
-        agent = builder.agent(evaluator.open(SeedStream(FINAL_EVALUATION)).env_spec, envs=1)
-        checkpoint.load_into(agent.network)
-        with closing(Visualizer(builder, agent, saved.path, paced=True)) as audience:
-            evaluation = evaluator.evaluate(agent, FINAL_EVALUATION, audience.watchers())
-            assert evaluation is not None
-            audience.keep_gif(name, evaluation.mean)
+    with console.showing_phases(), closing(builder.evaluator()) as evaluator:
+        agent = load_agent(builder, evaluator, checkpoint)
+        with closing(builder.visualizer(agent, saved.path, real_time=True)) as visualizer:
+            evaluation = evaluator.evaluate(agent, FINAL_EVALUATION, visualizer.watchers())
+            assert evaluation is not None  # nothing can have cut it short
+            visualizer.write_best_gif(name, evaluation.mean)
     return evaluation
+
+
+def load_agent(builder: Builder, evaluator: PolicyEvaluator, checkpoint: Checkpoint) -> "Agent":
+    """Start the evaluator's environments, and build an agent for them with the saved weights."""
+    pool = evaluator.open(SeedStream(FINAL_EVALUATION))
+    load_tensorflow()
+    with phase("Building the networks"):
+        agent = builder.agent(pool.env_spec, envs=1)
+        checkpoint.load_into(agent.network)
+    return agent

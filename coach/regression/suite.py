@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from coach.console.console import number
+from coach.console.formats import number
 from coach.errors import InputError
 from coach.jobs.training_job import RunJob, RunWatcher, prepare
 from coach.parameters import Preset

@@ -1,1 +1,1 @@
-"""The run folder and its checkpoints: writing them, reading them, and older versions of them."""
+"""The run folder: writing and reading its config, logs and checkpoints."""

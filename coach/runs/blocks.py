@@ -16,10 +16,12 @@ import xxhash
 from coach.env_spec import Array
 from coach.runs.files import replacing
 
+BLOCKS = "blocks"
+"""The name of their folder, beside the checkpoints."""
 LEAST_BYTES = 256 << 10
 """A smaller array goes into the checkpoint's own file."""
 NUMBERS = "biuf"
-"""The kinds of array that are stored."""
+"""The NumPy kinds that are stored: booleans, integers and floats."""
 _NAME = re.compile("[0-9a-f]{32}")
 
 
@@ -36,12 +38,14 @@ class Block:
 
 
 class Blocks:
+    """The folder of blocks that a run's checkpoints share."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._whole: set[str] = set()
+        self._verified: set[str] = set()
 
     def write(self, array: Array) -> str:
-        """Returns the block's name."""
+        """Store an array, unless it is stored already. Returns its block's name."""
         data = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
         path = self._folder / xxhash.xxh3_128_hexdigest(data)
         if not path.exists() or path.stat().st_size != len(data):
@@ -51,22 +55,23 @@ class Blocks:
         return path.name
 
     def open(self, name: str, dtype: str, shape: list[int]) -> Block:
-        """Raises ValueError or OSError unless the block is whole."""
+        """Check a block against its checksum. Raises ValueError or OSError if it is damaged."""
         if not _NAME.fullmatch(name) or np.dtype(dtype).kind not in NUMBERS or min(shape) < 1:
             raise ValueError(f"{name!r} is no block of numbers")
         block = Block(self._folder / name, np.dtype(dtype), tuple(map(operator.index, shape)))
         if block.path.stat().st_size != math.prod(block.shape) * block.dtype.itemsize:
             raise ValueError(f"blocks/{name} has the wrong size")
-        if name not in self._whole:
+        if name not in self._verified:
             with block.path.open("rb") as file:
                 found = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
             if found != name:
-                block.path.unlink()  # or the next save would take it for written
+                block.path.unlink()  # or the next save would not write it again
                 raise ValueError(f"blocks/{name} does not match its checksum")
-            self._whole.add(name)
+            self._verified.add(name)
         return block
 
     def keep_only(self, names: Collection[str]) -> None:
+        """Delete all other blocks."""
         for path in self._folder.glob("*"):
             if path.name not in names and _NAME.fullmatch(path.name):
                 with suppress(OSError):

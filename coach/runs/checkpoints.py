@@ -1,6 +1,8 @@
 """A run's checkpoints: the latest, a few before it, and the best."""
 
+import functools
 import os
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,13 +10,12 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from coach.console.console import Console
 from coach.env_spec import Array
 from coach.errors import BadValueError, InputError
-from coach.runs.archives import DamageError, Packer, as_bytes, opened
-from coach.runs.blocks import Blocks
+from coach.runs.archives import DamageError, StatePacker, json_as_array, open_archive
+from coach.runs.blocks import BLOCKS, Blocks
 from coach.runs.files import replacing, sync_folder, writing
-from coach.runs.folder import require_known_format
+from coach.runs.folder import CHECKPOINTS, require_known_format
 from coach.state import State
 
 if TYPE_CHECKING:
@@ -22,44 +23,75 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 NAMES = ("latest", "best")
-FOLDER = "checkpoints"
+_REPLAY = "replay"
+
+
+def _print_warning(text: str) -> None:
+    print(f"Warning: {text}", file=sys.stderr, flush=True)
 
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """One saved moment of a run."""
+
     weights: list[Array]
-    """All of the network's, in its order."""
+    """All of the network's weights, in its order."""
     counters: dict[str, Any]
+    """The run's `Counters`, as JSON data."""
     state: State = field(default_factory=dict)
-    """Whatever else training needs to go on. It is empty unless it was asked for."""
+    """Whatever else training needs to go on. `read` leaves it empty unless asked for it."""
+
+    @property
+    def lacks_replay(self) -> bool:
+        """Whether the agent has a replay buffer that was not saved, or was not read."""
+        holder = _replay_holder(self.state)
+        return _REPLAY in holder and holder[_REPLAY] is None
 
     def write(self, run: Path, name: str, keep: int = 1) -> None:
-        """The file appears whole or not at all. Of `'latest'`, `keep` are kept in all."""
+        """Write `checkpoints/NAME.npz`, which appears whole or not at all.
+
+        Args:
+            keep: how many checkpoints named `'latest'` to keep, counting this one.
+        """
         if (index := _first_not_finite(self.weights)) is not None:
             raise BadValueError(
                 f"The network's weights are no longer finite (array {index}), so they are not "
                 "saved. Lower learning_rate."
             )
-        folder, is_latest = run / FOLDER, name == "latest"
-        path, packer = folder / f"{name}.npz", Packer(Blocks(folder / "blocks"))
+        folder = run / CHECKPOINTS
+        path = folder / f"{name}.npz"
+        is_latest = name == "latest"
+        keep_previous = None
+        if is_latest and keep > 1:
+            keep_previous = functools.partial(_keep_as_earlier, path)
         try:
             with writing(path):
                 folder.mkdir(exist_ok=True)
-                header = {"format_version": FORMAT_VERSION, "weights": len(self.weights)}
-                entries = {f"weights/{index}": each for index, each in enumerate(self.weights)}
-                entries["header"] = as_bytes(header | {"counters": self.counters})
-                entries["state"] = as_bytes(packer.pack(self.state))
-                entries |= {"blocks": as_bytes(packer.names), **packer.arrays}
-                sync_folder(folder / "blocks")
-                aside = (lambda: _set_aside(path)) if is_latest and keep > 1 else None
-                with replacing(path, before=aside) as file:
+                entries = self._pack(Blocks(folder / BLOCKS))
+                sync_folder(folder / BLOCKS)
+                with replacing(path, before=keep_previous) as file:
                     np.savez(file, allow_pickle=False, **entries)
                 sync_folder(folder)
-                for old in _earlier(folder)[keep - 1 :] if is_latest else ():
-                    old.unlink()
+                if is_latest:
+                    for old in _earlier_checkpoints(folder)[keep - 1 :]:
+                        old.unlink()
         finally:  # after a full disk too
             if is_latest:
-                _drop_unused_blocks(folder)
+                _remove_unused_blocks(folder)
+
+    def _pack(self, blocks: Blocks) -> dict[str, Array]:
+        """The entries of the archive. Large arrays of the state are written to `blocks` instead."""
+        header = {
+            "format_version": FORMAT_VERSION,
+            "weights": len(self.weights),
+            "counters": self.counters,
+        }
+        packer = StatePacker(blocks)
+        entries = {f"weights/{index}": each for index, each in enumerate(self.weights)}
+        entries["header"] = json_as_array(header)
+        entries["state"] = json_as_array(packer.pack(self.state))
+        entries["blocks"] = json_as_array(packer.block_names)
+        return entries | packer.arrays
 
     @classmethod
     def read(
@@ -68,39 +100,44 @@ class Checkpoint:
         name: str,
         *,
         with_state: bool = False,
-        warn: Callable[[str], None] | None = None,
-        prune: Callable[[State], None] = lambda state: None,
+        with_replay: bool = True,
+        warn: Callable[[str], None] = _print_warning,
     ) -> Self:
-        """In place of a damaged `'latest'` comes the one before it, with a warning.
+        """Read `'latest'` or `'best'`. If the latest is damaged, the one before it is used.
 
-        `prune` removes from the state what need not be whole.
+        Args:
+            with_state: also read what training needs to go on.
+            with_replay: if False, the state has no replay buffer, which then need not be whole.
+            warn: is told of each damaged checkpoint that is passed over.
         """
         if name not in NAMES:
             raise InputError(f"The checkpoint must be 'latest' or 'best', not {name!r}.")
-        first, damage = run / FOLDER / f"{name}.npz", None
-        for path in [first, *(_earlier(first.parent) if name == "latest" else ())]:
-            if path.is_file():
-                if damage:
-                    (warn or Console().warn)(f"{damage} Going back to {path.name}.")
-                try:
-                    return cls._read(path, prune if with_state else None)
-                except DamageError as error:
-                    damage = error
-        raise damage or InputError(
-            f"{first} does not exist: the run has saved no {name} checkpoint."
-        )
+        candidates = [run / CHECKPOINTS / f"{name}.npz"]
+        if name == "latest":
+            candidates += _earlier_checkpoints(run / CHECKPOINTS)
+        damage = None
+        for path in filter(Path.is_file, candidates):
+            if damage:
+                warn(f"{damage} Going back to {path.name}.")
+            try:
+                return cls._read(path, with_state, with_replay)
+            except DamageError as error:
+                damage = error
+        if damage:
+            raise damage
+        raise InputError(f"{candidates[0]} does not exist: the run has saved no {name} checkpoint.")
 
     @classmethod
-    def _read(cls, path: Path, prune: Callable[[State], None] | None) -> Self:
-        with opened(path) as archive:
+    def _read(cls, path: Path, with_state: bool, with_replay: bool) -> Self:
+        with open_archive(path) as archive:
             header = archive.json("header")
             require_known_format(header["format_version"], FORMAT_VERSION, path)
             weights = [archive.array(f"weights/{index}") for index in range(header["weights"])]
             if (index := _first_not_finite(weights)) is not None:
                 raise ValueError(f"weights/{index} is not finite")
-            state = {}
-            if prune:
-                prune(state := archive.json("state"))
+            state = archive.json("state") if with_state else {}
+            if with_state and not with_replay:
+                _drop_replay(state)
             return cls(weights, dict(header["counters"]), dict(archive.unpack(state)))
 
     def load_into(self, network: "BaseNetwork") -> None:
@@ -122,35 +159,57 @@ class Checkpoint:
         network.set_weights(self.weights)
 
 
+def _replay_holder(state: State) -> State:
+    """The part of a run's state that has the key `_REPLAY`, if its agent has a replay buffer."""
+    holder: State = state["agent"]["schedule"]
+    return holder
+
+
+def _drop_replay(state: State) -> None:
+    """Make the state look as if `checkpoint_replay` had been off."""
+    holder = _replay_holder(state)
+    if _REPLAY in holder:
+        holder.clear()
+        holder[_REPLAY] = None
+
+
 def _first_not_finite(weights: list[Array]) -> int | None:
-    return next((at for at, each in enumerate(weights) if not np.isfinite(each).all()), None)
+    for index, array in enumerate(weights):
+        if not np.isfinite(array).all():
+            return index
+    return None
 
 
-def _earlier(folder: Path) -> list[Path]:
-    """Newest first."""
+def _earlier_checkpoints(folder: Path) -> list[Path]:
+    """The checkpoints before the latest, newest first."""
     return sorted(folder.glob(f"earlier-{'[0-9]' * 8}.npz"), reverse=True)
 
 
-def _set_aside(latest: Path) -> None:
-    """By a second name, so that a reader finds the latest at every moment."""
-    earlier = _earlier(latest.parent)
-    if not latest.exists() or (earlier and latest.samefile(earlier[0])):  # as after a kill
+def _keep_as_earlier(latest: Path) -> None:
+    """Give the latest checkpoint a second name, before a new one replaces it.
+
+    It is a hard link, so that a reader finds `latest.npz` at every moment.
+    """
+    earlier = _earlier_checkpoints(latest.parent)
+    if not latest.exists():
         return
-    serial = int(earlier[0].stem[-8:]) + 1 if earlier else 1
-    aside = latest.with_name(f"earlier-{serial:08}.npz")
+    if earlier and latest.samefile(earlier[0]):  # the last save was killed after this step
+        return
+    serial = int(earlier[0].stem.removeprefix("earlier-")) + 1 if earlier else 1
+    second_name = latest.with_name(f"earlier-{serial:08}.npz")
     try:
-        os.link(latest, aside)
+        os.link(latest, second_name)
     except OSError:  # not every file system has links
-        latest.rename(aside)
+        latest.rename(second_name)
 
 
-def _drop_unused_blocks(folder: Path) -> None:
+def _remove_unused_blocks(folder: Path) -> None:
     used = set()
     for path in filter(Path.is_file, folder.glob("*.npz")):
         try:
-            with opened(path) as archive:
+            with open_archive(path) as archive:
                 used.update(archive.json("blocks"))
         except DamageError as error:
             if isinstance(error.__cause__, OSError):  # it may be whole, and only out of reach
                 return
-    Blocks(folder / "blocks").keep_only(used)
+    Blocks(folder / BLOCKS).keep_only(used)

@@ -17,6 +17,7 @@ def cannot_write(path: Path, error: OSError) -> RunError:
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
+    """Raise any OSError within the block as a RunError that names `path`."""
     try:
         yield
     except OSError as error:
@@ -25,9 +26,10 @@ def writing(path: Path) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Path, before: Callable[[], None] | None = None) -> Iterator[BinaryIO]:
-    """Write to a neighbour of `path`, which takes its place once it is all on the disk.
+    """Write a file atomically: to a temporary one, which is synced and then renamed to `path`.
 
-    `before` is called just ahead of that.
+    Args:
+        before: called just before the rename.
     """
     partial = path.with_name(f".{path.name}.partial")
     try:
@@ -45,7 +47,7 @@ def replacing(path: Path, before: Callable[[], None] | None = None) -> Iterator[
 
 
 def remove_partial_files(folder: Path) -> None:
-    """What `replacing` left in a run's folder when it was killed."""
+    """Delete the temporary files that `replacing` left in a run's folder when it was killed."""
     for pattern in ("", "checkpoints/", "checkpoints/blocks/", "gifs/"):
         for path in folder.glob(f"{pattern}.*.partial"):
             with suppress(OSError):
@@ -53,7 +55,7 @@ def remove_partial_files(folder: Path) -> None:
 
 
 def sync_folder(folder: Path) -> None:
-    """Have the names in it survive a loss of power, if it exists and the file system can."""
+    """Make a folder's file names survive a loss of power, where the file system can."""
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from coach.console.console import number
+from coach.console.formats import number
 from coach.errors import InputError
 from coach.studies import significance
 from coach.studies.finished_runs import FinishedRun

@@ -1,1 +1,1 @@
-"""The one training loop, with evaluation, checkpoints and the run folder."""
+"""Training: the loop and its parts, which collect, evaluate, record, save and stop."""

@@ -10,41 +10,50 @@ from coach.state import Stateful
 if TYPE_CHECKING:
     from coach.networks.network import BaseNetwork
 
-EPISODES = 100
+SCORED_EPISODES = 100
 
 
 class BestWeights(Stateful):
-    """Scores the weights between two updates by their own episodes, or else by the last 100."""
+    """Scores the weights between each two updates by training returns, and keeps the best.
+
+    The score is the mean return of the episodes that those weights finished. If they finished
+    under 100, it is the mean of the last 100.
+    """
 
     checkpoint_fields = {
-        "playing": "_playing",
+        "playing": "_current",
         "best": "_best",
         "best_score": "_best_score",
-        "own": "_own",
-        "latest": "_latest",
+        "own": "_returns_since_update",
+        "latest": "_recent_returns",
     }
 
     def __init__(self, network: "BaseNetwork") -> None:
         self._network = network
-        self._playing = self._best = network.get_weights()
+        self._current = network.get_weights()
+        self._best = self._current
         self._best_score = -math.inf
-        self._own: list[float] = []
-        self._latest: deque[float] = deque(maxlen=EPISODES)
+        self._returns_since_update: list[float] = []
+        self._recent_returns: deque[float] = deque(maxlen=SCORED_EPISODES)
 
-    def add_episode(self, total_reward: float) -> None:
-        self._own.append(total_reward)
-        self._latest.append(total_reward)
+    def add_episode(self, episode_return: float) -> None:
+        self._returns_since_update.append(episode_return)
+        self._recent_returns.append(episode_return)
 
     def note_update(self) -> None:
-        """The episodes so far belong to the weights before this update."""
-        if len(self._latest) == EPISODES:
-            score = fmean(self._own if len(self._own) > EPISODES else self._latest)
+        """Score the weights that an update has just replaced, and remember the new ones."""
+        if len(self._recent_returns) == SCORED_EPISODES:
+            if len(self._returns_since_update) > SCORED_EPISODES:
+                score = fmean(self._returns_since_update)
+            else:
+                score = fmean(self._recent_returns)
             if score >= self._best_score:
-                self._best, self._best_score = self._playing, score
-        self._playing = self._network.get_weights()
-        self._own.clear()
+                self._best = self._current
+                self._best_score = score
+        self._current = self._network.get_weights()
+        self._returns_since_update.clear()
 
-    def bring_back(self) -> None:
-        """With fewer than 100 episodes nothing has been scored, and the last weights stay."""
+    def load_best(self) -> None:
+        """Put the best weights into the network. Before 100 episodes, the last ones stay."""
         if self._best_score > -math.inf:
             self._network.set_weights(self._best)

@@ -1,11 +1,15 @@
 """Building a run's parts from a validated preset. TensorFlow loads only with the agent."""
 
+import functools
 import importlib
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from coach.console.console import Console
+from coach.console.formats import counted
+from coach.console.heartbeat import phase
 from coach.demonstrations.keyboard import is_played
 from coach.env_spec import EnvironmentSpec
 from coach.errors import InputError
@@ -15,7 +19,10 @@ from coach.parameters.exploration import policy_mistakes
 from coach.preprocessing.observer import Measurements
 from coach.registry import AGENTS
 from coach.simulator import Simulator
-from coach.training.callbacks import Callback
+from coach.training.evaluator import DEFAULT_MOST_ENVS, PolicyEvaluator
+from coach.visualization.live import LiveView
+from coach.visualization.scene import Scene
+from coach.visualization.visualizer import Visualizer
 from coach.workers.cluster import CodeBundle, connect, worker_needs
 from coach.workers.env_groups import find_simulator
 from coach.workers.pool import EnvPool
@@ -29,37 +36,47 @@ if TYPE_CHECKING:
 
 def check_parts(preset: Preset) -> Simulator:
     """Refuse an agent, exploration, simulator or level that cannot run, and start nothing."""
-    agent = preset.agent
     if is_played(preset):
         raise InputError("A person plays this preset, and nothing learns. Use coach --play.")
-    if isinstance(agent.type, str):
-        AGENTS.locate(agent.type)
-    if agent._explores_by and agent.type == shipped_class(type(agent)).type:  # type: ignore[attr-defined]
-        for field in ("policy", "evaluation_policy"):
-            if isinstance(chosen := vars(preset.exploration)[field], str):
-                for mistake in policy_mistakes(field, chosen, str(agent.type), agent._explores_by):
-                    raise InputError(mistake)
+    if isinstance(preset.agent.type, str):
+        AGENTS.locate(preset.agent.type)
+    _check_exploration(preset)
     return find_simulator(preset.env)
 
 
+def _check_exploration(preset: Preset) -> None:
+    """Refuse a named policy that a shipped agent cannot use. Other agents check for themselves."""
+    agent = preset.agent
+    is_shipped = agent.type == getattr(shipped_class(type(agent)), "type", None)
+    if not (is_shipped and agent._explores_by):
+        return
+    for field in ("policy", "evaluation_policy"):
+        policy = vars(preset.exploration)[field]
+        if isinstance(policy, str):
+            mistakes = list(policy_mistakes(field, policy, str(agent.type), agent._explores_by))
+            if mistakes:
+                raise InputError(mistakes[0])
+
+
 def load_tensorflow() -> None:
-    importlib.import_module("coach.agents")
+    """Import TensorFlow and the agents, which takes several seconds the first time."""
+    with phase("Loading TensorFlow"):
+        importlib.import_module("coach.agents")
 
 
 class Builder:
-    """Makes a run's parts on request."""
+    """Makes the environments, the agent, the evaluator and the visualizer of a preset.
 
-    def __init__(
-        self,
-        preset: Preset,
-        console: Console,
-        seed: int | None = None,
-        callbacks: Sequence[Callback] = (),
-    ) -> None:
-        """`seed` serves when the preset has none; failing both, one is drawn."""
-        self.preset, self.console, self.callbacks = preset, console, callbacks
-        seeds = (preset.seed, seed, secrets.randbits(31))
-        self.seed = next(each for each in seeds if each is not None)
+    Args:
+        seed: the run's seed if the preset has none. Without either, one is drawn.
+    """
+
+    def __init__(self, preset: Preset, console: Console, seed: int | None = None) -> None:
+        self.preset = preset
+        self.console = console
+        if preset.seed is not None:
+            seed = preset.seed
+        self.seed = secrets.randbits(31) if seed is None else seed
         self.simulator = check_parts(preset)
         self._cluster: Cluster | None = None
         if self.simulator.notice:
@@ -73,11 +90,18 @@ class Builder:
         may_batch: bool = True,
         meanwhile: Callable[[], object] = lambda: None,
     ) -> EnvPool:
-        """Start `envs` environments, on the preset's workers or as many as can be kept busy."""
+        """Start `envs` environments, on the preset's workers or as many as can be kept busy.
+
+        Args:
+            episodes: the episodes that they begin with.
+            may_batch: let the simulator step several of them as one native batch.
+            meanwhile: called while worker processes start.
+        """
         self.simulator.require(envs)
-        preset, agent = self.preset, self.preset.agent
-        measurements = Measurements.wanted_by(agent)
-        job = WorkerConfig(
+        preset = self.preset
+        is_training = episodes.stream == TRAINING
+        measurements = Measurements.wanted_by(preset.agent)
+        config = WorkerConfig(
             preset.env,
             preset.rescaling_interpolation_type,
             self.seed,
@@ -85,22 +109,29 @@ class Builder:
             measurements.added,
             measurements.with_return,
             may_batch,
-            draws=episodes.stream != TRAINING or preset.visualization.render,
+            draws=not is_training or preset.visualization.render,
         )
         processes = min(preset.num_threads, envs)
-        host = self._host(processes, trains=episodes.stream == TRAINING)
-        if not host:
-            self.simulator.require_locally(envs)
-        if preset.num_threads == 1 and not self.simulator.needs_process and not host:
-            return EnvPool(job, episodes, processes=0, timeout=0)
-        timeout, restarts = preset.worker_timeout_sec, preset.max_worker_restarts
-        return EnvPool(job, episodes, processes, timeout, meanwhile, restarts=restarts, host=host)
+        with phase(f"Starting {counted(envs, 'environment')}"):
+            host = self._training_cluster(processes) if is_training else self._evaluation_cluster()
+            if not host:
+                self.simulator.require_locally(envs)
+            if preset.num_threads == 1 and not self.simulator.needs_process and not host:
+                return EnvPool(config, episodes, processes=0, timeout=0)
+            return EnvPool(
+                config,
+                episodes,
+                processes,
+                preset.worker_timeout_sec,
+                meanwhile,
+                restarts=preset.max_worker_restarts,
+                host=host,
+            )
 
-    def _host(self, workers: int, *, trains: bool) -> "Cluster | None":
-        """Evaluation goes where training is. So that of a saved run stays on this machine."""
-        preset, warn = self.preset, self.console.warn
-        if not trains:
-            return self._cluster and self._cluster.for_guests()
+    def _training_cluster(self, workers: int) -> "Cluster | None":
+        """Connect to the preset's Ray cluster, if it names one."""
+        preset = self.preset
+        warn = self.console.warn
         if preset.cluster is None:
             for field in ("cluster_resources", "cluster_files"):
                 if getattr(preset, field):
@@ -114,6 +145,40 @@ class Builder:
         self._cluster = Cluster(bundle, needs, preset.worker_timeout_sec, warn)
         self._cluster.require(workers)
         return self._cluster
+
+    def _evaluation_cluster(self) -> "Cluster | None":
+        """The cluster that training is on, if any. A saved run is evaluated on this machine."""
+        return self._cluster.for_guests() if self._cluster else None
+
+    def evaluator(
+        self, *, borrowed: EnvPool | None = None, may_batch: bool = True
+    ) -> PolicyEvaluator:
+        """An evaluator that plays in `borrowed`, or else starts environments when it needs them."""
+        preset = self.preset
+        if borrowed:
+            envs = borrowed.size
+        else:
+            default = preset.num_threads if self.simulator.costly else DEFAULT_MOST_ENVS
+            envs = min(preset.evaluation_envs or default, preset.evaluation_episodes)
+        start_pool = functools.partial(self.pool, envs, may_batch=may_batch)
+        return PolicyEvaluator(preset, self.seed, self.console, envs, start_pool, borrowed)
+
+    def scene(self, agent: "Agent") -> Scene:
+        """The source of pictures for films and the live window."""
+        simulator_skips = "frame_skip" in self.simulator.applies
+        frame_skip = 1 if simulator_skips else vars(self.preset.env)["frame_skip"]
+        return Scene(agent, frame_skip, self.console.warn)
+
+    def visualizer(self, agent: "Agent", folder: Path, *, real_time: bool = False) -> Visualizer:
+        """The films and the live window that the preset asks for.
+
+        Args:
+            folder: where films go.
+            real_time: the window slows evaluations down to the environment's own pace.
+        """
+        scene = self.scene(agent)
+        live_view = LiveView.open(self.preset, agent, scene, self.console.warn, real_time=real_time)
+        return Visualizer(self.preset.visualization, scene, live_view, folder, self.console)
 
     def agent(self, env_spec: EnvironmentSpec, envs: int) -> "Agent":
         from coach import backend

@@ -4,56 +4,96 @@ import inspect
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from coach.errors import InputError, did_you_mean
+from coach.runs.counters import Counters
 
 EVENTS = ("on_episode", "on_update", "on_evaluation")
 
 
 @dataclass(frozen=True)
 class Progress:
-    """Where a run stands."""
+    """How far a run has come when a callback is called."""
 
     path: Path
-    """Its folder."""
+    """The run folder."""
     env_steps: int
     episodes: int
     updates: int
     seconds: float
-    """Of training, without start-up and evaluation."""
+    """Time spent training, without start-up and evaluation."""
 
 
 class Callback:
-    """Override the methods that you need. One that returns `True` stops the run, which is then
-    saved and evaluated as at the end of its budget."""
+    """Follows a run. Subclass it, and override the methods that you need.
+
+    A method that returns `True` stops the run, which is then saved and evaluated as at the end of
+    its budget.
+    """
 
     def on_episode(self, progress: Progress, episode_return: float, length: int) -> bool | None:
-        """A training episode has ended. Its return is the raw one."""
+        """Called when a training episode has ended.
+
+        Args:
+            progress: how far the run has come.
+            episode_return: the sum of the episode's raw rewards.
+            length: its number of steps.
+        """
 
     def on_update(self, progress: Progress, signals: Mapping[str, float]) -> bool | None:
-        """The agent has learned, from a batch or a whole rollout. `signals` has the `'loss'`."""
+        """Called when the agent has learned, from a batch or from a whole rollout.
+
+        Args:
+            progress: how far the run has come.
+            signals: the update's metrics by name, among them `'loss'`.
+        """
 
     def on_evaluation(self, progress: Progress, returns: Sequence[float]) -> bool | None:
-        """An evaluation has ended, with a return for each of its episodes."""
+        """Called when an evaluation has ended.
+
+        Args:
+            progress: how far the run has come.
+            returns: the sum of raw rewards of each of its episodes.
+        """
 
 
-def checked(callbacks: Callback | Iterable[Callback]) -> tuple[Callback, ...]:
-    """Refuse now what would never be called, or would fail once the run is under way."""
-    is_several = isinstance(callbacks, Iterable) and not isinstance(callbacks, Callback | str)
-    given: tuple[Any, ...] = tuple(callbacks) if is_several else (callbacks,)  # type: ignore[arg-type]
-    for each in given:
-        if isinstance(each, type) and issubclass(each, Callback):
-            raise InputError(f"callbacks holds a class. Give an instance: {each.__name__}().")
-        if not isinstance(each, Callback):
+class CallbackList:
+    """Calls all of a run's callbacks, and remembers whether one has asked to stop."""
+
+    def __init__(self, callbacks: Sequence[Callback], folder: Path, counters: Counters) -> None:
+        self._callbacks = callbacks
+        self._folder = folder
+        self._counters = counters
+        self.has_asked_to_stop = False
+
+    def notify(self, event: str, *details: object) -> None:
+        """Call the method named `event` on each callback."""
+        now = self._counters
+        for callback in self._callbacks:
+            progress = Progress(self._folder, now.env_steps, now.episodes, now.updates, now.seconds)
+            if getattr(callback, event)(progress, *details):
+                self.has_asked_to_stop = True
+
+
+def check_callbacks(given: object) -> list[Callback]:
+    """One callback or several, as a list. Refuses any that could not work, before the run."""
+    if isinstance(given, Iterable) and not isinstance(given, Callback | str):
+        callbacks = list(given)
+    else:
+        callbacks = [given]
+    for callback in callbacks:
+        if isinstance(callback, type) and issubclass(callback, Callback):
+            raise InputError(f"callbacks holds a class. Give an instance: {callback.__name__}().")
+        if not isinstance(callback, Callback):
             raise InputError(
-                f"callbacks holds {each!r}. Give instances of a subclass of coach.Callback."
+                f"callbacks holds {callback!r}. Give instances of a subclass of coach.Callback."
             )
-        _check_methods(each)
-    return given
+        _check_methods(callback)
+    return callbacks
 
 
 def _check_methods(callback: Callback) -> None:
+    """Refuse a misspelt event, and a method that does not take its event's arguments."""
     cls = type(callback)
     for name in dir(cls):
         if name.startswith("on_") and name not in EVENTS and callable(getattr(cls, name)):

@@ -1,16 +1,15 @@
-"""The agent and its environments: acting, observing, and episodes that are cut short."""
+"""Collecting experience: passing actions and observations between an agent and its environments."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from coach.console.console import Console
+from coach.console.heartbeat import phase
 from coach.env_spec import Array, Arrays, Steps
 from coach.errors import BadValueError, InputError, at_step
 from coach.runs.counters import Counters
 from coach.state import ONGOING, State, Stateful
-from coach.training.builder import Builder
-from coach.training.stopwatch import Stopwatch
 from coach.workers.pool import EnvPool
 from coach.workers.resuming import pool_state, resume_episodes
 from coach.workers.seeds import SeedStream
@@ -18,56 +17,123 @@ from coach.workers.seeds import SeedStream
 if TYPE_CHECKING:
     from coach.agents import Agent
 
-Finished = list[tuple[int, float, int]]
-"""The environment, return and length of each episode that has ended."""
+
+class FinishedEpisode(NamedTuple):
+    env: int
+    episode_return: float
+    """The sum of raw rewards."""
+    length: int
 
 
 class Collector(Stateful):
+    """Steps the training environments, and keeps the return and length of their episodes.
+
+    A step is `act`, `receive` and `observe`, in that order.
+
+    Args:
+        is_seeded: the run must repeat, so it always waits for all workers.
+        simulator_repeats: the simulator's episodes can be replayed, if not in a native batch.
+    """
+
     episode_fields = {"returns": "_returns", "lengths": "_lengths"}
 
-    def __init__(self, builder: Builder, agent: "Agent", pool: EnvPool, counters: Counters) -> None:
-        self._agent, self.pool, self._counters = agent, pool, counters
-        self._console = builder.console
-        self._lags = agent.may_skip_slow_workers() and builder.preset.seed is None
-        self._returns, self._lengths = np.zeros(pool.size), np.zeros(pool.size, int)
-        self._is_batch_to_blame = builder.simulator.repeats and not pool.repeats
-        self.glance: Callable[[EnvPool, Array, Counters], None] | None = None
-        """Called before the agent acts."""
-        self.is_settled = True
-        """False while the agent is in the middle of something, which no checkpoint may see."""
+    def __init__(
+        self,
+        agent: "Agent",
+        pool: EnvPool,
+        counters: Counters,
+        console: Console,
+        *,
+        is_seeded: bool,
+        simulator_repeats: bool,
+    ) -> None:
+        self.pool = pool
+        self.is_in_agent = False
+        """True while the agent acts or observes, and for ever after it failed in that."""
+        self._agent = agent
+        self._counters = counters
+        self._console = console
+        self._skips_slow_workers = agent.may_skip_slow_workers() and not is_seeded
+        self._simulator_repeats = simulator_repeats
+        self._returns = np.zeros(pool.size)
+        self._lengths = np.zeros(pool.size, int)
 
-    def step(self, watch: Stopwatch) -> Finished:
+    def act(self) -> None:
+        """Have the agent choose actions for the idle environments, and send them."""
         pool = self.pool
-        if self.glance:
-            self.glance(pool, pool.idle(), self._counters)
-            self._take_failures()
+        if pool.failures:  # a worker can also fail while it draws the live view
+            self._handle_worker_failures()
         envs = self._agent.acting_envs(pool.idle())
         if envs.size:
-            self.is_settled = False
+            self.is_in_agent = True
             pool.send(envs, self._agent.act(envs, pool.observations(envs)))
-            self.is_settled = True
-        acting = watch.lap("acting")
-        # A straggler is worth waiting for as long as another call to the network would take.
-        steps = self._receive(patience=acting if self._lags else None)
-        watch.lap("simulating")
-        finished = self._observe(steps)
-        watch.lap("storing")
-        return finished
+            self.is_in_agent = False
 
-    def finish_steps(self) -> Finished:
-        """Wait for those under way."""
-        return self._observe(self._receive(None)) if self.pool.is_busy else []
+    def receive(self, seconds_acting: float | None = None) -> Steps:
+        """Wait for the environments to step.
 
-    def _receive(self, patience: float | None) -> Steps:
+        Args:
+            seconds_acting: what `act` took. If slow workers may be skipped, they are worth waiting
+                for only as long as another call to the network would take. None waits for all.
+        """
         try:
-            return self.pool.receive(patience)
+            return self.pool.receive(seconds_acting if self._skips_slow_workers else None)
         except (BadValueError, InputError) as error:
             raise at_step(self._counters.env_steps + 1, error) from error
         finally:
             if self.pool.failures:
-                self._take_failures()
+                self._handle_worker_failures()
 
-    def _take_failures(self) -> None:
+    def observe(self, steps: Steps) -> list[FinishedEpisode]:
+        """Give the rewards and next observations to the agent. Returns the episodes that ended."""
+        envs = steps.envs
+        if not envs.size:
+            return []
+        self.is_in_agent = True
+        self._agent.observe(steps)
+        self._counters.env_steps += len(envs)
+        rows = slice(None) if len(envs) == len(self._returns) else envs  # a slice is faster
+        self._returns[rows] += steps.rewards
+        self._lengths[rows] += 1
+        finished = []
+        for env in envs[steps.done].tolist():
+            episode = FinishedEpisode(env, float(self._returns[env]), int(self._lengths[env]))
+            finished.append(episode)
+            self._returns[env] = 0
+            self._lengths[env] = 0
+        self.is_in_agent = False
+        return finished
+
+    def finish_steps(self) -> list[FinishedEpisode]:
+        """Wait for the steps that are under way, and observe them."""
+        if not self.pool.is_busy:
+            return []
+        return self.observe(self.receive())
+
+    def abandon_steps(self) -> None:
+        """End the episodes that have a step under way before that step, as training ends."""
+        self._truncate(self.pool.abandon(), None)
+
+    def truncate_all_episodes(self) -> None:
+        """End all episodes, so that an evaluation can borrow the environments.
+
+        No step may be under way. Call `begin_new_episodes` before training goes on.
+        """
+        envs = self.pool.idle()
+        self._truncate(envs, self.pool.observations(envs))
+
+    def begin_new_episodes(self) -> None:
+        self.pool.reset(unplayed_episodes(self._counters))
+        self._handle_worker_failures()
+
+    def _truncate(self, envs: Array, observations: Arrays | None) -> None:
+        """End these episodes as at a time limit. They are not logged."""
+        self._agent.cut_episodes(envs, observations)
+        self._returns[envs] = 0
+        self._lengths[envs] = 0
+
+    def _handle_worker_failures(self) -> None:
+        """Report each worker that the pool has replaced, and end its episodes."""
         while self.pool.failures:
             failure = self.pool.failures.pop(0)
             self._counters.restarts += 1
@@ -75,40 +141,8 @@ class Collector(Stateful):
                 f"Restarting a worker at step {self._counters.env_steps:,}, with new episodes. "
                 f"{failure.cause}"
             )
-            self._cut(failure.unanswered, None)
-            self._cut(*failure.waiting)
-
-    def _observe(self, steps: Steps) -> Finished:
-        envs, finished = steps.envs, []
-        if not envs.size:
-            return []
-        self.is_settled = False
-        self._agent.observe(steps)
-        self._counters.env_steps += len(envs)
-        rows = slice(None) if len(envs) == len(self._returns) else envs
-        self._returns[rows] += steps.rewards
-        self._lengths[rows] += 1
-        for env in envs[steps.done].tolist():
-            finished.append((env, float(self._returns[env]), int(self._lengths[env])))
-            self._returns[env] = self._lengths[env] = 0
-        self.is_settled = True
-        return finished
-
-    def _cut(self, envs: Array, observations: Arrays | None) -> None:
-        self._agent.cut_episodes(envs, observations)
-        self._returns[envs] = self._lengths[envs] = 0
-
-    def cut_all(self) -> None:
-        """Before an evaluation borrows the environments. No step may be under way."""
-        self._cut(self.pool.idle(), self.pool.observations(self.pool.idle()))
-
-    def begin_anew(self) -> None:
-        self.pool.reset(unplayed_episodes(self._counters))
-        self._take_failures()
-
-    def give_up_steps(self) -> None:
-        """At the end of training: the episodes that have a step under way stop before it."""
-        self._cut(self.pool.abandon(), None)
+            self._truncate(failure.unanswered, None)
+            self._truncate(*failure.waiting)
 
     def state(self) -> State:
         state = super().state()
@@ -116,24 +150,25 @@ class Collector(Stateful):
         return state
 
     def restore(self, state: State) -> None:
-        """Restore the agent first."""
+        """Replay the episodes in progress. The agent must have been restored already."""
         super().restore(state)
         if ONGOING not in state or not self._counters.is_online:
             return
         unplayed = unplayed_episodes(self._counters)
-        cut = resume_episodes(self.pool, state[ONGOING]["pool"], self._returns, unplayed)
-        self._cut(cut.envs, cut.observations)
+        with phase("Replaying the episodes in progress"):
+            cut = resume_episodes(self.pool, state[ONGOING]["pool"], self._returns, unplayed)
+        self._truncate(cut.envs, cut.observations)
         if cut.envs.size and self._counters.env_steps:
-            advice = " With env.use_native_batch = False, runs resume exactly."
-            self._console.notice(
+            message = (
                 f"{len(cut.envs)} of {self.pool.size} environments begin new episodes, since "
                 f"{cut.reason}. The run will differ from an unbroken one."
-                + advice
-                * self._is_batch_to_blame
             )
-        self._take_failures()
+            if self._simulator_repeats and not self.pool.repeats:
+                message += " With env.use_native_batch = False, runs resume exactly."
+            self._console.notice(message)
+        self._handle_worker_failures()
 
 
 def unplayed_episodes(counters: Counters) -> SeedStream:
-    """Episodes that the run has not played: none is numbered higher than the steps so far."""
+    """Episodes that the run has not played: none so far is numbered higher than its steps."""
     return SeedStream(first_episode=counters.env_steps + 1 if counters.env_steps else 0)

@@ -1,6 +1,5 @@
-"""A run from start to end: a new one, a resumed one, or the evaluation of a saved one."""
+"""A training run from start to end: building its parts, running the loop, and summing up."""
 
-import shlex
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
@@ -8,7 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from coach.catalog import PresetLike, find_preset
-from coach.console.console import Console, duration, number, speed
+from coach.console.console import Console
+from coach.console.formats import counted
+from coach.console.heartbeat import phase
 from coach.demonstrations.ensure import ensure_dataset
 from coach.demonstrations.reader import Demonstrations
 from coach.errors import RunError
@@ -16,13 +17,23 @@ from coach.parameters import Preset
 from coach.parameters.validation import validate
 from coach.runs.counters import Budget, Counters
 from coach.runs.files import locked, write_json
-from coach.runs.folder import Destination, PathLike, write_config
+from coach.runs.folder import SUMMARY, Destination, PathLike, write_config
 from coach.runs.history import load_history
+from coach.runs.logger import RunLogger
 from coach.runs.reader import SavedRun
+from coach.training import messages
+from coach.training.best_weights import BestWeights
 from coach.training.builder import Builder, load_tensorflow
-from coach.training.callbacks import Callback, checked
+from coach.training.callbacks import Callback, CallbackList, check_callbacks
+from coach.training.checkpointer import Checkpointer, TrainingState
+from coach.training.collector import Collector, unplayed_episodes
+from coach.training.evaluation_schedule import EvaluationSchedule
+from coach.training.interrupts import Interrupts
 from coach.training.loop import Trainer
-from coach.training.starting import Start
+from coach.training.recorder import TrainingRecorder
+from coach.training.resume import ResumeState
+from coach.training.stopping import StopRules
+from coach.training.stopwatch import Stopwatch
 from coach.visualization import learning_curve
 from coach.workers.pool import EnvPool
 from coach.workers.seeds import derive_seed, seed_global_generators
@@ -35,7 +46,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Run:
-    """A finished run."""
+    """A finished run. It can be passed wherever a run folder is asked for."""
 
     path: Path
     """Its folder."""
@@ -43,11 +54,14 @@ class Run:
     """What its `summary.json` holds."""
 
     def __fspath__(self) -> str:
-        """So that a run serves wherever its folder does."""
         return str(self.path)
 
     def history(self, table: str = "episodes") -> "pd.DataFrame":
-        """The run's `'episodes'`, `'evaluations'` or `'signals'`."""
+        """Read one of the run's logs.
+
+        Args:
+            table: `'episodes'` of training, `'evaluations'`, or `'signals'`: the agent's metrics.
+        """
         return load_history(self.path, table)
 
 
@@ -70,7 +84,7 @@ def train(
         workers: how many workers step environments.
         seed: makes the run repeat bit for bit.
         experiment_path: the run folder; by default a new one under `experiments/`.
-        callbacks: hear of episodes, updates and evaluations, and can stop the run.
+        callbacks: are told of episodes, updates and evaluations, and can stop the run.
 
     Raises:
         InputError: if the preset or an argument is refused.
@@ -84,7 +98,7 @@ def train(
         where = Destination.named(type(chosen).__name__)
     else:
         where = Destination.at(experiment_path)
-    return run_preset(chosen, where, Console(bar=not chosen.eager), checked(callbacks))
+    return run_preset(chosen, where, Console(bar=not chosen.eager), check_callbacks(callbacks))
 
 
 def run_preset(
@@ -95,84 +109,165 @@ def run_preset(
 ) -> Run:
     """Train into a new folder, or go on with a saved run."""
     preset = validate(preset)
+    name = type(preset).__name__
     resumed = where if isinstance(where, SavedRun) else None
-    builder = Builder(preset, console, resumed.seed if resumed else None, callbacks)
-    with ExitStack() as stack:
-        if resumed:
-            stack.enter_context(locked(resumed.path))
-        start = Start(preset, resumed, console)
-        counters = start.counters
-        agent, pool = _prepare(builder, start, stack)
-        folder = where.path if isinstance(where, SavedRun) else where.create()
-        if not resumed:
-            stack.enter_context(locked(folder))
-        trainer = stack.enter_context(closing(Trainer(builder, agent, pool, folder, counters)))
-        _announce(builder, agent, counters)
-        start.restore(trainer, agent)
-        write_config(folder, preset, pool.interface, builder.seed)
-        reason, failure = "error", {}
-        try:
-            reason = trainer.run()
-        except KeyboardInterrupt:  # a second one, in the middle of a step
-            reason = "interrupted"
-        except Exception as error:
-            failure = {"error": str(error)}
-            console.notice(_how_to_go_on(folder, trainer, "Stopped"))
-            console.notice(f"Run folder: {folder}")
-            raise
-        finally:
-            if reason == "interrupted":  # at once, since a further Ctrl-C ends all
-                console.notice(_how_to_go_on(folder, trainer, "Interrupted"))
-            summary = _summarize(builder, agent, trainer, reason) | failure
-            with suppress(*[RunError] * bool(failure)):  # on a full disk, the first error says more
-                write_json(folder / "summary.json", summary)
-
-    learning_curve.draw_curve(folder, type(preset).__name__, plays=counters.is_online)
-    _conclude(console, folder, summary, counters)
-    if reason == "interrupted":
+    with console.showing_phases():
+        with phase(f"Running {name}"), ExitStack() as cleanup:
+            builder = Builder(preset, console, resumed.seed if resumed else None)
+            if resumed:
+                cleanup.enter_context(locked(resumed.path))
+            start = ResumeState(preset, resumed, console)
+            agent, pool = _build_agent_and_envs(builder, start, cleanup)
+            if isinstance(where, Destination):
+                folder = where.create()
+                cleanup.enter_context(locked(folder))
+            else:
+                folder = where.path
+            counters = start.counters
+            trainer = build_trainer(builder, agent, pool, counters, folder, callbacks, cleanup)
+            messages.say_start(console, preset, agent, builder.seed, counters)
+            start.restore(trainer.state)
+            write_config(folder, preset, pool.interface, builder.seed)
+            summary = _train_and_summarize(trainer, folder, builder.simulator.name)
+        with phase("Drawing the learning curve"):
+            learning_curve.draw_curve(folder, name, counters.unit)
+    messages.say_end(console, folder, counters, summary["evaluation_return"])
+    if summary["stop_reason"] == "interrupted":
         raise KeyboardInterrupt
     return Run(folder.resolve(), summary)
 
 
-def _prepare(builder: Builder, start: Start, stack: ExitStack) -> tuple["Agent", EnvPool]:
-    """All that can refuse the preset, before anything is written."""
-    preset, say = builder.preset, builder.console.say
+def _build_agent_and_envs(
+    builder: Builder, start: ResumeState, cleanup: ExitStack
+) -> tuple["Agent", EnvPool]:
+    """Do all that can refuse the preset, before the run folder is made."""
+    preset = builder.preset
     seed_global_generators(derive_seed(builder.seed))
-    dataset = ensure_dataset(preset, say) if preset.agent.load_memory_from_file_path else None
-    may_batch = not vars(preset.agent)["step_until_collecting_full_episodes"]
-    pool = builder.pool(start.envs, start.episodes, may_batch=may_batch, meanwhile=load_tensorflow)
-    stack.enter_context(closing(pool))
-    episodes = dataset and Demonstrations(dataset, preset, pool.interface)
-    agent = builder.agent(pool.env_spec, start.envs)
+    dataset_folder = None
+    if preset.agent.load_memory_from_file_path:
+        with phase("Preparing the dataset"):
+            dataset_folder = ensure_dataset(preset, builder.console.say)
+    envs = preset.num_threads * preset.env.envs_per_worker
+    pool = builder.pool(
+        envs,
+        unplayed_episodes(start.counters),
+        may_batch=not preset.agent._pauses_envs(),
+        meanwhile=load_tensorflow,
+    )
+    cleanup.enter_context(closing(pool))
+    with phase("Reading the dataset"):
+        dataset = Demonstrations(dataset_folder, preset, pool.interface) if dataset_folder else None
+    load_tensorflow()
+    with phase("Building the networks"):
+        agent = builder.agent(pool.env_spec, envs)
+        start.load_weights(agent)
     start.counters.is_online = agent.is_online
-    start.load_weights(agent)
-    if episodes:
-        say(f"Reading {_count(len(episodes), 'episode')} from {dataset}.")
-        agent.load_dataset(episodes, episodes.lengths)
-    agent.compile()
+    if dataset:
+        builder.console.say(f"Reading {counted(len(dataset), 'episode')} from {dataset_folder}.")
+        with phase("Reading the dataset"):
+            agent.load_dataset(dataset, dataset.lengths)
+    with phase("Compiling the networks"):
+        agent.compile()
     return agent, pool
 
 
-def _announce(builder: Builder, agent: "Agent", counters: Counters) -> None:
-    preset, say = builder.preset, builder.console.say
-    say(
-        f"{type(preset).__name__}: {agent.describe()}, {_count(agent.envs, 'environment')} in "
-        f"{_count(preset.num_threads, 'worker')}, seed {builder.seed}."
+def build_trainer(
+    builder: Builder,
+    agent: "Agent",
+    pool: EnvPool,
+    counters: Counters,
+    folder: Path,
+    callbacks: Sequence[Callback],
+    cleanup: ExitStack,
+) -> Trainer:
+    """Make the loop's parts, and connect them. `cleanup` closes those that need it."""
+    preset = builder.preset
+    console = builder.console
+    collector = Collector(
+        agent,
+        pool,
+        counters,
+        console,
+        is_seeded=preset.seed is not None,
+        simulator_repeats=builder.simulator.repeats,
     )
-    if agent.rewards.divisor != 1:
-        say(f"The agent learns from rewards divided by {agent.rewards.divisor:g}.")
-    if counters.steps and (spent := Budget(preset).exhausted(counters)):
-        say(f"This run has used up its {spent}. To train on, give a larger --steps or --seconds.")
-    if Budget(preset).is_endless and preset.stop_at_return is None:
-        say("No --steps or --seconds were given: training goes on until Ctrl-C, which saves.")
+    logger = RunLogger(folder, preset.visualization, counters)
+    best_weights = None
+    if counters.is_online and preset.restore_best_weights:
+        best_weights = BestWeights(agent.network)
+    state = TrainingState(counters, agent, collector, logger, best_weights)
+
+    evaluator = builder.evaluator(borrowed=pool if builder.simulator.costly else None)
+    cleanup.enter_context(closing(evaluator))
+    visualizer = cleanup.enter_context(closing(builder.visualizer(agent, folder)))
+    listeners = CallbackList(callbacks, folder, counters)
+    interrupts = Interrupts()
+    recorder = TrainingRecorder(state, preset, listeners, console)
+    checkpointer = Checkpointer(state, folder, preset)
+    evaluations = EvaluationSchedule(
+        preset, state, evaluator, visualizer, recorder, checkpointer, listeners, interrupts, console
+    )
+    return Trainer(
+        state=state,
+        recorder=recorder,
+        evaluations=evaluations,
+        checkpointer=checkpointer,
+        stop_rules=StopRules(Budget(preset), counters, listeners, interrupts),
+        stopwatch=Stopwatch(counters),
+        live_view=visualizer.live_view,
+        console=console,
+    )
 
 
-def _count(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
+def _train_and_summarize(trainer: Trainer, folder: Path, simulator: str) -> dict[str, Any]:
+    """Run the loop, and write `summary.json` however it ends."""
+    console = trainer.console
+
+    def say_how_to_resume(event: str) -> None:
+        saved_steps = trainer.checkpointer.saved_steps
+        messages.say_how_to_resume(console, event, folder, trainer.state.counters, saved_steps)
+
+    try:
+        reason = _run_loop(trainer)
+    except KeyboardInterrupt:  # a second Ctrl-C, in the middle of a step
+        reason = "interrupted"
+    except BaseException as error:
+        summary = _summary(trainer, simulator, "error") | {"error": str(error)}
+        with suppress(RunError):  # on a full disk, the first error says more
+            write_json(folder / SUMMARY, summary)
+        say_how_to_resume("Stopped")
+        console.notice(f"Run folder: {folder}")
+        raise
+    if reason == "interrupted":  # said at once, since a further Ctrl-C ends everything
+        say_how_to_resume("Interrupted")
+    summary = _summary(trainer, simulator, reason)
+    write_json(folder / SUMMARY, summary)
+    return summary
 
 
-def _summarize(builder: Builder, agent: "Agent", trainer: Trainer, reason: str) -> dict[str, Any]:
-    counters = trainer.counters
+def _run_loop(trainer: Trainer) -> str:
+    """Run the loop with its logs open, its progress shown and Ctrl-C caught."""
+    state = trainer.state
+    with (
+        trainer.stop_rules.interrupts,
+        messages.showing_training(
+            trainer.console, trainer.stop_rules.budget, state, trainer.stopwatch
+        ),
+        closing(state.logger),
+    ):
+        state.logger.open()
+        for notice in state.agent.take_notices():
+            trainer.console.say(notice)
+        reason = trainer.run()
+        if trainer.evaluations.final:
+            trainer.evaluations.visualizer.write_final_film()
+    return "interrupted" if trainer.stop_rules.is_interrupted else reason
+
+
+def _summary(trainer: Trainer, simulator: str, reason: str) -> dict[str, Any]:
+    state = trainer.state
+    counters = state.counters
+    final = trainer.evaluations.final
     return {
         "env_steps": counters.env_steps,
         "episodes": counters.episodes,
@@ -182,29 +277,8 @@ def _summarize(builder: Builder, agent: "Agent", trainer: Trainer, reason: str) 
         "steps_per_second": counters.steps_per_second,
         "phase_seconds": dict(trainer.stopwatch.seconds),
         "train_return": counters.train_return,
-        "evaluation_return": trainer.final.mean if trainer.final else None,
-        **agent.summary(trainer.signals),
-        "simulator": builder.simulator.name,
+        "evaluation_return": final.mean if final else None,
+        **state.agent.summary(state.latest_metrics),
+        "simulator": simulator,
         "stop_reason": reason,
     }
-
-
-def _how_to_go_on(folder: Path, trainer: Trainer, what: str) -> str:
-    now, saved = trainer.counters, trainer.saved_steps
-    if saved == now.steps:
-        what += " and saved"
-    else:
-        what += f" without saving. The last checkpoint is of {now.unit.singular} {saved:,}"
-    return f"{what}. To go on: coach --resume {shlex.quote(str(folder))}"
-
-
-def _conclude(console: Console, folder: Path, summary: dict[str, Any], counters: Counters) -> None:
-    if console.summary:
-        steps = f"{counters.env_steps:,} steps and " * counters.is_online
-        training = f"{number(counters.train_return)} in training, " * counters.is_online
-        console.say(
-            f"{steps}{counters.updates:,} updates in {duration(counters.seconds)} "
-            f"({speed(counters)}). Return: {training}"
-            f"{number(summary['evaluation_return'])} in evaluation."
-        )
-    console.say(f"Run folder: {folder}")

@@ -1,7 +1,8 @@
-"""Where a run's time goes."""
+"""Measuring where a run's time goes."""
 
 import time
 from collections import defaultdict
+from typing import Self
 
 from coach.runs.counters import Counters
 
@@ -21,32 +22,57 @@ _ADVICE = {
 
 
 class Stopwatch:
-    """Each lap gives the time since the one before to a phase, and to the run's seconds."""
+    """Adds up the time of each of the loop's phases, and of all of them in `counters.seconds`.
+
+    It begins paused, and pauses at the end of a `with` block.
+    """
 
     def __init__(self, counters: Counters) -> None:
         self._counters = counters
+        self._began = 0.0
+        self.phase: str | None = None
+        """The one that is being timed, or None in a pause."""
         self.seconds: dict[str, float] = defaultdict(float)
-        self.restart()
 
-    def restart(self) -> None:
-        self._last = time.perf_counter()
-
-    def lap(self, phase: str, less: float = 0.0) -> float:
-        """`less` is time within the lap that does not count."""
+    def start(self, phase: str | None) -> float:
+        """End the current phase and begin another. Returns the seconds of the one that ended."""
         now = time.perf_counter()
-        taken, self._last = now - self._last - less, now
-        self.seconds[phase] += taken
-        self._counters.seconds += taken
+        taken = now - self._began
+        if self.phase is not None:
+            self.seconds[self.phase] += taken
+            self._counters.seconds += taken
+        self._began = now
+        self.phase = phase
         return taken
+
+    def pause(self) -> None:
+        self.start(None)
+
+    def exclude(self, seconds: float) -> None:
+        """Leave this much of the current phase uncounted."""
+        self._began += seconds
+
+    @property
+    def seconds_in_phase(self) -> float:
+        return time.perf_counter() - self._began
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.pause()
 
 
 def report(seconds: dict[str, float], steps: int, unit: str) -> str:
-    """A table of the phases, and what to do about the largest."""
+    """A table of the phases' times, and advice on the largest. `unit` is a plural."""
     total = sum(seconds.values()) or 1.0
-    lines = [f"{'':10}  {'share':>5}  {'µs for each ' + unit.removesuffix('s'):>18}"]
+    heading = f"µs for each {unit.removesuffix('s')}"
+    lines = [f"{'':10}  {'share':>5}  {heading:>18}"]
     for phase, meaning in PHASES.items():
         if taken := seconds.get(phase):
-            each = 1e6 * taken / max(steps, 1)
-            lines.append(f"{phase:10}  {taken / total:5.0%}  {each:18,.1f}  {meaning}")
-    largest = max(seconds, key=seconds.__getitem__, default="")
-    return "\n".join([*lines, _ADVICE.get(largest, "")]).rstrip()
+            microseconds = 1e6 * taken / max(steps, 1)
+            lines.append(f"{phase:10}  {taken / total:5.0%}  {microseconds:18,.1f}  {meaning}")
+    largest = max(seconds, key=lambda phase: seconds[phase], default="")
+    if largest in _ADVICE:
+        lines.append(_ADVICE[largest])
+    return "\n".join(lines)

@@ -7,44 +7,36 @@ from typing import Any
 import numpy as np
 
 from coach.env_spec import Array
-from coach.runs.counters import RECENT_EPISODES, step_unit
+from coach.runs.counters import ENV_STEPS, RECENT_EPISODES, StepUnit
 from coach.runs.files import replacing
 from coach.runs.folder import EPISODES, EVALUATIONS, SIGNALS
 from coach.runs.log_readers import read_points
 
 CURVE = "learning_curve.png"
-_MOST_DOTS = 5000
+_MAX_DOTS = 5000
 
 
 def new_figure(**options: Any) -> Any:
+    """A matplotlib figure that needs no display."""
     logging.getLogger("matplotlib").setLevel(logging.ERROR)  # it announces its font cache
     from matplotlib.figure import Figure
 
     return Figure(dpi=110, layout="constrained", **options)
 
 
-def draw_curve(folder: Path, title: str, *, plays: bool) -> None:
-    """Without play, the losses stand in for the training episodes."""
+def draw_curve(folder: Path, title: str, unit: StepUnit) -> None:
+    """Plot a run's returns from its logs. An offline run has losses in the place of episodes."""
+    figure = new_figure(figsize=(8, 4.5))
     from matplotlib.ticker import EngFormatter
 
-    figure = new_figure(figsize=(8, 4.5))
     axes = figure.subplots()
-    steps, returns = read_points(folder / EPISODES, "env_steps", "return")
-    if steps.size:
-        every = max(1, len(steps) // _MOST_DOTS)
-        axes.plot(steps[::every], returns[::every], ".", color="C0", alpha=0.25, label="episode")
-        window = max(RECENT_EPISODES, len(steps) // 100)
-        axes.plot(steps, _trailing_mean(returns, window), color="C0", label=f"mean of {window}")
-    evaluations = read_points(folder / EVALUATIONS, step_unit(plays).column, "return")
-    axes.plot(*evaluations, "D", color="C1", label="evaluation")
-    axes.set(xlabel=step_unit(plays).label, ylabel="return")
-    if not plays:
-        losses = axes.twinx()
-        for name, color in (("loss", "C0"), ("held_out_loss", "C2")):
-            logged = read_points(folder / SIGNALS, "updates", name)
-            losses.plot(*logged, color, label=name.replace("_", " "))
-        losses.set(ylabel="loss", ylim=(0, None))
-        losses.spines["top"].set_visible(False)
+    if unit == ENV_STEPS:
+        _plot_episodes(axes, folder)
+    else:
+        _plot_losses(axes.twinx(), folder)
+    steps, returns = read_points(folder / EVALUATIONS, unit.column, "return")
+    axes.plot(steps, returns, "D", color="C1", label="evaluation")
+    axes.set(xlabel=unit.label, ylabel="return")
     axes.set_title(title, parse_math=False)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.spines[["top", "right"]].set_visible(False)
@@ -54,7 +46,25 @@ def draw_curve(folder: Path, title: str, *, plays: bool) -> None:
         figure.savefig(file, format="png")
 
 
+def _plot_episodes(axes: Any, folder: Path) -> None:
+    steps, returns = read_points(folder / EPISODES, "env_steps", "return")
+    if steps.size:
+        every = max(1, len(steps) // _MAX_DOTS)
+        axes.plot(steps[::every], returns[::every], ".", color="C0", alpha=0.25, label="episode")
+        window = max(RECENT_EPISODES, len(steps) // 100)
+        axes.plot(steps, _trailing_mean(returns, window), color="C0", label=f"mean of {window}")
+
+
+def _plot_losses(axes: Any, folder: Path) -> None:
+    for name, color in (("loss", "C0"), ("held_out_loss", "C2")):
+        updates, losses = read_points(folder / SIGNALS, "updates", name)
+        axes.plot(updates, losses, color, label=name.replace("_", " "))
+    axes.set(ylabel="loss", ylim=(0, None))
+    axes.spines["top"].set_visible(False)
+
+
 def _trailing_mean(values: Array, window: int) -> Array:
+    """The mean of each value and those before it, `window` in all or as many as there are."""
     sums = np.cumsum([0.0, *values])
     ends = np.arange(1, len(sums))
     starts = np.maximum(ends - window, 0)

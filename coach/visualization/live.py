@@ -3,122 +3,160 @@
 import math
 import time
 from collections import deque
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from coach.console.console import number
-from coach.env_spec import Array, Arrays
+from coach.console.formats import number
+from coach.env_spec import Arrays
+from coach.parameters import Preset
 from coach.runs.counters import Counters
-from coach.training.builder import Builder
 from coach.visualization.scene import Scene
 from coach.workers.pool import EnvPool
 
 if TYPE_CHECKING:
     from coach.agents import Agent
+    from coach.visualization.panels import InputPanel
 
-MOST_FRAMES_PER_SECOND = 60
-SHARE_OF_TIME = 0.2
-"""The most that drawing takes from training."""
+MAX_FRAMES_PER_SECOND = 60
+SHARE_OF_TRAINING = 0.2
+"""The largest share of time that drawing takes from training."""
 SHARE_WHEN_LATE = 0.5
-"""The most that it takes from a paced view which has fallen behind real time."""
+"""The same for a real-time view that has fallen behind."""
+SECONDS_TO_CATCH_UP = 0.3
+"""A real-time view makes up for a shorter delay in its next steps, and accepts a longer one."""
 PLOTTED_VALUES = 200
+_FIRST_ENV = np.zeros(1, int)
 
 
 class LiveView:
-    """Shows the first environment. It reads the run and changes nothing in it.
+    """Shows the first environment, in training and as an evaluation's `EpisodeWatcher`.
 
-    Unless it is `paced`, nothing waits for it: it shows the steps that it has time for. Closing
-    the window ends the view, and the run goes on.
+    It changes nothing in the run. Closing the window ends the view, and the run goes on.
+
+    Args:
+        real_time: slow an evaluation down to the environment's own pace. If False, nothing waits
+            for the view, which shows the steps that it has time for.
     """
 
-    def __init__(self, builder: Builder, agent: "Agent", scene: Scene, *, paced: bool) -> None:
+    def __init__(self, preset: Preset, agent: "Agent", scene: Scene, *, real_time: bool) -> None:
         from coach.human.window import Window
         from coach.visualization import panels
 
-        shown = builder.preset.visualization
-        self._parts = shown.render, shown.render_observation, shown.plot_action_values_online
-        self._window = Window((panels.WIDTH * sum(self._parts), panels.HEIGHT))
-        self._name, self._agent, self._scene = type(builder.preset).__name__, agent, scene
-        self._onlooker = agent.make_actor(1, seed=0)
-        self._inputs = panels.InputPanel(agent.env_spec)
+        options = preset.visualization
+        self._shows_environment = options.render
+        self._shows_observation = options.render_observation
+        self._shows_actions = options.plot_action_values_online
+        count = sum([self._shows_environment, self._shows_observation, self._shows_actions])
+        self._window = Window((panels.WIDTH * count, panels.HEIGHT))
+        self._preset_name = type(preset).__name__
+        self._agent = agent
+        self._scene = scene
+        self._real_time = real_time
+        self._actor = agent.make_actor(1, seed=0)
+        """An actor of its own, so that looking draws none of training's random numbers."""
+        self._input_panel: InputPanel | None = None
         self._values: deque[float] = deque(maxlen=PLOTTED_VALUES)
-        self._paced, self._next_frame, self._next_step = paced, 0.0, 0.0
-        self._episode, self._return, self._cost = 0, 0.0, 0.0
+        self._next_frame_time = 0.0
+        self._next_step_time = 0.0
+        self._last_frame_seconds = 0.0
+        self._episode = 0
+        self._episode_return = 0.0
 
     @classmethod
-    def open(cls, builder: Builder, agent: "Agent", scene: Scene, *, paced: bool) -> Self | None:
-        """None if the preset asks for no window, or if there can be none."""
-        shown = builder.preset.visualization
-        if not (shown.render or shown.render_observation or shown.plot_action_values_online):
+    def open(
+        cls,
+        preset: Preset,
+        agent: "Agent",
+        scene: Scene,
+        warn: Callable[[str], None],
+        *,
+        real_time: bool,
+    ) -> Self | None:
+        """Open the window. Returns None if the preset asks for none, or if there is no display."""
+        options = preset.visualization
+        if not (options.render or options.render_observation or options.plot_action_values_online):
             return None
         from coach.human.window import NoDisplayError
 
         try:
-            return cls(builder, agent, scene, paced=paced)
+            return cls(preset, agent, scene, real_time=real_time)
         except NoDisplayError as error:
-            builder.console.warn(
+            warn(
                 f"There is no display for a live window ({error.cause}), so this goes on without "
                 "one. `coach video` and `coach dashboard` need none."
             )
             return None
 
-    def glance(self, pool: EnvPool, envs: Array, counters: Counters) -> None:
-        """Call it in training, before the agent acts in `envs`."""
-        if time.monotonic() >= self._next_frame and envs.size and not envs[0]:
-            self._onlooker.states[:] = self._agent.actor.states[:1]
-            decision = self._onlooker.act(envs[:1], pool.observations(envs[:1]))
-            status = f"step {counters.env_steps:,}, mean return {number(counters.train_return)}"
-            self._show(pool, decision, status, mark_taken=False)
+    def show_training(self, pool: EnvPool, counters: Counters) -> None:
+        """Draw a frame if one is due and the first environment is idle. Call it before acting."""
+        if time.monotonic() < self._next_frame_time or 0 not in pool.idle():
+            return
+        self._actor.states[:] = self._agent.actor.states[:1]
+        decision = self._actor.act(_FIRST_ENV, pool.observations(_FIRST_ENV))
+        status = f"step {counters.env_steps:,}, mean return {number(counters.train_return)}"
+        self._draw_frame(pool, decision, status, mark_taken=False)
 
-    # As the watcher of an evaluation
-
-    def wants(self, episode: int, step: int) -> bool:
-        if not step:
-            self._episode, self._return = episode + 1, 0.0
+    def wants_step(self, episode: int, step: int) -> bool:
+        if step == 0:
+            self._episode = episode + 1
+            self._episode_return = 0.0
             self._values.clear()
         return not self._window.closed
 
-    def see(self, pool: EnvPool, decision: Arrays) -> None:
-        spare = self._next_step - time.monotonic() if self._paced else 0.0
-        if spare > 0:
-            time.sleep(spare)
+    def before_step(self, pool: EnvPool, decision: Arrays) -> None:
+        spare_seconds = self._next_step_time - time.monotonic() if self._real_time else 0.0
+        if spare_seconds > 0:
+            time.sleep(spare_seconds)
         now = time.monotonic()
-        keeps_up = spare > 0 and self._scene.steps_per_second <= MOST_FRAMES_PER_SECOND
-        if keeps_up or now >= self._next_frame:
-            status = f"evaluation episode {self._episode}, return {number(self._return)}"
-            self._show(pool, decision, status, mark_taken=True)
-        # A short delay is made up for by the next few steps. After a long one, time starts anew.
-        due = self._next_step if now - self._next_step < 0.3 else now
-        self._next_step = due + 1 / self._scene.steps_per_second
+        keeps_up = spare_seconds > 0 and self._scene.steps_per_second <= MAX_FRAMES_PER_SECOND
+        if keeps_up or now >= self._next_frame_time:
+            status = f"evaluation episode {self._episode}, return {number(self._episode_return)}"
+            self._draw_frame(pool, decision, status, mark_taken=True)
+        if now - self._next_step_time >= SECONDS_TO_CATCH_UP:
+            self._next_step_time = now
+        self._next_step_time += 1 / self._scene.steps_per_second
 
-    def settle(self, reward: float, ended: bool) -> None:
-        self._return += reward
+    def after_step(self, reward: float, done: bool) -> None:
+        self._episode_return += reward
 
-    def _show(self, pool: EnvPool, decision: Arrays, status: str, *, mark_taken: bool) -> None:
+    def _draw_frame(
+        self, pool: EnvPool, decision: Arrays, status: str, *, mark_taken: bool
+    ) -> None:
         from coach.visualization import panels
 
-        start, views = time.monotonic(), []
-        environment, observation, actions = self._parts
-        thoughts = self._scene.readout(pool).read(decision)
-        picture = self._scene.picture(pool, drawn=True) if environment else None
+        start = time.monotonic()
+        views = []
+        outputs = self._scene.readout(pool).read(decision)
+        picture = self._scene.picture(pool, render=True) if self._shows_environment else None
         if picture is not None:
-            views.append(panels.fitted(picture) if observation or actions else picture)
-        if observation or (environment and picture is None):
-            views.append(self._inputs.draw(decision, thoughts.inputs))
-        if actions:
-            if thoughts.values is not None and math.isfinite(thoughts.values[0]):
-                self._values.append(float(thoughts.values[0]))
-            views.append(panels.action_panel(thoughts, self._values, mark_taken=mark_taken))
-        self._window.show(np.hstack(views), f"Coach: {self._name}, {status}")
+            shares_window = self._shows_observation or self._shows_actions
+            views.append(panels.fit_to_panel(picture) if shares_window else picture)
+        if self._shows_observation or (self._shows_environment and picture is None):
+            self._input_panel = self._input_panel or panels.InputPanel(pool.env_spec)
+            views.append(self._input_panel.draw(decision, outputs.inputs))
+        if self._shows_actions:
+            if outputs.values is not None and math.isfinite(outputs.values[0]):
+                self._values.append(float(outputs.values[0]))
+            views.append(panels.action_panel(outputs, self._values, mark_taken=mark_taken))
+        self._window.show(np.hstack(views), f"Coach: {self._preset_name}, {status}")
         self._window.listen()
-        # The first frame loads libraries, and one slow frame is no reason to freeze the view.
-        before, self._cost = self._cost, time.monotonic() - start
-        pause = min(before, self._cost) / (SHARE_WHEN_LATE if self._paced else SHARE_OF_TIME)
-        self._next_frame = start + max(pause, 1 / MOST_FRAMES_PER_SECOND)
+        self._schedule_next_frame(start)
         if self._window.closed:
             self.close()
 
+    def _schedule_next_frame(self, start: float) -> None:
+        """Wait long enough that drawing keeps to its share of the time.
+
+        The cheaper of the last two frames counts, so that one slow frame does not freeze the view.
+        """
+        seconds = time.monotonic() - start
+        cost = min(seconds, self._last_frame_seconds)
+        self._last_frame_seconds = seconds
+        share = SHARE_WHEN_LATE if self._real_time else SHARE_OF_TRAINING
+        self._next_frame_time = start + max(cost / share, 1 / MAX_FRAMES_PER_SECOND)
+
     def close(self) -> None:
-        self._next_frame = math.inf
+        self._next_frame_time = math.inf
         self._window.close()

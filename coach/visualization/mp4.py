@@ -12,7 +12,7 @@ from coach.runs.files import replacing
 
 
 class Mp4:
-    """Encodes each frame as it comes. The first one sets the size and the pace."""
+    """Encodes frames into the file `scratch` as they come. The first sets the size and pace."""
 
     def __init__(self, scratch: Path) -> None:
         self._scratch = scratch
@@ -20,11 +20,11 @@ class Mp4:
         self._stream: av.VideoStream | None = None
 
     def add(self, picture: Array, steps_per_second: float) -> None:
-        picture = picture if picture.ndim == 3 else np.dstack([picture] * 3)
-        # H.264 keeps colour for blocks of two by two pixels.
-        picture = np.pad(
-            picture, [(0, picture.shape[0] % 2), (0, picture.shape[1] % 2), (0, 0)], "edge"
-        )
+        if picture.ndim == 2:
+            picture = np.dstack([picture] * 3)
+        height, width, _ = picture.shape
+        if height % 2 or width % 2:  # H.264 keeps colour for blocks of two by two pixels
+            picture = np.pad(picture, [(0, height % 2), (0, width % 2), (0, 0)], "edge")
         if self._stream is None:
             rate = Fraction(steps_per_second).limit_denominator(1000)
             options = {"crf": "20", "preset": "veryfast"}
@@ -34,6 +34,7 @@ class Mp4:
         self._container.mux(self._stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
 
     def write(self, path: Path) -> None:
+        """Finish the video, and copy it to `path`."""
         assert self._stream
         self._container.mux(self._stream.encode(None))
         self.close()

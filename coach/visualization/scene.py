@@ -1,9 +1,9 @@
-"""A pool's first environment, as a spectator sees it."""
+"""What there is to see of a pool's first environment: its picture, its pace and its actions."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from coach.env_spec import Array
-from coach.training.builder import Builder
 from coach.visualization.readout import Readout
 from coach.workers import drawing
 from coach.workers.pool import EnvPool
@@ -15,35 +15,46 @@ DEFAULT_STEPS_PER_SECOND = 15.0
 
 
 class Scene:
-    """Serves all the pools of one run. The first worker must be idle when it is given one."""
+    """Asks the first environment of a run's pools for pictures. Its worker must be idle.
 
-    def __init__(self, builder: Builder, agent: "Agent") -> None:
-        self._assembly, self._agent = builder, agent
+    Args:
+        frame_skip: how many of the environment's own steps Coach joins into one.
+        warn: tells the user if the environment fails to draw itself.
+    """
+
+    def __init__(self, agent: "Agent", frame_skip: int, warn: Callable[[str], None]) -> None:
+        self._agent = agent
+        self._frame_skip = frame_skip
+        self._warn = warn
         self._readout: Readout | None = None
-        self._draws = False
+        self._can_render = False
         self.steps_per_second = DEFAULT_STEPS_PER_SECOND
-        """In real time. Known once a pool has been seen."""
+        """The agent's steps in a second of real time. It is known once a pool has been asked."""
 
     def readout(self, pool: EnvPool) -> Readout:
+        """What puts the agent's outputs into this environment's terms."""
         if self._readout is None:
-            found: drawing.Description = pool.ask(drawing.describe)
-            self._draws = found.draws
+            found = pool.ask(drawing.describe)
+            self._can_render = found.draws
             if found.steps_per_second:
-                skips_itself = "frame_skip" in self._assembly.simulator.applies
-                skip = 1 if skips_itself else vars(self._assembly.preset.env)["frame_skip"]
-                self.steps_per_second = found.steps_per_second / skip
+                self.steps_per_second = found.steps_per_second / self._frame_skip
             self._readout = Readout(self._agent, pool.interface.action_space, found.action_names)
         return self._readout
 
-    def picture(self, pool: EnvPool, *, drawn: bool) -> Array | None:
-        """What the environment draws if `drawn` and if it can, or else the observation's image."""
+    def picture(self, pool: EnvPool, *, render: bool) -> Array | None:
+        """The environment's `render()`, or else the observation's image, if there is either.
+
+        Args:
+            render: if False, only the observation's image is wanted.
+        """
         self.readout(pool)
-        if drawn and self._draws:
-            picture: Array | str = pool.ask(drawing.draw)
-            if not isinstance(picture, str):
-                return picture
-            self._draws = False
-            self._assembly.console.warn(
-                f"The environment cannot draw itself ({picture}), so its observation is shown."
+        if render and self._can_render:
+            picture_or_problem: Array | str = pool.ask(drawing.draw)
+            if not isinstance(picture_or_problem, str):
+                return picture_or_problem
+            self._can_render = False
+            self._warn(
+                f"The environment cannot draw itself ({picture_or_problem}), so its observation "
+                "is shown."
             )
         return pool.picture()

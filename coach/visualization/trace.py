@@ -28,10 +28,11 @@ _LOSSLESS_PIXELS = 128 * 128
 
 
 def encode_frame(picture: Array) -> bytes:
-    """A small picture is shown enlarged, where JPEG's blur would show."""
+    """Encode a picture as JPEG. A small one is shown enlarged, so it gets lossless PNG."""
     from PIL import Image
 
-    image, buffer = Image.fromarray(picture), io.BytesIO()
+    image = Image.fromarray(picture)
+    buffer = io.BytesIO()
     if image.width * image.height <= _LOSSLESS_PIXELS:
         image.save(buffer, "PNG", compress_level=1)
     else:
@@ -40,42 +41,44 @@ def encode_frame(picture: Array) -> bytes:
 
 
 def write_trace(path: Path, episode: dict[str, Any], frames: Sequence[bytes]) -> None:
-    index = {"format_version": FORMAT_VERSION, "frames": len(frames)} | _plain(episode)
+    """Write `episode` as `trace.json`, with the `frames` that `encode_frame` made."""
+    index = {"format_version": FORMAT_VERSION, "frames": len(frames)} | _as_json(episode)
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(_INDEX, json.dumps(index, allow_nan=False), zipfile.ZIP_DEFLATED)
         for step, frame in enumerate(frames):
             archive.writestr(f"frames/{step}", frame)
 
 
-def _plain(value: Any) -> Any:
-    """As JSON data: six digits of each number, and null for NaN."""
+def _as_json(value: Any) -> Any:
+    """Convert to JSON data, with six digits of each number and null for NaN."""
     if dataclasses.is_dataclass(value):
         value = vars(value)
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: _as_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return list(map(_plain, value))
+        return list(map(_as_json, value))
     if isinstance(value, float):
         return float(f"{value:.6g}") if math.isfinite(value) else None
     return value
 
 
 def read_trace(path: Path) -> dict[str, Any]:
+    """What a trace's `trace.json` holds."""
     with _reading(path):
-        index: dict[str, Any] = json.loads(_member(path, _INDEX))
+        index: dict[str, Any] = json.loads(_read_member(path, _INDEX))
         require_known_format(index["format_version"], FORMAT_VERSION, Path(path.name))
         return index
 
 
 def read_frame(path: Path, step: int) -> bytes:
-    """A PNG or a JPEG."""
+    """One step's picture, as a PNG or a JPEG."""
     with _reading(path):
-        return _member(path, f"frames/{step}")
+        return _read_member(path, f"frames/{step}")
 
 
-def _member(path: Path, name: str) -> bytes:
+def _read_member(path: Path, name: str) -> bytes:
     with zipfile.ZipFile(path) as archive:
         if archive.getinfo(name).file_size > MAX_MEMBER_BYTES:
             raise ValueError(f"{name} is over {MAX_MEMBER_BYTES >> 20} MB")

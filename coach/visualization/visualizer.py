@@ -1,68 +1,78 @@
-"""All that watches a run, as its `visualization` asks: the live window, and films."""
+"""The live window and the films of a run, as its preset's `visualization` asks for them."""
 
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from coach.runs.counters import Counters
-from coach.training.builder import Builder
-from coach.training.evaluation import Watcher
+from coach.console.console import Console
+from coach.console.heartbeat import phase
+from coach.parameters import VisualizationParameters
 from coach.visualization.film import Film
 from coach.visualization.gif import Gif
 from coach.visualization.live import LiveView
 from coach.visualization.scene import Scene
+from coach.visualization.watcher import EpisodeWatcher
 
-if TYPE_CHECKING:
-    from coach.agents import Agent
-
-GIF, TRACE, BEST_GIFS = "evaluation.gif", "evaluation.trace", "gifs"
+GIF = "evaluation.gif"
+TRACE = "evaluation.trace"
+BEST_GIFS = "gifs"
 FILMED_STEPS = 300
 
 
 class Visualizer:
+    """Films evaluations, and writes the films that turn out to be wanted into `folder`."""
+
     def __init__(
-        self, builder: Builder, agent: "Agent", folder: Path, *, paced: bool = False
+        self,
+        options: VisualizationParameters,
+        scene: Scene,
+        live_view: LiveView | None,
+        folder: Path,
+        console: Console,
     ) -> None:
-        """If `paced`, the window shows evaluations in real time, and they wait for it."""
-        shown = builder.preset.visualization
-        self._films_last, self._films_best = shown.dump_gifs, shown.dump_best_gifs
-        self._folder, self._console, self._scene = folder, builder.console, Scene(builder, agent)
+        self.live_view = live_view
+        self._films_final = options.dump_gifs
+        self._films_best = options.dump_best_gifs
+        self._scene = scene
+        self._folder = folder
+        self._console = console
         self._film: Film | None = None
         self._gif = Gif()
-        self.live = LiveView.open(builder, agent, self._scene, paced=paced)
 
-    def watchers(self, *, may_be_last: bool = False) -> list[Watcher]:
-        """For the next evaluation."""
-        self._film, self._gif = None, Gif()
-        if self._films_best or (self._films_last and may_be_last):
+    def watchers(self, *, may_be_final: bool = False) -> list[EpisodeWatcher]:
+        """Begin a new film if one is wanted, and return all that follow the next evaluation."""
+        watchers: list[EpisodeWatcher] = []
+        self._film = None
+        self._gif = Gif()
+        if self._films_best or (self._films_final and may_be_final):
             self._film = Film(
                 self._scene,
                 self._gif.add,
                 steps=FILMED_STEPS,
-                drawn=self._films_best,
-                traced=may_be_last,
+                render=self._films_best,
+                with_trace=may_be_final,
             )
-        return [watcher for watcher in (self._film, self.live) if watcher]
+            watchers.append(self._film)
+        if self.live_view:
+            watchers.append(self.live_view)
+        return watchers
 
-    def note(self, mean: float, counters: Counters) -> None:
-        """Take the return of an evaluation in training, before `counters` does."""
-        if counters.best_return is None or mean > counters.best_return:
-            self.keep_gif(f"{counters.unit.plural}_{counters.steps:09}", mean)
-
-    def keep_gif(self, name: str, mean: float) -> None:
+    def write_best_gif(self, name: str, mean_return: float) -> None:
+        """Keep the last evaluation's GIF in `gifs/`, if `dump_best_gifs` is on."""
         if self._films_best and self._gif.frames:
-            path = self._folder / BEST_GIFS / f"{name}_return_{mean:.6g}.gif"
+            path = self._folder / BEST_GIFS / f"{name}_return_{mean_return:.6g}.gif"
             with suppress(OSError):  # writing the file reports it
                 path.parent.mkdir(exist_ok=True)
             self._gif.write(path)
             self._console.say(f"Wrote {path}")
 
-    def keep_last_film(self) -> None:
-        if self._films_last and self._film:
-            self._film.write_trace(self._folder / TRACE)
+    def write_final_film(self) -> None:
+        """Write the last evaluation's trace, and its GIF if it has pictures."""
+        if self._films_final and self._film:
+            with phase("Writing the trace"):
+                self._film.write_trace(self._folder / TRACE)
             if self._gif.frames:
                 self._gif.write(self._folder / GIF)
 
     def close(self) -> None:
-        if self.live:
-            self.live.close()
+        if self.live_view:
+            self.live_view.close()

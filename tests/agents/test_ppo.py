@@ -184,5 +184,5 @@ def test_the_best_weights_are_those_that_played_the_best_episodes():
             best.add_episode(score)
         network.heads[0].set_weights([np.float32([[played_by + 1]]), np.float32([0])])
         best.note_update()
-    best.bring_back()
+    best.load_best()
     assert network.heads[0].get_weights()[0].item() == 2

@@ -11,10 +11,8 @@ from coach.console.console import Console
 from coach.env_spec import FORBIDDEN, input_key
 from coach.parameters.validation import validate
 from coach.training.builder import Builder
-from coach.training.evaluation import Evaluator
 from coach.visualization import film
 from coach.visualization.readout import Readout
-from coach.visualization.scene import Scene
 from coach.visualization.trace import read_trace
 from coach.workers.seeds import SeedStream
 from tests.combinations import ACTIONS, AGENTS, CONTINUOUS, DISCRETE
@@ -30,7 +28,7 @@ def untrained(name, actions, **fields):
     numbers = spaces.Box(-1, 1, (2,))
     preset = small_preset(lambda: Spaces(numbers, actions), getattr(coach, name), **fields)
     builder = Builder(validate(preset), Console())
-    evaluator = Evaluator(builder)
+    evaluator = builder.evaluator()
     return builder, builder.agent(evaluator.open(SeedStream()).env_spec, envs=1), evaluator
 
 
@@ -46,7 +44,7 @@ def test_every_agent_can_be_traced(name, tmp_path, monkeypatch):
     monkeypatch.setattr(film, "_STEPS_READ_AT_ONCE", 3)
     kind = "multi" if name in DISCRETE else "box" if name in CONTINUOUS else "mixed"
     builder, agent, evaluator = untrained(name, ACTIONS[kind])
-    watcher = film.Film(Scene(builder, agent), print, steps=100, drawn=False)
+    watcher = film.Film(builder.scene(agent), print, steps=100, render=False)
     with closing(evaluator):
         evaluator.evaluate(agent, 1, [watcher])  # a take that the next one replaces
         returns = evaluator.evaluate(agent, 0, [watcher]).returns

@@ -14,7 +14,7 @@ from coach.cli.outputs import make_folder_of, new_file
 from coach.cli.parsing import CommandResult, Parser, Tool, refuse, whole_number
 from coach.cli.preset_flags import destination, named_preset, with_flags
 from coach.cli.run_table import RunTable
-from coach.console.console import number
+from coach.console.formats import number
 from coach.errors import InputError
 from coach.jobs import Executor
 from coach.jobs.training_job import RunWatcher, prepare

@@ -6,7 +6,7 @@ from pathlib import Path
 from coach.cli.outputs import make_folder_of, new_file
 from coach.cli.parsing import CommandResult, Parser, Tool, number, whole_number, without_flag
 from coach.cli.preset_flags import add_change_flags, chosen_preset
-from coach.console import console
+from coach.console import console, formats
 from coach.errors import InputError
 from coach.runs.reader import SavedRun
 
@@ -53,12 +53,12 @@ def video(flags: Namespace) -> CommandResult:
             )
     preset = chosen_preset(without_flag(flags, "steps"), saved)
 
-    from coach.inference.video import Take, make_video
+    from coach.inference.video import VideoOptions, make_video
 
     make_folder_of(path)
-    take = Take(flags.checkpoint, flags.episodes, steps, flags.fps)
+    take = VideoOptions(flags.checkpoint, flags.episodes, steps, flags.fps)
     film = make_video(preset, saved, take, path, trace, console.Console())
-    returns = ", ".join(map(console.number, film.returns))
+    returns = ", ".join(map(formats.number, film.returns))
     written = f"{path} and {trace.name}" if trace else path
     print(f"Wrote {written}: {film.steps:,} steps, return {returns}.")
     if film.is_full and not (film.ended and len(film.returns) == flags.episodes):

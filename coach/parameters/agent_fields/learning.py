@@ -71,6 +71,10 @@ class CollectionFields(FieldGroup):
     burn_in_steps: Natural = 8
     """Steps before a replayed sequence that warm up the LSTM's state and are not trained on."""
 
+    def _pauses_envs(self) -> bool:
+        """Whether some environments may have to wait for others, as a native batch cannot."""
+        return bool(vars(self)["step_until_collecting_full_episodes"])
+
     def _mistakes(self) -> Iterator[str]:
         yield from super()._mistakes()
         if self.episodes_per_rollout and not self.step_until_collecting_full_episodes:

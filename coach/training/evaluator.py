@@ -1,0 +1,192 @@
+"""Playing whole episodes with the evaluation policy, and changing nothing that training uses."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from coach.console.console import Console
+from coach.console.formats import counted, duration
+from coach.console.heartbeat import PhaseStatus
+from coach.env_spec import select
+from coach.errors import WorkerError
+from coach.parameters import Preset
+from coach.visualization.watcher import EpisodeWatcher
+from coach.workers.pool import EnvPool
+from coach.workers.seeds import AGENT, SeedStream, derive_seed
+
+if TYPE_CHECKING:
+    from coach.agents import Agent
+
+DEFAULT_MOST_ENVS = 8
+_FIRST_ROW = np.zeros(1, int)
+
+
+@dataclass
+class Evaluation:
+    """The result of an evaluation."""
+
+    returns: list[float] = field(default_factory=list)
+    """The sum of raw rewards of each episode."""
+
+    @property
+    def mean(self) -> float:
+        return fmean(self.returns)
+
+
+@dataclass
+class _EvaluationProgress:
+    label: str
+    episodes: int
+    finished: int = 0
+    steps: int = 0
+
+    def describe(self, seconds: float) -> PhaseStatus:
+        return PhaseStatus(
+            f"{self.label}: {self.finished:,} of {counted(self.episodes, 'episode')}, "
+            f"{counted(self.steps, 'step')} ({duration(seconds)})",
+            self.finished / self.episodes if self.finished else None,
+        )
+
+
+class PolicyEvaluator:
+    """Evaluates an agent. `Builder.evaluator` makes one.
+
+    It plays in rounds of one episode in each environment, so that short episodes are not favoured.
+
+    Args:
+        seed: the run's.
+        envs: how many environments play side by side.
+        start_pool: starts them at the given episodes, when they are first needed.
+        borrowed: the training environments, if it is to play in those.
+    """
+
+    def __init__(
+        self,
+        preset: Preset,
+        seed: int,
+        console: Console,
+        envs: int,
+        start_pool: Callable[[SeedStream], EnvPool],
+        borrowed: EnvPool | None = None,
+    ) -> None:
+        self.episodes = preset.evaluation_episodes
+        self.borrows_envs = borrowed is not None
+        self._preset = preset
+        self._max_steps = preset.max_evaluation_steps
+        self._seed = seed
+        self._console = console
+        self._envs = envs
+        self._start_pool = start_pool
+        self._pool = borrowed
+
+    def open(self, episodes: SeedStream) -> EnvPool:
+        """The evaluation's environments, at the start of `episodes`."""
+        if self._pool is None:
+            self._pool = self._start_pool(episodes)
+        else:
+            self._pool.reset(episodes)
+        return self._pool
+
+    def evaluate(
+        self,
+        agent: "Agent",
+        stream: int,
+        watchers: Sequence[EpisodeWatcher] = (),
+        *,
+        should_stop: Callable[[], bool] = lambda: False,
+        repeats: int = 1,
+        label: str = "Evaluating",
+    ) -> Evaluation | None:
+        """Play the preset's `evaluation_episodes`. Returns None if `should_stop` cut that short.
+
+        Args:
+            stream: the seed stream. The same one gives the same episodes.
+            watchers: follow the first environment.
+            repeats: play this many times as many episodes, all different.
+            label: what the progress is called.
+        """
+        total = repeats * self.episodes
+        progress = _EvaluationProgress(label, total)
+        evaluation = Evaluation()
+        capped = 0
+        with self._console.showing_progress(progress.describe):
+            for first in range(0, total, self._envs):
+                episodes = SeedStream(stream, first_env=first)
+                size = min(self._envs, total - first)
+                tries_left = self._preset.max_worker_restarts
+                while True:
+                    returns, unfinished = self._play_round(
+                        agent, episodes, size, watchers, should_stop, progress
+                    )
+                    if not self._take_worker_failures(may_retry=tries_left > 0):
+                        break
+                    tries_left -= 1
+                if unfinished and should_stop():
+                    return None
+                capped += unfinished
+                evaluation.returns += returns
+        if capped:
+            self._console.warn(
+                f"{capped} of {total} evaluation episodes did not end, and were capped at "
+                f"max_evaluation_steps ({self._max_steps:,})."
+            )
+        return evaluation
+
+    def _play_round(
+        self,
+        agent: "Agent",
+        episodes: SeedStream,
+        size: int,
+        watchers: Sequence[EpisodeWatcher],
+        should_stop: Callable[[], bool],
+        progress: _EvaluationProgress,
+    ) -> tuple[list[float], int]:
+        """Play `size` episodes side by side. Returns their returns, and how many did not end."""
+        pool = self.open(episodes)
+        first = episodes.first_env
+        actor = agent.make_actor(self._envs, derive_seed(self._seed, AGENT, episodes.stream, first))
+        playing = np.arange(size)
+        returns = np.zeros(size)
+        for step in range(self._max_steps):
+            if should_stop() or not playing.size:
+                break
+            self._console.tick()
+            watching = []
+            if playing[0] == 0:
+                watching = [watcher for watcher in watchers if watcher.wants_step(first, step)]
+            decision = actor.act(playing, pool.observations(playing))
+            for watcher in watching:
+                watcher.before_step(pool, select(decision, _FIRST_ROW))
+            pool.send(playing, decision["action"])
+            steps = pool.receive()
+            if pool.failures:
+                for watcher in watching:
+                    watcher.after_step(0.0, done=True)
+                break
+            for watcher in watching:
+                watcher.after_step(float(steps.rewards[0]), bool(steps.done[0]))
+            returns[playing] += steps.rewards
+            progress.steps += len(playing)
+            playing = playing[~steps.done]
+            progress.finished = first + size - len(playing)
+        return returns.tolist(), len(playing)
+
+    def _take_worker_failures(self, *, may_retry: bool) -> bool:
+        """Report the workers that failed in the last round, and return whether any did."""
+        assert self._pool
+        failures = self._pool.failures
+        self._pool.failures = []
+        for failure in failures:
+            if not may_retry:
+                raise WorkerError(f"An evaluation's workers keep failing. {failure.cause}")
+            self._console.warn(
+                f"Restarting a worker, and playing its evaluation episodes again. {failure.cause}"
+            )
+        return bool(failures)
+
+    def close(self) -> None:
+        if self._pool and not self.borrows_envs:
+            self._pool.close()

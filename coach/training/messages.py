@@ -1,0 +1,112 @@
+"""What a run says as it begins, while it trains, and as it ends."""
+
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from coach.console.console import Console
+from coach.console.formats import counted, duration, number, rate
+from coach.console.heartbeat import PhaseStatus
+from coach.parameters import Preset
+from coach.runs.counters import Budget, Counters
+from coach.training.checkpointer import TrainingState
+from coach.training.stopwatch import Stopwatch
+from coach.visualization.visualizer import GIF
+
+if TYPE_CHECKING:
+    from coach.agents import Agent
+
+_SECONDS_UNTIL_NAMED = 2.0
+"""One update or step that takes longer is named in the progress, whose figures stand still."""
+
+
+def say_start(
+    console: Console, preset: Preset, agent: "Agent", seed: int, counters: Counters
+) -> None:
+    """Say what is about to be trained, and when it will stop if that is not evident."""
+    console.say(
+        f"{type(preset).__name__}: {agent.describe()}, {counted(agent.envs, 'environment')} in "
+        f"{counted(preset.num_threads, 'worker')}, seed {seed}."
+    )
+    if agent.rewards.divisor != 1:
+        console.say(f"The agent learns from rewards divided by {agent.rewards.divisor:g}.")
+    budget = Budget(preset)
+    if counters.steps and (limit := budget.exhausted(counters)):
+        console.say(
+            f"This run has used up its {limit}. To train on, give a larger --steps or --seconds."
+        )
+    if budget.is_endless and preset.stop_at_return is None:
+        console.say(
+            "No --steps or --seconds were given: training goes on until Ctrl-C, which saves."
+        )
+
+
+@contextmanager
+def showing_training(
+    console: Console, budget: Budget, state: TrainingState, stopwatch: Stopwatch
+) -> Iterator[None]:
+    """Show the run's steps, return, speed and remaining time within this block."""
+    counters = state.counters
+    is_over = False
+
+    def describe(_: float) -> PhaseStatus:
+        parts = _figures(counters, state.latest_metrics)
+        share = None if budget.is_endless else budget.share_used(counters)
+        if is_over:
+            return PhaseStatus("  ".join(parts), 1.0 if share is None else share)
+        if share:
+            parts.append(f"{duration(counters.seconds * (1 - share) / share)} left")
+        phase, seconds = stopwatch.phase, stopwatch.seconds_in_phase
+        if phase and seconds >= _SECONDS_UNTIL_NAMED:
+            parts.append(f"({phase} for {duration(seconds)})")
+        return PhaseStatus("  ".join(parts), share)
+
+    with console.training(budget), console.showing_progress(describe):
+        try:
+            yield
+        finally:
+            is_over = True
+
+
+def _figures(counters: Counters, metrics: dict[str, float]) -> list[str]:
+    """An offline agent has no training return, so its losses are shown instead."""
+    figures = [f"{counters.steps:,} {counters.unit.plural}"]
+    if counters.is_online:
+        figures.append(f"return {number(counters.train_return)}")
+    else:
+        for metric, label in (("loss", "loss"), ("held_out_loss", "held-out loss")):
+            if metric in metrics:
+                figures.append(f"{label} {number(metrics[metric])}")
+    figures.append(rate(counters.steps_per_second, counters.unit.plural))
+    return figures
+
+
+def say_how_to_resume(
+    console: Console, event: str, folder: Path, counters: Counters, saved_steps: int
+) -> None:
+    """Say whether a run that ended early was saved. `event` is `'Stopped'` or `'Interrupted'`."""
+    if saved_steps == counters.steps:
+        outcome = f"{event} and saved"
+    else:
+        last = f"{counters.unit.singular} {saved_steps:,}"
+        outcome = f"{event} without saving. The last checkpoint is of {last}"
+    console.notice(f"{outcome}. To go on: coach --resume {shlex.quote(str(folder))}")
+
+
+def say_end(
+    console: Console, folder: Path, counters: Counters, evaluation_return: float | None
+) -> None:
+    """Give the run's figures, and say where its GIF and its other files are."""
+    if console.summary:
+        work = f"{counters.updates:,} updates"
+        returns = f"{number(evaluation_return)} in evaluation"
+        if counters.is_online:
+            work = f"{counters.env_steps:,} steps and {work}"
+            returns = f"{number(counters.train_return)} in training, {returns}"
+        speed = rate(counters.steps_per_second, counters.unit.plural)
+        console.say(f"{work} in {duration(counters.seconds)} ({speed}). Return: {returns}.")
+    if (folder / GIF).is_file():
+        console.say(f"Watch the agent: {folder / GIF}")
+    console.say(f"Run folder: {folder}")

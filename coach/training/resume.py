@@ -1,0 +1,121 @@
+"""Where a run starts: from nothing, from another run's weights, or from its own checkpoint."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from coach.console.console import Console
+from coach.console.heartbeat import phase
+from coach.errors import CoachError, InputError
+from coach.parameters import Preset
+from coach.runs.archives import DamageError
+from coach.runs.checkpoints import Checkpoint
+from coach.runs.counters import Counters
+from coach.runs.files import remove_partial_files
+from coach.runs.reader import SavedRun
+from coach.state import without_episodes
+from coach.training.checkpointer import TrainingState
+
+if TYPE_CHECKING:
+    from coach.agents import Agent
+
+
+class ResumeState:
+    """Reads the checkpoint that a run starts from, if any, and later puts it into the run's parts.
+
+    Args:
+        resumed: the run that goes on, or None for a new one.
+    """
+
+    def __init__(self, preset: Preset, resumed: SavedRun | None, console: Console) -> None:
+        self.counters = Counters()
+        self._console = console
+        self._checkpoint: Checkpoint | None = None
+        self._has_only_weights = True
+        self._why_no_replay = "checkpoint_replay was off"
+        with phase("Reading the checkpoint"):
+            if resumed:
+                remove_partial_files(resumed.path)
+                if resumed.has_saved:
+                    self._read_own_checkpoint(resumed.path)
+                    return
+                # It was killed as it began, so it starts again from where it did then.
+                preset.checkpoint_restore_dir = resumed.initial_weights_folder
+            if preset.checkpoint_restore_dir is not None:
+                source = SavedRun(preset.checkpoint_restore_dir)
+                self._checkpoint = Checkpoint.read(source.path, "latest", warn=console.warn)
+
+    def _read_own_checkpoint(self, run: Path) -> None:
+        self._checkpoint = self._read_latest(run)
+        self._has_only_weights = False
+        self.counters = _counters(self._checkpoint, run)
+        try:  # after a kill, the best checkpoint may be later than the latest
+            self.counters.best_return = _counters(Checkpoint.read(run, "best"), run).best_return
+        except InputError as error:
+            self._console.warn(f"{error} The search for the best begins anew.")
+            self.counters.best_return = None
+
+    def _read_latest(self, run: Path) -> Checkpoint:
+        """Read the newest whole checkpoint, or failing that, one without its replay.
+
+        Checkpoints share most of a replay, so one bad block of it can spoil them all.
+        """
+        try:
+            return Checkpoint.read(run, "latest", with_state=True, warn=self._console.warn)
+        except DamageError as error:
+            with suppress(DamageError):
+                checkpoint = Checkpoint.read(
+                    run, "latest", with_state=True, with_replay=False, warn=lambda _: None
+                )
+                self._console.warn(str(error))
+                self._why_no_replay = "No checkpoint has its replay whole"
+                return checkpoint
+            raise InputError(
+                f"{error} The run has no whole checkpoint to go on from. If its weights can still "
+                "be read, -crd starts a new run from them."
+            ) from error
+
+    def load_weights(self, agent: "Agent") -> None:
+        if self._checkpoint:
+            self._checkpoint.load_into(agent.network)
+
+    def restore(self, training: TrainingState) -> None:
+        """Restore all that a resumed run had saved.
+
+        Call it last before training, since loading a dataset and compiling can change an agent.
+        """
+        checkpoint = self._checkpoint
+        if checkpoint is None or self._has_only_weights:
+            return
+        self.load_weights(training.agent)
+        if self.counters.steps:
+            self._console.say(f"Resuming at {self.counters.unit.singular} {self.counters.steps:,}.")
+        try:
+            state = checkpoint.state
+            if state["envs"] != training.collector.pool.size:
+                self._console.say(
+                    f"The run had {state['envs']} environments, so these begin new episodes."
+                )
+                state = without_episodes(state)
+            if checkpoint.lacks_replay:
+                self._console.notice(f"{self._why_no_replay}, so the replay starts empty.")
+            with phase("Restoring the checkpoint"):
+                training.restore(state)
+        except CoachError:
+            raise
+        except (LookupError, ValueError, TypeError, AttributeError, ArithmeticError) as error:
+            raise InputError(
+                "The run was trained with another agent or optimizer, so it cannot go on with this "
+                f"one ({type(error).__name__}: {error}). To start a new run from its weights, use "
+                "-crd in place of --resume."
+            ) from error
+        self._checkpoint = None  # frees its memory
+
+
+def _counters(checkpoint: Checkpoint, run: Path) -> Counters:
+    try:
+        return Counters.from_json(checkpoint.counters)
+    except ValueError as error:
+        raise InputError(
+            f"A checkpoint in {run} is not Coach's: its counters are not those of a run."
+        ) from error
