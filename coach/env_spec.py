@@ -60,6 +60,8 @@ class EnvironmentSpec:
     masked: bool = False
     half_ranges: tuple[float, ...] = ()
     """For each continuous part, what 1 is in the environment's own units."""
+    info_keys: tuple[str, ...] = ()
+    """The keys of `Steps.info`: in training `agent.info_keys`, and otherwise none."""
 
     @property
     def action_size(self) -> int:
@@ -94,7 +96,9 @@ class Steps:
     done: Array
     """[B] the episode is over, and the environment has begun another."""
     info: Arrays = field(default_factory=dict)
-    """[B] float32 for each name in `agent.info_keys`: that entry of the step's `info`."""
+    """[B] float32 for each name in `agent.info_keys`: that entry of the step's `info`.
+
+    A flag is 0 or 1. With frame skip an entry is summed over the frames, as the reward is."""
 
 
 @dataclass(frozen=True)

@@ -240,6 +240,8 @@ class ProcgenBatch(VectorEnv[ProcgenFrames, NDArray[np.int64], NDArray[Any]]):
             indices = np.flatnonzero(ended)
             info["final_obs"] = np.full(self.num_envs, None)
             info["_final_obs"] = ended
+            info["final_info"] = {"level_seed": state["level_seed"].copy(), "_level_seed": ended}
+            info["_final_info"] = ended
             for index in indices:
                 info["final_obs"][index] = frames[index].copy()
             frames[indices], state = self._pool.reset(indices)

@@ -187,3 +187,16 @@ class Spaces(gymnasium.Env):
         assert self.action_space.contains(action), action
         self.time += 1
         return self.observation_space.sample(), self.np_random.random(), False, self.time == 7, {}
+
+
+class Costly(Counter):
+    """Its `info` has a cost of half the step's number, and a flag on the last step."""
+
+    def reset(self, **options):
+        observation, _ = super().reset(**options)
+        return observation, {"cost": -99.0, "crashed": False}
+
+    def step(self, action):
+        *rest, terminated, truncated, _ = super().step(action)
+        info = {"cost": self.time[0] / 2, "crashed": terminated or truncated}
+        return *rest, terminated, truncated, info

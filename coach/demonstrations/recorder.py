@@ -160,7 +160,7 @@ class _Recorder:
         """Execute and write one move. Returns the next state, and whether the episode is over."""
         self._rows.check(move)
         with environment_errors():
-            (result,) = self._group.step([0], [move.driven])
+            result = self._group.step(0, move.driven)
         observation, reward, terminated, truncated, info = result
         done = bool(terminated or truncated)
         moment = Moment(observation, info, score + reward)

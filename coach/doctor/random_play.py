@@ -189,7 +189,7 @@ class _RandomPlayer:
             while not ended:
                 row = random_actions(observer.env_spec, 1, self._inputs.get(MASK), random)
                 actions, start = observer.codec.decode(row), time.perf_counter()
-                ((raw, reward, terminated, truncated, info),) = self._group.step([0], actions)
+                raw, reward, terminated, truncated, info = self._group.step(0, actions[0])
                 trial.seconds += time.perf_counter() - start
                 trial.rewards.append(reward)
                 score += reward if np.isfinite(reward) else 0.0

@@ -99,7 +99,8 @@ class ActionCodec:
                 self._parts[path] = values = _Values(leaf, len(self.choices) + len(self.bounded))
                 self.bounded += tuple(values.bounded.ravel().tolist())
                 self.half_ranges += tuple(np.ravel(values.half_range).tolist())
-        if not self.choices and not self.bounded:
+        self.size = len(self.choices) + len(self.bounded)
+        if not self.size:
             raise InputError(f"The action space {space} is empty, so there is nothing to learn.")
 
     def decode(self, rows: Array) -> Sequence[Any]:

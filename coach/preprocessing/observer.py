@@ -15,6 +15,9 @@ from coach.preprocessing.spaces import Space
 
 Info = dict[str, Any]
 
+LIFE_LOST = "life_lost"
+"""The key of an `info` flag that ends the episode for learning, while the game goes on."""
+
 
 @dataclass(frozen=True)
 class Measurements:
@@ -64,7 +67,7 @@ class Observer:
         self, interface: Interface, env: EnvironmentParameters, interpolation: str
     ) -> None:
         self.preprocessor, self.codec, self.env_spec = interface.translators(env, interpolation)
-        self.is_idle = self.preprocessor.is_idle and not self.env_spec.masked
+        self.is_identity = self.preprocessor.is_idle and not self.env_spec.masked
         """Whether an observation of the right shape need only be copied."""
 
     def start(self, observation: Any, info: Info, batch: Arrays, row: int) -> None:

@@ -19,7 +19,7 @@ from coach.parameters import Preset, stored
 from coach.parameters.imports import FILE_MODULE_PREFIX
 from coach.preprocessing.interface import Interface
 from coach.runs.files import write_json
-from coach.workers.ids import names
+from coach.workers.ids import level_matches
 
 FORMAT_VERSION = 1
 MAX_CONFIG_BYTES = 64 * 2**20
@@ -139,7 +139,7 @@ def _file_that_registers_level(preset: Preset) -> str | None:
     if not module.startswith(FILE_MODULE_PREFIX) or not isinstance(level, str):
         return None
     for spec in gymnasium.registry.values():
-        if names(level, spec) and not str(spec.entry_point).startswith("ale_py"):
+        if level_matches(level, spec) and not str(spec.entry_point).startswith("ale_py"):
             return sys.modules[module].__file__
     return None
 

@@ -39,7 +39,7 @@ from coach.runs.folder import (
     require_known_format,
 )
 from coach.runs.log_readers import LogReader, open_log, read_points
-from coach.workers.ids import names
+from coach.workers.ids import level_matches
 
 SECONDS_UNTIL_ABANDONED = 60
 """A run that has no summary and no lock counts as live for this long after it last wrote."""
@@ -386,5 +386,5 @@ def _locate_level(fields: dict[str, Any], registered_in: str | None) -> None:
     """Prefix the level with the file that registers it, if gymnasium does not know it yet."""
     if not registered_in:
         return
-    if not any(names(fields["level"], spec) for spec in gymnasium.registry.values()):
+    if not any(level_matches(fields["level"], spec) for spec in gymnasium.registry.values()):
         fields["level"] = f"{registered_in}:{fields['level']}"

@@ -110,6 +110,7 @@ class Builder:
             measurements.with_return,
             may_batch,
             draws=not is_training or preset.visualization.render,
+            info_keys=tuple(preset.agent.info_keys) if is_training else (),
         )
         processes = min(preset.num_threads, envs)
         with phase(f"Starting {counted(envs, 'environment')}"):

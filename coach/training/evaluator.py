@@ -15,7 +15,7 @@ from coach.errors import WorkerError
 from coach.parameters import Preset
 from coach.visualization.watcher import EpisodeWatcher
 from coach.workers.pool import EnvPool
-from coach.workers.seeds import AGENT, SeedStream, derive_seed
+from coach.workers.seeds import AGENT, SeedStream, derive_seed, separate_global_generators
 
 if TYPE_CHECKING:
     from coach.agents import Agent
@@ -112,7 +112,10 @@ class PolicyEvaluator:
         progress = _EvaluationProgress(label, total)
         evaluation = Evaluation()
         capped = 0
-        with self._console.showing_progress(progress.describe):
+        with (
+            separate_global_generators(derive_seed(self._seed, stream)),
+            self._console.showing_progress(progress.describe),
+        ):
             for first in range(0, total, self._envs):
                 episodes = SeedStream(stream, first_env=first)
                 size = min(self._envs, total - first)

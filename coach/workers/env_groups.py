@@ -1,7 +1,8 @@
-"""A worker's environments behind one interface, whether they step one by one or as a batch."""
+"""A worker's environments, stepped one by one or as the simulator's own batch."""
 
+import copy
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -9,38 +10,36 @@ import gymnasium
 import numpy as np
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
-from coach.env_spec import MASK
+from coach.env_spec import MASK, MEASUREMENTS
 from coach.errors import InputError
 from coach.parameters import EnvironmentParameters
 from coach.preprocessing.actions import ActionCodec
-from coach.preprocessing.observer import Info
+from coach.preprocessing.observer import LIFE_LOST, Info
 from coach.registry import SIMULATORS
 from coach.simulator import Env, Simulator
+from coach.workers.info_entries import read_info_entries
 
-_INFO_KEYS = ("action_mask", "measurements", "life_lost")
+StepResult = tuple[Any, float, bool, bool, Info]
+"""Observation, reward, terminated, truncated and info, as from `gymnasium.Env.step`."""
 
-
-Outcome = tuple[Any, float, bool, bool, Info]
-"""As from `gymnasium.Env.step`."""
-
-
-def has_news(info: Info) -> bool:
-    """Whether it says something that Coach must act on."""
-    return MASK in info or bool(info.get("life_lost"))
+_OBSERVED_KEYS = (MASK, MEASUREMENTS)
+"""The entries of an `info` that describe the observation beside it."""
 
 
 class _ClassSimulator(Simulator):
-    """Serves an `env.type` that is a plain gymnasium environment."""
+    """The simulator of an `env.type` that is a plain gymnasium environment class."""
 
-    def __init__(self, parameters: EnvironmentParameters, make: Callable[..., Env]) -> None:
+    def __init__(self, parameters: EnvironmentParameters, env_class: Callable[..., Env]) -> None:
         super().__init__(parameters)
-        self.name, self._make = make.__name__, make
+        self.name = env_class.__name__
+        self._env_class = env_class
 
     def make(self, index: int) -> Env:
-        return self._make(**self.parameters.arguments)
+        return self._env_class(**self.parameters.arguments)
 
 
 def find_simulator(parameters: EnvironmentParameters) -> Simulator:
+    """Build the simulator that `env.type` names. No environment is made yet."""
     cls = SIMULATORS.load(parameters.type)
     if issubclass(cls, Simulator):
         return cls(parameters)
@@ -50,110 +49,234 @@ def find_simulator(parameters: EnvironmentParameters) -> Simulator:
 
 
 class SingleEnvs:
-    """Environments that step in turn, with frame skip and random starts."""
+    """Environments that step one by one, with frame skip and random no-op starts.
+
+    A slot is an environment's position in the group. Environments may reuse or share the array
+    that they return, so read each result before the next call.
+
+    Args:
+        indices: the run's numbers for these environments.
+        closing: closes them.
+        info_keys: the entries of `info` that are summed over skipped frames, as the reward is.
+    """
 
     seeds_each_episode = True
 
-    def __init__(self, simulator: Simulator, indices: range, closing: ExitStack) -> None:
-        frame_skip, self._random_steps = _left_to_coach(simulator)
-        self._frames_left = range(frame_skip)[::-1]
-        self.envs = []
+    def __init__(
+        self,
+        simulator: Simulator,
+        indices: range,
+        closing: ExitStack,
+        info_keys: Sequence[str] = (),
+    ) -> None:
+        self._frame_skip = _frame_skip(simulator)
+        self._most_no_ops = _most_no_ops(simulator)
+        self._info_keys = info_keys
+        self.envs: list[Env] = []
         for index in indices:
-            self.envs.append(simulator.make(index))
-            closing.callback(self.envs[-1].close)
+            env = simulator.make(index)
+            closing.callback(env.close)
+            self.envs.append(env)
         self.observation_space = self.envs[0].observation_space
         self.action_space = self.envs[0].action_space
 
     def reset_all(self, seeds: Sequence[int]) -> Iterator[tuple[Any, Info]]:
-        return map(self.reset, range(len(seeds)), seeds)
+        """Reset each environment in turn, and yield its observation and info."""
+        for slot, seed in enumerate(seeds):
+            yield self.reset(slot, seed)
 
     def reset(self, slot: int, seed: int) -> tuple[Any, Info]:
+        """Reset one environment, and take a random number of no-op steps in it."""
         env = self.envs[slot]
         observation, info = env.reset(seed=seed)
-        if self._random_steps:
-            codec = self._codec
-            (no_op,) = codec.decode(np.zeros((1, len(codec.choices) + len(codec.bounded))))
-            for _ in range(np.random.default_rng(seed).integers(self._random_steps + 1)):
-                if self._is_masked(no_op, info):
-                    break
-                observation, _, terminated, truncated, info = env.step(no_op)
-                if terminated or truncated:
-                    return env.reset(seed=seed)
+        if not self._most_no_ops:
+            return observation, info
+        no_op = self._codec.decode(np.zeros((1, self._codec.size)))[0]
+        for _ in range(np.random.default_rng(seed).integers(self._most_no_ops + 1)):
+            if self._is_masked(no_op, info):
+                break
+            observation, _, terminated, truncated, info = env.step(no_op)
+            if terminated or truncated:
+                return env.reset(seed=seed)
         return observation, info
 
-    def step(self, slots: list[int], actions: Sequence[Any]) -> Iterator[Outcome]:
-        """Lazily, since environments may share the array that they return."""
-        for slot, action in zip(slots, actions, strict=True):
-            total = 0.0
-            for left in self._frames_left:
-                observation, reward, terminated, truncated, info = self.envs[slot].step(action)
-                total += reward.item() if isinstance(reward, np.ndarray) else float(reward)
-                if not left or terminated or truncated or info.get("life_lost"):
-                    break
-                if self._is_masked(action, info):
-                    break
-            yield observation, total, terminated, truncated, info
+    def step(self, slot: int, action: Any) -> StepResult:
+        """Take an action in one environment, for `frame_skip` frames."""
+        if self._frame_skip > 1:
+            return self._repeat_action(self.envs[slot], action)
+        observation, reward, terminated, truncated, info = self.envs[slot].step(action)
+        return observation, _as_float(reward), terminated, truncated, info
+
+    def _repeat_action(self, env: Env, action: Any) -> StepResult:
+        """Sum over the frames. Stop early at an episode's end, a lost life or a masked action."""
+        total_reward = 0.0
+        totals = dict.fromkeys(self._info_keys, 0.0)
+        for frame in range(1, self._frame_skip + 1):
+            observation, reward, terminated, truncated, info = env.step(action)
+            total_reward += _as_float(reward)
+            if totals:
+                entries = read_info_entries(info, self._info_keys)
+                for key, entry in zip(self._info_keys, entries, strict=True):
+                    totals[key] += entry
+            if frame == self._frame_skip or terminated or truncated or info.get(LIFE_LOST):
+                break
+            if self._is_masked(action, info):
+                break
+        if totals:
+            info = {**info, **totals}
+        return observation, total_reward, terminated, truncated, info
 
     @functools.cached_property
     def _codec(self) -> ActionCodec:
         return ActionCodec(self.action_space)
 
     def _is_masked(self, action: Any, info: Info) -> bool:
-        """An action is repeated only for as long as it is legal."""
-        has_mask = MASK in info and bool(self._codec.choices)
-        return has_mask and not self._codec.allows(info[MASK], action)
+        if MASK not in info or not self._codec.choices:
+            return False
+        return not self._codec.allows(info[MASK], action)
 
 
 class BatchedEnvs:
-    """A simulator's own batch. Unless it can `begin` an episode from a seed, it is seeded as a
-    whole, and begins new episodes by itself."""
+    """Environments that a simulator steps as one `VectorEnv`: see `Simulator.make_batch`.
 
-    def __init__(self, batch: gymnasium.vector.VectorEnv[Any, Any, Any]) -> None:
+    A batch cannot pause one of its environments, so a slot without an action moves too. That does
+    no harm if the slot is reset before it acts again. Otherwise `has_drifted` is true of it, and
+    the caller must go on with `to_single_envs`.
+
+    Args:
+        info_keys: the entries of `info` that every step must give.
+    """
+
+    def __init__(
+        self, batch: gymnasium.vector.VectorEnv[Any, Any, Any], info_keys: Sequence[str] = ()
+    ) -> None:
         self._batch: Any = batch
+        self._info_keys = info_keys
         self.observation_space = batch.single_observation_space
         self.action_space = batch.single_action_space
         self.seeds_each_episode = hasattr(batch, "begin")
-        self._each: list[Any] | None = None
+        """If not, the batch is seeded as a whole, and starts new episodes by itself."""
+        self._drifted: set[int] = set()
+        # With `seeds_each_episode`: all that it takes to play each current episode again.
+        self._seeds = [0] * batch.num_envs
+        self._actions: list[list[Any]] = [[] for _ in range(batch.num_envs)]
 
     def reset_all(self, seeds: Sequence[int]) -> Iterator[tuple[Any, Info]]:
-        (self.observations, self._infos), self._each = self._batch.reset(seed=seeds[0]), None
-        return map(self.reset, range(len(seeds)), seeds)
+        """Reset the batch, and yield each environment's observation and info."""
+        self.observations, self._infos = self._batch.reset(seed=seeds[0])
+        self._split_observations: list[Any] | None = None
+        for slot, seed in enumerate(seeds):
+            yield self.reset(slot, seed)
 
     def reset(self, slot: int, seed: int) -> tuple[Any, Info]:
-        return (self._batch.begin(slot, seed), {}) if self.seeds_each_episode else self._own(slot)
+        """Return the start of a slot's next episode, which the batch may have begun by itself."""
+        self._drifted.discard(slot)
+        if not self.seeds_each_episode:
+            return self._observation(slot), self._info(self._infos, slot)
+        self._seeds[slot] = seed
+        self._actions[slot] = []
+        return self._batch.begin(slot, seed), {}
 
-    def advance(self, slots: list[int], actions: Sequence[Any]) -> None:
-        """A batch cannot pause: a slot without an action steps too."""
-        each = list(actions)
-        if len(slots) < self._batch.num_envs:
-            given = dict(zip(slots, actions, strict=True))
-            each = [given.get(slot, actions[0]) for slot in range(self._batch.num_envs)]
-        results = self._batch.step(self._join(each))
-        self.observations, self.rewards, self._terminated, self._truncated, self._infos = results
-        self.ended, self._each = self._terminated | self._truncated, None
-        self.has_news = MASK in self._infos or "life_lost" in self._infos
-
-    def outcome(self, slot: int) -> Outcome:
-        """Of the last step."""
-        observation, info = self._own(slot)
-        if self.ended[slot] and not self.seeds_each_episode:
-            observation = self._infos["final_obs"][slot]
-        flags = bool(self._terminated[slot]), bool(self._truncated[slot])
-        return observation, float(self.rewards[slot]), *flags, info
-
-    def _own(self, slot: int) -> tuple[Any, Info]:
-        if isinstance(self.observations, np.ndarray):
-            observation = self.observations[slot]
+    def step_all(self, slots: list[int], actions: Sequence[Any]) -> None:
+        """Step the batch with these slots' actions. `result` then gives what happened to each."""
+        if self.seeds_each_episode:
+            for slot, action in zip(slots, actions, strict=True):
+                self._actions[slot].append(action)
         else:
-            self._each = self._each or list(
-                iterate(self._batch.observation_space, self.observations)
-            )
-            observation = self._each[slot]
-        return observation, {
-            key: self._infos[key][slot] for key in _INFO_KEYS if key in self._infos
-        }
+            self._infos_before = _copy_observed_entries(self._infos)
+        everyone = range(self._batch.num_envs)
+        if len(slots) < len(everyone):
+            given = dict(zip(slots, actions, strict=True))
+            self._drifted.update(slot for slot in everyone if slot not in given)
+            actions = [given.get(slot, actions[0]) for slot in everyone]
+        results = self._batch.step(self._batched(actions))
+        self.observations, self.rewards, self._terminated, self._truncated, self._infos = results
+        self.done = self._terminated | self._truncated
+        self._split_observations = None
 
-    def _join(self, actions: list[Any]) -> Any:
+    def needs_infos(self) -> bool:
+        """Whether the last step's infos hold something that the worker must act on."""
+        return bool(self._info_keys) or MASK in self._infos or LIFE_LOST in self._infos
+
+    def result(self, slot: int) -> StepResult:
+        """Return one slot's last step. At an episode's end, all of it is that episode's own."""
+        if self.done[slot] and not self.seeds_each_episode:
+            observation = self._infos["final_obs"][slot]
+            info = self._final_info(slot)
+        else:
+            observation = self._observation(slot)
+            info = self._info(self._infos, slot)
+        terminated = bool(self._terminated[slot])
+        truncated = bool(self._truncated[slot])
+        return observation, float(self.rewards[slot]), terminated, truncated, info
+
+    def has_drifted(self, slots: list[int]) -> bool:
+        """Whether any of these slots has moved without an action since its episode began."""
+        return bool(self._drifted) and not self._drifted.isdisjoint(slots)
+
+    def to_single_envs(
+        self, simulator: Simulator, indices: range, closing: ExitStack
+    ) -> SingleEnvs:
+        """Return single environments that have taken only the actions that the slots were given."""
+        if not self.seeds_each_episode:
+            raise InputError(
+                f"The agent made some environments wait for others, but {simulator.name} steps "
+                "them as one batch, which cannot pause any. Set env.use_native_batch = False."
+            )
+        singles = SingleEnvs(simulator, indices, closing, self._info_keys)
+        for slot, seed in enumerate(self._seeds):
+            singles.reset(slot, seed)
+            for action in self._actions[slot]:
+                singles.step(slot, action)
+        return singles
+
+    def _final_info(self, slot: int) -> Info:
+        """The info of an episode's last step. The batch's own is already the next episode's."""
+        final = self._infos.get("final_info")
+        if isinstance(final, Mapping):
+            return self._info(final, slot)
+        if final is not None:  # one dict for each environment, laid out as `final_obs` is
+            return dict(final[slot])
+        if self._info_keys:
+            raise InputError(
+                f"agent.info_keys names {self._info_keys[0]!r}, but the batch ended an episode "
+                "without info['final_info'], so its last step's info is lost. Return that from the "
+                "batch's step, or set env.use_native_batch = False."
+            )
+        # The nearest mask and measurements of this episode are those from before the step.
+        info = self._info(self._infos, slot)
+        for key in _OBSERVED_KEYS:
+            info.pop(key, None)
+        return info | self._info(self._infos_before, slot)
+
+    def _observation(self, slot: int) -> Any:
+        if isinstance(self.observations, np.ndarray):
+            return self.observations[slot]
+        if self._split_observations is None:
+            space = self._batch.observation_space
+            self._split_observations = list(iterate(space, self.observations))
+        return self._split_observations[slot]
+
+    def _info(self, infos: Mapping[str, Any], slot: int) -> Info:
+        """Pick one environment's info out of a batch's.
+
+        In gymnasium's layout each key has an array of values, and `_key` says which are given.
+        """
+        info = {}
+        for key, values in infos.items():
+            is_flag_array = isinstance(key, str) and key.startswith("_") and key[1:] in infos
+            if is_flag_array or key in ("final_obs", "final_info"):
+                continue
+            is_given = infos.get(f"_{key}")
+            if is_given is not None and not is_given[slot]:
+                continue
+            if isinstance(values, Mapping):
+                info[key] = self._info(values, slot)
+            elif _length(values) == self._batch.num_envs:
+                info[key] = values[slot]
+        return info
+
+    def _batched(self, actions: Sequence[Any]) -> Any:
         space = self.action_space
         if space.shape is not None:  # not nested
             return np.array(actions, space.dtype)
@@ -161,31 +284,44 @@ class BatchedEnvs:
         return concatenate(space, actions, empty)
 
 
-def make_group(
-    simulator: Simulator,
-    indices: range,
-    batch_seed: int | None,
-    closing: ExitStack,
-    *,
-    draws: bool = False,
-) -> SingleEnvs | BatchedEnvs:
-    """A batch where the simulator has one and `batch_seed` allows it. `closing` will close it.
-
-    Where single environments give the same episodes, only they are worth having to `draw`.
-    """
-    if batch_seed is not None and _left_to_coach(simulator) == (1, 0):
-        is_wanted = simulator.parameters.use_native_batch
-        if is_wanted and (batch := simulator.make_batch(len(indices), batch_seed)) is not None:
-            closing.callback(batch.close)
-            if not (draws and hasattr(batch, "begin")):
-                return BatchedEnvs(batch)
-    return SingleEnvs(simulator, indices, closing)
+def make_native_batch(
+    simulator: Simulator, count: int, seed: int, closing: ExitStack
+) -> gymnasium.vector.VectorEnv[Any, Any, Any] | None:
+    """Return the simulator's own batch, or None if it has none or the parameters rule it out."""
+    frame_skip = _frame_skip(simulator)
+    most_no_ops = _most_no_ops(simulator)
+    if frame_skip > 1 or most_no_ops or not simulator.parameters.use_native_batch:
+        return None
+    batch = simulator.make_batch(count, seed)
+    if batch is not None:
+        closing.callback(batch.close)
+    return batch
 
 
-def _left_to_coach(simulator: Simulator) -> tuple[int, int]:
-    """The frame skip and the most random first steps, as far as the adapter does not do them."""
-    env, applies = simulator.parameters, simulator.applies
-    return (
-        1 if "frame_skip" in applies else env.frame_skip,
-        0 if "random_initialization_steps" in applies else env.random_initialization_steps,
-    )
+def _frame_skip(simulator: Simulator) -> int:
+    """The frame skip that is left to Coach: 1 if the adapter applies it."""
+    return 1 if "frame_skip" in simulator.applies else simulator.parameters.frame_skip
+
+
+def _most_no_ops(simulator: Simulator) -> int:
+    """The most no-op steps after a reset that are left to Coach: 0 if the adapter takes them."""
+    if "random_initialization_steps" in simulator.applies:
+        return 0
+    return simulator.parameters.random_initialization_steps
+
+
+def _as_float(reward: Any) -> float:
+    return float(reward.item() if isinstance(reward, np.ndarray) else reward)
+
+
+def _length(values: Any) -> int | None:
+    """The length of a list or an array's first axis, or None for a single value."""
+    if isinstance(values, list | tuple) or getattr(values, "ndim", 0):
+        return len(values)
+    return None
+
+
+def _copy_observed_entries(infos: Mapping[str, Any]) -> dict[str, Any]:
+    """Copy a batch's masks and measurements, whose arrays its next step may overwrite."""
+    names = [name for key in _OBSERVED_KEYS if key in infos for name in (key, f"_{key}")]
+    return {name: copy.deepcopy(infos[name]) for name in names if name in infos}

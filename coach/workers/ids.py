@@ -1,4 +1,4 @@
-"""Taking a gymnasium id to a worker, which never runs the script or file that registered it."""
+"""Passing a gymnasium id to a worker process, which never runs the script that registered it."""
 
 import copy
 from collections.abc import Iterable
@@ -12,28 +12,33 @@ from coach.parameters import EnvironmentParameters
 from coach.parameters.imports import FILE_MODULE_PREFIX
 
 
-def registered(env: EnvironmentParameters) -> tuple[EnvSpec, ...]:
-    """The ids that `env.level` may mean: itself, or its versions."""
-    level = str(vars(env).get("level")).strip()
-    specs = (spec for spec in gymnasium.registry.values() if names(level, spec))
-    return tuple(map(_portable, specs))
+def registered_specs(env: EnvironmentParameters) -> tuple[EnvSpec, ...]:
+    """Return this process's registrations that `env.level` may mean, ready to be pickled."""
+    level = str(vars(env).get("level")).strip()  # `vars`, so that the field does not count as read
+    specs = gymnasium.registry.values()
+    return tuple(_portable(spec) for spec in specs if level_matches(level, spec))
 
 
-def names(level: str, spec: EnvSpec) -> bool:
-    return level in (spec.id, spec.id.rpartition("-v")[0] or spec.id)
+def level_matches(level: str, spec: EnvSpec) -> bool:
+    """Whether `level` is the spec's id, with or without its version."""
+    without_version = spec.id.rpartition("-v")[0] or spec.id
+    return level in (spec.id, without_version)
+
+
+def register_specs(specs: Iterable[EnvSpec]) -> None:
+    """Add the learner's registrations to this process's gymnasium."""
+    for spec in specs:
+        if spec.id not in gymnasium.registry and isinstance(spec.entry_point, str):
+            # Import its package first, which may register the same id. The adapter reports errors.
+            with suppress(Exception):
+                load_env_creator(spec.entry_point)
+        gymnasium.registry[spec.id] = spec
 
 
 def _portable(spec: EnvSpec) -> EnvSpec:
-    entry = spec.entry_point
-    if isinstance(entry, str) and entry.startswith(("__main__:", FILE_MODULE_PREFIX)):
+    """Replace an entry point that no other process could import with the object that it names."""
+    entry_point = spec.entry_point
+    if isinstance(entry_point, str) and entry_point.startswith(("__main__:", FILE_MODULE_PREFIX)):
         spec = copy.copy(spec)
-        spec.entry_point = cast(Any, load_env_creator(entry))  # no import would find it there
+        spec.entry_point = cast(Any, load_env_creator(entry_point))
     return spec
-
-
-def register(specs: Iterable[EnvSpec]) -> None:
-    for spec in specs:
-        if spec.id not in gymnasium.registry and isinstance(spec.entry_point, str):
-            with suppress(Exception):  # the adapter explains it
-                load_env_creator(spec.entry_point)  # first, since its package may register it too
-        gymnasium.registry[spec.id] = spec

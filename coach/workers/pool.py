@@ -18,17 +18,29 @@ from coach.workers.worker_group import WorkerGroup
 
 @dataclass(frozen=True)
 class WorkerFailure:
-    """A worker failed, and was replaced. Its environments begin new episodes."""
+    """A worker failed and was replaced. Its environments begin new episodes."""
 
     unanswered: Array
-    """Those that had been sent an action."""
+    """The environments that had been sent an action, whose step is lost."""
     waiting: tuple[Array, Arrays]
-    """The others, and their last observations."""
+    """The worker's other environments, and their last observations."""
     cause: str
 
 
 class EnvPool:
-    """The environments of `config`, shared out among workers, and reset to `episodes`."""
+    """A vector of environments, divided among workers. Each resets itself when its episode ends.
+
+    One step is `send(envs, actions)` and then `receive()`. Environments without an action wait.
+
+    Args:
+        config: describes all of the pool's environments.
+        episodes: gives each episode's seed.
+        processes: the number of worker processes. With 0, one worker runs in this process.
+        timeout: the seconds that a worker process may take to answer.
+        meanwhile: called while worker processes start.
+        restarts: how often a worker is replaced without its finishing an episode in between.
+        host: where the processes run, if not on this machine.
+    """
 
     def __init__(
         self,
@@ -41,36 +53,34 @@ class EnvPool:
         restarts: int = 0,
         host: Host | None = None,
     ) -> None:
-        """With no processes, one worker steps all the environments in this one.
-
-        Args:
-            meanwhile: called while the workers start.
-            restarts: how often a worker is replaced without its finishing an episode in between.
-            host: where the processes run, if not on this machine.
-        """
-        host = host or (Processes(timeout) if processes else OwnProcess())
+        if host is None:
+            host = Processes(timeout) if processes else OwnProcess()
         self.size = len(config.indices)
         self.action_log = ActionLog(episodes, self.size)
         self.failures: list[WorkerFailure] = []
-        """For the caller to take."""
-        self._group = group = WorkerGroup(config, host, max(processes, 1))
+        """The workers that were replaced. The caller removes each entry once it has handled it."""
+        self._all_envs = np.arange(self.size)
+        self._all_envs.flags.writeable = False
+
+        self._group = WorkerGroup(config, host, max(processes, 1))
+        self._worker_of = np.empty(self.size, int)
+        for worker, rows in enumerate(self._group.rows):
+            self._worker_of[rows] = worker
+        self._busy: list[int] = []
+        """The workers that are stepping or restarting."""
         self._most_restarts = restarts if host.can_restart else 0
         self._restarts: dict[int, int] = {}
-        self._owners = np.repeat(np.arange(len(group.rows)), [r.stop - r.start for r in group.rows])
-        self._all, self._busy = np.arange(self.size), list[int]()
-        self._all.flags.writeable = False
-        self._idle = np.ones(self.size, bool)
+        """How often each worker has been replaced since it last finished an episode."""
+
         try:
-            report = group.start(episodes, meanwhile)
+            worker_info = self._group.start(episodes, meanwhile)
         except BaseException:
             self.close()
             raise
-        self.interface, self.env_spec, self._buffers = (
-            report.interface,
-            report.env_spec,
-            group.buffers,
-        )
-        self.repeats = report.repeats
+        self._buffers = self._group.buffers
+        self.interface = worker_info.interface
+        self.env_spec = worker_info.env_spec
+        self.repeats = worker_info.repeats
         """Whether an episode's seed and actions should lead to the same observations again."""
 
     @property
@@ -78,119 +88,164 @@ class EnvPool:
         """Whether there is anything to `receive`."""
         return bool(self._busy)
 
-    def abandon(self) -> Array:
-        """The environments of busy workers will play no more. Returns those that had an action."""
-        for env in np.flatnonzero(~self._idle | self._buffers.acting).tolist():
-            self.action_log.invalidate(env)
-        return np.flatnonzero(self._buffers.acting)
-
     def idle(self) -> Array:
-        """The environments that can take an action."""
-        return self._idle.nonzero()[0] if self._busy else self._all
+        """Return the environments that can take an action, in rising order."""
+        if not self._busy:
+            return self._all_envs
+        return self._idle_mask().nonzero()[0]
 
     def observations(self, envs: Array) -> Arrays:
-        return {key: array.take(envs, axis=0) for key, array in self._buffers.observations.items()}
+        """Return a copy of these environments' current observations, each [B, ...]."""
+        observations = {}
+        for key, array in self._buffers.observations.items():
+            observations[key] = array.take(envs, 0)
+        return observations
 
     def send(self, envs: Array, actions: Array) -> None:
-        group, everyone = self._group, len(envs) == self.size
-        self._buffers.actions[slice(None) if everyone else envs] = actions
-        self._buffers.acting[envs] = True
-        owners = range(len(group.rows)) if everyone else dict.fromkeys(self._owners[envs].tolist())
-        for number in owners:
-            self._idle[group.rows[number]] = False
-            self._busy.append(number)
-            group.workers[number].post("step")
+        """Start a step of these idle environments: [B] in rising order, [B, action_size]."""
+        buffers = self._buffers
+        workers = self._group.workers
+        if len(envs) == self.size:
+            buffers.actions[:] = actions
+            buffers.acting.fill(True)
+            stepping = list(range(len(workers)))
+        else:
+            buffers.actions[envs] = actions
+            buffers.acting[envs] = True
+            stepping = sorted(set(self._worker_of[envs].tolist()))
+        for worker in stepping:
+            self._busy.append(worker)
+            workers[worker].post("step")
 
     def receive(self, patience: float | None = None) -> Steps:
-        """The steps of all busy workers, or of those ready `patience` seconds after the first.
+        """Wait for the steps that were sent, and return them.
 
-        A worker that failed gives none: see `failures`.
+        A worker that failed returns no steps: see `failures`.
+
+        Args:
+            patience: if given, wait only this many seconds after the first worker has answered.
+                A later call returns the steps of the slower workers.
         """
         if patience is None or len(self._busy) < 2:
             while self._busy:
                 self._collect(self._busy[0])
         else:
-            for number in self._group.ready(self._busy, patience):
-                self._collect(number)
+            for worker in self._group.ready(self._busy, patience):
+                self._collect(worker)
+
         buffers = self._buffers
-        envs = (buffers.acting & self._idle if self._busy else buffers.acting).nonzero()[0]
+        answered = buffers.acting & self._idle_mask() if self._busy else buffers.acting
+        envs = answered.nonzero()[0]
         buffers.acting[envs] = False
-        observations, ended = self.observations(envs), buffers.done[envs]
-        if (over := envs[ended]).size:
+        observations = self.observations(envs)
+        done = buffers.done[envs]
+        finished = envs[done]
+        if finished.size:
             for key, array in observations.items():
-                array[ended] = buffers.last_observations[key][over]
-            for number in self._owners[over].tolist():
-                self._restarts.pop(number, None)
+                array[done] = buffers.last_observations[key].take(finished, 0)
+            if self._restarts:
+                for worker in self._worker_of[finished].tolist():
+                    self._restarts.pop(worker, None)
         if envs.size:
-            self.action_log.note(envs, buffers.actions.take(envs, axis=0), ended)
-        return Steps(envs, observations, buffers.rewards[envs], buffers.terminated[envs], ended)
+            self.action_log.record(envs, buffers.actions.take(envs, 0), done)
+        info = {}
+        for column, key in enumerate(self.env_spec.info_keys):
+            info[key] = buffers.info[envs, column]
+        rewards = buffers.rewards[envs]
+        return Steps(envs, observations, rewards, buffers.terminated[envs], done, info)
 
-    def _collect(self, number: int) -> None:
-        self._busy.remove(number)
-        try:
-            self._group.collect(number)
-        except WorkerError as error:
-            self._replace(number, error)
-        else:
-            self._idle[self._group.rows[number]] = True
+    def abandon(self) -> Array:
+        """Give up the steps under way, and return the environments that had been sent an action.
 
-    def _replace(self, number: int, error: WorkerError) -> None:
-        rows = self._group.rows[number]
-        self._restarts[number] = count = self._restarts.get(number, 0) + 1
-        if not self._most_restarts:
-            raise error
-        if count > self._most_restarts:
-            raise WorkerError(
-                f"Worker {number} has failed {count} times without finishing an episode, which is "
-                f"more than max_worker_restarts. {error}"
-            ) from error
-        envs, acting = self._all[rows], self._buffers.acting[rows]
-        waiting = envs[~acting], self.observations(envs[~acting])
-        is_named = f"worker {number}" in str(error).lower()
-        cause = str(error) if is_named else f"In worker {number}: {error}"
-        self.failures.append(WorkerFailure(envs[acting], waiting, cause))
-        self._buffers.acting[rows] = self._idle[rows] = False
-        for env in envs.tolist():
-            self.action_log.begin(env, self.action_log.number(env) + 1)
-        self._group.replace(
-            number, self.action_log.episodes, list(map(self.action_log.number, envs))
-        )
-        self._busy.append(number)
+        The episodes of busy workers can then no longer be resumed.
+        """
+        for env in np.flatnonzero(~self._idle_mask() | self._buffers.acting).tolist():
+            self.action_log.invalidate(env)
+        return np.flatnonzero(self._buffers.acting)
 
     def reset(self, episodes: SeedStream) -> None:
-        """Abandon the episodes in progress, and whatever a step that failed has left."""
+        """Reset every environment to its first episode of this stream. Steps under way are lost."""
         while self._busy:
             with suppress(BadValueError, InputError):
                 self._collect(self._busy[0])
-        self._buffers.acting[:], self._idle[:] = False, True
+        self._buffers.acting.fill(False)
         self.action_log = ActionLog(episodes, self.size)
-        self._call(dict.fromkeys(range(len(self._group.rows)), (episodes,)), "reset")
+        self._call("reset", dict.fromkeys(range(len(self._group.rows)), (episodes,)))
 
     def begin(self, numbers: dict[int, int]) -> None:
-        """These environments begin the episodes of these numbers, in a pool that `repeats`."""
-        each: dict[int, dict[int, int]] = {}
+        """Reset some environments of a pool that `repeats`, each to the episode of its number."""
+        by_worker: dict[int, dict[int, int]] = {}
         for env, number in numbers.items():
             self.action_log.begin(env, number)
-            each.setdefault(int(self._owners[env]), {})[env] = number
-        self._call({worker: (own,) for worker, own in each.items()}, "begin")
+            by_worker.setdefault(int(self._worker_of[env]), {})[env] = number
+        self._call("begin", {worker: (own,) for worker, own in by_worker.items()})
 
-    def _call(self, arguments: dict[int, tuple[Any, ...]], method: str) -> None:
-        for number, error in self._group.call(arguments, method).items():
-            self._replace(number, error)
+    def picture(self) -> Array | None:
+        """Return the image in the first environment's observation, before preprocessing."""
+        return cast(Array | None, self._call_first_worker("picture"))
+
+    def ask(self, question: Callable[[Any], Any]) -> Any:
+        """Return `question(env)` for the first environment, or `question(None)` for a batch."""
+        return self._call_first_worker("ask", question)
+
+    def close(self) -> None:
+        self._group.close()
+
+    def _idle_mask(self) -> Array:
+        """[size] flags of the environments whose workers are not busy."""
+        is_idle = np.ones(len(self._group.rows), bool)
+        is_idle[self._busy] = False
+        return is_idle.take(self._worker_of)
+
+    def _collect(self, worker: int) -> None:
+        """Wait for a busy worker, and replace it if it fails."""
+        self._busy.remove(worker)
+        try:
+            self._group.collect(worker)
+        except WorkerError as error:
+            self._replace(worker, error)
+
+    def _replace(self, worker: int, error: WorkerError) -> None:
+        """Start a new worker in place of one that failed, or raise if it fails too often."""
+        if not self._most_restarts:
+            raise error
+        count = self._restarts.get(worker, 0) + 1
+        self._restarts[worker] = count
+        if count > self._most_restarts:
+            raise WorkerError(
+                f"Worker {worker} has failed {count} times without finishing an episode, which is "
+                f"more than max_worker_restarts. {error}"
+            ) from error
+
+        rows = self._group.rows[worker]
+        envs = self._all_envs[rows]
+        acting = self._buffers.acting[rows]
+        waiting = envs[~acting]
+        cause = str(error)
+        if f"worker {worker}" not in cause.lower():
+            cause = f"In worker {worker}: {cause}"
+        failure = WorkerFailure(envs[acting], (waiting, self.observations(waiting)), cause)
+        self.failures.append(failure)
+
+        self._buffers.acting[rows] = False
+        numbers = [self.action_log.number(env) + 1 for env in envs.tolist()]
+        for env, number in zip(envs.tolist(), numbers, strict=True):
+            self.action_log.begin(env, number)
+        self._group.replace(worker, self.action_log.episodes, numbers)
+        self._busy.append(worker)
+
+    def _call(self, method: str, arguments: dict[int, tuple[Any, ...]]) -> None:
+        """Call a method of some idle workers, and wait for them and for any replacements."""
+        for worker, error in self._group.call(method, arguments).items():
+            self._replace(worker, error)
         while self._busy:
             self._collect(self._busy[0])
 
-    def picture(self) -> Array | None:
-        return cast(Array | None, self._ask("picture"))
-
-    def ask(self, question: Callable[[Any], Any]) -> Any:
-        """`question(env)` for the first environment, or `question(None)` if it is in a batch."""
-        return self._ask("ask", question)
-
-    def _ask(self, method: str, *args: Any) -> Any:
+    def _call_first_worker(self, method: str, *args: Any) -> Any:
+        """Call worker 0 until it answers, or has failed too often. Other workers may be busy."""
         if 0 in self._busy:
             raise RunError("The first worker was asked a question in the middle of a step.")
-        while True:  # until it answers, or has failed too often
+        while True:
             self._group.workers[0].post(method, *args)
             try:
                 return self._group.workers[0].collect()
@@ -198,6 +253,3 @@ class EnvPool:
                 self._replace(0, error)
             while 0 in self._busy:
                 self._collect(0)
-
-    def close(self) -> None:
-        self._group.close()

@@ -13,81 +13,100 @@ from coach.workers.seeds import TRAINING, SeedStream
 
 
 @dataclass(frozen=True)
-class Cut:
-    """Episodes that could not go on. Their environments have begun new ones."""
+class LostEpisodes:
+    """The episodes that could not be resumed. Their environments have begun new ones."""
 
     envs: Array
     observations: Arrays
-    """Where they stopped."""
+    """Where those episodes stopped."""
     reason: str
+    """Completes the sentence "They begin new episodes, since ..."."""
 
 
 def pool_state(pool: EnvPool) -> State:
-    state, observations = pool.action_log.state(), pool.observations(np.arange(pool.size))
+    """Return what a checkpoint needs to resume the pool's episodes."""
+    state = pool.action_log.state()
+    observations = pool.observations(np.arange(pool.size))
     for array in observations.values():  # a step that failed may have left NaN
         np.nan_to_num(array, copy=False)
-    has_played = any(state["numbers"]) or any(
-        each is None or each.size for each in state["actions"]
-    )
-    return state | {"observations": observations, "has_played": has_played}
+    has_finished = any(number > 0 for number in state["numbers"])
+    has_acted = any(actions is None or actions.size for actions in state["actions"])
+    return state | {"observations": observations, "has_played": has_finished or has_acted}
 
 
-def resume_episodes(pool: EnvPool, state: State, returns: Array, unplayed: SeedStream) -> Cut:
-    """Play the episodes again, and hold them against their observations and `returns` so far.
+def resume_episodes(
+    pool: EnvPool, state: State, returns: Array, unplayed: SeedStream
+) -> LostEpisodes:
+    """Play each saved episode again from its seed and actions, and check where it arrives.
 
-    `unplayed` are episodes that the run has not seen, for a pool that cannot repeat any.
+    Args:
+        state: from `pool_state`.
+        returns: [size] what each episode had earned at the checkpoint.
+        unplayed: episodes that the run has not seen, for a pool that cannot repeat any.
     """
-    saved, observations = ActionLog.restored(state), loaded(state["observations"])
+    saved = ActionLog.from_state(state)
+    observations = loaded(state["observations"])
+
+    def lost(envs: Array, reason: str) -> LostEpisodes:
+        return LostEpisodes(envs, select(observations, envs), reason)
+
     everyone = np.arange(pool.size)
     if saved.episodes == pool.action_log.episodes and not state["has_played"]:
-        return Cut(everyone[:0], select(observations, everyone[:0]), "")
+        return lost(np.zeros(0, int), "")
     if not pool.repeats or saved.episodes.stream != TRAINING:
         pool.reset(unplayed)
-        return Cut(everyone, observations, "this simulator cannot repeat an episode")
+        return lost(everyone, "this simulator cannot repeat an episode")
 
     pool.reset(saved.episodes)
     pool.failures.clear()
-    known = {env: each for env in range(pool.size) if (each := saved.actions(env)) is not None}
+    logged = {}
+    for env in range(pool.size):
+        actions = saved.actions(env)
+        if actions is not None:
+            logged[env] = actions
     try:
-        earned = _play_again(pool, saved, known)
+        earned = _play_again(pool, saved, logged)
     except CoachError as error:  # an action may be illegal in an episode that went another way
         pool.reset(unplayed)
         last_line = str(error).splitlines()[-1].rstrip(".")
-        return Cut(everyone, observations, f"playing theirs again failed ({last_line})")
+        return lost(everyone, f"playing theirs again failed ({last_line})")
+
     now = pool.observations(everyone)
-    differing = [
+    diverged = [
         env
-        for env in known
+        for env in logged
         if pool.action_log.number(env) != saved.number(env)
         or earned[env] != returns[env]
         or any(now[key][env].tobytes() != observations[key][env].tobytes() for key in now)
     ]
     if pool.failures:
         reason = "a worker failed as it played theirs again"
-    elif differing:
+    elif diverged:
         reason = "the same seed and actions led to another observation or reward"
     else:
         reason = f"theirs had a step under way, or over {MOST_ACTIONS:,} steps"
     pool.failures.clear()
-    cut = np.array(sorted({*differing, *range(pool.size) - known.keys()}), int)
-    pool.begin({env: saved.number(env) + 1 for env in cut.tolist()})
-    return Cut(cut, select(observations, cut), reason)
+    restarted = [env for env in range(pool.size) if env in diverged or env not in logged]
+    pool.begin({env: saved.number(env) + 1 for env in restarted})
+    return lost(np.array(restarted, int), reason)
 
 
-def _play_again(pool: EnvPool, saved: ActionLog, known: dict[int, Array]) -> Array:
-    """Returns what each has earned.
+def _play_again(pool: EnvPool, saved: ActionLog, logged: dict[int, Array]) -> Array:
+    """Take each environment's logged actions, and return the [size] rewards that they earn.
 
-    Each begins so late that all arrive together, since one in a batch cannot wait.
+    Shorter episodes start later, so that all finish together: in a native batch none could wait.
     """
-    earned, playing = np.zeros(pool.size), list[int]()
-    for left in reversed(range(max(map(len, known.values()), default=0) + 1)):
-        beginning = [env for env in known if len(known[env]) == left]
-        pool.begin({env: saved.number(env) for env in beginning})
-        playing = sorted(playing + beginning)
-        if pool.failures:  # the actions are not for the episodes of a new worker
+    earned = np.zeros(pool.size)
+    playing: list[int] = []
+    longest = max((len(actions) for actions in logged.values()), default=0)
+    for steps_left in range(longest, -1, -1):
+        starting = [env for env, actions in logged.items() if len(actions) == steps_left]
+        pool.begin({env: saved.number(env) for env in starting})
+        playing = sorted(playing + starting)
+        if pool.failures:  # a replacement worker plays other episodes than the logged ones
             playing = [env for env in playing if pool.action_log.number(env) == saved.number(env)]
-        if left and playing:
-            pool.send(np.array(playing), np.stack([known[env][-left] for env in playing]))
+        if steps_left and playing:
+            pool.send(np.array(playing), np.stack([logged[env][-steps_left] for env in playing]))
             steps = pool.receive()
             earned[steps.envs] += steps.rewards
             playing = steps.envs[~steps.done].tolist()

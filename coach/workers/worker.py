@@ -1,10 +1,9 @@
-"""The worker: it steps some environments, and keeps their rows of the buffers up to date."""
+"""The worker: it steps some environments, and writes the results to the shared buffers."""
 
 import copy
-import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,190 +14,268 @@ from coach.errors import BadValueError
 from coach.parameters import EnvironmentParameters
 from coach.parameters.base import fields_read
 from coach.preprocessing.interface import Interface
-from coach.preprocessing.observer import Info, Measurements, Observer, ends_learning
-from coach.workers.env_groups import BatchedEnvs, Outcome, find_simulator, has_news, make_group
-from coach.workers.ids import register
+from coach.preprocessing.observer import LIFE_LOST, Info, Measurements, Observer, ends_learning
+from coach.workers.env_groups import (
+    BatchedEnvs,
+    SingleEnvs,
+    StepResult,
+    find_simulator,
+    make_native_batch,
+)
+from coach.workers.ids import register_specs
+from coach.workers.info_entries import LARGEST_FLOAT32, check_info_keys, read_info_entries
 from coach.workers.seeds import SeedStream
 from coach.workers.shared_buffers import SharedBuffers
-
-_LARGEST_REWARD = float(np.finfo(np.float32).max)
-"""A larger one is infinite to an agent."""
 
 
 @dataclass(frozen=True)
 class WorkerConfig:
-    """What a worker is told. It holds nothing of the agent, which might import TensorFlow."""
+    """What a worker needs to start. It holds nothing of the agent, which imports TensorFlow."""
 
     env: EnvironmentParameters
     interpolation: str
+    """How images are resized."""
     seed: int
+    """The run's seed."""
     indices: range
     """Which of the pool's environments are this worker's."""
     measurements: bool = False
+    """Whether `info['measurements']` joins the observation."""
     return_as_measurement: bool = False
+    """Whether the episode's return so far joins the measurements."""
     may_batch: bool = True
+    """Whether the simulator's native batch may be used."""
     draws: bool = False
-    """Whether the first environment may be asked for pictures, which a batch cannot give."""
+    """Whether the first environment may be asked to render, which a batch cannot do."""
     specs: tuple[EnvSpec, ...] = ()
-    """What the learner's gymnasium has under the level's id."""
+    """What the learner's gymnasium has registered under the level's id."""
+    info_keys: tuple[str, ...] = ()
+    """The entries of each step's `info` to pass on to the agent."""
+
+    def __post_init__(self) -> None:
+        check_info_keys(self.info_keys)
 
 
 @dataclass(frozen=True)
 class WorkerInfo:
-    """What a worker found when it started."""
+    """What a worker reports once it has made its environments."""
 
     interface: Interface
     env_spec: EnvironmentSpec
     fields_read: set[str]
+    """The `env` parameters that the simulator has read."""
     repeats: bool
+    """Whether an episode's seed and actions should lead to the same observations again."""
 
 
 class Worker:
-    """Call `start`, then `attach`; then `step` and `reset` in any order; and always `close`."""
+    """Steps and preprocesses a range of the pool's environments.
+
+    Call `start`, then `attach`; then `step`, `reset` and `begin` in any order; and always `close`.
+    A slot is an environment's position in this worker.
+    """
 
     def __init__(self) -> None:
         self._closing = ExitStack()
 
     def start(self, config: WorkerConfig, episodes: SeedStream, numbers: list[int]) -> WorkerInfo:
-        """Make the environments and reset them: only a reset shows masks and measurements."""
-        self._config = config
-        register(config.specs)
-        simulator = find_simulator(config.env)
-        seeds = self._seed(episodes, numbers)
-        batch_seed = seeds[0] if config.may_batch else None
-        self._group = make_group(
-            simulator, config.indices, batch_seed, self._closing, draws=config.draws
-        )
-        self._first = [copy.deepcopy(first) for first in self._group.reset_all(seeds)]
+        """Make the environments and reset them, since only a reset shows masks and measurements.
 
-        info = self._first[0][1]
-        space = self._group.observation_space
+        Args:
+            episodes: gives each episode's seed.
+            numbers: for each slot, the number of its first episode.
+        """
+        self._config = config
+        register_specs(config.specs)
+        self._simulator = simulator = find_simulator(config.env)
+        seeds = self._start_counting(episodes, numbers)
+        self._envs = self._make_envs(batch_seed=seeds[0])
+        self._first_resets = [copy.deepcopy(first) for first in self._envs.reset_all(seeds)]
+
+        _, info = self._first_resets[0]
         wanted = Measurements(config.measurements, config.return_as_measurement)
-        self._measurements = wanted.unless_in(space)
-        space = self._measurements.widen(space, info)
-        interface = Interface(space, self._group.action_space, MASK in info, simulator.label_images)
+        self._measurements = wanted.unless_in(self._envs.observation_space)
+        space = self._measurements.widen(self._envs.observation_space, info)
+        interface = Interface(space, self._envs.action_space, MASK in info, simulator.label_images)
         self._observer = Observer(interface, config.env, config.interpolation)
-        repeats = simulator.repeats and self._group.seeds_each_episode
-        return WorkerInfo(interface, self._observer.env_spec, fields_read(config.env), repeats)
+        self._env_spec = replace(self._observer.env_spec, info_keys=config.info_keys)
+        repeats = simulator.repeats and self._envs.seeds_each_episode
+        return WorkerInfo(interface, self._env_spec, fields_read(config.env), repeats)
+
+    def _make_envs(self, batch_seed: int) -> SingleEnvs | BatchedEnvs:
+        config = self._config
+        if config.may_batch:
+            count = len(config.indices)
+            batch = make_native_batch(self._simulator, count, batch_seed, self._closing)
+            if batch is not None:
+                batched = BatchedEnvs(batch, config.info_keys)
+                # Only single environments can render. Use them if they play the same episodes.
+                if not (config.draws and batched.seeds_each_episode):
+                    return batched
+        return SingleEnvs(self._simulator, config.indices, self._closing, config.info_keys)
 
     def attach(self, buffers: SharedBuffers | tuple[int, int]) -> None:
-        """Take the buffers, or their number of rows and file; write the first observations."""
-        whole = (
-            buffers
-            if isinstance(buffers, SharedBuffers)
-            else SharedBuffers(self._observer.env_spec, *buffers)
-        )
-        self._buffers = buffers = whole.part(self._config.indices)
-        self._floats = {k: a for k, a in buffers.observations.items() if a.dtype == np.float32}
-        is_plain = self._observer.is_idle and not self._measurements.added
-        self._frames = next(iter(buffers.observations.values())) if is_plain else None
-        """The observations, where they are written just as they come."""
-        for slot, (observation, info) in enumerate(self._first):
-            self._begin(slot, observation, info)
-        del self._first
+        """Connect to the pool's buffers, and write the first observations to them.
+
+        Args:
+            buffers: the buffers themselves, or their number of rows and their file descriptor.
+        """
+        if not isinstance(buffers, SharedBuffers):
+            buffers = SharedBuffers(self._env_spec, *buffers)
+        self._buffers = buffers.part(self._config.indices)
+        observations = self._buffers.observations
+        self._float_observations = {
+            key: array for key, array in observations.items() if array.dtype == np.float32
+        }
+        self._raw_observations: Array | None = None
+        """The one observation array, if observations need no preprocessing and are only copied."""
+        if self._observer.is_identity and not self._measurements.added:
+            (self._raw_observations,) = observations.values()
+        for slot, (observation, info) in enumerate(self._first_resets):
+            self._write_reset(slot, observation, info)
+        del self._first_resets
 
     def reset(self, episodes: SeedStream) -> None:
-        seeds = self._seed(episodes, [0] * len(self._numbers))
+        """Reset every environment to its first episode of this stream."""
+        seeds = self._start_counting(episodes, [0] * len(self._config.indices))
         self._buffers.rewards.fill(0)  # a step that failed may have left NaN
-        for slot, (observation, info) in enumerate(self._group.reset_all(seeds)):
-            self._begin(slot, observation, info)
+        for slot, (observation, info) in enumerate(self._envs.reset_all(seeds)):
+            self._write_reset(slot, observation, info)
 
     def begin(self, numbers: dict[int, int]) -> None:
-        """These environments begin the episodes of these numbers."""
+        """Reset some environments: each key is one's index in the pool, its value the episode."""
         for env, number in numbers.items():
             self._begin_episode(self._config.indices.index(env), number)
 
     def step(self) -> None:
-        """Act in each environment that the buffers marks, and reset those whose episode ends."""
-        buffers, group = self._buffers, self._group
+        """Step each environment that has an action, and reset those whose episodes end."""
+        buffers = self._buffers
         slots = buffers.acting.nonzero()[0].tolist()
-        actions = buffers.actions if len(slots) == len(buffers.acting) else buffers.actions[slots]
+        rows = buffers.actions if len(slots) == len(buffers.acting) else buffers.actions[slots]
+        actions = self._observer.codec.decode(rows)
         buffers.terminated.fill(False)
         buffers.done.fill(False)
-        if isinstance(group, BatchedEnvs):
-            group.advance(slots, self._observer.codec.decode(actions))
-            self._take_batch(group, slots)
+
+        envs = self._envs
+        if isinstance(envs, BatchedEnvs) and envs.has_drifted(slots):
+            envs = envs.to_single_envs(self._simulator, self._config.indices, self._closing)
+            self._envs = envs
+        if isinstance(envs, BatchedEnvs):
+            envs.step_all(slots, actions)
+            self._write_batch(envs, slots)
         else:
-            self._take_each(slots, group.step(slots, self._observer.codec.decode(actions)))
-        if not math.hypot(*buffers.rewards.tolist()) < _LARGEST_REWARD:
-            slot = int(np.abs(buffers.rewards).argmax())
-            raise self._bad_value(slot, f"the reward {buffers.rewards[slot]}")
-        self._require_finite(slice(None))
+            for position, slot in enumerate(slots):
+                self._write_step(slot, envs.step(slot, actions[position]))
 
-    def _take_batch(self, batch: BatchedEnvs, slots: list[int]) -> None:
-        """All at once where that will do, and then the ends of episodes one by one."""
-        frames, observations = self._frames, batch.observations
-        fits = frames is not None and getattr(observations, "shape", None) == frames.shape
-        if frames is not None and fits and len(slots) == len(frames) and not batch.has_news:
-            frames[:], self._buffers.rewards[:] = observations, batch.rewards
-            self._shown, slots = observations[0], batch.ended.nonzero()[0].tolist()
-        self._take_each(slots, map(batch.outcome, slots))
-
-    def _take_each(self, slots: list[int], outcomes: Iterable[Outcome]) -> None:
-        frames, rewards = self._frames, self._buffers.rewards
-        shape = None if frames is None else frames.shape[1:]
-        for slot, outcome in zip(slots, outcomes, strict=True):
-            observation, rewards[slot], terminated, cut, info = outcome
-            is_ready = type(observation) is np.ndarray and observation.shape == shape
-            if frames is None or not is_ready or terminated or cut or has_news(info):
-                self._take(slot, *outcome)
-            else:
-                frames[slot] = observation
-                self._shown = self._shown if slot else observation
-
-    def _take(
-        self, slot: int, observation: Any, reward: float, terminated: Any, cut: Any, info: Info
-    ) -> None:
-        """Write one step's observation and flags."""
-        buffers, ended = self._buffers, bool(terminated or cut)
-        self._returns[slot] += reward
-        seen = self._see(slot, observation, info)
-        self._observer.advance(seen, info, ended, buffers.observations, slot)
-        buffers.terminated[slot], buffers.done[slot] = ends_learning(terminated, info), ended
-        if ended:
-            self._require_finite(slice(slot, slot + 1))
-            for key, array in buffers.observations.items():
-                buffers.last_observations[key][slot] = array[slot]
-            self._begin_episode(slot, self._numbers[slot] + 1)
-
-    def _require_finite(self, slots: slice) -> None:
-        for key, array in self._floats.items():
-            if np.count_nonzero(finite := np.isfinite(array[slots])) < finite.size:
-                row, *place = np.argwhere(~finite)[0].tolist()
-                slot, name = (slots.start or 0) + row, key.partition("/")[2]
-                raise self._bad_value(slot, f"{array[slot][*place]} as {name}{place}")
-
-    def _bad_value(self, slot: int, what: str) -> BadValueError:
-        return BadValueError(f"Environment {self._config.indices[slot]} gave {what}.")
+        self._check_rewards()
+        self._check_observations()
 
     def ask(self, question: Callable[[Any], Any]) -> Any:
-        return question(None if isinstance(self._group, BatchedEnvs) else self._group.envs[0])
+        """Return `question(env)` for the first environment, or `question(None)` for a batch."""
+        return question(None if isinstance(self._envs, BatchedEnvs) else self._envs.envs[0])
 
     def picture(self) -> Array | None:
-        """What the first environment last showed, before preprocessing."""
-        return self._observer.preprocessor.picture(self._shown)
+        """Return the image in the first environment's observation, before preprocessing."""
+        return self._observer.preprocessor.picture(self._first_slot_observation)
 
     def close(self) -> None:
         self._closing.close()
 
-    def _seed(self, episodes: SeedStream, numbers: list[int]) -> list[int]:
-        self._episodes, self._numbers, self._returns = episodes, numbers, [0.0] * len(numbers)
-        each = zip(self._config.indices, numbers, strict=True)
-        return [episodes.seed(self._config.seed, env, number) for env, number in each]
+    def _write_batch(self, batch: BatchedEnvs, slots: list[int]) -> None:
+        """Write a batch's step: in one copy if possible, and otherwise slot by slot."""
+        raw = self._raw_observations
+        if (
+            raw is not None
+            and len(slots) == len(raw)
+            and getattr(batch.observations, "shape", None) == raw.shape
+            and not batch.needs_infos()
+        ):
+            raw[:] = batch.observations
+            self._buffers.rewards[:] = batch.rewards
+            self._first_slot_observation = batch.observations[0]
+            slots = batch.done.nonzero()[0].tolist()  # only these are left to do
+        for slot in slots:
+            self._write_step(slot, batch.result(slot))
+
+    def _write_step(self, slot: int, result: StepResult) -> None:
+        """Write one environment's step, and begin its next episode if this one is over."""
+        observation, reward, terminated, truncated, info = result
+        buffers = self._buffers
+        buffers.rewards[slot] = reward
+        if self._config.info_keys:
+            buffers.info[slot] = read_info_entries(info, self._config.info_keys)
+
+        # Most steps of a simple environment need only a copy.
+        raw = self._raw_observations
+        if (
+            raw is not None
+            and not (terminated or truncated or MASK in info or info.get(LIFE_LOST))
+            and type(observation) is np.ndarray
+            and observation.shape == raw.shape[1:]
+        ):
+            raw[slot] = observation
+            if slot == 0:
+                self._first_slot_observation = observation
+            return
+
+        done = bool(terminated or truncated)
+        self._returns[slot] += reward
+        observation = self._add_measurements(slot, observation, info)
+        self._observer.advance(observation, info, done, buffers.observations, slot)
+        buffers.terminated[slot] = ends_learning(terminated, info)
+        buffers.done[slot] = done
+        if done:
+            self._check_observations(slot)
+            for key, array in buffers.observations.items():
+                buffers.last_observations[key][slot] = array[slot]
+            self._begin_episode(slot, self._episode_numbers[slot] + 1)
+
+    def _start_counting(self, episodes: SeedStream, numbers: list[int]) -> list[int]:
+        """Count each slot's episodes on from `numbers`, and return those episodes' seeds."""
+        self._episodes = episodes
+        self._episode_numbers = numbers
+        self._returns = [0.0] * len(numbers)
+        """Each episode's return so far. It is complete only where measurements need it."""
+        return [self._episode_seed(slot) for slot in range(len(numbers))]
+
+    def _episode_seed(self, slot: int) -> int:
+        env = self._config.indices[slot]
+        return self._episodes.seed(self._config.seed, env, self._episode_numbers[slot])
 
     def _begin_episode(self, slot: int, number: int) -> None:
-        self._numbers[slot] = number
-        seed = self._episodes.seed(self._config.seed, self._config.indices[slot], number)
-        self._begin(slot, *self._group.reset(slot, seed))
+        self._episode_numbers[slot] = number
+        observation, info = self._envs.reset(slot, self._episode_seed(slot))
+        self._write_reset(slot, observation, info)
 
-    def _begin(self, slot: int, observation: Any, info: Info) -> None:
+    def _write_reset(self, slot: int, observation: Any, info: Info) -> None:
         self._returns[slot] = 0.0
-        seen = self._see(slot, observation, info)
-        self._observer.start(seen, info, self._buffers.observations, slot)
-        self._require_finite(slice(slot, slot + 1))
+        observation = self._add_measurements(slot, observation, info)
+        self._observer.start(observation, info, self._buffers.observations, slot)
+        self._check_observations(slot)
 
-    def _see(self, slot: int, observation: Any, info: Info) -> Any:
+    def _add_measurements(self, slot: int, observation: Any, info: Info) -> Any:
+        """Return the observation with its measurements, and keep the first slot's for `picture`."""
         observation = self._measurements.add(observation, info, self._returns[slot])
         if slot == 0:
-            self._shown = observation
+            self._first_slot_observation = observation
         return observation
+
+    def _check_rewards(self) -> None:
+        """Raise `BadValueError` for a reward that is NaN, or infinite as a float32."""
+        for slot, reward in enumerate(self._buffers.rewards.tolist()):
+            if not -LARGEST_FLOAT32 < reward < LARGEST_FLOAT32:
+                raise self._bad_value(slot, f"the reward {reward}")
+
+    def _check_observations(self, only_slot: int | None = None) -> None:
+        """Raise `BadValueError` for NaN or infinity in every slot's observation, or in one's."""
+        for key, array in self._float_observations.items():
+            finite = np.isfinite(array if only_slot is None else array[only_slot])
+            if np.count_nonzero(finite) == finite.size:  # faster than `all` on small arrays
+                continue
+            place = np.argwhere(~finite)[0].tolist()
+            slot = place.pop(0) if only_slot is None else only_slot
+            name = key.partition("/")[2]
+            raise self._bad_value(slot, f"{array[slot][*place]} as {name}{place}")
+
+    def _bad_value(self, slot: int, what: str) -> BadValueError:
+        return BadValueError(f"Environment {self._config.indices[slot]} gave {what}.")

@@ -9,104 +9,124 @@ import numpy as np
 
 from coach.errors import InputError, WorkerError
 from coach.parameters.base import fields_read
-from coach.workers.ids import registered
+from coach.workers.ids import registered_specs
 from coach.workers.seeds import SeedStream
 from coach.workers.transports import Host, Transport
 from coach.workers.worker import WorkerConfig, WorkerInfo
 
 
 class WorkerGroup:
-    """Workers by number. Each has a stretch of the environments, and of the buffers's rows."""
+    """Numbered workers. Each has a range of the environments, and their rows of the buffers.
+
+    Args:
+        config: describes all of the pool's environments.
+        host: launches the workers, in this process, in others or on a cluster.
+        count: the number of workers.
+    """
 
     def __init__(self, config: WorkerConfig, host: Host, count: int) -> None:
-        if host.can_restart:  # in other processes
-            config = dataclasses.replace(config, specs=registered(config.env))
-        self._config, self._host = config, host
+        self._uses_processes = host.can_restart
+        if self._uses_processes:
+            config = dataclasses.replace(config, specs=registered_specs(config.env))
+        self._config = config
+        self._host = host
         shares = np.array_split(np.arange(len(config.indices)), count)
         self.rows = [slice(int(share[0]), int(share[-1]) + 1) for share in shares]
+        """Each worker's environments."""
         self.workers: list[Transport] = []
-        self.starting: set[int] = set()
-        """Replacements that have yet to answer."""
+        self._restarting: set[int] = set()
+        """The replacements that have not yet answered `start`."""
 
     def start(self, episodes: SeedStream, meanwhile: Callable[[], object]) -> WorkerInfo:
+        """Launch the workers, make `buffers`, and wait until the first observations are there."""
         for number, rows in enumerate(self.rows):
             self.workers.append(self._host.launch(f"worker {number}"))
             self._post_start(number, episodes, [0] * (rows.stop - rows.start))
-        if self._host.can_restart:  # in other processes
+        if self._uses_processes:
             meanwhile()
-        reports: list[WorkerInfo] = [worker.collect() for worker in self.workers]
-        self._problem = reports[0].env_spec
-        for report in reports:
-            self._check(report)
-        fields_read(self._config.env).update(reports[0].fields_read)
-        self.buffers = self._host.make_buffers(self._problem, len(self._config.indices))
+        infos: list[WorkerInfo] = [worker.collect() for worker in self.workers]
+        self._env_spec = infos[0].env_spec
+        for info in infos:
+            self._check_spaces(info)
+        fields_read(self._config.env).update(infos[0].fields_read)
+
+        self.buffers = self._host.make_buffers(self._env_spec, len(self._config.indices))
         for worker, rows in zip(self.workers, self.rows, strict=True):
             worker.attach(self.buffers, rows)
         for worker in self.workers:
             worker.collect()
-        return reports[0]
+        return infos[0]
 
-    def _post_start(self, number: int, episodes: SeedStream, numbers: list[int]) -> None:
-        config = dataclasses.replace(self._config, indices=self._config.indices[self.rows[number]])
-        self.workers[number].post("start", config, episodes, numbers)
-
-    def _check(self, report: WorkerInfo) -> None:
-        if report.env_spec != self._problem:
-            raise InputError("The workers' environments have different spaces.")
-
-    def replace(self, number: int, episodes: SeedStream, numbers: list[int]) -> None:
-        """End a worker and all that it started. Another begins these episodes in its place."""
+    def replace(self, number: int, episodes: SeedStream, episode_numbers: list[int]) -> None:
+        """End a worker and all that it started, and launch another that begins these episodes."""
         old = self.workers[number]
         old.ask_to_close()
         old.close()
         self.workers[number] = self._host.launch(old.name)
-        self._post_start(number, episodes, numbers)
-        self.starting.add(number)
+        self._post_start(number, episodes, episode_numbers)
+        self._restarting.add(number)
 
     def collect(self, number: int) -> None:
-        """Wait for a worker to finish its step, or its start."""
+        """Wait for a worker to finish its step, or for a replacement to be ready for one."""
         worker = self.workers[number]
-        if number not in self.starting:
+        if number not in self._restarting:
             worker.collect()
             return
         try:
-            self._check(worker.collect())
-        except InputError as error:  # the same input has served before
+            self._check_spaces(worker.collect())
+        except InputError as error:  # the same parameters have worked, so another try may too
             raise WorkerError(f"Worker {number} did not start again: {error}") from error
         worker.attach(self.buffers, self.rows[number])
         worker.collect()
-        self.starting.remove(number)
+        self._restarting.remove(number)
 
-    def call(self, arguments: dict[int, tuple[Any, ...]], method: str) -> dict[int, WorkerError]:
-        """Call idle workers side by side. Returns the errors of those that failed."""
+    def call(self, method: str, arguments: dict[int, tuple[Any, ...]]) -> dict[int, WorkerError]:
+        """Call a method of some idle workers in parallel, and return the errors by worker."""
         for number, args in arguments.items():
             self.workers[number].post(method, *args)
-        failures = {}
+        errors = {}
         for number in arguments:
             try:
                 self.workers[number].collect()
             except WorkerError as error:
-                failures[number] = error
-        return failures
+                errors[number] = error
+        return errors
 
     def ready(self, busy: list[int], patience: float) -> list[int]:
-        """Those that have answered `patience` seconds after the first, or that are overdue."""
+        """Return the busy workers that answer within `patience` seconds of the first to do so.
+
+        A worker that is past its deadline is among them, so that collecting it reports the hang.
+        """
         waiting = {self.workers[number]: number for number in busy}
-        due = min(waiting, key=lambda worker: worker.deadline)
+        first_due = min(waiting, key=lambda worker: worker.deadline)
         ready: list[int] = []
-        until = due.deadline
-        while waiting and (answered := self._host.wait(waiting, until - time.monotonic())):
+        until = first_due.deadline
+        while waiting:
+            answered = self._host.wait(waiting, until - time.monotonic())
+            if not answered:
+                break
             if not ready:
                 until = time.monotonic() + patience
             ready += [waiting.pop(worker) for worker in answered]
-        if due in waiting and time.monotonic() >= due.deadline:
-            ready.append(waiting[due])  # to collect it is to report it
+        if first_due in waiting and time.monotonic() >= first_due.deadline:
+            ready.append(waiting[first_due])
         return ready
 
     def close(self) -> None:
-        workers, self.workers = self.workers, []
+        """End all workers in parallel."""
+        workers = self.workers
+        self.workers = []
         for worker in workers:
             worker.ask_to_close()
         for worker in workers:
             worker.close()
         self._host.close()
+
+    def _post_start(self, number: int, episodes: SeedStream, episode_numbers: list[int]) -> None:
+        indices = self._config.indices[self.rows[number]]
+        config = dataclasses.replace(self._config, indices=indices)
+        self.workers[number].post("start", config, episodes, episode_numbers)
+
+    def _check_spaces(self, info: WorkerInfo) -> None:
+        if info.env_spec != self._env_spec:
+            raise InputError("The workers' environments have different spaces.")

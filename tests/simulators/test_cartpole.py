@@ -24,7 +24,7 @@ def test_the_native_batch_plays_the_very_same_episodes(level):
         record = []
         with pool_of(level, envs=6, use_native_batch=use_native_batch) as pool:
             assert (
-                isinstance(pool._group.workers[0]._worker._group, BatchedEnvs) == use_native_batch
+                isinstance(pool._group.workers[0]._worker._envs, BatchedEnvs) == use_native_batch
             )
             for _ in range(520):
                 seen = pool.observations(pool.idle())[KEY]

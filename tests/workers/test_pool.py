@@ -2,36 +2,17 @@ import os
 import signal
 import sys
 import time
-from contextlib import closing
 
 import gymnasium
-import numpy as np
 import psutil
 import pytest
 
-from coach import GymVectorObservation, InputError, RunError
-from coach.workers.pool import EnvPool
-from coach.workers.seeds import SeedStream
-from coach.workers.worker import WorkerConfig
+from coach import InputError, RunError
 from tests.toys import Counter, Lottery
-
-KEY = "observation/observation"
-
-
-def pool_of(level, envs=1, processes=0, timeout=60, job=None, **fields):
-    env = GymVectorObservation()
-    vars(env).update(fields, level=level)
-    job = WorkerConfig(env, "bilinear", 0, range(envs), **job or {})
-    return closing(EnvPool(job, SeedStream(), processes, timeout))
+from tests.workers.helpers import KEY, pool_of, step
 
 
-def step(pool, patience=None, envs=None):
-    envs = pool.idle() if envs is None else np.array(envs)
-    pool.send(envs, np.zeros((len(envs), 1)))
-    return pool.receive(patience)
-
-
-@pytest.mark.parametrize("processes", [0, 1])
+@pytest.mark.parametrize("processes", [0, pytest.param(1, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("terminates", [False, True])
 def test_an_ending_gives_the_true_last_observation(processes, terminates):
     arguments = {"length": 2, "terminates": terminates}
@@ -54,12 +35,12 @@ def test_random_first_steps_run_from_none_to_the_most():
 
 
 def test_measurements_are_an_input_that_is_not_stacked():
-    job = {"measurements": True, "return_as_measurement": True}
-    with pool_of(Counter, job=job, observation_stack_size=2) as pool:
+    config = {"measurements": True, "return_as_measurement": True}
+    with pool_of(Counter, config=config, observation_stack_size=2) as pool:
         step(pool)
         assert step(pool).observations["observation/measurements"].tolist() == [[20, 2]]
     with pytest.raises(InputError, match="gives no info"):
-        pool_of(Lottery, job={"measurements": True})
+        pool_of(Lottery, config={"measurements": True})
 
 
 def test_an_environment_without_an_action_waits():
@@ -68,6 +49,7 @@ def test_an_environment_without_an_action_waits():
         assert pool.observations(pool.idle())[KEY].tolist() == [[1], [0], [1]]
 
 
+@pytest.mark.slow
 def test_episodes_have_seeds_of_their_own_wherever_they_run():
     def seeds_seen(processes):
         with pool_of(Lottery, envs=3, processes=processes) as pool:
@@ -79,6 +61,7 @@ def test_episodes_have_seeds_of_their_own_wherever_they_run():
     assert seeds_seen(2) == here
 
 
+@pytest.mark.slow
 def test_a_slow_worker_holds_nobody_up(tmp_path):
     def first_is_stuck():
         try:
@@ -92,6 +75,7 @@ def test_a_slow_worker_holds_nobody_up(tmp_path):
     assert answered in ([[0]] * 20, [[1]] * 20)
 
 
+@pytest.mark.slow
 def test_a_worker_has_no_tensorflow():
     class Spy(gymnasium.RewardWrapper):
         def reward(self, reward):
@@ -101,6 +85,7 @@ def test_a_worker_has_no_tensorflow():
         assert step(pool).rewards.item() == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "message"),
     [
@@ -122,9 +107,11 @@ def test_a_fault_is_named_and_leaves_no_process(fault, message):
     assert set(psutil.Process().children()) <= before
 
 
+@pytest.mark.slow
 def test_a_stuck_worker_ends_when_the_learner_is_killed(python):
     script = (
-        "from tests.workers.test_pool import *\n"
+        "from tests.toys import Counter\n"
+        "from tests.workers.helpers import pool_of\n"
         "with pool_of(Counter, 1, 1, arguments={'sleep': 600}) as pool:\n"
         "    pool.send(pool.idle(), 0); print(flush=True); pool.receive()"
     )

@@ -21,7 +21,7 @@ from coach.workers.worker import WorkerConfig
 from tests.carla.remote import eventually
 from tests.toys import Counter, small_preset
 
-pytestmark = pytest.mark.usefixtures("in_tmp")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("in_tmp")]
 UNPLAYED = SeedStream(first_episode=1000)
 
 
@@ -30,8 +30,8 @@ def open_pool():
     with ExitStack() as stack:
 
         def make(env, processes=0, restarts=3):
-            job = WorkerConfig(env, "area", 0, range(2))
-            pool = EnvPool(job, SeedStream(), processes, 30, restarts=restarts)
+            config = WorkerConfig(env, "area", 0, range(2))
+            pool = EnvPool(config, SeedStream(), processes, 30, restarts=restarts)
             return stack.enter_context(closing(pool))
 
         yield make
@@ -67,9 +67,7 @@ def test_the_real_simulators_come_back_to_where_they_were(name, package, steps, 
     vars(env := find_preset(name).env).update(fields)
     first, second = open_pool(env), open_pool(env)
     _, returns = play(first, steps)
-    assert first.action_log.number(0) + first.action_log.number(
-        1
-    )  # the new pool skips some episodes
+    assert any(map(first.action_log.number, range(2)))  # so the new pool skips some episodes
     assert not resume_episodes(second, pool_state(first), returns, UNPLAYED).envs.size
     np.testing.assert_equal(play(second, 20, seed=1), play(first, 20, seed=1))
 
@@ -180,7 +178,9 @@ def hold_the_interpreter(env):
 LEARNER = """
 import sys
 from coach.catalog import find_preset
-from coach.workers.pool import SeedStream, WorkerConfig, EnvPool
+from coach.workers.pool import EnvPool
+from coach.workers.seeds import SeedStream
+from coach.workers.worker import WorkerConfig
 from tests.workers import test_recovery
 
 config = WorkerConfig(find_preset(sys.argv[1]).env, "area", 0, range(1))

@@ -18,7 +18,7 @@ class RowCodec:
         self._buffers = buffers = buffers.part(range(rows.start, rows.stop))
         self._stacks = {input_key(name): part.stack for name, part in env_spec.inputs.items()}
         self._actions = buffers.acting, buffers.actions
-        self._results = buffers.rewards, buffers.terminated, buffers.done
+        self._results = buffers.rewards, buffers.terminated, buffers.done, buffers.info
 
     def pack_actions(self) -> bytes:
         return _pack(*self._actions)
