@@ -9,14 +9,16 @@ from coach.parameters.imports import import_object
 
 @dataclass(frozen=True)
 class Registry:
-    """Names in any letter case, each with the import path of its class."""
+    """Finds the class for a name in any letter case, among Coach's own and the entry points."""
 
     setting: str
+    """The parameter that holds the name, for error messages."""
     entry_point_group: str
     built_in: dict[str, str]
+    """The import path of each class that Coach ships."""
 
     def locate(self, name: str) -> str:
-        """The import path of `name`, found without importing it. An import path names itself."""
+        """Return the import path of `name` without importing it. `name` may itself be one."""
         if ":" in name:
             return name
         known = self.built_in
@@ -30,6 +32,7 @@ class Registry:
         raise InputError(f"{problem} Available: {', '.join(names)}.")
 
     def load(self, name_or_class: str | type) -> type:
+        """Import and return the class of this name. A class is returned as it is."""
         if isinstance(name_or_class, type):
             return name_or_class
         found = import_object(self.locate(name_or_class))

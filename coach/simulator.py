@@ -26,8 +26,15 @@ class Simulator(ABC):
     - `measurements`: a vector, from `reset` and `step`, for `InputTypes.Measurements`.
     - `life_lost`: true ends the episode for learning, while the game and its score go on.
 
+    `agent.info_keys` may name more, such as `'cost'`. Every step must then give a finite number or
+    a flag for each. Coach sums them over the frames that it skips, as it sums rewards. An adapter
+    that `applies` the frame skip must do that itself.
+
     An environment with a method `autopilot()`, which returns a good action for its current state,
     can record its own demonstrations. `get_keys_to_action()`, as in gymnasium, gives it keys.
+
+    Args:
+        parameters: the preset's `env`, kept as `self.parameters`.
     """
 
     name: str
@@ -40,13 +47,13 @@ class Simulator(ABC):
     """Something that a person at the keyboard must know."""
 
     needs_process: bool = False
-    """Never step these environments in the learner's process."""
+    """Whether the environments must run in worker processes, even with one worker."""
 
     costly: bool = False
-    """Evaluation borrows the training environments, and makes none of its own."""
+    """Whether evaluation should borrow the training environments, and make none of its own."""
 
     repeats: bool = True
-    """The same seed and actions give the same episode. If so, a resumed run plays it again."""
+    """Whether the same seed and actions give the same episode, so that a run can resume it."""
 
     applies: frozenset[str] = frozenset()
     """Which of `frame_skip` and `random_initialization_steps` the adapter applies itself."""
@@ -61,7 +68,7 @@ class Simulator(ABC):
     """What each environment needs of a cluster's node, such as `{"GPU": 1}`."""
 
     files: Sequence[Path] = ()
-    """What it reads beyond the files that its parameters name. They travel to a cluster's nodes."""
+    """Files to send to a cluster's nodes, beyond those that the parameters name."""
 
     variables: Sequence[str] = ()
     """Environment variables that choose what runs. On a node, each is unset if it is so here, and
@@ -71,22 +78,36 @@ class Simulator(ABC):
         self.parameters = parameters
 
     def require(self, count: int) -> None:  # noqa: B027
-        """Raise `InputError` if there cannot be this many environments. None has been made yet."""
+        """Raise `InputError` if there cannot be this many environments. None has been made yet.
+
+        Args:
+            count: the number of environments, over all workers.
+        """
 
     def require_locally(self, count: int) -> None:  # noqa: B027
         """Raise `InputError` if this machine cannot hold that many. Not called for a cluster."""
 
     @abstractmethod
     def make(self, index: int) -> Env:
-        """Environment number `index` of the run, before Coach's preprocessing."""
+        """Make one environment, without Coach's preprocessing. Coach resets and closes it.
+
+        Args:
+            index: its number among the run's environments, from 0.
+        """
 
     def make_batch(self, count: int, seed: int) -> gymnasium.vector.VectorEnv[Any, Any, Any] | None:
-        """`count` environments stepped as one, or None to have them made one by one.
+        """Make a worker's environments as one `VectorEnv`, or return None to have `make` used.
 
         A batch is seeded as a whole, not for each episode. It resets in the step that ends an
-        episode (`AutoresetMode.SAME_STEP`), with the true last observation in `info["final_obs"]`.
+        episode (`AutoresetMode.SAME_STEP`), with the true last observation in `info["final_obs"]`
+        and that step's info in `info["final_info"]`. Without the latter, the last observation keeps
+        the mask and measurements of the one before, and `agent.info_keys` is refused.
 
         Or it has a method `begin(index, seed)`, which starts the episode that `make` would give
         for that seed and returns its observation. Coach calls it whenever an episode ends.
+
+        Args:
+            count: the number of environments in the batch.
+            seed: seeds the batch as a whole.
         """
         return None

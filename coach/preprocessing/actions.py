@@ -1,4 +1,4 @@
-"""Between an agent's row of numbers and a member of the environment's action space."""
+"""Converting between an agent's row of numbers and an action in the environment's space."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -16,41 +16,45 @@ _ROUNDING = 1e-5
 """The share of its half range by which a value may miss a bound."""
 
 
-class _Choices:
-    """A Discrete, MultiDiscrete or MultiBinary space, as a run of indices."""
+class _DiscreteCodec:
+    """Maps a Discrete, MultiDiscrete or MultiBinary space to columns of indices from 0."""
 
     def __init__(self, space: Any, offset: int) -> None:
         self.space = space
         if isinstance(space, spaces.MultiBinary):
-            sizes, self.start = np.full(space.shape, 2), np.zeros(space.shape, space.dtype)
+            sizes = np.full(space.shape, 2)
+            self.start = np.zeros(space.shape, space.dtype)
         else:
             sizes = np.asarray(space.n if isinstance(space, spaces.Discrete) else space.nvec)
             self.start = np.asarray(space.start)
         self.sizes = [int(size) for size in sizes.flat]
         self.columns = slice(offset, offset + sizes.size)
-        self._is_plain = isinstance(space, spaces.Discrete) and space.dtype == np.int64
-        self._first = int(space.start) if self._is_plain else 0
+        self._takes_python_int = isinstance(space, spaces.Discrete) and space.dtype == np.int64
+        self._first = int(space.start) if self._takes_python_int else 0
 
     def decode(self, rows: Array) -> Sequence[Any]:
-        if self._is_plain:
+        if self._takes_python_int:
             return [int(index) + self._first for index in rows[:, self.columns.start].tolist()]
         indices = rows[:, self.columns].reshape(len(rows), *self.start.shape)
         return list(indices.astype(self.space.dtype) + self.start)
 
     def encode(self, actions: Array) -> tuple[Array, Array]:
-        """The columns of [B, size] actions, and which of those lie in the space."""
+        """Return the columns for [B, size] actions, and flags of the values inside the space."""
         indices = actions - self.start.ravel()
         return indices, (indices >= 0) & (indices < self.sizes) & (indices == np.rint(indices))
 
 
 class _Values:
-    """A Box, as a run of values in which -1 and 1 are its bounds."""
+    """Maps a Box to columns in which -1 and 1 stand for its bounds."""
 
     def __init__(self, space: spaces.Box, offset: int) -> None:
         self.space = space
-        self.low, self.high = space.low.astype(np.float64), space.high.astype(np.float64)
+        self.low = space.low.astype(np.float64)
+        self.high = space.high.astype(np.float64)
         self.whole = not np.issubdtype(space.dtype, np.floating)
-        has_low, has_high = self.low > -_NO_BOUND, self.high < _NO_BOUND
+        """Whether the Box holds integers."""
+        has_low = self.low > -_NO_BOUND
+        has_high = self.high < _NO_BOUND
         if self.whole and space.dtype.itemsize >= 4:  # here infinity is the type's own limit
             limits = np.iinfo(space.dtype.name)
             has_low = (space.low > limits.min + 2) | (limits.min == 0)
@@ -62,37 +66,50 @@ class _Values:
         # An open side lies two units from the other one.
         low = np.where(has_low, self.low, np.where(has_high, self.high - 2, -1))
         high = np.where(has_high, self.high, low + 2)
-        self.centre, self.half_range = (low + high) / 2, (high - low + self.whole) / 2
+        self.centre = (low + high) / 2
+        # With half a unit more on each side, the outermost integers get as wide a range as others.
+        margin = 1 if self.whole else 0
+        self.half_range = (high - low + margin) / 2
         self.columns = slice(offset, offset + self.low.size)
 
     def decode(self, rows: Array) -> Sequence[Any]:
         shaped = rows[:, self.columns].reshape(len(rows), *self.low.shape)
         values = self.centre + self.half_range * shaped
-        values = np.rint(values) if self.whole else values
+        if self.whole:
+            values = np.rint(values)
         actions = np.minimum(np.maximum(values, self.low), self.high).astype(self.space.dtype)
-        return list(actions) if self.low.ndim else [np.array(action) for action in actions]
+        # The ellipsis keeps an action of shape () an array.
+        return [actions[row, ...] for row in range(len(rows))]
 
     def encode(self, actions: Array) -> tuple[Array, Array]:
-        """The columns of [B, size] actions, and which of those lie in the space."""
-        low, high, half_range = self.low.ravel(), self.high.ravel(), np.ravel(self.half_range)
-        nearest = np.clip(np.nan_to_num(actions), low, high)
+        """Return the columns for [B, size] actions, and flags of the values inside the space."""
+        half_range = np.ravel(self.half_range)
+        nearest = np.clip(np.nan_to_num(actions), self.low.ravel(), self.high.ravel())
         inside = np.abs(actions - nearest) <= _ROUNDING * half_range
-        return (nearest - np.ravel(self.centre)) / np.where(half_range, half_range, 1), inside
+        divisor = np.where(half_range == 0, 1, half_range)
+        return (nearest - np.ravel(self.centre)) / divisor, inside
 
 
 class ActionCodec:
-    """Lays any action space out as discrete choices followed by continuous values."""
+    """Lays any action space out as one row: discrete choices, then continuous values.
+
+    Attributes:
+        choices: the number of options of each discrete choice.
+        bounded: for each continuous value, whether it has both bounds.
+        half_ranges: for each continuous value, what 1 is in the environment's units.
+        size: the length of a row.
+    """
 
     def __init__(self, space: Space) -> None:
         self.space = space
-        self._parts: dict[Path, _Choices | _Values] = {}
+        self._parts: dict[Path, _DiscreteCodec | _Values] = {}
         self.choices: tuple[int, ...] = ()
         self.bounded: tuple[bool, ...] = ()
         self.half_ranges: tuple[float, ...] = ()
         found = list(leaves(space, "action"))
         for path, leaf in found:
             if not isinstance(leaf, spaces.Box):
-                self._parts[path] = choices = _Choices(leaf, len(self.choices))
+                self._parts[path] = choices = _DiscreteCodec(leaf, len(self.choices))
                 self.choices += tuple(choices.sizes)
         for path, leaf in found:
             if isinstance(leaf, spaces.Box):
@@ -100,20 +117,22 @@ class ActionCodec:
                 self.bounded += tuple(values.bounded.ravel().tolist())
                 self.half_ranges += tuple(np.ravel(values.half_range).tolist())
         self.size = len(self.choices) + len(self.bounded)
+        self._mask_offsets = np.cumsum((0, *self.choices[:-1]))
+        """Where each choice's flags start in a flat mask."""
         if not self.size:
             raise InputError(f"The action space {space} is empty, so there is nothing to learn.")
 
     def decode(self, rows: Array) -> Sequence[Any]:
-        """The action that each row stands for, clipped to its bounds."""
+        """Return the action that each of the [B, size] rows stands for, clipped to its bounds."""
         return self._assemble(self.space, (), rows)
 
     def encode(self, actions: Sequence[Any]) -> Array:
-        """The row that each action stands for.
+        """Return the [B, size] rows that these actions stand for.
 
         Raises:
             InputError: if an action is not in the space.
         """
-        rows = np.empty((len(actions), len(self.choices) + len(self.bounded)), np.float32)
+        rows = np.empty((len(actions), self.size), np.float32)
         for path, part in self._parts.items():
             try:
                 values = np.array([pick(action, path) for action in actions], np.float64)
@@ -130,9 +149,10 @@ class ActionCodec:
         return rows
 
     def _assemble(self, space: Any, path: Path, rows: Array) -> Sequence[Any]:
+        """Decode the part of the action space at `path`, nested as that part is."""
         if path in self._parts:
             return self._parts[path].decode(rows)
-        keys = list(space.keys() if isinstance(space, spaces.Dict) else range(len(space)))
+        keys = _keys(space)
         parts = [self._assemble(space[key], (*path, key), rows) for key in keys]
         actions = [tuple(part[row] for part in parts) for row in range(len(rows))]
         if isinstance(space, spaces.Dict):
@@ -140,56 +160,65 @@ class ActionCodec:
         return actions
 
     def flatten_mask(self, mask: Any, *, may_be_empty: bool = False) -> Array:
-        """One flag for each option of each choice. `None`, here or for a part, allows all.
+        """Return an action mask as one flag for each option of each discrete choice.
 
-        `mask` is that flat array already, or it is nested as the action space is. If it
-        `may_be_empty`, one that allows nothing allows all.
+        Args:
+            mask: already flat, or nested as the action space is. `None`, for the whole or for a
+                part, allows every option.
+            may_be_empty: if a choice has no legal option, allow all actions instead of raising.
         """
-        is_flat = isinstance(mask, tuple) and all(map(np.isscalar, mask))
-        nested = isinstance(mask, Mapping | tuple) and not is_flat and () not in self._parts
-        flat = (
-            np.concatenate([[], *self._part_masks(mask, self.space, ())])
-            if nested
-            else _flags(mask)
-        )
-        flat = flat.astype(bool)
         if mask is None:
             return np.ones(sum(self.choices), bool)
+        space_is_nested = () not in self._parts
+        is_flat_tuple = isinstance(mask, tuple) and all(np.isscalar(flag) for flag in mask)
+        if space_is_nested and isinstance(mask, Mapping | tuple) and not is_flat_tuple:
+            flat = np.concatenate([np.zeros(0, bool), *self._part_masks(mask, self.space, ())])
+        else:
+            flat = _flags(mask).copy()
         if flat.size != sum(self.choices):
             raise InputError(
                 f"The action mask has {flat.size} entries, but {self.space} needs "
                 f"{sum(self.choices)}: one for each option of each discrete choice."
             )
-        if not np.logical_or.reduceat(flat, np.cumsum((0, *self.choices[:-1]))).all():
+        if not np.logical_or.reduceat(flat, self._mask_offsets).all():
             if may_be_empty:
                 return np.ones_like(flat)
             raise InputError("The action mask allows no action. End the episode there instead.")
         return flat
 
     def allows(self, mask: Any, action: Any) -> bool:
+        """Whether the mask allows every discrete choice in this action."""
         indices = self.encode([action])[0, : len(self.choices)].astype(int)
-        return bool(self.flatten_mask(mask)[indices + np.cumsum((0, *self.choices[:-1]))].all())
+        return bool(self.flatten_mask(mask)[indices + self._mask_offsets].all())
 
     def _part_masks(self, mask: Any, space: Any, path: Path) -> Iterator[Array]:
+        """Yield the flags of each discrete part of a nested mask, in the order of the columns."""
+
         def misfit(needed: str) -> InputError:
             return InputError(f"The action mask has {mask!r} for {space}, which needs {needed}.")
 
         if path not in self._parts:
-            keys = list(space.keys() if isinstance(space, spaces.Dict) else range(len(space)))
-            given = dict(enumerate(mask)) if isinstance(mask, list | tuple) else mask
-            given = {} if given is None else given
+            keys = _keys(space)
+            given = {} if mask is None else mask
+            if isinstance(given, list | tuple):
+                given = dict(enumerate(given))
             if not isinstance(given, Mapping) or given.keys() - keys:
                 raise misfit(f"a mask or None under each of {keys}")
             for key in keys:
                 yield from self._part_masks(given.get(key), space[key], (*path, key))
-        elif isinstance(part := self._parts[path], _Choices):
+        elif isinstance(part := self._parts[path], _DiscreteCodec):
             flags = np.ones(sum(part.sizes), bool) if mask is None else _flags(mask)
             if flags.size != sum(part.sizes):
                 raise misfit(f"{sum(part.sizes)} flags")
             yield flags
 
 
+def _keys(space: spaces.Dict | spaces.Tuple) -> list[Any]:
+    return list(space.keys() if isinstance(space, spaces.Dict) else range(len(space)))
+
+
 def _flags(mask: Any) -> Array:
+    """Flatten an array, or nested lists and tuples of them, into one array of flags."""
     if isinstance(mask, list | tuple) and mask and not np.isscalar(mask[0]):
         return np.concatenate([_flags(part) for part in mask])
     return np.asarray(mask, bool).ravel()

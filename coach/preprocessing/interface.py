@@ -1,4 +1,4 @@
-"""An environment as Coach meets it: enough to preprocess and act without the simulator."""
+"""An environment's spaces as a run stores them: enough to preprocess and act without it."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -12,10 +12,14 @@ from coach.preprocessing.spaces import Space, space_from_json, space_to_json
 
 @dataclass(frozen=True)
 class Interface:
+    """The spaces of an environment, before preprocessing."""
+
     observation_space: Space
     action_space: Space
     masked: bool
+    """Whether its `info` has an action mask."""
     label_images: frozenset[str]
+    """As in `Simulator.label_images`."""
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -27,13 +31,17 @@ class Interface:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
-        spaces = space_from_json(data["observation_space"]), space_from_json(data["action_space"])
-        return cls(*spaces, data["masked"], frozenset(data["label_images"]))
+        return cls(
+            space_from_json(data["observation_space"]),
+            space_from_json(data["action_space"]),
+            data["masked"],
+            frozenset(data["label_images"]),
+        )
 
     def translators(
         self, env: EnvironmentParameters, interpolation: str
     ) -> tuple[Preprocessor, ActionCodec, EnvironmentSpec]:
-        """What translates observations and actions, and the problem that they make for an agent."""
+        """Build the observation preprocessor, the action codec, and the spec that an agent sees."""
         preprocessor = Preprocessor(self.observation_space, env, interpolation, self.label_images)
         codec = ActionCodec(self.action_space)
         masked = self.masked and bool(codec.choices)

@@ -1,4 +1,4 @@
-"""From an observation and its `info` to all that an agent sees, live or from a recording."""
+"""Turning an observation and its `info` into an agent's inputs, live or from a recording."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -24,68 +24,79 @@ class Measurements:
     """Whether `info['measurements']`, and the return so far, join the observation."""
 
     added: bool
+    """Whether the observation gets a part named `measurements`."""
     with_return: bool
+    """Whether that part ends with the episode's return so far."""
 
     @classmethod
     def wanted_by(cls, agent: AgentParameters) -> Self:
+        """Return what the agent's `input_types` ask for."""
         wanted = MEASUREMENTS in agent.input_types
         return cls(wanted, wanted and agent.use_accumulated_reward_as_measurement)
 
     def unless_in(self, space: Space) -> Self:
-        """An observation that has a part of that name keeps it."""
-        own = isinstance(space, spaces.Dict) and MEASUREMENTS in space.spaces
-        return type(self)(False, False) if own else self
+        """Add nothing if the observation space already has a part named `measurements`."""
+        if isinstance(space, spaces.Dict) and MEASUREMENTS in space.spaces:
+            return type(self)(added=False, with_return=False)
+        return self
 
     def widen(self, space: Space, info: Info) -> Space:
-        """The space of what `add` returns."""
+        """Return the space of what `add` returns. `info` is that of a reset."""
         if not self.added:
             return space
         parts = space.spaces if isinstance(space, spaces.Dict) else {"observation": space}
         own = spaces.Box(-np.inf, np.inf, self._vector(info, 0.0).shape)
         return spaces.Dict([*parts.items(), (MEASUREMENTS, own)])
 
-    def add(self, observation: Any, info: Info, so_far: float) -> Any:
+    def add(self, observation: Any, info: Info, episode_return: float) -> Any:
+        """Return the observation, as a dict with its measurements if those are added."""
         if not self.added:
             return observation
         parts = observation if isinstance(observation, Mapping) else {"observation": observation}
-        return {**parts, MEASUREMENTS: self._vector(info, so_far)}
+        return {**parts, MEASUREMENTS: self._vector(info, episode_return)}
 
-    def _vector(self, info: Info, so_far: float) -> Array:
+    def _vector(self, info: Info, episode_return: float) -> Array:
         if MEASUREMENTS not in info and not self.with_return:
             raise InputError(
                 "agent.input_types asks for measurements, but the environment gives no "
                 "info['measurements']. Remove that input, or have reset and step return them."
             )
-        extra = [so_far] if self.with_return else []
+        extra = [episode_return] if self.with_return else []
         return np.append(info.get(MEASUREMENTS, []), extra).astype(np.float32)
 
 
 class Observer:
-    """Writes inputs and masks into a row of a batch. Each observation has its measurements."""
+    """Preprocesses observations, and writes them and their action masks into a row of a batch.
+
+    Add any measurements to an observation first.
+    """
 
     def __init__(
         self, interface: Interface, env: EnvironmentParameters, interpolation: str
     ) -> None:
         self.preprocessor, self.codec, self.env_spec = interface.translators(env, interpolation)
-        self.is_identity = self.preprocessor.is_idle and not self.env_spec.masked
+        self.is_identity = self.preprocessor.is_identity and not self.env_spec.masked
         """Whether an observation of the right shape need only be copied."""
 
     def start(self, observation: Any, info: Info, batch: Arrays, row: int) -> None:
+        """Write the first observation of an episode."""
         self.preprocessor.start(observation, batch, row)
         self._write_mask(info, False, batch, row)
 
-    def advance(self, observation: Any, info: Info, ended: bool, batch: Arrays, row: int) -> None:
+    def advance(self, observation: Any, info: Info, done: bool, batch: Arrays, row: int) -> None:
+        """Write the observation after a step. `done` says whether it is the episode's last."""
         self.preprocessor.advance(observation, batch, row)
         if self.env_spec.masked or MASK in info:
-            self._write_mask(info, ended, batch, row)
+            self._write_mask(info, done, batch, row)
 
-    def _write_mask(self, info: Info, ended: bool, batch: Arrays, row: int) -> None:
-        if self.env_spec.masked:  # the last one is bootstrapped from, but may allow nothing
-            batch[MASK][row] = self.codec.flatten_mask(info.get(MASK), may_be_empty=ended)
+    def _write_mask(self, info: Info, done: bool, batch: Arrays, row: int) -> None:
+        if self.env_spec.masked:
+            # An episode's last mask serves only for bootstrapping, and may allow no action.
+            batch[MASK][row] = self.codec.flatten_mask(info.get(MASK), may_be_empty=done)
         elif MASK in info and self.env_spec.discrete_sizes:
             raise InputError("step gives info['action_mask'], so reset must give it too.")
 
 
 def ends_learning(terminated: Any, info: Info) -> bool:
-    """Nothing follows a terminal state or a lost life."""
-    return bool(terminated or info.get("life_lost"))
+    """Whether no value is bootstrapped after this step: at a terminal state or a lost life."""
+    return bool(terminated or info.get(LIFE_LOST))

@@ -10,13 +10,17 @@ from coach.errors import InputError
 
 Space = spaces.Space[Any]
 Path = tuple[str | int, ...]
+"""The keys and indices that lead through nested Dicts and Tuples to one space."""
 
 MAX_NESTING = 16
 _LEAVES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
 
 def leaves(space: Space, role: str, path: Path = ()) -> Iterator[tuple[Path, Space]]:
-    """Each space inside nested Dicts and Tuples, with the keys that lead to it."""
+    """Yield each space inside nested Dicts and Tuples, with the keys that lead to it.
+
+    `role` is 'observation' or 'action', for error messages.
+    """
     if len(path) > MAX_NESTING:
         raise InputError(f"The {role} space is nested more than {MAX_NESTING} deep. Flatten it.")
     if isinstance(space, spaces.Dict | spaces.Tuple):
@@ -33,12 +37,14 @@ def leaves(space: Space, role: str, path: Path = ()) -> Iterator[tuple[Path, Spa
 
 
 def pick(value: Any, path: Path) -> Any:
+    """Return the part of a nested value that `path` leads to."""
     for key in path:
         value = value[key]
     return value
 
 
 def space_to_json(space: Space) -> dict[str, Any]:
+    """Describe a space in plain data, which `space_from_json` turns back into it."""
     match space:
         case spaces.Dict():
             return {"Dict": [[key, space_to_json(part)] for key, part in space.items()]}
@@ -59,13 +65,14 @@ def space_to_json(space: Space) -> dict[str, Any]:
 
 
 def _bound(bound: Any) -> Any:
-    """One value where all are equal. As text, since JSON has no infinity."""
+    """Return a Box's bound as text, since JSON has no infinity: one value if all are equal."""
     uniform = bound.size and (bound == bound.flat[0]).all()
     numbers = bound.astype(np.uint8) if bound.dtype == bool else bound
     return str(numbers.flat[0]) if uniform else numbers.astype(str).tolist()
 
 
 def space_from_json(data: dict[str, Any]) -> Space:
+    """Rebuild a space from what `space_to_json` returned."""
     match data:
         case {"Dict": parts}:
             return spaces.Dict([(key, space_from_json(part)) for key, part in parts])

@@ -1,4 +1,4 @@
-"""Questions for `EnvPool.ask`: what an environment looks like, and what it calls its actions."""
+"""Functions for `EnvPool.ask` that render an environment and name its actions."""
 
 import math
 import os
@@ -17,17 +17,21 @@ _MODE = "rgb_array"
 
 @dataclass(frozen=True)
 class Description:
+    """What a viewer needs to know about an environment."""
+
     draws: bool = False
+    """Whether it can render RGB arrays."""
     steps_per_second: float | None = None
     """In real time, before any frame skip of Coach's."""
     action_names: tuple[str, ...] = ()
 
 
 def describe(env: Env | None) -> Description:
+    """Describe an environment, or a native batch if `env` is None."""
     if env is None:
         return Description()
     names: tuple[str, ...] = ()
-    with suppress(Exception):  # names are a courtesy, and no reason to stop a run
+    with suppress(Exception):  # names are optional, and no reason to stop a run
         names = tuple(map(str, env.get_wrapper_attr("get_action_meanings")()))
     rate = env.metadata.get("render_fps")
     has_rate = isinstance(rate, int | float) and 0 < rate < math.inf
@@ -36,8 +40,9 @@ def describe(env: Env | None) -> Description:
 
 
 def draw(env: Env) -> Array | str:
-    """The environment's own grey or RGB picture, or the reason why there is none."""
-    task, mode = env.unwrapped, env.unwrapped.render_mode
+    """Render the environment as a grey or RGB uint8 image, or return the reason why it cannot."""
+    task = env.unwrapped
+    mode = task.render_mode
     try:
         task.render_mode = _MODE
         with _without_devices():
@@ -54,12 +59,14 @@ def draw(env: Env) -> Array | str:
         drawn = drawn * 255
     if has_channels:
         drawn = drawn[..., 0] if drawn.shape[-1] == 1 else drawn[..., :3]
-    return np.ascontiguousarray(drawn if drawn.dtype == np.uint8 else drawn.clip(0, 255), np.uint8)
+    if drawn.dtype != np.uint8:
+        drawn = drawn.clip(0, 255)
+    return np.ascontiguousarray(drawn, np.uint8)
 
 
 @contextmanager
 def _without_devices() -> Iterator[None]:
-    """Drawing needs neither sound nor a screen, but pygame and MuJoCo look for them unless told."""
+    """Keep pygame and MuJoCo from looking for sound or a screen, which rendering does not need."""
     wanted = {
         "PYGAME_HIDE_SUPPORT_PROMPT": "1",
         "SDL_AUDIODRIVER": "dummy",
