@@ -8,7 +8,7 @@ from gymnasium import spaces
 from coach.backend import Tensor, Tensors, tf
 from coach.env_spec import Array
 from coach.export.signature import ports_of
-from coach.preprocessing.actions import _Values
+from coach.preprocessing.actions import BoxCodec
 from coach.preprocessing.spaces import Space, leaves
 
 _FURTHEST = 2.0**62
@@ -35,7 +35,7 @@ def decode(space: Space, rows: Tensor) -> Tensors:
 
 def _values(box: spaces.Box, columns: Tensor) -> Tensor:
     """In float32, which every runtime has, and yet never past a bound."""
-    scale = _Values(box, 0)
+    scale = BoxCodec(box, 0)
     low, high, centre, half_range = map(
         np.ravel, (scale.low, scale.high, scale.centre, scale.half_range)
     )

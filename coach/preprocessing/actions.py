@@ -44,7 +44,7 @@ class _DiscreteCodec:
         return indices, (indices >= 0) & (indices < self.sizes) & (indices == np.rint(indices))
 
 
-class _Values:
+class BoxCodec:
     """Maps a Box to columns in which -1 and 1 stand for its bounds."""
 
     def __init__(self, space: spaces.Box, offset: int) -> None:
@@ -102,7 +102,7 @@ class ActionCodec:
 
     def __init__(self, space: Space) -> None:
         self.space = space
-        self._parts: dict[Path, _DiscreteCodec | _Values] = {}
+        self._parts: dict[Path, _DiscreteCodec | BoxCodec] = {}
         self.choices: tuple[int, ...] = ()
         self.bounded: tuple[bool, ...] = ()
         self.half_ranges: tuple[float, ...] = ()
@@ -113,7 +113,7 @@ class ActionCodec:
                 self.choices += tuple(choices.sizes)
         for path, leaf in found:
             if isinstance(leaf, spaces.Box):
-                self._parts[path] = values = _Values(leaf, len(self.choices) + len(self.bounded))
+                self._parts[path] = values = BoxCodec(leaf, len(self.choices) + len(self.bounded))
                 self.bounded += tuple(values.bounded.ravel().tolist())
                 self.half_ranges += tuple(np.ravel(values.half_range).tolist())
         self.size = len(self.choices) + len(self.bounded)
@@ -213,7 +213,7 @@ class ActionCodec:
             yield flags
 
 
-def _keys(space: spaces.Dict | spaces.Tuple) -> list[Any]:
+def _keys(space: Any) -> list[Any]:
     return list(space.keys() if isinstance(space, spaces.Dict) else range(len(space)))
 
 

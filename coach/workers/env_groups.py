@@ -316,7 +316,7 @@ def _as_float(reward: Any) -> float:
 
 def _length(values: Any) -> int | None:
     """The length of a list or an array's first axis, or None for a single value."""
-    if isinstance(values, list | tuple) or getattr(values, "ndim", 0):
+    if isinstance(values, list | tuple) or getattr(values, "ndim", 0) > 0:
         return len(values)
     return None
 

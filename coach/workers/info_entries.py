@@ -1,7 +1,6 @@
 """Reading the numbers that `agent.info_keys` names, such as a cost, from a step's `info`."""
 
 from collections.abc import Sequence
-from numbers import Real
 
 import numpy as np
 
@@ -44,7 +43,7 @@ def _read_entry(info: Info, key: str) -> float:
     value = info[key]
     if isinstance(value, np.ndarray | np.generic) and value.size == 1:
         value = value.item()
-    if not isinstance(value, Real):
+    if not isinstance(value, int | float):
         raise InputError(
             f"agent.info_keys names {key!r}, but a step's info[{key!r}] is {value!r:.80}, which is "
             f"not one number or flag. {_contents(info)}"

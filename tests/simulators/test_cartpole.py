@@ -23,9 +23,7 @@ def test_the_native_batch_plays_the_very_same_episodes(level):
     def played(use_native_batch):
         record = []
         with pool_of(level, envs=6, use_native_batch=use_native_batch) as pool:
-            assert (
-                isinstance(pool._group.workers[0]._worker._envs, BatchedEnvs) == use_native_batch
-            )
+            assert isinstance(pool._group.workers[0]._worker._envs, BatchedEnvs) == use_native_batch
             for _ in range(520):
                 seen = pool.observations(pool.idle())[KEY]
                 balance = (seen @ [0.1, 0.5, 5, 1] > 0) | (np.arange(6) < 3)  # half of them fall
