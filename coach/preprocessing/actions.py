@@ -78,8 +78,9 @@ class BoxCodec:
         if self.whole:
             values = np.rint(values)
         actions = np.minimum(np.maximum(values, self.low), self.high).astype(self.space.dtype)
-        # The ellipsis keeps an action of shape () an array.
-        return [actions[row, ...] for row in range(len(rows))]
+        if self.low.ndim == 0:  # iterating gives NumPy scalars, but a Box holds arrays
+            return [np.array(action) for action in actions]
+        return list(actions)
 
     def encode(self, actions: Array) -> tuple[Array, Array]:
         """Return the columns for [B, size] actions, and flags of the values inside the space."""

@@ -131,6 +131,7 @@ class Worker:
         """The one observation array, if observations need no preprocessing and are only copied."""
         if self._observer.is_identity and not self._measurements.added:
             (self._raw_observations,) = observations.values()
+            self._raw_shape = self._raw_observations.shape[1:]
         for slot, (observation, info) in enumerate(self._first_resets):
             self._write_reset(slot, observation, info)
         del self._first_resets
@@ -211,7 +212,7 @@ class Worker:
             raw is not None
             and not (terminated or truncated or MASK in info or info.get(LIFE_LOST))
             and type(observation) is np.ndarray
-            and observation.shape == raw.shape[1:]
+            and observation.shape == self._raw_shape
         ):
             raw[slot] = observation
             if slot == 0:
