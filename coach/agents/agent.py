@@ -3,7 +3,7 @@
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,15 @@ from coach.networks.network import BaseNetwork, Network
 from coach.parameters import Preset
 from coach.parameters.exploration import SAMPLING, policy_mistakes
 from coach.state import State, Stateful
+
+
+class BufferSizes(NamedTuple):
+    """The memory that an agent's experience takes, for `coach doctor`. 0 where it has none."""
+
+    rollout_bytes: int = 0
+    replay_row_bytes: int = 0
+    max_replay_rows: int = 0
+    """How many transitions fit into the replay's share of the memory."""
 
 
 @keeps_released_names
@@ -149,6 +158,10 @@ class Agent(Stateful, ABC):
         if metrics is not None and self.num_updates == updates_before:
             self.network.mirror.is_stale = True
         return metrics
+
+    def buffer_sizes(self) -> BufferSizes:
+        """The memory that its rollouts or its replay will take. This allocates nothing."""
+        return BufferSizes()
 
     def take_notices(self) -> list[str]:
         """What the user should be told, each only once."""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from coach.agents.actor import Actor
-from coach.agents.agent import Agent
+from coach.agents.agent import Agent, BufferSizes
 from coach.agents.feeder import Feeder
 from coach.agents.prefetch import Prefetcher
 from coach.agents.replay_schedule import ReplaySchedule
@@ -202,6 +202,9 @@ class FromReplay(Agent):
             after[TARGET_STATE] = self.target_network(inputs)[STATE]
         first = inputs[FIRST][:, tf.newaxis]
         return {key: tf.where(first, inputs[STATE], tf.roll(x, 1, 0)) for key, x in after.items()}
+
+    def buffer_sizes(self) -> BufferSizes:
+        return BufferSizes(0, self.schedule.row_bytes, self.schedule.affordable)
 
     def warm_up(self) -> None:
         self.anneal()

@@ -4,7 +4,7 @@ from abc import abstractmethod
 
 import numpy as np
 
-from coach.agents.agent import Agent
+from coach.agents.agent import Agent, BufferSizes
 from coach.agents.from_rollouts import FromRollouts
 from coach.agents.schedules import OnPolicySchedule
 from coach.backend import Tensor, Tensors
@@ -107,6 +107,9 @@ class PolicyOptimizationAgent(FromRollouts, Agent):
         ]
         names = self.network.output_names
         return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in names}
+
+    def buffer_sizes(self) -> BufferSizes:
+        return BufferSizes(rollout_bytes=self.bytes_needed())
 
     def bytes_needed(self) -> int:
         step = self.env_spec.observation_bytes + 4 * self.network.state_size
