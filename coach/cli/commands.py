@@ -43,12 +43,13 @@ def profile(flags: Namespace) -> CommandResult:
     preset.stop_at_return = None
     with tempfile.TemporaryDirectory() as folder:
         summary = run_preset(preset, Destination.at(folder), Console(quiet=True)).summary
-    by = step_unit_of(preset)
+    unit = step_unit_of(preset)
     print(
         f"{type(preset).__name__}: {summary['env_steps']:,} steps and {summary['updates']:,} "
-        f"updates in {summary['seconds']:.1f} s, {summary['steps_per_second']:,.0f} {by.plural}/s."
+        f"updates in {summary['seconds']:.1f} s, "
+        f"{summary['steps_per_second']:,.0f} {unit.plural}/s."
     )
-    print(report(summary["phase_seconds"], summary[by.column], by.plural))
+    print(report(summary["phase_seconds"], summary[unit.column], unit.plural))
     return 0, summary
 
 

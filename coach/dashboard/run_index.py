@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from coach.dashboard.curves import Curve, Span, make_curves
-from coach.dashboard.watched_run import LOGS, MEDIA, WatchedRun, key_of
+from coach.dashboard.watched_run import MEDIA, WatchedRun, key_of
 from coach.env_spec import Array
-from coach.runs.folder import CONFIG
+from coach.runs.folder import CONFIG, LOGS
 
 MAX_DEPTH = 8
 MAX_FOLDERS = 20_000
@@ -105,7 +105,7 @@ class RunIndex:
         """
         deadline = time.monotonic() + seconds
         read = [
-            [run.signals(lambda: time.monotonic() < deadline) for run in self._runs_by_key(group)]
+            [run.metrics(lambda: time.monotonic() < deadline) for run in self._runs_by_key(group)]
             for group in groups
         ]
         charts = {}

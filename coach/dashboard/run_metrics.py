@@ -3,7 +3,7 @@
 import numpy as np
 
 from coach.env_spec import Array, Arrays
-from coach.runs.counters import step_unit
+from coach.runs.counters import StepUnit
 
 AXES = {"steps": "env_steps", "time": "seconds", "episodes": "episode", "updates": "updates"}
 _NOT_METRICS = {*AXES.values(), "env"}
@@ -17,9 +17,9 @@ class RunMetrics:
     """The metrics in a run's three logs. An axis that a log lacks is interpolated."""
 
     def __init__(
-        self, episodes: Arrays, evaluations: Arrays, learning: Arrays, end: Arrays
+        self, episodes: Arrays, evaluations: Arrays, learning: Arrays, end: Arrays, unit: StepUnit
     ) -> None:
-        """Each argument is a table of columns. `end` has the run's final counts, if any."""
+        """The logs are tables of columns. `end` has the run's final counts, if it has ended."""
         self._tables = episodes, learning, evaluations, end
         self._sources = {
             _DISPLAY_NAMES.get(name, name): (episodes, name)
@@ -30,8 +30,7 @@ class RunMetrics:
             self._sources["evaluation return"] = evaluations, "return"
         for name in learning.keys() - _NOT_METRICS:
             self._sources[f"learning {name}" if name in self._sources else name] = learning, name
-        is_online = any(np.any(table.get("env_steps", 0) > 0) for table in self._tables)
-        self._step_column = step_unit(is_online).column
+        self._step_column = unit.column
         """The column that all logs share: steps, or updates for a run that learns offline."""
 
     def names(self) -> list[str]:

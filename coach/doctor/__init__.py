@@ -1,1 +1,1 @@
-"""Finding what would spoil a run, or what did. `coach doctor` is the way in."""
+"""The checks of `coach doctor`, on a preset before training or on a run's folder."""

@@ -1,4 +1,4 @@
-"""What an examination found, and how it reads."""
+"""The faults and notes that the doctor reports, and their text."""
 
 import textwrap
 from dataclasses import dataclass, field
@@ -10,20 +10,20 @@ _WIDTH = 100
 
 @dataclass(frozen=True)
 class Fault:
-    """A fault."""
+    """A problem that spoils a run. The field names are keys of `--json`."""
 
     kind: str
-    """Its name in the manual."""
+    """The fault's name in the manual, such as `input-scale`."""
     symptom: str
     field: str
     """The first field to change."""
     fix: str
-    """What to do. It names that field."""
+    """What to do, in a sentence that names `field`."""
 
 
 @dataclass(frozen=True)
 class Note:
-    """Something to know, which need not be a fault."""
+    """An observation that need not be a fault, and does not change the exit status."""
 
     text: str
 
@@ -44,6 +44,8 @@ def endless_episode(steps: int) -> Fault:
 
 @dataclass
 class Diagnosis:
+    """All that the doctor found about one preset or run."""
+
     subject: str
     notes: list[str] = field(default_factory=list)
     findings: list[Fault] = field(default_factory=list)
@@ -65,7 +67,13 @@ class Diagnosis:
 
 
 def _wrapped(lead: str, text: str) -> str:
-    """An environment's own words may hold what a terminal would obey."""
+    """Wrap and indent a text. Control characters, which may come from user code, are removed."""
     plain = "".join(c if c.isprintable() else " " for c in text)
-    indents = {"initial_indent": lead, "subsequent_indent": " " * len(lead)}
-    return textwrap.fill(plain, _WIDTH, break_long_words=False, break_on_hyphens=False, **indents)  # type: ignore[arg-type]
+    return textwrap.fill(
+        plain,
+        _WIDTH,
+        initial_indent=lead,
+        subsequent_indent=" " * len(lead),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

@@ -1,16 +1,16 @@
-"""Random play in a preset's environment, and all that is measured of it. Nothing is judged here."""
+"""Stepping a preset's environment with random actions, and measuring it for the checks."""
 
 import itertools
 import time
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import gymnasium
 import numpy as np
+import psutil
 
 from coach.doctor.observation_stats import ObservationStats
 from coach.env_spec import MASK, EnvironmentSpec
@@ -31,7 +31,7 @@ SECONDS_TO_REPEAT = 5
 
 @dataclass(frozen=True)
 class PlayConfig:
-    """It holds nothing of the agent, which might import TensorFlow."""
+    """What random play needs of a preset. It omits the agent, which may import TensorFlow."""
 
     env: EnvironmentParameters
     interpolation: str
@@ -44,24 +44,26 @@ class PlayConfig:
 
 @dataclass
 class PlayResult:
+    """The measurements of one random play."""
+
     env_spec: EnvironmentSpec | None = None
-    readings: list[ObservationStats] = field(default_factory=list)
+    observation_stats: list[ObservationStats] = field(default_factory=list)
     rewards: list[float] = field(default_factory=list)
     lengths: list[int] = field(default_factory=list)
-    """Of the episodes that ended."""
+    """The lengths of the episodes that ended."""
     seconds: float = 0.0
-    """Spent in the environment's steps."""
-    parts_at: int | None = None
+    """The time spent in the environment's `step`."""
+    diverged_at: int | None = None
     """The step at which the same seeds and actions first gave something else."""
     failure: str | None = None
-    """Why it could not go on."""
+    """Why the play stopped early, if it did."""
     process_bytes: int = 0
-    """Of a process with one environment."""
+    """The memory of a process with one environment."""
     env_bytes: int = 0
-    """What another environment adds."""
-    bytes_on_the_way: list[int] = field(default_factory=list)
-    """After each quarter of the planned steps."""
-    steps_between_weighings: float = 1.0
+    """The memory that a second environment adds."""
+    memory_samples: list[int] = field(default_factory=list)
+    """The process's memory after each quarter of the planned steps."""
+    steps_between_samples: float = 1.0
 
     @property
     def steps(self) -> int:
@@ -73,46 +75,52 @@ class PlayResult:
         return self.steps - sum(self.lengths)
 
 
-def play_randomly(plan: PlayConfig, beat: Callable[[int], None] = lambda steps: None) -> PlayResult:
-    """`beat` gets the steps so far, whenever the environment has answered.
+def play_randomly(
+    config: PlayConfig, heartbeat: Callable[[int], None] = lambda steps: None
+) -> PlayResult:
+    """Play at random, repeat the play to check the seeding, and measure the memory.
+
+    Args:
+        config: the environment, and how long to play.
+        heartbeat: is called with the number of steps so far, after each reset and step.
 
     Raises:
         InputError: if the environment's parameters are refused.
     """
-    trial, group, stage = PlayResult(steps_between_weighings=plan.steps / 4), None, ""
-    seed_global_generators(plan.seed)
+    played = PlayResult(steps_between_samples=config.steps / 4)
+    group = None
+    stage = ""  # what to put before the message of a failure
+    seed_global_generators(config.seed)
     try:
         with ExitStack() as stack:
-            simulator = find_simulator(plan.env)
+            simulator = find_simulator(config.env)
             group = SingleEnvs(simulator, range(1), stack)
-            group.envs[0] = _Contract(group.envs[0])
-            session = _RandomPlayer(plan, trial, group, simulator.label_images, beat)
-            session.explore()
-            session.repeat()
-            trial.process_bytes = resident_bytes()
+            group.envs[0] = _ApiChecker(group.envs[0])
+            player = _RandomPlayer(config, played, group, simulator.label_images, heartbeat)
+            player.explore()
+            player.repeat()
+            played.process_bytes = resident_bytes()
             if not simulator.costly:
                 stage = "A run makes several environments, and the second one failed: "
-                SingleEnvs(simulator, range(1, 2), stack).reset(0, plan.seed)
+                SingleEnvs(simulator, range(1, 2), stack).reset(0, config.seed)
                 stage = ""
-                trial.env_bytes = max(resident_bytes() - trial.process_bytes, 0)
+                played.env_bytes = max(resident_bytes() - played.process_bytes, 0)
     except InputError as error:
         if group is None:
             raise
-        trial.failure = f"{stage}{error}"
+        played.failure = f"{stage}{error}"
     except Exception as error:
-        trial.failure = f"{stage}{describe_failure(error)}."
-    return trial
+        played.failure = f"{stage}{describe_failure(error)}."
+    return played
 
 
 def resident_bytes() -> int:
-    """Of this process; 0 where the system does not say."""
-    with suppress(OSError, IndexError):
-        return 1024 * int(Path("/proc/self/status").read_text().split("VmRSS:")[1].split()[0])
-    return 0
+    """The physical memory that this process uses."""
+    return int(psutil.Process().memory_info().rss)
 
 
-class _Contract(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Says what is wrong with an answer that has not the form of gymnasium's."""
+class _ApiChecker(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Raises a clear error if `reset` or `step` does not return what gymnasium specifies."""
 
     def reset(self, **arguments: Any) -> Any:
         return self._checked("reset", self.env.reset(**arguments), "observation, info")
@@ -128,87 +136,107 @@ class _Contract(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     @staticmethod
     def _checked(method: str, answer: Any, form: str) -> Any:
-        is_whole = isinstance(answer, tuple | list) and len(answer) == form.count(",") + 1
-        if not is_whole or not isinstance(answer[-1], Mapping):
+        has_all_items = isinstance(answer, tuple | list) and len(answer) == form.count(",") + 1
+        if not has_all_items or not isinstance(answer[-1], Mapping):
             raise InputError(f"{method} must return ({form}), where info is a dict.")
         return answer
 
 
 class _RandomPlayer:
+    """Takes random legal actions in one environment, with a run's preprocessing."""
+
     def __init__(
         self,
-        plan: PlayConfig,
-        trial: PlayResult,
+        config: PlayConfig,
+        played: PlayResult,
         group: SingleEnvs,
         label_images: frozenset[str],
-        beat: Callable[[int], None],
+        heartbeat: Callable[[int], None],
     ) -> None:
-        self._plan, self._trial, self._group, self._beat = plan, trial, group, beat
-        self._measurements = plan.measurements.unless_in(group.observation_space)
-        _, info = group.reset(0, plan.seed)  # only a reset shows masks and measurements
+        self._config = config
+        self._played = played
+        self._group = group
+        self._heartbeat = heartbeat
+        self._measurements = config.measurements.unless_in(group.observation_space)
+        _, info = group.reset(0, config.seed)  # only a reset shows masks and measurements
         self._space = self._measurements.widen(group.observation_space, info)
         interface = Interface(self._space, group.action_space, MASK in info, label_images)
-        self._observer = Observer(interface, plan.env, plan.interpolation)
-        trial.env_spec = self._observer.env_spec
-        self._inputs = trial.env_spec.blank_observations(1)
+        self._observer = Observer(interface, config.env, config.interpolation)
+        played.env_spec = self._observer.env_spec
+        self._inputs = played.env_spec.blank_observations(1)
         self._digests: list[int] = []
 
     def explore(self) -> None:
-        """The planned steps, and then on while the episode is the longest so far."""
-        plan, trial = self._plan, self._trial
-        deadline, longest = None, 0
-        for digest in self._play(trial):
-            if trial.steps <= REPEATED_STEPS:
+        """Play the planned steps, and then on while the episode is the longest so far."""
+        config = self._config
+        played = self._played
+        deadline = None
+        for digest in self._play(played):
+            if played.steps <= REPEATED_STEPS:
                 self._digests.append(digest)
-            if len(trial.bytes_on_the_way) < min(4 * trial.steps // plan.steps, 4):
-                trial.bytes_on_the_way.append(resident_bytes())
-            if trial.steps >= plan.steps:
-                deadline = deadline or time.monotonic() + SECONDS_TO_WAIT_FOR_AN_END
-                longest = max(trial.lengths, default=0)
-                is_open = longest < trial.unfinished < plan.longest_episode
-                if not is_open or time.monotonic() > deadline:
+            quarters_done = min(4 * played.steps // config.steps, 4)
+            if len(played.memory_samples) < quarters_done:
+                played.memory_samples.append(resident_bytes())
+            if played.steps >= config.steps:
+                if deadline is None:
+                    deadline = time.monotonic() + SECONDS_TO_WAIT_FOR_AN_END
+                longest = max(played.lengths, default=0)
+                may_be_endless = longest < played.unfinished < config.longest_episode
+                if not may_be_endless or time.monotonic() > deadline:
                     return
 
     def repeat(self) -> None:
-        """The same seeds and actions again, as an evaluation or a resumed run would play them."""
-        again, deadline = PlayResult(), time.monotonic() + SECONDS_TO_REPEAT
+        """Play the same seeds and actions again, and note where the results first differ."""
+        again = PlayResult()
+        deadline = time.monotonic() + SECONDS_TO_REPEAT
         for expected, digest in zip(self._digests, self._play(again), strict=False):
             if digest != expected:
-                self._trial.parts_at = again.steps
+                self._played.diverged_at = again.steps
             if digest != expected or time.monotonic() > deadline:
                 return
 
-    def _play(self, trial: PlayResult) -> Iterator[int]:
-        """Yields a digest of what each reset and each step gave."""
-        trial.readings = [ObservationStats(*leaf) for leaf in leaves(self._space, "observation")]
-        observer, random = self._observer, np.random.default_rng(self._plan.seed)
+    def _play(self, played: PlayResult) -> Iterator[int]:
+        """Play endlessly into `played`, and yield a checksum of each reset and step."""
+        played.observation_stats = [
+            ObservationStats(*leaf) for leaf in leaves(self._space, "observation")
+        ]
+        observer = self._observer
+        random = np.random.default_rng(self._config.seed)
         for episode in itertools.count():
-            raw, info = self._group.reset(0, SeedStream().seed(self._plan.seed, 0, episode))
-            yield self._see(trial, raw, info, score=0.0, ended=None)
-            score, ended, first = 0.0, False, trial.steps
-            while not ended:
+            raw, info = self._group.reset(0, SeedStream().seed(self._config.seed, 0, episode))
+            yield self._observe(played, raw, info, score=0.0, done=None)
+            score = 0.0
+            done = False
+            first = played.steps
+            while not done:
                 row = random_actions(observer.env_spec, 1, self._inputs.get(MASK), random)
-                actions, start = observer.codec.decode(row), time.perf_counter()
+                actions = observer.codec.decode(row)
+                start = time.perf_counter()
                 raw, reward, terminated, truncated, info = self._group.step(0, actions[0])
-                trial.seconds += time.perf_counter() - start
-                trial.rewards.append(reward)
+                played.seconds += time.perf_counter() - start
+                played.rewards.append(reward)
                 score += reward if np.isfinite(reward) else 0.0
-                if ended := bool(terminated or truncated):
-                    trial.lengths.append(trial.steps - first)
-                digest = self._see(trial, raw, info, score, ended)
-                yield zlib.crc32(np.array([reward, ended]).tobytes(), digest)
+                done = bool(terminated or truncated)
+                if done:
+                    played.lengths.append(played.steps - first)
+                digest = self._observe(played, raw, info, score, done)
+                yield zlib.crc32(np.array([reward, done]).tobytes(), digest)
 
-    def _see(
-        self, trial: PlayResult, raw: Any, info: Info, score: float, ended: bool | None
+    def _observe(
+        self, played: PlayResult, raw: Any, info: Info, score: float, done: bool | None
     ) -> int:
-        """Read an observation, and preprocess it as a run would. A reset has no `ended`."""
-        self._beat(self._trial.steps)
-        observation, digest = self._measurements.add(raw, info, score), 0
-        for reading in trial.readings:
-            digest = zlib.crc32(reading.take(observation, trial.steps).tobytes(), digest)
-        with np.errstate(all="ignore"):  # the readings have noted what overflows
-            if ended is None:
+        """Record and preprocess an observation, and return its checksum.
+
+        After a reset, `done` is None.
+        """
+        self._heartbeat(self._played.steps)
+        observation = self._measurements.add(raw, info, score)
+        digest = 0
+        for stats in played.observation_stats:
+            digest = zlib.crc32(stats.update(observation, played.steps).tobytes(), digest)
+        with np.errstate(all="ignore"):  # the statistics have already recorded any overflow
+            if done is None:
                 self._observer.start(observation, info, self._inputs, 0)
             else:
-                self._observer.advance(observation, info, ended, self._inputs, 0)
+                self._observer.advance(observation, info, done, self._inputs, 0)
         return digest

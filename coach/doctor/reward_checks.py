@@ -1,4 +1,4 @@
-"""Judging what an environment paid."""
+"""Checks of the rewards seen in random play."""
 
 import math
 from collections.abc import Iterator
@@ -12,19 +12,21 @@ from coach.env_spec import Array
 from coach.parameters import CategoricalDQN, Preset
 
 LARGE = 100.0
-"""The root mean square of the rewards that are not 0, as the agent gets them."""
+"""Rewards are too large if the root mean square of the scaled non-zero ones exceeds this."""
 TINY = 1e-3
-"""The largest of them."""
+"""They are too small if all lie under this."""
 
 
-def judge_rewards(preset: Preset, trial: PlayResult, *, learned_from: bool) -> Iterator[Remark]:
-    raw = np.array(trial.rewards)
-    if (bad := np.flatnonzero(~np.isfinite(raw))).size:
+def check_rewards(preset: Preset, played: PlayResult, *, learned_from: bool) -> Iterator[Remark]:
+    """Check that rewards are finite and, if the agent learns from them, well scaled."""
+    raw = np.array(played.rewards)
+    bad = np.flatnonzero(~np.isfinite(raw))
+    if bad.size:
         yield Fault(
             "not-finite",
             f"The reward was {raw[bad[0]]} at step {bad[0] + 1:,}, which would end a run.",
             "env.level",
-            "Mend the reward of the environment that env.level names.",
+            "Fix the reward of the environment that env.level names.",
         )
     elif raw.size and not raw.any():
         yield Note("Every reward was 0. An agent learns nothing until it chances on another.")
@@ -35,20 +37,22 @@ def judge_rewards(preset: Preset, trial: PlayResult, *, learned_from: bool) -> I
     if bad.size or not learned_from or not raw.any():
         return
     env = preset.env
-    low, high = env.reward_clipping_min, env.reward_clipping_max
+    low = env.reward_clipping_min
+    high = env.reward_clipping_max
     scaled = raw / env.reward_scaling
-    scaled = scaled if low is None and high is None else scaled.clip(low, high)
+    if low is not None or high is not None:
+        scaled = scaled.clip(low, high)
     if not preset.agent.standardize_rewards:
-        if finding := _scale(preset, scaled):
-            yield finding
+        if fault := _check_scale(preset, scaled):
+            yield fault
         elif isinstance(preset.agent, CategoricalDQN):
-            yield from _support(preset, scaled, trial.lengths)
+            yield from _check_support(preset, scaled, played.lengths)
 
 
-def _scale(preset: Preset, rewards: Array) -> Fault | None:
-    paid = np.abs(rewards[rewards != 0])
-    size = math.hypot(*paid) / math.sqrt(paid.size) if paid.size else 0.0
-    if not size or (size <= LARGE and paid.max() >= TINY):
+def _check_scale(preset: Preset, rewards: Array) -> Fault | None:
+    nonzero = np.abs(rewards[rewards != 0])
+    size = math.hypot(*nonzero) / math.sqrt(nonzero.size) if nonzero.size else 0.0
+    if not size or (size <= LARGE and nonzero.max() >= TINY):
         return None
     effect = "Its gradients will be huge" if size > LARGE else "A fresh network's noise is larger"
     return Fault(
@@ -60,9 +64,10 @@ def _scale(preset: Preset, rewards: Array) -> Fault | None:
     )
 
 
-def _support(preset: Preset, rewards: Array, lengths: list[int]) -> Iterator[Fault]:
-    """C51 cannot tell returns apart that lie beyond its atoms."""
-    agent, returns = preset.agent, rewards.copy()
+def _check_support(preset: Preset, rewards: Array, lengths: list[int]) -> Iterator[Fault]:
+    """Check that returns lie within the support of C51, which clips them to it."""
+    agent = preset.agent
+    returns = rewards.copy()  # each episode below is a view, which is summed in place
     for episode in np.split(returns, np.cumsum(lengths, dtype=int)):
         for time in reversed(range(len(episode) - 1)):
             episode[time] += agent.discount * episode[time + 1]

@@ -8,7 +8,7 @@ import numpy as np
 
 from coach.demonstrations.progress import counted
 from coach.env_spec import Array
-from coach.runs.counters import step_unit
+from coach.runs.counters import ENV_STEPS, UPDATES
 from coach.runs.files import replacing
 from coach.runs.folder import EPISODES, EVALUATIONS
 from coach.runs.log_readers import read_points
@@ -28,9 +28,7 @@ def learning_curve(run: FinishedRun, steps: int, points: int = POINTS) -> Array:
     """
     ended_at, returns = read_points(run.path / EPISODES, "env_steps", "return")
     if not ended_at.size:
-        ended_at, returns = read_points(
-            run.path / EVALUATIONS, step_unit(run.plays).column, "return"
-        )
+        ended_at, returns = read_points(run.path / EVALUATIONS, run.step_unit.column, "return")
     returns = returns[ended_at <= steps]
     ended_at = ended_at[ended_at <= steps]
     edges = np.linspace(0, max(steps, 1), points + 1)
@@ -80,9 +78,9 @@ def draw_comparison(comparison: Comparison, file: Path) -> None:
         if group.score.low is not None:
             final.vlines(place + 0.1, group.score.low, group.score.high, color=color, linewidth=2)
         final.plot(place + 0.1, group.score.value, "D", color=color)
-    during.set(
-        xlabel=step_unit(all(group.runs[0].plays for group in groups)).label, ylabel="return"
-    )
+    counts_steps = all(group.runs[0].step_unit == ENV_STEPS for group in groups)
+    unit = ENV_STEPS if counts_steps else UPDATES
+    during.set(xlabel=unit.label, ylabel="return")
     during.set_title("While training: interquartile mean, and all runs' range", fontsize="medium")
     final.set_title(f"At the end: {CONFIDENCE:.0%} interval", fontsize="medium")
     final.set(xticks=[], xlim=(-0.6, 1.5))

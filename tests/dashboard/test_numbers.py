@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from coach.dashboard.curves import SLICES, make_curves, smooth
 from coach.dashboard.run_metrics import RunMetrics
+from coach.runs.counters import ENV_STEPS, UPDATES
 from coach.runs.log_readers import CsvLogReader, JsonLogReader
 from tests.dashboard.helpers import HEADER, append, episode_lines
 
@@ -92,6 +93,7 @@ def test_each_log_borrows_the_axes_that_it_lacks():
         table(env_steps=[150], updates=[3], episodes=[5], **{"return": [9]}),
         table(env_steps=[50, 400], updates=[1, 8], loss=[0.5, 0.25], never=[np.nan, np.nan]),
         {},
+        ENV_STEPS,
     )
     assert signals.names() == ["return", "evaluation return", "loss"]
     for name, axis, xs in [
@@ -107,7 +109,9 @@ def test_each_log_borrows_the_axes_that_it_lacks():
 
 def test_a_run_that_only_learns_from_a_dataset_counts_updates_as_its_steps():
     learning = table(env_steps=[0, 0], updates=[50, 100], loss=[2, 1])
-    signals = RunMetrics({}, {}, learning, table(env_steps=[0], updates=[100], seconds=[8]))
+    signals = RunMetrics(
+        {}, {}, learning, table(env_steps=[0], updates=[100], seconds=[8]), UPDATES
+    )
     assert signals.points("loss", "steps")[0].tolist() == [50, 100]
     assert signals.points("loss", "time")[0].tolist() == [4, 8]
 

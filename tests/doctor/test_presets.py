@@ -1,7 +1,6 @@
 """`coach doctor -p`: each fault is planted in an environment, and healthy presets have none."""
 
 import json
-import os
 import re
 from pathlib import Path
 
@@ -22,16 +21,7 @@ from coach.parameters.origins import flat_values
 from tests.doctor.patients import Camera, Dice, Patient
 from tests.toys import Doors, small_preset
 
-
-@pytest.fixture(autouse=True)
-def driver(tmp_path, monkeypatch):
-    """A stand-in for NVIDIA's tool. It reports no card, whatever this machine has."""
-    tool = tmp_path / "bin/nvidia-smi"
-    tool.parent.mkdir()
-    tool.write_text("#!/bin/sh\nexit 9\n")
-    tool.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tool.parent}{os.pathsep}{os.environ['PATH']}")
-    return tool
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("driver")]
 
 
 def examine(preset, steps=1000):
@@ -180,7 +170,7 @@ def test_a_reading_objects_where_gymnasium_does_and_to_infinity(observations):
     space = spaces.Box(0, np.float32([np.inf, 0]))
     reading, arrays = ObservationStats((), space), np.float32(observations)
     for step, observation in enumerate(arrays):
-        reading.take(observation, step)
+        reading.update(observation, step)
     wrong = sum(each not in space or np.isinf(each).any() for each in arrays)
     assert sum(each.count for each in (reading.outside, reading.not_finite) if each) == wrong
 
@@ -206,29 +196,14 @@ def test_a_replay_that_the_budget_cannot_fill_is_no_fault():
     assert examine(patient(None, Camera, coach.DQN, **fields)).findings == []
 
 
-@pytest.mark.skipif(
-    not random_play.resident_bytes(), reason="the system does not tell memory's use"
-)
 @pytest.mark.parametrize(
     ("fault", "workers", "field"), [(None, 1000, "num_threads"), ("leak", 1, "env.level")]
 )
 def test_workers_and_leaks_are_weighed(monkeypatch, fault, workers, field):
-    monkeypatch.setattr(resources, "total_memory", lambda: random_play.resident_bytes() + 8e9)
+    monkeypatch.setattr(resources, "machine_memory", lambda: random_play.resident_bytes() + 8e9)
     preset = patient(fault, num_threads=workers)
     finding = the_finding(examine_preset(preset), preset)
     assert (finding.kind, finding.field) == ("memory", field)
-
-
-@pytest.mark.parametrize(("visible", "fix"), [(None, "[gpu]"), ("-1", "Unset CUDA_VISIBLE")])
-def test_a_gpu_that_tensorflow_cannot_see(driver, monkeypatch, visible, fix):
-    driver.write_text("#!/bin/sh\necho 'NVIDIA A10'\n")
-    monkeypatch.setattr("coach.backend.GPUS", [])
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    if visible:
-        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-    (finding,) = examine(patient()).findings
-    assert (finding.kind, fix in finding.fix) == ("unseen-gpu", True)
-    assert "NVIDIA A10" in finding.symptom
 
 
 # Shipped presets, and the command

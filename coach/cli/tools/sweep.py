@@ -25,7 +25,8 @@ from coach.parameters.source import as_source
 from coach.parameters.validation import validate
 from coach.regression.suite import MAX_SEEDS
 from coach.runs.folder import Destination
-from coach.studies.finished_runs import by_dotted_name
+from coach.runs.reader import dotted_settings
+from coach.studies.finished_runs import without_visualization
 from coach.studies.ranges import Ranges, parse_ranges, with_values
 from coach.studies.seed_jobs import new_folder, with_budget
 from coach.studies.sweep_plan import PLAN, SweepPlan
@@ -176,9 +177,9 @@ def _load_preset(plan: SweepPlan) -> Preset:
     watcher = RunWatcher()
     preset = with_budget(with_flags(named_preset(plan.preset, flags), flags), watcher)
     as_source(preset, "Winner", "")  # fails now if the winner could not be written out
-    before = by_dotted_name(plan.resolved)
+    before = without_visualization(dotted_settings(plan.resolved))
     plan.resolved = as_json(preset)
-    now = by_dotted_name(plan.resolved)
+    now = without_visualization(dotted_settings(plan.resolved))
     if changed := [name for name, value in before.items() if now.get(name, value) != value]:
         raise InputError(
             f"{plan.preset} has changed since the sweep began, in {', '.join(changed)}. Change it "
