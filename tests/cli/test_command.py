@@ -105,6 +105,7 @@ def test_bad_input_is_refused_and_leaves_nothing(cli, arguments, message):
     assert not Path("experiments").exists()
 
 
+@pytest.mark.slow
 def test_a_users_preset_trains_evaluates_and_resumes(cli):
     Path("mine.py").write_text(MINE)
     trained = json.loads(
@@ -124,6 +125,7 @@ def test_a_users_preset_trains_evaluates_and_resumes(cli):
     assert numbers == [str(n + 1) for n in range(resumed["episodes"])]
 
 
+@pytest.mark.slow
 def test_resuming_takes_a_new_budget_and_keeps_the_best_checkpoint(cli):
     Path("toy.py").write_text("from tests.toys import Counter\n")
     start = ["-p", "CartPole_A3C", "-lvl", "toy.py:Counter", "-ep", "run", "--seconds", 1e-9]
@@ -144,6 +146,7 @@ def test_resuming_takes_a_new_budget_and_keeps_the_best_checkpoint(cli):
         assert "still going" in cli("--resume", "run").stderr
 
 
+@pytest.mark.slow
 def test_each_run_of_an_experiment_gets_a_new_folder(cli):
     endings = [cli("-p", "CartPole_A3C", "--steps", 0, "-e", "trial", "-ns").stdout for _ in "ab"]
     named = {Path(text.splitlines()[-1].removeprefix("Run folder: ")) for text in endings}
@@ -152,6 +155,7 @@ def test_each_run_of_an_experiment_gets_a_new_folder(cli):
     assert "updates" not in endings[0]
 
 
+@pytest.mark.slow
 def test_the_headline_command(python):
     shorter = "env.episode_max_time=3000; evaluation_episodes=1"
     arguments = ["-p", "Carla_A3C", "-n", 2, "--steps", 60, "-ep", "run", "-cp", shorter]
@@ -165,6 +169,7 @@ def test_the_headline_command(python):
         assert gif.n_frames > 5
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_bar_and_ctrl_c_saves(python, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     ours, theirs = pty.openpty()
@@ -188,6 +193,7 @@ def test_a_terminal_gets_a_bar_and_ctrl_c_saves(python, monkeypatch):
     assert not any(worker.is_running() for worker in workers)
 
 
+@pytest.mark.slow
 def test_a_profile_blames_a_slow_simulator_and_keeps_nothing(cli):
     slow = [
         "-lvl",

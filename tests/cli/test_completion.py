@@ -9,8 +9,10 @@ from pathlib import Path
 import pexpect
 import pytest
 
+pytestmark = [pytest.mark.slow, pytest.mark.system]
+
 CASES = {
-    "coach -p Carla_A3": "coach -p Carla_A3C",
+    "coach -p CartPole_A3": "coach -p CartPole_A3C",
     "coach dashb": "coach dashboard",
     "coach --print_p": "coach --print_parameters",
     "coach --test --tier qu": "coach --test --tier quick",

@@ -33,6 +33,7 @@ def test_the_autopilot_repeats_with_a_seed_and_never_overwrites(cli):
     assert dataset("a")[0].rewards.sum() == pytest.approx(a["returns"][0])
 
 
+@pytest.mark.slow
 def test_a_trained_run_with_measurements(cli):
     preset = small_preset(Counter, agent__use_accumulated_reward_as_measurement=True)
     preset.agent.input_types["measurements"] = InputTypes.Measurements
@@ -45,6 +46,7 @@ def test_a_trained_run_with_measurements(cli):
     assert "cannot play this level" in cli("record", "-crd", "run", "-lvl", "Acrobot-v1").stderr
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_bar_and_ctrl_c_keeps_the_recording(python):
     ours, theirs = pty.openpty()
     process = python("-m", "coach", *TOWN, "-o", "set", stdout=theirs)

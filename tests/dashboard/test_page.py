@@ -15,6 +15,8 @@ from coach.visualization.readout import Choice, Control
 from coach.visualization.trace import encode_frame, write_trace
 from tests.dashboard.helpers import append, chromium, episode_lines, write_run
 
+pytestmark = [pytest.mark.slow, pytest.mark.system]
+
 MARKUP = '<img src=x onerror=alert(1)> & "q" #%'
 expect.set_options(timeout=30_000)
 

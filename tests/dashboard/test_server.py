@@ -184,6 +184,7 @@ def test_a_bad_request_is_refused(server, change):
     assert fetch(server.port, "/api/media", "[" * 9999)[0] == 400
 
 
+@pytest.mark.slow
 def test_the_command_serves_on_loopback_without_tensorflow_until_ctrl_c(python, in_tmp):
     script = (
         "import signal, sys; from coach.cli.main import main;"

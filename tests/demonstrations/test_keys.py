@@ -22,6 +22,7 @@ def meanings(parameters, level, *chords):
         return [names[keys.action(chord)] for chord in chords]
 
 
+@pytest.mark.slow
 def test_the_town_has_nine_actions_and_brakes_in_a_turn():
     env = gymnasium.make("coach/Town-v0", allow_braking=True, server_width=8, server_height=8)
     keys = KeyMap(env)
@@ -49,6 +50,7 @@ def test_doom_steps_sideways_with_the_arrows_unless_they_turn():
     assert meanings(Doom(), "deathmatch", *chords) == expected
 
 
+@pytest.mark.slow
 def test_procgen():
     pytest.importorskip("envpool")
     chords = [], [K_UP, K_RIGHT], [K_UP, K_RIGHT, K_SPACE]

@@ -22,6 +22,8 @@ RATE = "visualization.max_fps_for_human_control=15"
 HUMAN = """\
 from coach import *
 
+pytestmark = [pytest.mark.slow, pytest.mark.system]
+
 class Pole(Preset):
     def __init__(self):
         Preset.__init__(self, Human, GymVectorObservation, ExplorationParameters)

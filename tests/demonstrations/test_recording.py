@@ -32,6 +32,7 @@ def failing_at(step, error):
     return player
 
 
+@pytest.mark.slow
 def test_the_car_leaves_its_lane_and_comes_back():
     env = gymnasium.make("coach/Town-v0", server_width=8, server_height=8).unwrapped
     graph, player, offsets, in_junction, labels = env.town.graph, Autopilot(), [], [], []
@@ -55,6 +56,7 @@ def test_the_car_leaves_its_lane_and_comes_back():
     assert (np.sign(labels[far]) == np.sign(offsets[far])).mean() > 0.7  # left of it: steer right
 
 
+@pytest.mark.slow
 def test_a_discrete_autopilot_slips_only_into_legal_actions(in_tmp):
     class Guided(Doors):
         def autopilot(self):

@@ -15,6 +15,8 @@ from coach.parameters.overrides import apply_overrides
 from tests.doctor.patients import FullThrottle, Patient, Push
 from tests.toys import Counter, Doors, Forever, small_preset
 
+pytestmark = pytest.mark.slow
+
 
 def shipped(name, fields=""):
     preset = find_preset(name)

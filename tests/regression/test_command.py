@@ -119,6 +119,7 @@ def test_bad_input_is_refused_before_anything_runs(cli, arguments, message):
     assert Path("mine.py").read_text() == MINE
 
 
+@pytest.mark.slow
 def test_a_failure_gives_its_cause_its_folder_and_a_command_that_repeats_it(cli):
     flags = "--tier quick --seed 7 --junit out/report.xml --json -cp agent.gae_lambda=0.5"
     result = cli("--test", "-p", "mine.py", *flags.split())
@@ -143,6 +144,7 @@ def test_a_failure_gives_its_cause_its_folder_and_a_command_that_repeats_it(cli)
     assert first == again
 
 
+@pytest.mark.slow
 def test_seeds_give_a_pass_rate_and_passes_leave_nothing(cli):
     in_episodes = "test_max_env_steps=None; test_max_step_threshold=3; seed=4"
     result = cli("--test", "-p", "mine.py:Passes", "--seeds", 2, "-cp", in_episodes)
@@ -152,6 +154,7 @@ def test_seeds_give_a_pass_rate_and_passes_leave_nothing(cli):
     assert (result.returncode, names_in()) == (0, ["mine.py"])
 
 
+@pytest.mark.slow
 def test_a_seeded_run_does_not_depend_on_what_its_process_ran_before(executor):
     def job(name, preset):
         preset.num_env_steps = 60
@@ -176,6 +179,7 @@ def test_a_seeded_run_does_not_depend_on_what_its_process_ran_before(executor):
         ("env.level='mine.py:Passes'", "Coach needs one gymnasium.Env"),
     ],
 )
+@pytest.mark.slow
 def test_a_hang_a_crash_and_an_error_fail(cli, monkeypatch, overrides, cause):
     monkeypatch.setattr(training_job, "SECONDS_OF_GRACE", 0)
     result = cli("--test", "-p", "mine.py:Passes", "-cp", overrides, "--json")
@@ -203,6 +207,7 @@ def test_junit_holds_any_text():
     assert (case.get("name"), case.find("failure").get("message")) == ("<A>[seed 0]", "?[1m ]]> &")
 
 
+@pytest.mark.slow
 def test_a_terminal_shows_progress_and_ctrl_c_ends_every_process(python, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setenv("COLUMNS", "120")

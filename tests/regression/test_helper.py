@@ -9,6 +9,8 @@ from coach import InputError
 from coach.testing import assert_learns
 from tests.toys import Counter, small_preset
 
+pytestmark = pytest.mark.slow
+
 
 class Broken(Counter):
     def reset(self, **options):

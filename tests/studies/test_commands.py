@@ -59,6 +59,7 @@ def write_runs(folder, scores, steps=100, **fields):
         (run / "episodes.csv").write_text(rows, newline="\r\n")
 
 
+@pytest.mark.slow
 def test_finished_runs_are_compared_without_tensorflow(python):
     write_runs("old $x", [1, 2, 3, 4, 100], learning_rate=0.1)
     write_runs("new", [50, 60, 70, 80, 90, 200, 300, 400], learning_rate=0.2)
@@ -88,6 +89,7 @@ def test_finished_runs_are_compared_without_tensorflow(python):
         ([5] * 4, [5] * 4, "all runs score the same"),
     ],
 )
+@pytest.mark.slow
 def test_it_says_when_the_data_cannot_tell(cli, a, b, reason):
     write_runs("a", a)
     write_runs("b", b)
@@ -118,6 +120,7 @@ def test_a_learning_curve_has_the_mean_of_each_part():
     np.testing.assert_array_equal(curve, [2, 5, 8, 8, np.nan])
 
 
+@pytest.mark.slow
 def test_two_presets_are_trained_on_the_same_seeds(cli):
     longer = "env.arguments={'length': 9}"
     flags = ["--seeds", 2, "--seed", 4, "--steps", 20, "-cpb", longer, "-ep", "out", "--json"]
@@ -208,6 +211,7 @@ def play(trial, returns):
     return count
 
 
+@pytest.mark.slow
 def test_the_search_closes_in_and_prunes_only_what_lags():
     found = new_search("agent.discount=uniform(0, 1)")
     misses, lengths = [], []
@@ -250,6 +254,7 @@ def test_a_sweep_whose_trials_all_fail_gives_up(cli):
     assert "must lie strictly between" in result.stderr
 
 
+@pytest.mark.slow
 def test_a_sweep_prunes_resumes_checks_and_writes_its_winner(cli, monkeypatch):
     monkeypatch.setattr(search, "TRIALS_BEFORE_PRUNING", 1)
     lengths = "env.arguments=choice({'length': 2}, {'length': 7})"

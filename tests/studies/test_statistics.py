@@ -68,6 +68,7 @@ def test_the_order_of_sides_and_of_runs_does_not_matter(a, b):
 
 @pytest.mark.parametrize("runs", [5, 10])
 @pytest.mark.parametrize("truth", [stats.norm(), stats.expon()], ids=["normal", "skewed"])
+@pytest.mark.slow
 def test_the_interval_covers_the_truth(runs, truth, monkeypatch):
     monkeypatch.setattr(significance, "RESAMPLES", 999)
     true_mean = truth.ppf(np.linspace(0.25, 0.75, 10_001)).mean()
@@ -76,6 +77,7 @@ def test_the_interval_covers_the_truth(runs, truth, monkeypatch):
     assert 0.9 <= coverage <= 0.99
 
 
+@pytest.mark.slow
 def test_equal_presets_are_seldom_told_apart_and_distant_ones_mostly():
     def share_told(distance):
         samples = np.random.default_rng(0).normal(size=(200, 2, 5))
