@@ -3,7 +3,7 @@
 import textwrap
 from dataclasses import dataclass, field
 
-from coach.demonstrations.progress import counted
+from coach.console.formats import counted
 
 _WIDTH = 100
 

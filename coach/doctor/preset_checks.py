@@ -4,8 +4,7 @@ import copy
 from collections.abc import Callable, Iterator
 from statistics import fmean
 
-from coach.console.formats import number
-from coach.demonstrations.progress import counted
+from coach.console.formats import counted, number
 from coach.doctor.findings import Diagnosis, Fault, Note, Remark, endless_episode
 from coach.doctor.gpu_checks import check_gpu
 from coach.doctor.isolation import run_apart

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from coach import resources
-from coach.demonstrations.progress import counted
+from coach.console.formats import counted
 from coach.doctor.findings import Fault, Note, Remark
 from coach.doctor.random_play import PlayResult, resident_bytes
 from coach.parameters import Preset

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from coach import resources
-from coach.console.formats import number
-from coach.demonstrations.progress import counted
+from coach.console.formats import counted, number
 from coach.doctor import metric_checks
 from coach.doctor.findings import Diagnosis, Fault, Note, Remark, endless_episode
 from coach.doctor.run_history import RunHistory, first_and_last, has_risen

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from coach.demonstrations.progress import counted
+from coach.console.formats import counted
 from coach.env_spec import Array
 from coach.runs.counters import ENV_STEPS, UPDATES
 from coach.runs.files import replacing
