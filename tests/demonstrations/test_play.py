@@ -18,11 +18,11 @@ from PIL import ImageGrab
 from coach.demonstrations import play
 from tests.toys import Counter, small_preset
 
+pytestmark = [pytest.mark.slow, pytest.mark.system]
+
 RATE = "visualization.max_fps_for_human_control=15"
 HUMAN = """\
 from coach import *
-
-pytestmark = [pytest.mark.slow, pytest.mark.system]
 
 class Pole(Preset):
     def __init__(self):

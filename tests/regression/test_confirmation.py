@@ -36,11 +36,13 @@ class Returns(coach.Callback):
         self.seen.append(list(returns))
 
 
+@pytest.mark.slow
 def test_a_lucky_evaluation_fails(in_tmp):
     with pytest.raises(AssertionError, match="was 1, which fresh episodes did not confirm"):
         assert_learns(small_preset(BeginnersLuck, evaluation_envs=1, **GOAL))
 
 
+@pytest.mark.slow
 def test_the_confirmation_plays_three_times_as_many_other_episodes(in_tmp):
     test, returns = as_test(small_preset(Lottery, **GOAL)), Returns()
     run = coach.train(test, callbacks=returns)

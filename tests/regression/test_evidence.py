@@ -19,6 +19,7 @@ def script(monkeypatch):
     return importlib.import_module
 
 
+@pytest.mark.slow
 def test_every_bug_can_still_be_planted(script):
     bugs = script("planted_bugs").BUGS
     for bug in bugs:
@@ -66,6 +67,7 @@ def test_a_changed_preset_starts_a_new_try_and_no_final_run_is_lost(script, tmp_
     assert [len(each["runs"]) for each in scores.Scores(file).of(row.preset)] == [1, 3]
 
 
+@pytest.mark.slow
 def test_a_score_is_of_the_last_weights_on_100_episodes_of_each_final_seed(script, in_tmp):
     Path("scores.md").write_text("<!-- scores -->\n<!-- scores -->\n")
     flags = ["CartPole_ClippedPPO_Zoo", "--docs", ".", "--cores", "1", "-cp", "num_env_steps=256"]
