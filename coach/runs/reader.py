@@ -341,7 +341,7 @@ def find_runs(folder: Path, depth: int) -> Iterator[Path]:
 
 def dotted_settings(preset: dict[str, Any]) -> dict[str, Any]:
     """Flatten a stored preset, so that `preset['agent']['discount']` is at `agent.discount`."""
-    settings = {}
+    settings: dict[str, Any] = {}
     for name, value in preset.items():
         if name in PARTS and isinstance(value, dict):
             settings |= {f"{name}.{field}": item for field, item in value.items()}

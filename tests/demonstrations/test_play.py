@@ -2,8 +2,6 @@
 
 import itertools
 import json
-import shlex
-import shutil
 import signal
 import subprocess
 import time
@@ -17,6 +15,7 @@ from PIL import ImageGrab
 
 from coach.demonstrations import play
 from tests.toys import Counter, small_preset
+from tests.virtual_screen import display, xdotool  # noqa: F401
 
 pytestmark = [pytest.mark.slow, pytest.mark.system]
 
@@ -31,18 +30,8 @@ class Pole(Preset):
 """
 
 
-@pytest.fixture(scope="module")
-def display():
-    if missing := [name for name in ("Xvfb", "xdotool") if not shutil.which(name)]:
-        pytest.skip(f"{' and '.join(missing)} must be installed: apt install xvfb xdotool")
-    command = shlex.split("Xvfb -displayfd 1 -screen 0 800x600x24 -nolisten tcp -noreset")
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        yield f":{server.stdout.readline().strip()}"
-        server.terminate()
-
-
 @pytest.fixture
-def start(display, monkeypatch, python):
+def start(display, monkeypatch, python):  # noqa: F811
     """Runs the command until its window asks for a key."""
     monkeypatch.setenv("DISPLAY", display)
     monkeypatch.setenv("SDL_VIDEODRIVER", "x11")
@@ -53,11 +42,6 @@ def start(display, monkeypatch, python):
         return process
 
     return start
-
-
-def xdotool(*words):
-    command = ["xdotool", *map(str, words)]
-    return subprocess.run(command, check=True, capture_output=True, text=True, timeout=60).stdout
 
 
 def window(process, title):
@@ -77,7 +61,7 @@ def episodes(folder):
     return list(minari.MinariDataset(Path(folder, "data").resolve()))
 
 
-def test_driving_until_esc(start, display):
+def test_driving_until_esc(start, display):  # noqa: F811
     process = start("--play", "-p", "Carla_A3C", "-o", "set", "-cp", RATE, "--json")
     assert len(ImageGrab.grab(xdisplay=display).getcolors(10**6)) > 20
     began = time.monotonic()

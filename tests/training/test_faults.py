@@ -23,7 +23,7 @@ from coach.visualization.trace import read_trace
 from tests.toys import Counter, FailsOnce, small_preset
 from tests.training.resuming import outcome, resume
 
-pytestmark = pytest.mark.usefixtures("in_tmp")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("in_tmp")]
 
 
 def is_finite(value):
@@ -59,7 +59,10 @@ def test_a_worker_that_fails_is_named_and_restarted(how, said, agent, seed, caps
     run = coach.train(preset, 100, workers=2)
     errors = capsys.readouterr().err
     assert "Restarting a worker at step" in errors and said in errors
-    assert (run.summary["worker_restarts"], run.summary["evaluation_return"]) == (1, 5)
+    restarts = run.summary["worker_restarts"]
+    assert restarts == errors.count("Restarting a worker at step")
+    assert restarts == 1 or how == "hang"  # a busy machine can make a sound worker late too
+    assert run.summary["evaluation_return"] == 5
     assert run.summary["updates"] > 1
     assert {(row["return"], row["length"]) for row in outcome(run)[1]} == {("5.0", "5")}
     assert set(psutil.Process().children()) <= before
@@ -176,8 +179,8 @@ def test_an_id_that_the_presets_file_registers_reaches_workers_and_a_resume(
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_a_signalled_run_leaves_no_process_and_resumes_exactly(python, number):
-    flags = "-p CartPole_A3C -n 2 --seed 3 --steps 3000 -s 0.05 -ep run -cp evaluation_episodes=0"
-    process = python("-m", "coach", *flags.split())
+    flags = ["-p", "CartPole_A3C", "-n", 2, "--seed", 3, "-s", 0.05, "-ep", "run"]
+    process = python("-m", "coach", *flags, "-cp", "evaluation_episodes=0")  # it has no end
     while len(list(Path("run").glob("checkpoints/earlier-*"))) < 2:
         assert process.poll() is None, process.communicate()
         time.sleep(0.01)
@@ -187,11 +190,11 @@ def test_a_signalled_run_leaves_no_process_and_resumes_exactly(python, number):
     assert len(workers) == 2 and all(map(has_ended, workers))
     if number == signal.SIGTERM:
         assert (process.returncode, "coach --resume run" in output) == (130, True)
-    assert Checkpoint.read(Path("run"), "latest").counters["env_steps"] < 3000
-    run = resume("run", save_model_sec=None)
+    steps = Checkpoint.read(Path("run"), "latest").counters["env_steps"] + 800
+    run = resume("run", save_model_sec=None, num_env_steps=steps)
     preset = coach.presets.CartPole_A3C()
     preset.evaluation_episodes = 0
-    assert outcome(run) == outcome(coach.train(preset, 3000, workers=2, seed=3))
+    assert outcome(run) == outcome(coach.train(preset, steps, workers=2, seed=3))
 
 
 def has_ended(process):

@@ -16,16 +16,10 @@ import coach.agents
 from coach import InputError, RunError
 from coach.runs import archives
 from coach.runs.checkpoints import Checkpoint
-from coach.visualization import learning_curve
 from tests.toys import Counter, Lottery, small_preset
 from tests.training.resuming import outcome, resume, rows
 
-pytestmark = pytest.mark.usefixtures("in_tmp")
-
-
-@pytest.fixture(autouse=True)
-def _no_curves(monkeypatch):
-    monkeypatch.setattr(learning_curve, "draw_curve", lambda *_, **__: None)
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("in_tmp")]
 
 
 def train_and_copy(preset, steps, monkeypatch):
@@ -156,6 +150,7 @@ def small_disk(in_tmp):
         yield Path(f"/proc/{holder.pid}/cwd/disk")
 
 
+@pytest.mark.system
 @pytest.mark.parametrize(
     ("period", "events", "named"),
     [(1e-9, False, "best.npz"), (600, False, "episodes.csv"), (600, True, "events.out")],

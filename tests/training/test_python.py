@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 import coach
 from tests.toys import Counter, Lottery, small_preset
 
+pytestmark = pytest.mark.slow
+
 
 class Diary(coach.Callback):
     def __init__(self, stop_on=None):

@@ -17,7 +17,7 @@ from tests.combinations import AGENTS, CONTINUOUS, ON_POLICY, Combination, Cue
 from tests.toys import Counter, Lottery, small_preset
 from tests.training.resuming import outcome, resume, unbroken_and_resumed
 
-pytestmark = pytest.mark.usefixtures("in_tmp")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("in_tmp")]
 RECURRENT = ("ActorCritic", "DDQN", "DDPG")
 OWN_FIELDS = {
     "PolicyGradient": {"agent__policy_gradient_rescaler": "FUTURE_RETURN_NORMALIZED_BY_TIMESTEP"},

@@ -14,7 +14,7 @@ from coach.runs.checkpoints import Checkpoint
 from coach.workers.seeds import FINAL_EVALUATION, SeedStream
 from tests.toys import Counter, Lottery, Spaces, small_preset
 
-pytestmark = pytest.mark.usefixtures("in_tmp")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("in_tmp")]
 
 
 def rows(path):

@@ -9,8 +9,10 @@ from PIL import ImageGrab
 
 import coach
 from coach.visualization import live
-from tests.demonstrations.test_play import display, xdotool  # noqa: F401
 from tests.toys import small_preset
+from tests.virtual_screen import display, xdotool  # noqa: F401
+
+pytestmark = [pytest.mark.slow, pytest.mark.system]
 
 POLE, BAR = (202, 152, 101), (0x4C, 0x8D, 0xDE)
 

@@ -39,6 +39,7 @@ def read(name, actions, decision, names=(), **fields):
     return Readout(agent, actions, names).read(agent.env_spec.blank_observations(1) | rows)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", AGENTS)
 def test_every_agent_can_be_traced(name, tmp_path, monkeypatch):
     monkeypatch.setattr(film, "_STEPS_READ_AT_ONCE", 3)

@@ -17,6 +17,8 @@ from coach.visualization.gif import Gif
 from coach.visualization.trace import read_frame, read_trace
 from tests.toys import Counter, small_preset
 
+pytestmark = pytest.mark.slow
+
 
 class Painter(Counter):
     """Draws a grey that says which step it is, in a small picture with odd sides."""
@@ -151,6 +153,7 @@ def test_dg_keeps_a_gif_of_each_evaluation_that_beats_those_before(runs, cli):
     (gif,) = Path("new/gifs").iterdir()  # all three evaluations earn the same
     assert gif.name == "steps_000000010_return_6.gif" and gif_milliseconds(gif) == [50] * 6
     assert Path("new/evaluation.gif").exists()
+    assert result.stdout.endswith("Watch the agent: new/evaluation.gif\nRun folder: new\n")
     assert read_trace(Path("new/evaluation.trace"))["frames"] == 6
 
     assert cli("--evaluate", "-crd", "painter", "-dg").returncode == 0
