@@ -3,7 +3,15 @@
 import csv
 import os
 import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+NO_GPUS = "-1"
+"""The value of `CUDA_VISIBLE_DEVICES` that hides every card."""
+MAX_JOBS_PER_GPU = 4
+"""How many runs share a card at most. Its processes take turns, so more would only wait."""
+GPU_BYTES_FOR_A_JOB = 3 * 2**30
+"""An estimate for a CUDA context, a convolutional network and its batches."""
 
 _QUERY = ("--query-gpu=index,uuid,name,memory.free", "--format=csv,noheader,nounits")
 _TIMEOUT_SECONDS = 10
@@ -52,6 +60,25 @@ def visible_gpus() -> list[Gpu]:
             break
         visible.append(matches[0])
     return visible
+
+
+def choose_gpus(count: int, gpus: Sequence[Gpu], in_use: Sequence[Gpu]) -> list[Gpu] | None:
+    """Choose the `count` least loaded of `gpus` for a job, or None if too few have room.
+
+    `in_use` lists a card once for each job that is running on it.
+    """
+    with_room = [gpu for gpu in gpus if in_use.count(gpu) < _capacity(gpu)]
+    if len(with_room) < count:
+        return None
+    with_room.sort(key=lambda gpu: (in_use.count(gpu), -(gpu.free_bytes or 0)))
+    return with_room[:count]
+
+
+def _capacity(gpu: Gpu) -> int:
+    """How many jobs a card takes at once, by the memory that was free before the first."""
+    if gpu.free_bytes is None:
+        return MAX_JOBS_PER_GPU
+    return max(1, min(MAX_JOBS_PER_GPU, gpu.free_bytes // GPU_BYTES_FOR_A_JOB))
 
 
 def _parse(row: list[str]) -> Gpu:

@@ -1,101 +1,95 @@
-"""A trial in a process of its own, so that an environment which hangs or crashes is a finding."""
+"""Random play in a child process, so that an environment which hangs or crashes is a finding."""
 
-import multiprocessing
-import os
+import pickle
 import signal
 import sys
-import threading
-import time
+from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import Any
 
-import cloudpickle
 import gymnasium
 
 from coach.doctor.random_play import PlayConfig, PlayResult, play_randomly
 from coach.errors import InputError
-from coach.parameters.imports import FILE_MODULE_PREFIX
-from coach.workers.transports import SECONDS_TO_CLOSE, SECONDS_TO_START
+from coach.processes import (
+    SECONDS_TO_CLOSE,
+    SECONDS_TO_START,
+    ChildDiedError,
+    ChildHungError,
+    ChildProcess,
+    connect_to_parent,
+    has_process_groups,
+)
+from coach.processes.pickling import pickle_copying_files
 
-_SECONDS_BETWEEN_LOOKS = 0.1
 
+def run_apart(config: PlayConfig, timeout: float) -> PlayResult:
+    """Call `play_randomly` in a child process. One step or reset may take `timeout` seconds.
 
-def run_apart(plan: PlayConfig, timeout: float) -> PlayResult:
-    """`timeout` is the seconds that one step or reset may take."""
-    for name, module in list(sys.modules.items()):
-        if name.startswith(FILE_MODULE_PREFIX):
-            cloudpickle.register_pickle_by_value(module)
-    level = plan.env.level  # perhaps an id that the preset's own file has registered
+    On Windows, or if the environment cannot be pickled, it plays in this process, as a run with
+    one worker would.
+    """
+    if not has_process_groups():
+        return play_randomly(config)
+    level = config.env.level  # perhaps an id that the preset's own file has registered
     spec = gymnasium.registry.get(level) if isinstance(level, str) else None
     try:
-        message = cloudpickle.dumps((plan, spec))
-    except Exception:  # a run with one worker needs no copy either
-        return play_randomly(plan)
+        request = pickle_copying_files((config, spec))
+    except Exception:
+        return play_randomly(config)
 
-    context = multiprocessing.get_context("spawn")
-    ours, theirs = context.Pipe(duplex=False)
-    pulse = context.RawArray("q", 2)
-    process = context.Process(target=_serve, args=(message, theirs, pulse))
-    process.start()
-    theirs.close()
+    child = ChildProcess(__name__)
     try:
-        if not _answers(ours, process, pulse, timeout):
+        child.send(request)
+        return _await_result(child, timeout)
+    finally:
+        child.disconnect()
+        child.send_signal(signal.SIGTERM)
+        child.wait(SECONDS_TO_CLOSE / 4)
+        child.kill()
+
+
+def _await_result(child: ChildProcess, timeout: float) -> PlayResult:
+    """Wait for as long as the child keeps sending its count of steps."""
+    steps = 0
+    child.expect_within(SECONDS_TO_START + timeout)
+    while True:
+        try:
+            message: int | PlayResult | InputError = pickle.loads(child.receive())
+        except ChildDiedError as how:
+            return PlayResult(failure=f"Its process died after {steps:,} steps ({how}).")
+        except ChildHungError:
             return PlayResult(
-                failure=f"It hung after {pulse[1]:,} steps: there was no answer within "
+                failure=f"It hung after {steps:,} steps: there was no answer within "
                 f"worker_timeout_sec ({timeout:g})."
             )
-        answer: PlayResult | InputError = ours.recv() if ours.poll() else _death(process, pulse[1])
-    except EOFError:
-        answer = _death(process, pulse[1])
-    finally:
-        ours.close()
-        process.terminate()
-        process.join(SECONDS_TO_CLOSE / 4)
-        process.kill()
-        process.join()
-    if isinstance(answer, InputError):
-        raise answer
-    return answer
+        if isinstance(message, InputError):
+            raise message
+        if isinstance(message, PlayResult):
+            return message
+        steps = message
+        child.expect_within(timeout)
 
 
-def _answers(connection: Connection, process: Any, pulse: Any, timeout: float) -> bool:
-    """Wait for the result or the process's end, for as long as the environment keeps answering."""
-    beats, deadline = 0, time.monotonic() + SECONDS_TO_START + timeout
-    while not connection.poll(_SECONDS_BETWEEN_LOOKS) and process.is_alive():
-        if pulse[0] != beats:
-            beats, deadline = pulse[0], time.monotonic() + timeout
-        elif time.monotonic() > deadline:
-            return False
-    return True
-
-
-def _death(process: Any, steps: int) -> PlayResult:
-    process.join(1)
-    status = process.exitcode or 0
-    cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-    return PlayResult(failure=f"Its process died after {steps:,} steps ({cause}).")
-
-
-def _serve(message: bytes, connection: Connection, pulse: Any) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends it, and it closes its simulator
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-
-    def beat(steps: int) -> None:
-        pulse[:] = pulse[0] + 1, steps
-
-    plan, spec = cloudpickle.loads(message)
+def _serve(parent: Connection) -> None:
+    """The child's side: play, report each step, and send the result."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # so that the simulator is closed
+    config, spec = pickle.loads(parent.recv_bytes())
     if spec:
         gymnasium.registry.setdefault(spec.id, spec)
+
+    def report_steps(steps: int) -> None:
+        with suppress(OSError):  # the parent has gone, and SIGTERM is on its way
+            parent.send(steps)
+
+    answer: PlayResult | InputError
     try:
-        answer: PlayResult | InputError = play_randomly(plan, beat)
+        answer = play_randomly(config, report_steps)
     except InputError as error:
         answer = error
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # it would cut into the exit handlers
-    connection.send_bytes(cloudpickle.dumps(answer))
+    parent.send_bytes(pickle_copying_files(answer))
 
 
-def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os.kill(os.getpid(), signal.SIGTERM)
+if __name__ == "__main__":
+    with connect_to_parent() as connection, suppress(EOFError, ConnectionError):
+        _serve(connection)

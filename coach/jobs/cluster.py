@@ -1,146 +1,182 @@
-"""The executor of a Ray cluster. `connect` before importing it."""
+"""The executor of a Ray cluster. Call `coach.workers.cluster.connect` before importing it."""
 
 import math
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
 import ray
 
+from coach.jobs.actor import CoachRuns, JobEnded, JobReport
+from coach.jobs.cluster_job import ClusterJob
 from coach.jobs.interface import Job, JobOutcome
-from coach.jobs.orders import Order
-from coach.jobs.remote import CoachRuns, Ending, News
-from coach.jobs.stopping import stopping
+from coach.jobs.scheduling import JobQueue, closing_if_busy
+from coach.processes import SECONDS_TO_CLOSE
+from coach.processes.child import POLL_SECONDS
 from coach.workers.cluster import actors
-from coach.workers.cluster.needs import in_words
-from coach.workers.transports import SECONDS_TO_CLOSE
+from coach.workers.cluster.needs import describe_needs
 
-MOST_LOSSES = 2
+MAX_RETRIES = 2
 """How often a job is begun again after its actor is lost."""
 SECONDS_OF_SILENT_WAITING = 30
+"""After this long without any answer, the user is told what the next job is waiting for."""
+_ROUNDING = 1e-9
 
 
-class _Runner:
-    """An actor, and the order that it serves or last served."""
+class _JobActor:
+    """A handle on an actor, and the job that it serves or last served."""
 
-    def __init__(self, order: Order) -> None:
-        self.order, self.actor = order, actors.start(CoachRuns, order.needs)
+    def __init__(self, task: ClusterJob) -> None:
+        self.task = task
+        self.actor = actors.start(CoachRuns, task.needs)
+        self.is_placed = False
+        """Whether Ray has found a node for it."""
         self.answer: Any = self.actor.__ray_ready__.remote()
-        self.has_place = False
+        """The reference to its next answer."""
 
-    def begin(self, order: Order) -> None:
-        self.order, self.has_place = order, True
-        if not order.work:
-            order.begin()
-        arguments = order.bundle, order.work, order.job.patience, order.folder
+    def begin(self, task: ClusterJob) -> None:
+        self.task = task
+        self.is_placed = True
+        task.begin()
+        arguments = task.bundle, task.pickled_work, task.job.timeout, task.folder
         self.answer = self.actor.begin.remote(*arguments)
 
 
 class ClusterExecutor:
-    """Runs each job wholly on one node, and brings its folder back."""
+    """Runs each job wholly on one node, and brings its folder back.
+
+    Args:
+        cores: the most cores to fill over the whole cluster. By default there is no limit.
+    """
 
     def __init__(self, cores: int | None = None) -> None:
         self._cores = cores or math.inf
-        self._idle: list[_Runner] = []
-        self._busy: list[_Runner] = []
+        self._idle: list[_JobActor] = []
+        self._busy: list[_JobActor] = []
 
     def run(self, jobs: Iterable[Job]) -> None:
-        self._coming: Iterator[Job] = iter(jobs)
-        self._next: Order | None = None
-        self._complain_at = time.monotonic() + SECONDS_OF_SILENT_WAITING
-        with stopping(lambda: self._busy, self.close) as interrupts:
-            self._fill()
+        has_gpus = any(node.get("GPU") for node in actors.total_resources())
+        self._queue = JobQueue(jobs, has_gpus=has_gpus)
+        self._next: ClusterJob | None = None
+        self._explain_wait_at = time.monotonic() + SECONDS_OF_SILENT_WAITING
+        with closing_if_busy(lambda: bool(self._busy), self.close) as interrupts:
+            self._start_jobs()
             while self._busy and not interrupts.received:
-                self._attend()
+                self._handle_answers()
 
-    def _fill(self) -> None:
-        while self._has_room(share=1e-6, cores=1):
-            if self._next is None and (job := next(self._coming, None)) is not None:
-                self._next = Order.of(job, actors.total_resources())
-            order = self._next
-            if order is None or not self._has_room(order.share, order.job.cores):
-                break
+    def _start_jobs(self) -> None:
+        """Start jobs until the next one does not fit."""
+        while not self._is_full():
+            if self._next is None:
+                if self._queue.peek() is None:
+                    return
+                self._next = ClusterJob.of(self._queue.pop(), actors.total_resources())
+            if not self._has_room_for(self._next):
+                return
+            self._start(self._next)
             self._next = None
-            self._start(order)
 
-    def _has_room(self, share: float, cores: int) -> bool:
-        orders = [runner.order for runner in self._busy]
-        share += sum(order.share for order in orders)
-        cores += sum(order.job.cores for order in orders)
-        return not orders or (share < 1 + 1e-9 and cores <= self._cores)
+    def _load(self) -> tuple[float, int]:
+        """The fraction of the cluster, and the number of cores, that the running jobs take."""
+        tasks = [each.task for each in self._busy]
+        return sum(task.cluster_share for task in tasks), sum(task.job.cores for task in tasks)
 
-    def _start(self, order: Order) -> None:
-        runner = next((each for each in self._idle if each.order.kind == order.kind), None)
-        if runner:
-            self._idle.remove(runner)
-            self._busy.append(runner)
-            runner.begin(order)
-        else:
-            self._busy.append(_Runner(order))
+    def _is_full(self) -> bool:
+        share, cores = self._load()
+        return share > 1 - _ROUNDING or cores >= self._cores
 
-    def _attend(self) -> None:
-        if placeless := [runner for runner in self._busy if not runner.has_place]:
-            self._make_room(placeless)
-        waiting = {runner.answer: runner for runner in self._busy}
-        for answer in actors.wait(list(waiting), actors.SECONDS_BETWEEN_LOOKS):
-            runner, order = waiting[answer], waiting[answer].order
+    def _has_room_for(self, task: ClusterJob) -> bool:
+        if not self._busy:
+            return True
+        share, cores = self._load()
+        return share + task.cluster_share < 1 + _ROUNDING and cores + task.job.cores <= self._cores
+
+    def _start(self, task: ClusterJob) -> None:
+        """Give a job to an idle actor of its kind, or else ask Ray for a new one."""
+        for idle in self._idle:
+            if idle.task.kind == task.kind:
+                self._idle.remove(idle)
+                self._busy.append(idle)
+                idle.begin(task)
+                return
+        self._busy.append(_JobActor(task))
+
+    def _handle_answers(self) -> None:
+        """Wait briefly, then deal with each actor that has answered or is lost."""
+        if unplaced := [each for each in self._busy if not each.is_placed]:
+            self._make_room_for(unplaced[0].task)
+        by_answer = {each.answer: each for each in self._busy}
+        for answer in actors.wait(list(by_answer), POLL_SECONDS):
             try:
                 message = ray.get(answer)
             except ray.exceptions.RayError as error:
-                self._lose(runner, f"Its actor {actors.explain(error)}")
-                continue
-            self._complain_at = time.monotonic() + SECONDS_OF_SILENT_WAITING
-            if not runner.has_place:
-                runner.begin(order)
-            elif isinstance(message, Ending):
-                self._busy.remove(runner)
-                self._idle.append(runner)
-                self._end(order, order.keep(message.outcome, message.files))
+                self._retry_or_fail(by_answer[answer], f"Its actor {actors.describe_loss(error)}")
             else:
-                reply = order.job.hear(message.content) if isinstance(message, News) else None
-                runner.answer = runner.actor.reply.remote(reply)
+                self._handle(by_answer[answer], message)
 
-    def _make_room(self, placeless: list[_Runner]) -> None:
+    def _handle(self, sender: _JobActor, message: JobReport | JobEnded | None) -> None:
+        task = sender.task
+        self._explain_wait_at = time.monotonic() + SECONDS_OF_SILENT_WAITING
+        if not sender.is_placed:
+            sender.begin(task)
+        elif isinstance(message, JobEnded):
+            self._busy.remove(sender)
+            self._idle.append(sender)
+            self._finish(task, task.save_files(message.outcome, message.files))
+        elif isinstance(message, JobReport):
+            should_stop = task.job.on_report(message.progress)
+            sender.answer = sender.actor.reply.remote(should_stop)
+        else:
+            sender.answer = sender.actor.next_message.remote()
+
+    def _make_room_for(self, task: ClusterJob) -> None:
+        """Free what idle actors have reserved, and explain a long wait once."""
         while self._idle:
             actors.kill(self._idle.pop().actor)
-        if time.monotonic() > self._complain_at:
-            self._complain_at = math.inf
-            needs = in_words(placeless[0].order.needs)
+        if time.monotonic() > self._explain_wait_at:
+            self._explain_wait_at = math.inf
+            needs = describe_needs(task.needs)
             print(f"Waiting for a node with {needs} free.", file=sys.stderr, flush=True)
 
-    def _lose(self, runner: _Runner, cause: str) -> None:
-        order = runner.order
-        self._busy.remove(runner)
-        actors.kill(runner.actor)
-        order.losses += 1
-        if order.losses <= MOST_LOSSES:
+    def _retry_or_fail(self, lost: _JobActor, cause: str) -> None:
+        task = lost.task
+        self._busy.remove(lost)
+        actors.kill(lost.actor)
+        task.times_lost += 1
+        if task.times_lost <= MAX_RETRIES:
             print(f"Warning: A run begins again. {cause}", file=sys.stderr, flush=True)
-            self._busy.append(_Runner(order))
+            self._busy.append(_JobActor(task))
             return
-        if not order.work:
-            order.begin()
-        self._end(order, JobOutcome(failure=f"It was lost {order.losses} times. {cause}"))
+        task.begin()  # a job cannot end without having begun
+        self._finish(task, JobOutcome(failure=f"It was lost {task.times_lost} times. {cause}"))
 
-    def _end(self, order: Order, outcome: JobOutcome) -> None:
-        order.job.end(outcome)
-        self._fill()
+    def _finish(self, task: ClusterJob, outcome: JobOutcome) -> None:
+        self._queue.finish(task.job, outcome)
+        self._start_jobs()
 
     def close(self) -> None:
-        runners, working = [*self._idle, *self._busy], [r for r in self._busy if r.has_place]
-        self._idle, self._busy = [], []
+        everyone = [*self._idle, *self._busy]
+        working = [each for each in self._busy if each.is_placed]
+        self._idle = []
+        self._busy = []
         try:
-            orders = {runner.actor.interrupt.remote(): runner for runner in working}
-            until = time.monotonic() + SECONDS_TO_CLOSE
-            for answer, runner in orders.items():
-                # The work may have ended just before, and then the earlier answer says so.
-                for each in (runner.answer, answer):
-                    with suppress(ray.exceptions.RayError):
-                        message = ray.get(each, timeout=max(0, until - time.monotonic()))
-                        if isinstance(message, Ending):
-                            runner.order.keep(message.outcome, message.files)
-                            break
+            _interrupt(working)
         finally:
-            for runner in runners:
-                actors.kill(runner.actor)
+            for each in everyone:
+                actors.kill(each.actor)
+
+
+def _interrupt(working: list[_JobActor]) -> None:
+    """Have running work save and end, and bring its folders back."""
+    last_answers = [each.actor.interrupt.remote() for each in working]
+    deadline = time.monotonic() + SECONDS_TO_CLOSE
+    for each, last_answer in zip(working, last_answers, strict=True):
+        # The work may have ended just before, and then the earlier answer has its files.
+        for answer in (each.answer, last_answer):
+            with suppress(ray.exceptions.RayError):
+                message = ray.get(answer, timeout=max(0, deadline - time.monotonic()))
+                if isinstance(message, JobEnded):
+                    each.task.save_files(message.outcome, message.files)
+                    break

@@ -1,76 +1,104 @@
-"""The executor of this machine: as many processes as its cores and memory allow."""
+"""The executor of this machine: as many jobs at once as its cores, memory and GPUs allow."""
 
-import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from multiprocessing.connection import wait
 
+from coach.gpus import NO_GPUS, Gpu, choose_gpus, visible_gpus
 from coach.jobs.interface import Job, JobOutcome
-from coach.jobs.process import Process, end_all
-from coach.jobs.stopping import stopping
+from coach.jobs.job_process import BYTES_FOR_A_PROCESS, JobProcess, end_all
+from coach.jobs.scheduling import JobQueue, closing_if_busy
+from coach.processes.child import POLL_SECONDS
 from coach.resources import machine_memory, usable_cores
-
-BYTES_FOR_A_PROCESS = 1.5e9
-"""TensorFlow and a small run. Runs leave graphs behind, so a process is replaced past this."""
-_SECONDS_BETWEEN_LOOKS = 0.2
 
 
 class LocalExecutor:
-    """Starts jobs in their order. A process is reused unless it has failed or grown."""
+    """Runs jobs in child processes. A process is reused unless it has failed or grown too large.
+
+    Args:
+        cores: how many to fill. By default all, as far as there is memory for their processes.
+    """
 
     def __init__(self, cores: int | None = None) -> None:
-        self._cores = cores or min(usable_cores(), int(machine_memory() / BYTES_FOR_A_PROCESS)) or 1
-        self._idle: list[Process] = []
-        self._busy: dict[Process, Job] = {}
+        affordable = max(1, int(machine_memory() / BYTES_FOR_A_PROCESS))
+        self._cores = cores or min(usable_cores(), affordable)
+        self._gpus = visible_gpus()
+        self._idle: list[JobProcess] = []
+        self._busy: dict[JobProcess, Job] = {}
+        self._gpus_in_use: dict[JobProcess, list[Gpu]] = {}
 
     def run(self, jobs: Iterable[Job]) -> None:
-        self._coming: Iterator[Job] = iter(jobs)
-        self._next: Job | None = None
-        with stopping(lambda: self._busy, self.close) as interrupts:
-            while not interrupts.received and self._fill():
-                self._attend()
+        queue = JobQueue(jobs, has_gpus=bool(self._gpus))
+        with closing_if_busy(lambda: bool(self._busy), self.close) as interrupts:
+            while not interrupts.received:
+                self._start_jobs(queue)
+                if not self._busy:
+                    break
+                self._handle_messages(queue)
 
-    def _fill(self) -> bool:
-        """Start what there is room for. False once nothing is left to do."""
-        while (free := self._cores - sum(job.cores for job in self._busy.values())) > 0:
-            job = self._next = self._next or next(self._coming, None)
-            if job is None or (job.cores > free and self._busy):
-                break
-            self._next, work = None, job.begin()
-            process = self._process_for(job)
+    def _start_jobs(self, queue: JobQueue) -> None:
+        """Start jobs until the next one does not fit."""
+        while (free_cores := self._cores - sum(job.cores for job in self._busy.values())) > 0:
+            job = queue.peek()
+            if job is None or (job.cores > free_cores and self._busy):
+                return
+            gpus = self._gpus_for(job)
+            if gpus is None:
+                return
+            work = queue.pop().begin()
+            process = self._process_for(job, gpus)
             self._busy[process] = job
-            process.start(work, job.patience)
-        return bool(self._busy)
+            self._gpus_in_use[process] = gpus
+            process.start(work, job.timeout)
 
-    def _process_for(self, job: Job) -> Process:
+    def _gpus_for(self, job: Job) -> list[Gpu] | None:
+        """The cards to give a job, or None if it must wait for others to end."""
+        if job.chooses_own_gpus:
+            return []
+        in_use = [gpu for gpus in self._gpus_in_use.values() for gpu in gpus]
+        # A run that asks for more cards than there are gets them all, and says what it lacks.
+        return choose_gpus(min(job.gpus, len(self._gpus)), self._gpus, in_use)
+
+    def _process_for(self, job: Job, gpus: list[Gpu]) -> JobProcess:
+        """An idle process of the job's kind that sees these cards, or else a new one."""
+        variables = {}
+        if self._gpus and not job.chooses_own_gpus:
+            # By UUID, since CUDA may number the cards in another order than nvidia-smi.
+            variables["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.uuid for gpu in gpus) or NO_GPUS
         for process in self._idle:
-            if process.kind == job.kind and process.is_alive():
+            if (process.kind, process.variables) == (job.kind, variables) and process.is_alive():
                 self._idle.remove(process)
                 return process
-        end_all(self._idle)  # they would only hold memory
-        self._idle.clear()
-        return Process(job.kind)
+        self._end_spare_processes()
+        return JobProcess(job.kind, variables)
 
-    def _attend(self) -> None:
-        wait([process.connection for process in self._busy], _SECONDS_BETWEEN_LOOKS)
+    def _end_spare_processes(self) -> None:
+        """Make room for a new process. Of the idle ones, only one without a GPU may stay."""
+        has_room = len(self._busy) + 2 <= self._cores
+        without_gpu = [each for each in self._idle if not each.may_hold_a_gpu()]
+        kept = without_gpu[-1:] if has_room else []  # for the next GPU probe
+        spare = [process for process in self._idle if process not in kept]
+        self._idle = kept
+        end_all(spare)
+
+    def _handle_messages(self, queue: JobQueue) -> None:
+        """Wait briefly, then deal with each process that has reported, ended or hung."""
+        wait([process.fileno() for process in self._busy], POLL_SECONDS)
         for process, job in list(self._busy.items()):
-            if process.connection.poll():
-                outcome = process.answer(job.hear)
-            elif not process.is_alive():  # a child of its own may hold the connection open
-                outcome = process.crashed()
-            else:
-                outcome = process.hung() if time.monotonic() > process.deadline else None
-            if outcome:
-                self._end(process, outcome)
+            if outcome := process.poll(job.on_report):
+                self._release(process, outcome)
+                queue.finish(job, outcome)
 
-    def _end(self, process: Process, outcome: JobOutcome) -> None:
-        job = self._busy.pop(process)
-        if outcome.failure is None and not process.has_outgrown(BYTES_FOR_A_PROCESS):
+    def _release(self, process: JobProcess, outcome: JobOutcome) -> None:
+        del self._busy[process]
+        del self._gpus_in_use[process]
+        if process.is_reusable_after(outcome):
             self._idle.append(process)
         else:
             end_all([process])
-        job.end(outcome)
 
     def close(self) -> None:
         processes = [*self._idle, *self._busy]
-        self._idle, self._busy = [], {}
+        self._idle = []
+        self._busy = {}
+        self._gpus_in_use = {}
         end_all(processes)

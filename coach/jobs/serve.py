@@ -1,4 +1,7 @@
-"""The main program of a job's process: do one piece of work after another, until hung up on."""
+"""The main program of a `JobProcess`: do one piece of work after another, until disconnected.
+
+Each message to the parent is a topic, its content, and the seconds until the next message is due.
+"""
 
 import atexit
 import faulthandler
@@ -7,32 +10,33 @@ import os
 import pickle
 import signal
 import sys
-import threading
-import time
 import traceback
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
 from coach.errors import CoachError
-from coach.workers.transports import SECONDS_TO_CLOSE
+from coach.processes import connect_to_parent
 
 
 def serve(parent: Connection) -> None:
-    def report(news: Any, patience: float) -> bool:
+    """Run each piece of work that the parent sends, and send back its result or its error."""
+
+    def report(progress: Any, timeout: float) -> bool:
         try:
-            parent.send(("report", news, patience))
+            parent.send(("report", progress, timeout))
             return bool(parent.recv())
         except (EOFError, OSError):
-            return False  # a signal is on its way, from the parent or from `_outlive_no_parent`
+            return False  # SIGTERM is on its way, from the parent or from the watchdog
 
     while True:
-        folder, sys.path[:], packed, patience = parent.recv()
-        parent.send(("start", None, patience))
+        working_folder, import_paths, pickled_work, timeout = parent.recv()
+        sys.path[:] = import_paths
+        parent.send(("start", None, timeout))
         try:
-            os.chdir(folder)
-            result = pickle.loads(packed)(report)
-            gc.collect()  # before the parent weighs this process
+            os.chdir(working_folder)
+            result = pickle.loads(pickled_work)(report)
+            gc.collect()  # before the parent measures this process's memory
             parent.send(("result", result, None))
         except CoachError as error:
             parent.send(("failure", str(error), None))
@@ -40,25 +44,14 @@ def serve(parent: Connection) -> None:
             parent.send(("failure", traceback.format_exc().rstrip(), None))
 
 
-def _outlive_no_parent(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.5)
-    for seconds in (3, SECONDS_TO_CLOSE / 2):
-        os.kill(os.getpid(), signal.SIGTERM)
-        time.sleep(seconds)
-    os.killpg(0, signal.SIGKILL)
-
-
-def main(descriptor: int) -> None:
-    os.set_inheritable(descriptor, False)
-    atexit.register(os.killpg, 0, signal.SIGKILL)  # with whatever the work left running
+def main() -> None:
+    atexit.register(os.killpg, 0, signal.SIGKILL)  # also ends whatever the work left running
     faulthandler.enable(all_threads=False)
     faulthandler.register(signal.SIGUSR1, all_threads=False)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    threading.Thread(target=_outlive_no_parent, args=(os.getppid(),), daemon=True).start()
-    with suppress(EOFError, OSError, KeyboardInterrupt):
-        serve(Connection(descriptor))
+    with suppress(EOFError, OSError, KeyboardInterrupt), connect_to_parent() as parent:
+        serve(parent)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    main()

@@ -1,4 +1,4 @@
-"""A training run as a job."""
+"""A training run as a job, and the watcher that follows such runs."""
 
 import functools
 import time
@@ -14,60 +14,65 @@ from gymnasium.envs.registration import EnvSpec
 
 from coach.console.console import Console
 from coach.demonstrations.ensure import ensure_dataset
+from coach.jobs.gpu_probe import GpuProbe, PresetJob
 from coach.jobs.interface import Job, JobOutcome, ReportProgress, Work
-from coach.jobs.packing import pack
 from coach.parameters import Preset
 from coach.parameters.validation import validate
+from coach.processes import SECONDS_TO_START, require_posix
+from coach.processes.pickling import pickle_naming_files
 from coach.runs.counters import Budget, Counters
 from coach.runs.folder import Destination
 from coach.training.builder import check_parts
 from coach.training.callbacks import Callback, Progress
 from coach.training.run import run_preset
-from coach.workers.transports import SECONDS_TO_START
 
 OUTPUT = "output.log"
 SECONDS_OF_GRACE = 30
-"""Beyond `worker_timeout_sec`: for compiling, and so that a worker's own time-out comes first."""
+"""Added to `worker_timeout_sec`: for compiling, and so that a worker's own time-out comes first."""
 _SECONDS_BETWEEN_REPORTS = 0.5
 
 
 @dataclass(frozen=True)
 class RunStatus:
+    """How far a run has got."""
+
     steps: int = 0
-    """Or updates, if the agent does not play."""
+    """Environment steps, or updates if the agent learns only from a dataset."""
     episodes: int = 0
     share: float = 0.0
-    """Of the budget."""
+    """The fraction of its budget that it has used."""
     evaluations: tuple[float, ...] = ()
-    """The mean return of each so far."""
+    """The mean return of each evaluation so far."""
 
 
 class RunWatcher:
-    """Follows runs. This one says only what the user must know, each thing once."""
+    """Follows runs for the user. This base class prints only their notices and warnings."""
 
     def __init__(self) -> None:
         self._said: set[str] = set()
 
     def note(self, text: str) -> None:
+        """Print a notice or a warning, unless another run has already caused the same."""
         if text not in self._said:
             self._said.add(text)
             self.say(text)
 
     def say(self, text: str) -> None:
+        """Print a line."""
         print(text, flush=True)
 
     def moved(self, run: "RunJob") -> None:
-        """It has begun, or its status has changed."""
+        """Called when a run has begun, and whenever its `status` has changed."""
 
     def ended(self, run: "RunJob") -> None:
-        """It has its summary, or its failure."""
+        """Called when a run has its `summary` or its `failure`."""
 
 
 @dataclass(eq=False)
-class RunJob(Job):
-    """Trains with one learner thread, unless the preset asks for more.
+class RunJob(PresetJob):
+    """Trains a preset, with one learner thread unless the preset asks for more.
 
-    Its checkpoints hold no replay: those of many runs would fill the disk.
+    Its checkpoints hold no replay buffer, since those of many runs would fill the disk.
     """
 
     label: str
@@ -76,46 +81,68 @@ class RunJob(Job):
     watcher: RunWatcher = field(default_factory=RunWatcher)
 
     def __post_init__(self) -> None:
-        self.preset = preset = validate(self.preset)
-        self.kind = preset.learner_threads = preset.learner_threads or 1
-        self.cores = max(preset.learner_threads, preset.num_threads)
+        preset = validate(self.preset)
+        preset.learner_threads = preset.learner_threads or 1
         if preset.agent._has_replay:
             preset.checkpoint_replay = False
-        self._silence = preset.worker_timeout_sec + SECONDS_OF_GRACE
-        self.patience = self._silence + SECONDS_TO_START
-        self.status, self.seconds, self.output = RunStatus(), 0.0, ""
+        self.preset = preset
+        self.kind = preset.learner_threads  # TensorFlow's threads are fixed once it has started
+        self.cores = max(preset.learner_threads, preset.num_threads)
+        self.gpus = preset.num_gpus if preset.device == "gpu" else 0
+        self._longest_silence = preset.worker_timeout_sec + SECONDS_OF_GRACE
+        self.timeout = self._longest_silence + SECONDS_TO_START
+        self.status = RunStatus()
+        self.seconds = 0.0
+        self.output = ""
         self.summary: dict[str, Any] = {}
         """Empty until the run has ended, and after a failure."""
         self.failure: str | None = None
+
+    def gpu_probe(self) -> Job | None:
+        simulator = check_parts(self.preset)
+        self.chooses_own_gpus = bool(simulator.resources.get("GPU"))
+        if self.preset.device != "auto":
+            return None
+        if simulator.costly:  # not worth starting twice
+            self._use_gpus(True)
+            return None
+        return GpuProbe(self.preset, self._use_gpus)
+
+    def _use_gpus(self, wanted: bool) -> None:
+        self.gpus = self.preset.num_gpus if wanted else 0
+
+    def warn(self, text: str) -> None:
+        self.watcher.note(f"Warning: {text}")
 
     def begin(self) -> Work:
         # The folder is made here, so that it is known however the run ends.
         self.folder = self.where.path if self.where.exact else self.where.create()
         self._began = time.monotonic()
         self.watcher.moved(self)
+        silence = self._longest_silence
         if self.preset.max_worker_restarts and check_parts(self.preset).costly:
-            self._silence += SECONDS_TO_START  # as a restart of its server may take
-        level = self.preset.env.level
-        spec = gymnasium.registry.get(level) if isinstance(level, str) else None
-        return functools.partial(_train, self.preset, self.folder, spec, self._silence)
+            silence += SECONDS_TO_START  # a restart of its server may take that long
+        return functools.partial(_train, self.preset, self.folder, self.registered_level(), silence)
 
-    def hear(self, news: RunStatus | str) -> bool:
+    def on_report(self, progress: RunStatus | str) -> bool:
+        """Receive the run's status, or the text of a warning."""
         self.seconds = time.monotonic() - self._began
-        if isinstance(news, str):
-            self.watcher.note(f"Warning: {type(self.preset).__name__}: {news}")
+        if isinstance(progress, str):
+            self.warn(f"{type(self.preset).__name__}: {progress}")
             return False
-        has_evaluated = len(news.evaluations) > len(self.status.evaluations)
-        self.status = news
+        has_evaluated = len(progress.evaluations) > len(self.status.evaluations)
+        self.status = progress
         self.watcher.moved(self)
         return has_evaluated and self.should_stop()
 
     def should_stop(self) -> bool:
-        """Asked after each evaluation."""
+        """Whether to stop the run early. A subclass is asked after each evaluation."""
         return False
 
     def end(self, outcome: JobOutcome) -> None:
         self.seconds = time.monotonic() - self._began
-        self.summary, self.failure = outcome.result or {}, outcome.failure
+        self.summary = outcome.result or {}
+        self.failure = outcome.failure
         self.output = outcome.output
         if self.folder.is_dir():
             text = f"{outcome.output}{outcome.failure or ''}".rstrip()
@@ -124,14 +151,15 @@ class RunJob(Job):
         self.watcher.ended(self)
 
     def conclude(self) -> None:
-        """Draw conclusions, before the watcher hears of the end."""
+        """Let a subclass judge the finished run, before the watcher is told of it."""
 
 
 def prepare(presets: Iterable[Preset], watcher: RunWatcher) -> None:
     """Refuse what cannot run before any run starts, and record each missing dataset only once."""
     checked = [(preset, check_parts(preset)) for preset in map(validate, presets)]
     for preset, simulator in checked:
-        pack(preset)
+        require_posix("Training runs side by side, as a test, a comparison or a sweep does,")
+        pickle_naming_files(preset)
         if simulator.notice:
             watcher.note(simulator.notice)
         if preset.agent.load_memory_from_file_path:
@@ -139,36 +167,38 @@ def prepare(presets: Iterable[Preset], watcher: RunWatcher) -> None:
 
 
 def _train(
-    preset: Preset, folder: Path, spec: EnvSpec | None, patience: float, report: ReportProgress
+    preset: Preset, folder: Path, spec: EnvSpec | None, timeout: float, report: ReportProgress
 ) -> dict[str, Any]:
-    if spec:  # a script, a notebook or a conftest.py may have registered it
+    """A `RunJob`'s work. Returns the run's summary."""
+    if spec:
         gymnasium.registry[spec.id] = spec
-    reporter = _Reporter(report, patience)
-    return run_preset(preset, Destination.at(folder), reporter, [reporter]).summary
+    console = _ReportingConsole(report, timeout)
+    return run_preset(
+        preset, Destination.at(folder), console, [_ReportEvaluations(console)]
+    ).summary
 
 
-class _Reporter(Console, Callback):
+class _ReportingConsole(Console):
     """Reports whenever the run shows a sign of life, so that silence means a hang."""
 
-    def __init__(self, report: ReportProgress, patience: float) -> None:
+    def __init__(self, report: ReportProgress, timeout: float) -> None:
         super().__init__()
-        self._report, self._patience = report, patience
-        self._allowance = SECONDS_TO_START
-        self._counters, self._next_report = Counters(), 0.0
-        self._evaluations: tuple[float, ...] = ()
-
-    def _tell(self, news: RunStatus | str) -> bool:
-        self._next_report = time.monotonic() + _SECONDS_BETWEEN_REPORTS
-        return self._report(news, self._patience + self._allowance)
+        self._report = report
+        self._timeout = timeout
+        self._is_training = False
+        self._counters = Counters()
+        self._next_report = 0.0
+        self._evaluations: list[float] = []
 
     def warn(self, text: str) -> None:
         super().warn(text)
-        self._tell(text)
+        self._send(text)
 
     @contextmanager
     def training(self, budget: Budget) -> Iterator[None]:
-        self._share_used, self._allowance = budget.share_used, 0
-        self._tell(self._status())
+        self._budget = budget
+        self._is_training = True
+        self._send(self._status())
         with super().training(budget):
             yield
 
@@ -179,12 +209,29 @@ class _Reporter(Console, Callback):
 
     def tick(self) -> None:
         if time.monotonic() >= self._next_report:
-            self._tell(self._status())
+            self._send(self._status())
 
-    def on_evaluation(self, progress: Progress, returns: Sequence[float]) -> bool:
-        self._evaluations += (fmean(returns),)
-        return self._tell(self._status())
+    def report_evaluation(self, mean_return: float) -> bool:
+        """Report at once, and return whether the job wants the run to stop."""
+        self._evaluations.append(mean_return)
+        return self._send(self._status())
 
     def _status(self) -> RunStatus:
-        now = self._counters
-        return RunStatus(now.steps, now.episodes, self._share_used(now), self._evaluations)
+        counters = self._counters
+        share = self._budget.share_used(counters) if self._is_training else 0.0
+        return RunStatus(counters.steps, counters.episodes, share, tuple(self._evaluations))
+
+    def _send(self, progress: RunStatus | str) -> bool:
+        self._next_report = time.monotonic() + _SECONDS_BETWEEN_REPORTS
+        timeout = self._timeout if self._is_training else self._timeout + SECONDS_TO_START
+        return self._report(progress, timeout)
+
+
+class _ReportEvaluations(Callback):
+    """Lets the job stop the run after an evaluation."""
+
+    def __init__(self, console: _ReportingConsole) -> None:
+        self._console = console
+
+    def on_evaluation(self, progress: Progress, returns: Sequence[float]) -> bool:
+        return self._console.report_evaluation(fmean(returns))

@@ -11,7 +11,7 @@ from coach.env_spec import Array, Arrays, Steps
 from coach.errors import BadValueError, InputError, RunError, WorkerError
 from coach.workers.action_log import ActionLog
 from coach.workers.seeds import SeedStream
-from coach.workers.transports import Host, OwnProcess, Processes
+from coach.workers.transports import Host, InProcessHost, SubprocessHost
 from coach.workers.worker import WorkerConfig
 from coach.workers.worker_group import WorkerGroup
 
@@ -54,7 +54,7 @@ class EnvPool:
         host: Host | None = None,
     ) -> None:
         if host is None:
-            host = Processes(timeout) if processes else OwnProcess()
+            host = SubprocessHost(timeout) if processes else InProcessHost()
         self.size = len(config.indices)
         self.action_log = ActionLog(episodes, self.size)
         self.failures: list[WorkerFailure] = []

@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import pickle
+import shutil
 import sys
 from pathlib import Path
 
@@ -17,9 +18,9 @@ from coach import InputError, presets
 from coach.parameters.imports import import_file
 from coach.parameters.validation import validate
 from coach.workers.cluster import CodeBundle, bundle, worker_needs
-from coach.workers.cluster.bundle import StagingDir
 from coach.workers.cluster.needs import room_for
 from coach.workers.cluster.rows import RowCodec
+from coach.workers.cluster.staging import StagingDir
 from coach.workers.env_groups import find_simulator
 from coach.workers.seeds import SeedStream
 from coach.workers.shared_buffers import SharedBuffers
@@ -172,38 +173,39 @@ def test_a_huge_file_stays_behind_and_is_named(in_tmp):
 
 
 @pytest.fixture
-def mirror(in_tmp, monkeypatch):
+def staging(in_tmp, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setenv("CARLA_ROOT", "/the/nodes/own")
-    mirror = StagingDir()
-    yield mirror
-    mirror._janitor.stdin.close()
+    staging = StagingDir()
+    yield staging
+    staging._janitor.dismiss()
+    shutil.rmtree(staging.root)
 
 
-def test_paths_lead_to_the_copies(in_tmp, monkeypatch, mirror):
+def test_paths_lead_to_the_copies(in_tmp, monkeypatch, staging):
     write("up.txt", "work/env.py", "work/data/a.txt")
     monkeypatch.chdir("work")
     monkeypatch.setenv("HOME", str(in_tmp))
     names = ["../up.txt", "~/up.txt", in_tmp / "up.txt", f"{in_tmp}/work/data/a.txt"]
     packed = bundle_of(small_preset(Lottery, env__arguments={"a": names}, cluster_files=["."]))
     others = [f"{in_tmp}/work/env.py:Env", str(in_tmp), "/"]
-    message = pickle.dumps(mirror.parcel(packed.pack((names, others))))
-    mirror.move_in(packed)
+    message = pickle.dumps(staging.relocate(packed.pack((names, others))))
+    staging.unpack(packed)
     for name in ("up.txt", "work/data/a.txt"):
         (in_tmp / name).unlink()
 
     names, moved = pickle.loads(message)
     assert [Path(name).read_text()[-7:-1] for name in names] == ["up.txt"] * 3 + ["/a.txt"]
     assert isinstance(names[2], Path)
-    assert moved == [mirror.root + others[0], *others[1:]]
+    assert moved == [staging.root + others[0], *others[1:]]
 
 
 @pytest.mark.parametrize(("drivers", "nodes"), [(None, None), ("/the/drivers", "/the/nodes/own")])
-def test_the_driver_chooses_between_carla_and_the_town(mirror, drivers, nodes):
-    mirror.move_in(CodeBundle(variables={"CARLA_ROOT": drivers}))
+def test_the_driver_chooses_between_carla_and_the_town(staging, drivers, nodes):
+    staging.unpack(CodeBundle(variables={"CARLA_ROOT": drivers}))
     assert os.environ.get("CARLA_ROOT") == nodes
 
 
-def test_another_version_of_coach_is_refused(mirror):
+def test_another_version_of_coach_is_refused(staging):
     with pytest.raises(InputError, match=r"and the driver 0\.0\.1"):
-        mirror.move_in(CodeBundle(version="0.0.1"))
+        staging.unpack(CodeBundle(version="0.0.1"))

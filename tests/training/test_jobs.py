@@ -15,8 +15,10 @@ import pytest
 
 from coach import InputError
 from coach.jobs import Job, LocalExecutor
-from coach.jobs.packing import pack
 from coach.parameters.imports import import_object
+from coach.processes.pickling import pickle_naming_files
+
+pytestmark = pytest.mark.slow
 
 
 class Call(Job):
@@ -28,7 +30,7 @@ class Call(Job):
         self.log.append(("begin", self))
         return self.work
 
-    def hear(self, news):
+    def on_report(self, news):
         self.heard.append(news)
         return news == "enough"
 
@@ -89,7 +91,7 @@ def test_a_process_that_has_grown_is_replaced(monkeypatch):
         sys.leaked = b"x" * 300_000_000
         return os.getpid()
 
-    monkeypatch.setattr("coach.jobs.local.BYTES_FOR_A_PROCESS", 3e8)
+    monkeypatch.setattr("coach.jobs.job_process.BYTES_FOR_A_PROCESS", 3e8)
     first, second, third = (outcome.result for outcome in run(Call(pid), Call(leak), Call(pid)))
     assert first == second != third
 
@@ -139,7 +141,7 @@ def test_reports_keep_slow_work_from_counting_as_hung():
             time.sleep(0.25)
         return "done"
 
-    assert run(Call(slow, patience=3))[0].result == "done"
+    assert run(Call(slow, timeout=3))[0].result == "done"
 
 
 PARENT = """
@@ -157,7 +159,7 @@ def work(report):
         Path("cleaned").touch()
 
 job = Call(work)
-job.hear = lambda news: print(*news, flush=True)
+job.on_report = lambda news: print(*news, flush=True)
 with closing(LocalExecutor(1)) as executor:
     executor.run([job])
 """
@@ -188,4 +190,4 @@ def test_a_users_file_is_loaded_whole_unless_it_has_changed(in_tmp):
 
 def test_what_cannot_travel_is_refused():
     with pytest.raises(InputError, match="cannot be sent"):
-        pack(threading.Lock())
+        pickle_naming_files(threading.Lock())

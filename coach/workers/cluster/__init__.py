@@ -1,4 +1,7 @@
-"""Workers as actors on a Ray cluster. Call `connect` before importing a module that imports Ray."""
+"""Workers as actors on a Ray cluster. Call `connect` before importing a module that imports Ray.
+
+The driver is the process that the user started, and holds the learner.
+"""
 
 from coach.workers.cluster.bundle import CodeBundle
 from coach.workers.cluster.connection import connect

@@ -1,4 +1,4 @@
-"""What all of Coach's actors share: settling on a node, and being started and ended from afar."""
+"""What all of Coach's Ray actors share: their setup on a node, and starting and ending them."""
 
 import functools
 import os
@@ -10,35 +10,42 @@ import ray
 from ray._private.state import available_resources_per_node
 
 from coach.errors import InputError
-from coach.workers.cluster.bundle import CodeBundle, StagingDir
-from coach.workers.cluster.needs import Needs, as_options
-
-SECONDS_BETWEEN_LOOKS = 0.2
-_GPUS = "CUDA_VISIBLE_DEVICES"
+from coach.workers.cluster.bundle import CodeBundle
+from coach.workers.cluster.needs import Needs, actor_options
+from coach.workers.cluster.staging import StagingDir
 
 
 @dataclass(frozen=True)
-class Place:
+class Placement:
+    """Where an actor runs."""
+
     node: str
+    """Ray's id of the node."""
     address: str
     gpus: str
+    """The actor's `CUDA_VISIBLE_DEVICES`."""
 
 
-class Lodger:
-    """The base of an actor. A failure is its answer, since Ray would wrap one that it raised."""
+class StagedActor:
+    """The base of an actor that works in a copy of the user's files.
+
+    Its methods return their errors, since Ray would wrap an error that they raised in its own.
+    """
 
     def __init__(self) -> None:
-        self._mirror = StagingDir()
+        self._staging = StagingDir()
 
-    def move_in(self, bundle: CodeBundle, gpus: str | None = None) -> Place | InputError:
-        """It sees only the GPUs that it has reserved, or these."""
+    def stage(self, bundle: CodeBundle, gpus: str | None = None) -> Placement | InputError:
+        """Unpack the user's files, and hide all GPUs but `gpus`, by default the reserved ones."""
         address = ray.util.get_node_ip_address()
-        os.environ[_GPUS] = ",".join(map(str, ray.get_gpu_ids())) if gpus is None else gpus
+        if gpus is None:
+            gpus = ",".join(map(str, ray.get_gpu_ids()))
+        os.environ["CUDA_VISIBLE_DEVICES"] = gpus
         try:
-            self._mirror.move_in(bundle)
+            self._staging.unpack(bundle)
         except (InputError, OSError) as error:
             return InputError(f"Cannot work on the node {address}: {error}")
-        return Place(ray.get_runtime_context().get_node_id(), address, os.environ[_GPUS])
+        return Placement(ray.get_runtime_context().get_node_id(), address, gpus)
 
 
 @functools.cache
@@ -46,41 +53,44 @@ def _actor_class(cls: type) -> Any:
     return ray.remote(enable_task_events=False)(cls)
 
 
-def start(cls: type, needs: Needs, beside: Place | None = None) -> Any:
-    """The actor belongs to this process: Ray ends it when this one ends, in whatever way."""
-    strategy: Any = "SPREAD"  # so that a lost node takes few along
-    if beside:  # Ray ignores a soft wish of an actor that reserves nothing
+def start(cls: type, needs: Needs, beside: Placement | None = None) -> Any:
+    """Start an actor, on the node of `beside` if given. Ray ends it when this process ends."""
+    strategy: Any = "SPREAD"  # so that a lost node takes few actors with it
+    if beside:  # not `soft`: Ray ignores a mere preference of an actor that reserves nothing
         strategies = ray.util.scheduling_strategies
         strategy = strategies.NodeAffinitySchedulingStrategy(beside.node, soft=False)
-    return _actor_class(cls).options(**as_options(needs), scheduling_strategy=strategy).remote()
+    return _actor_class(cls).options(**actor_options(needs), scheduling_strategy=strategy).remote()
 
 
-def wait(answers: list[Any], seconds: float, *, for_all: bool = False) -> list[Any]:
-    """Those that are there, as soon as one is. The loss of an actor counts as its answer."""
-    if not (answers and ray.is_initialized()):  # or Ray would start a cluster of its own
+def wait(answers: list[Any], seconds: float) -> list[Any]:
+    """Wait `seconds` at most for one of these references, and return all that are ready.
+
+    The loss of an actor counts as its answer.
+    """
+    if not answers or not ray.is_initialized():  # Ray would start a cluster of its own
         return []
-    count = len(answers)
-    ready = ray.wait(answers, num_returns=count if for_all else 1, timeout=max(seconds, 0))[0]
-    if ready and len(ready) < count:
-        ready = ray.wait(answers, num_returns=count, timeout=0)[0]
+    ready, pending = ray.wait(answers, num_returns=1, timeout=max(seconds, 0))
+    if ready and pending:
+        ready, _ = ray.wait(answers, num_returns=len(answers), timeout=0)
     return list(ready)
 
 
 def kill(actor: Any) -> None:
+    """End an actor at once, if it is still there."""
     if ray.is_initialized():
         with suppress(ray.exceptions.RayError):
             ray.kill(actor)
 
 
-def explain(error: Exception) -> str:
-    """Why an actor gave no answer, as the end of a sentence that begins with its name.
+def describe_loss(error: Exception) -> str:
+    """Say why an actor gave no answer, as the end of a sentence that begins with its name.
 
     Raises:
         InputError: if a node cannot run Coach at all.
     """
     text = str(error)
     if "failed to import on the worker" in text:
-        cause = next((line for line in text.splitlines()[::-1] if "Error" in line), "")
+        cause = next((line for line in reversed(text.splitlines()) if "Error" in line), "")
         raise InputError(
             f"A node cannot import Coach ({cause.strip()}). Install the same Coach and simulators "
             "on every node, where Ray is installed."
@@ -89,18 +99,21 @@ def explain(error: Exception) -> str:
         return "cannot be reached."
     if "node has died" in text or "node was terminated" in text:
         return "was lost with its node."
-    return "died." if "connection error" in text else f"died: {text.strip().splitlines()[-1]}"
+    if "connection error" in text:
+        return "died."
+    return f"died: {text.strip().splitlines()[-1]}"
 
 
 def living_nodes() -> set[str]:
+    """The ids of the nodes that Ray has not given up."""
     return {node["NodeID"] for node in ray.nodes() if node["Alive"]}
 
 
 def total_resources() -> list[dict[str, float]]:
-    """Of each living node."""
+    """The resources of each living node."""
     return [node["Resources"] for node in ray.nodes() if node["Alive"]]
 
 
 def free_resources() -> list[dict[str, float]]:
-    """Of each living node, as of a moment ago."""
+    """The unreserved resources of each living node, as of a moment ago."""
     return list(available_resources_per_node().values())

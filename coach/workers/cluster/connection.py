@@ -11,13 +11,22 @@ import threading
 from typing import Any
 
 from coach.errors import InputError
+from coach.processes import require_posix
+from coach.processes.child import python_path
 
 SECONDS_TO_ANSWER = 30
-"""For the probe as a whole, which has shorter limits of its own."""
+"""The time-out of the whole probe. Its single attempts have shorter ones."""
 
 
 def connect(address: str) -> None:
-    """The connection lasts as long as this process. One that it has already will do."""
+    """Join the cluster whose head is at `address`, for as long as this process lives.
+
+    An existing connection to the same cluster is kept.
+
+    Raises:
+        InputError: if Ray is not installed, or the cluster cannot be joined.
+    """
+    require_posix("Training on a cluster")
     if importlib.util.find_spec("ray") is None:
         raise InputError(
             "A cluster needs the 'ray' extra, which is not installed. Run "
@@ -36,7 +45,7 @@ def connect(address: str) -> None:
                 "Call ray.shutdown() first."
             )
         return
-    on_sigterm = signal.getsignal(signal.SIGTERM)
+    on_sigterm = signal.getsignal(signal.SIGTERM)  # Ray replaces the handler
     try:
         ray.init(found["address"], logging_level=logging.ERROR)
     except (ConnectionError, RuntimeError) as error:  # such as another version of Python
@@ -47,9 +56,13 @@ def connect(address: str) -> None:
 
 
 def _probe(address: str) -> Any:
-    """In another process: given a wrong address, Ray retries for minutes and cannot be stopped."""
+    """Try the address, and return the head's real `address` and the id of this machine's `node`.
+
+    This runs in another process: given a wrong address, Ray retries for minutes and cannot be
+    stopped.
+    """
     command = [sys.executable, "-P", "-m", "coach.workers.cluster.probe", address]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(path or "." for path in sys.path)}
+    environment = os.environ | {"PYTHONPATH": python_path()}
     try:
         result = subprocess.run(
             command, capture_output=True, text=True, env=environment, timeout=SECONDS_TO_ANSWER
@@ -57,8 +70,8 @@ def _probe(address: str) -> Any:
     except subprocess.TimeoutExpired:
         raise InputError(f"{address} gave no answer in {SECONDS_TO_ANSWER} seconds.") from None
     if result.returncode:
-        said = (result.stderr + result.stdout).partition("*** StackTrace")[0].strip()[-1000:]
-        raise InputError(f"Ray cannot use the cluster at {address}:\n{said}")
+        output = (result.stderr + result.stdout).partition("*** StackTrace")[0].strip()[-1000:]
+        raise InputError(f"Ray cannot use the cluster at {address}:\n{output}")
     found = json.loads(result.stdout.splitlines()[-1])
     if "error" in found:
         raise InputError(found["error"])

@@ -14,7 +14,8 @@ _WHICH_ADDRESS = "Give the address that `ray start --head` printed."
 
 
 def probe(given: str) -> dict[str, str]:
-    address = _knock(_running_here() if given == "auto" else given)
+    """Return the head's `address` and the id of this machine's `node`, or raise `InputError`."""
+    address = _require_listener(_local_cluster_address() if given == "auto" else given)
     os.environ["RAY_py_gcs_connect_timeout_s"] = str(SECONDS_TO_CONNECT)  # noqa: SIM112
     from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
     from ray._private.services import find_node_ids
@@ -34,7 +35,8 @@ def probe(given: str) -> dict[str, str]:
             f"Something listens at {address}, but does not answer as the head of a Ray cluster "
             f"({str(error).strip()}). {_WHICH_ADDRESS} If it uses TLS, set RAY_USE_TLS here too."
         ) from None
-    alive, here = [node for node in nodes if node.state == node.ALIVE], find_node_ids()
+    alive = [node for node in nodes if node.state == node.ALIVE]
+    here = find_node_ids()
     own = [node.node_id.hex() for node in alive if node.node_id.hex() in here]
     if not own:
         raise InputError(
@@ -42,13 +44,14 @@ def probe(given: str) -> dict[str, str]:
             f"first: ray start --address={address} --num-cpus=0 --num-gpus=0"
         )
     # For a loopback address, Ray would look up the route to a public server.
-    parts, heads = urlsplit(f"//{address}"), [node for node in alive if node.is_head_node]
+    parts = urlsplit(f"//{address}")
+    heads = [node for node in alive if node.is_head_node]
     if parts.hostname in ("localhost", "127.0.0.1", "::1") and heads:
-        address = _joined(heads[0].node_manager_address, parts.port)
+        address = _host_and_port(heads[0].node_manager_address, parts.port)
     return {"address": address, "node": own[0]}
 
 
-def _running_here() -> str:
+def _local_cluster_address() -> str:
     from ray._private.services import get_ray_address_from_environment
 
     try:
@@ -57,11 +60,12 @@ def _running_here() -> str:
         raise InputError(f"No Ray node runs on this machine. {_WHICH_ADDRESS}") from None
 
 
-def _knock(address: str) -> str:
-    """The address with its port, if something listens there."""
+def _require_listener(address: str) -> str:
+    """Check that something listens at `address`, and return it with its port."""
     try:
         parts = urlsplit(f"//{address}")
-        host, port = parts.hostname, DEFAULT_PORT if parts.port is None else parts.port
+        host = parts.hostname
+        port = DEFAULT_PORT if parts.port is None else parts.port
         if not host or not port or parts.netloc != address or "@" in address:
             raise ValueError
         socket.create_connection((host, port), SECONDS_TO_CONNECT).close()
@@ -75,10 +79,10 @@ def _knock(address: str) -> str:
             f"The cluster at {address} cannot be reached ({error.strerror or error}). "
             f"{_WHICH_ADDRESS} To train on this machine alone: -cp cluster=None"
         ) from None
-    return _joined(host, port)
+    return _host_and_port(host, port)
 
 
-def _joined(host: str, port: int | None) -> str:
+def _host_and_port(host: str, port: int | None) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
