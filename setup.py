@@ -12,7 +12,10 @@ HAS_CARLA_WHEEL = (
 # Each lower bound is the version that the tests run against.
 EXTRAS = {
     "gpu": ["tensorflow[and-cuda]>=2.22,<2.23"],
-    "box2d": ["gymnasium[box2d]>=1.4,<2"],
+    # Its Linux wheel needs glibc 2.31, which no marker can ask for.
+    "carla": [f"carla==0.9.16; {HAS_CARLA_WHEEL}"],
+    # Box2D has no wheel for Linux on ARM.
+    "box2d": ["gymnasium[box2d]>=1.4,<2; platform_machine != 'aarch64'"],
     "mujoco": ["gymnasium[mujoco]>=1.4,<2", "mujoco>=4.2,<5"],
     "procgen": [
         "envpool>=1.2.5,<1.3",
@@ -60,7 +63,6 @@ setup(
         "ale-py>=0.12.1,<0.13",
         "argcomplete>=3.9,<4",
         "av>=18.1,<19",
-        f"carla==0.9.16; {HAS_CARLA_WHEEL}",
         "cloudpickle>=3.1,<4",
         "filelock>=4.7,<5",
         "gymnasium>=1.4,<2",

@@ -1,7 +1,6 @@
 """Turning Ctrl-C, SIGTERM and a closed terminal into a request to stop at the next safe place."""
 
 import signal
-import sys
 import threading
 import time
 from typing import Any, Self
@@ -39,6 +38,6 @@ class Interrupts:
 def _stop_signals() -> list[int]:
     """The signals that stop a run. Windows has no SIGHUP, and under `nohup` it stays ignored."""
     numbers: list[int] = [signal.SIGINT, signal.SIGTERM]
-    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         numbers.append(signal.SIGHUP)
     return numbers

@@ -14,6 +14,8 @@ import pytest
 
 from tests.cluster.machines import HEAD, ROOT, send_signal
 
+pytestmark = [pytest.mark.slow, pytest.mark.system]
+
 HERE = Path(__file__).parent
 ON_FAR = "cluster_resources={'node:10.77.0.2': 0.01}"
 
@@ -75,7 +77,7 @@ def until(condition):
 def leftovers(machine):
     """Coach's actors, and their copies of the user's files."""
     titles = machine.do("sh", "-c", "cat /proc/[0-9]*/cmdline 2>/dev/null; ls ~")
-    return re.findall(r"ray::Coach\w+|coach\.training\.jobs|coach-\w{8}\b", titles)
+    return re.findall(r"ray::Coach\w+|coach\.jobs\.serve|coach-\w{8}\b", titles)
 
 
 def test_the_same_weights_in_process_in_processes_and_on_ray(driver):
@@ -145,15 +147,15 @@ OPEN_POOL = f"""
 import os
 from coach.catalog import find_preset
 from coach.parameters.validation import validate
-from coach.training.builder import Assembly
+from coach.training.builder import Builder
 from coach.console.console import Console
 from coach.workers.seeds import FINAL_EVALUATION, SeedStream
 
-def assembly_of(name, **env):
+def builder_of(name, **env):
     preset = find_preset(name)
     preset.cluster, preset.cluster_resources = {HEAD!r}, env.pop("resources", {{}})
     vars(preset.env).update(env)
-    return Assembly(validate(preset), Console())
+    return Builder(validate(preset), Console())
 """
 
 
@@ -169,9 +171,9 @@ def look(env):
     return os.environ["CUDA_VISIBLE_DEVICES"], "".join(lines)
 
 os.environ["CARLA_ROOT"] = {str(ROOT / "tests" / "carla")!r}
-pool = assembly_of("Carla_A3C").pool(1, SeedStream())
+pool = builder_of("Carla_A3C").pool(1, SeedStream())
 del os.environ["CARLA_ROOT"]
-result = list(pool.problem.inputs), pool.ask(look)
+result = list(pool.env_spec.inputs), pool.ask(look)
 pool.close()
 """)
     assert "Rear" in inputs
@@ -181,8 +183,8 @@ pool.close()
 
 def test_evaluation_shares_what_training_has_reserved(driver):
     places = driver(f"""{OPEN_POOL}
-assembly = assembly_of("corridor.py", resources={{"GPU": 1, "CPU": 2}})
-pools = [assembly.pool(1, SeedStream(stream)) for stream in [0, *[FINAL_EVALUATION] * 3]]
+builder = builder_of("corridor.py", resources={{"GPU": 1, "CPU": 2}})
+pools = [builder.pool(1, SeedStream(stream)) for stream in [0, *[FINAL_EVALUATION] * 3]]
 result = [pool.ask(lambda env: env.whereabouts()) for pool in pools]
 for pool in pools:
     pool.close()
@@ -195,7 +197,7 @@ def test_a_worker_whose_cpus_are_taken_meanwhile_comes_back_without_them(driver)
 import numpy as np, pytest, ray, time
 from coach.workers.cluster import transport
 
-pool = assembly_of("corridor.py", resources={{"CPU": 2}}).pool(1, SeedStream())
+pool = builder_of("corridor.py", resources={{"CPU": 2}}).pool(1, SeedStream())
 rival = ray.remote(num_cpus=2)(type("Rival", (), {{}})).remote()
 time.sleep(0.5)  # for its request to be first in the queue
 ray.kill(pool._group.workers[0]._actor)
@@ -239,9 +241,40 @@ def test_compare_runs_elsewhere_and_brings_the_folders_back(driver, machines):
     until(lambda: not leftovers(machines.far))
 
 
+def test_a_run_that_asks_for_a_gpu_gets_one_however_many_workers_it_has(driver):
+    seen = driver(f"""
+import os
+from contextlib import closing
+from coach.catalog import find_preset
+from coach.jobs.cluster import ClusterExecutor
+from coach.jobs.training_job import RunJob
+from coach.runs.folder import Destination
+from coach.workers.cluster import connect
+
+class Look(RunJob):
+    def begin(self):
+        super().begin()
+        return lambda report: os.environ["CUDA_VISIBLE_DEVICES"]
+
+    def end(self, outcome):
+        self.seen = outcome.failure or outcome.result
+
+jobs = []
+for device in ("gpu", "cpu"):
+    preset = find_preset("corridor.py")
+    preset.device, preset.num_threads = device, 8
+    jobs.append(Look(device, preset, Destination.at(device)))
+connect({HEAD!r})
+with closing(ClusterExecutor()) as executor:
+    executor.run(jobs)
+result = [job.seen for job in jobs]
+""")
+    assert seen == ["0", "-1"]
+
+
 def test_actors_end_when_the_learner_is_killed(driver, machines):
     script = f"""{OPEN_POOL}
-pool = assembly_of("corridor.py", resources={{"GPU": 1}}).pool(1, SeedStream())
+pool = builder_of("corridor.py", resources={{"GPU": 1}}).pool(1, SeedStream())
 print("started")
 pool.ask(lambda env: __import__("time").sleep(600))
 """

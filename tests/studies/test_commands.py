@@ -205,7 +205,9 @@ def play(trial, returns):
     """Answers for a run whose evaluations give these returns."""
     trial.begin()
     for count in range(1, len(returns) + 1):
-        if trial.on_report(RunStatus(share=count / len(returns), evaluations=tuple(returns[:count]))):
+        if trial.on_report(
+            RunStatus(share=count / len(returns), evaluations=tuple(returns[:count]))
+        ):
             break
     trial.end(JobOutcome({"evaluation_return": returns[count - 1]}))
     return count

@@ -9,13 +9,15 @@ from coach.workers.shared_buffers import SharedBuffers
 
 
 class RowCodec:
-    """Each side has one, over its own copy. What one side packs, the other unpacks.
+    """Packs a worker's rows on one side of the network, and unpacks them on the other.
 
-    A step sends only the newest frame of a stack, and any new episode's first: the rest is there.
+    Each side has one, over its own buffers. A step sends only the newest frame of a stack, and the
+    first frame of any new episode, since the learner already has the others.
     """
 
     def __init__(self, env_spec: EnvironmentSpec, buffers: SharedBuffers, rows: slice) -> None:
-        self._buffers = buffers = buffers.part(range(rows.start, rows.stop))
+        buffers = buffers.part(range(rows.start, rows.stop))
+        self._buffers = buffers
         self._stacks = {input_key(name): part.stack for name, part in env_spec.inputs.items()}
         self._actions = buffers.acting, buffers.actions
         self._results = buffers.rewards, buffers.terminated, buffers.done, buffers.info
@@ -24,16 +26,17 @@ class RowCodec:
         return _pack(*self._actions)
 
     def unpack_actions(self, message: bytes) -> None:
-        _Reader(message).fill(*self._actions)
+        _MessageReader(message).fill(*self._actions)
 
     def pack_observations(self) -> bytes:
         return _pack(*self._buffers.observations.values())
 
     def unpack_observations(self, message: bytes) -> None:
-        _Reader(message).fill(*self._buffers.observations.values())
+        _MessageReader(message).fill(*self._buffers.observations.values())
 
     def pack_step(self) -> bytes:
-        buffers, frames = self._buffers, []
+        buffers = self._buffers
+        frames = []
         for key, slot, width in self._written():
             if buffers.done[slot]:
                 frames.append(buffers.last_observations[key][slot, ..., -width:])
@@ -41,12 +44,16 @@ class RowCodec:
         return _pack(*self._results, *frames)
 
     def unpack_step(self, message: bytes) -> None:
-        buffers, reader = self._buffers, _Reader(message)
+        buffers = self._buffers
+        reader = _MessageReader(message)
         reader.fill(*self._results)
         for key, slot, width in self._written():
             stack = buffers.observations[key][slot]
-            newest, count = stack[..., -width:], stack.shape[-1] // width
-            if count > 1:  # what crosses into the previous pixel lands where the new frame goes
+            newest = stack[..., -width:]
+            count = stack.shape[-1] // width
+            if count > 1:
+                # Drop the oldest frame with one flat shift. Values that cross into the previous
+                # pixel land where the newest frame is written next.
                 flat = stack.reshape(-1)
                 flat[:-width] = flat[width:]
             reader.fill(newest)
@@ -67,9 +74,12 @@ def _pack(*arrays: Array) -> bytes:
     return b"".join([np.ascontiguousarray(array).data for array in arrays])
 
 
-class _Reader:
+class _MessageReader:
+    """Copies a message, piece by piece, into arrays of known shapes."""
+
     def __init__(self, message: bytes) -> None:
-        self._message, self._offset = message, 0
+        self._message = message
+        self._offset = 0
 
     def fill(self, *arrays: Array) -> None:
         for array in arrays:
