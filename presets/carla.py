@@ -43,7 +43,8 @@ class Carla_A3C(Preset):
 class Carla_A3C_Small(Carla_A3C):
     """Learn to drive in minutes on a CPU, with a smaller camera and network. Meant for `-n 8`.
 
-    The learning rate falls over the budget, so that the run ends on a settled policy.
+    Runs learn at different rates, and the return wavers. So this one stops when an evaluation,
+    confirmed on fresh episodes, reaches 86% of the autopilot's return.
     """
 
     env: Carla
@@ -57,12 +58,15 @@ class Carla_A3C_Small(Carla_A3C):
         self.env.desired_observation_height = 64
         self.agent.embedder_complexity = EmbedderComplexity.Shallow
         self.learning_rate = 0.0003
-        self.final_learning_rate = 0.00003
-        self.num_env_steps = 70_000
+        self.final_learning_rate = 0.0001
+        self.schedule_steps = 60_000
+        self.stop_at_return = 24_500
+        self.num_env_steps = 150_000
+        self.evaluate_every_x_steps = 15_000
         self.evaluation_episodes = 8
 
         self.test_min_return_threshold = 22_800  # 80% of the autopilot's return
-        self.test_max_env_steps = 70_000
+        self.test_max_env_steps = 150_000
 
 
 class Carla_DDPG(Preset):
