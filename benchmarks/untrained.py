@@ -15,11 +15,11 @@ from pathlib import Path
 from page import DOCS, publish, table, with_earlier
 
 from coach import Preset
-from coach.console.console import Console, number
+from coach.console.console import Console
+from coach.console.formats import number
 from coach.regression.selection import select
 from coach.regression.suite import as_test
 from coach.training.builder import Builder
-from coach.training.evaluation import Evaluator
 from coach.workers.seeds import FINAL_EVALUATION, SeedStream
 
 SEEDS = range(10)
@@ -33,7 +33,7 @@ def untrained_return(test: Preset, seed: int) -> float:
     """The mean evaluation return of the network that a run with this seed starts from."""
     test.seed = seed
     builder = Builder(test, Console())
-    with closing(Evaluator(builder)) as evaluator:
+    with closing(builder.evaluator()) as evaluator:
         env_spec = evaluator.open(SeedStream(FINAL_EVALUATION)).env_spec
         return evaluator.evaluate(builder.agent(env_spec, envs=1), FINAL_EVALUATION).mean
 

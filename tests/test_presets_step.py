@@ -5,27 +5,24 @@ The presets of the quick tier train to their thresholds in test_presets_learn.py
 
 import math
 import re
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 import coach
 from coach.catalog import find_preset, shipped_presets
-from coach.console.console import Console
 from coach.demonstrations import Autopilot, record
 from coach.regression.selection import select
 from coach.regression.suite import as_test
-from coach.training.builder import Builder
 from coach.visualization import learning_curve
-from coach.workers.seeds import FINAL_EVALUATION, SeedStream
 
+ROOT = Path(__file__).parents[1]
 QUICK = select([], "quick")
 TESTED = select([], "all")
 
 
 def test_every_threshold_is_above_the_best_of_ten_untrained_policies():
-    page = (Path(__file__).parents[1] / "docs/scores.md").read_text()
+    page = (ROOT / "docs/scores.md").read_text()
     table = page.split("<!-- untrained -->")[1].replace(",", "")
     rows = re.findall(r"^\| `(\w+)` \| \S+ \| (\S+) \|", table, re.MULTILINE)
     best = {name: float(score) for name, score in rows}
@@ -35,7 +32,10 @@ def test_every_threshold_is_above_the_best_of_ten_untrained_policies():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", TESTED)
-def test_an_untrained_policy_fails_its_threshold(name):
+def test_an_untrained_policy_fails_its_threshold(name, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    from untrained import untrained_return
+
     test = as_test(TESTED[name], workers=1)
     if name.startswith(("Carla", "Pong")):  # their episodes are long, and far from the threshold
         test.evaluation_episodes = 1
@@ -43,11 +43,7 @@ def test_an_untrained_policy_fails_its_threshold(name):
         test.evaluation_episodes = 8
     elif name not in QUICK:
         test.evaluation_episodes = 4
-    builder = Builder(test, Console())
-    with closing(builder.evaluator()) as evaluator:
-        agent = builder.agent(evaluator.open(SeedStream(FINAL_EVALUATION)).env_spec, envs=1)
-        evaluation = evaluator.evaluate(agent, FINAL_EVALUATION)
-    assert evaluation.mean < test.test_min_return_threshold
+    assert untrained_return(test, seed=0) < test.test_min_return_threshold
 
 
 def shrink(preset):
