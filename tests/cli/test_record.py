@@ -18,6 +18,7 @@ def dataset(folder):
     return minari.MinariDataset(Path(folder, "data").resolve())
 
 
+@pytest.mark.slow
 def test_the_autopilot_repeats_with_a_seed_and_never_overwrites(cli):
     options = *TOWN, "-lvl", "town2", "--steps", 20, "--json", "--seed"
     results = [cli(*options, seed, "-o", name) for name, seed in zip("abc", (1, 1, 2), strict=True)]

@@ -68,6 +68,7 @@ def test_a_discrete_autopilot_slips_only_into_legal_actions(in_tmp):
     assert 0 < sum(slips) < 10
 
 
+@pytest.mark.slow
 def test_carla_bc_records_its_missing_dataset_once(in_tmp, monkeypatch):
     monkeypatch.setattr("coach.demonstrations.autopilot.STEPS", 320)
     monkeypatch.setattr("coach.demonstrations.progress._SECONDS_BETWEEN_LINES", 0)

@@ -99,6 +99,7 @@ def test_it_says_when_the_data_cannot_tell(cli, a, b, reason):
     assert reason in found["verdict"]
 
 
+@pytest.mark.slow
 def test_what_would_mislead_is_left_out_or_pointed_out(cli):
     write_runs("a", [1, 2, 3, 4], env={"level": "here"})
     write_runs("b/short", [None], steps=50, env={"level": "there"}, batch_size=1)
@@ -225,6 +226,7 @@ def test_the_search_closes_in_and_prunes_only_what_lags():
     assert found.best().number == np.argmin(misses)
 
 
+@pytest.mark.slow
 def test_of_equal_trials_the_quicker_wins():
     found = new_search("agent.discount=uniform(0, 1)")
     for trial, returns in zip(
@@ -234,6 +236,7 @@ def test_of_equal_trials_the_quicker_wins():
     assert found.best().number == 1
 
 
+@pytest.mark.slow
 def test_a_search_goes_on_after_a_kill():
     trials = new_search("agent.discount=uniform(0, 1)").trials(5, RunWatcher())
     play(first := next(trials), [1])
@@ -250,6 +253,7 @@ def test_a_search_goes_on_after_a_kill():
         new_search("agent.discount=uniform(0, 1)")
 
 
+@pytest.mark.slow
 def test_a_sweep_whose_trials_all_fail_gives_up(cli):
     result = cli(*SWEEP.split(), "agent.initial_policy_std=uniform(2, 3)")
     assert (result.returncode, result.stdout.count("is refused")) == (1, 10)
@@ -289,6 +293,7 @@ def test_a_sweep_prunes_resumes_checks_and_writes_its_winner(cli, monkeypatch):
     assert "has changed since the sweep began, in batch_size" in cli(*more).stderr
 
 
+@pytest.mark.slow
 def test_a_preset_that_always_fails_cannot_be_compared(cli):
     write_runs("out/a", [1])
     broken = ["-cpb", "env.level='mine.py:Mine'", "--seeds", 1, "--steps", 20]

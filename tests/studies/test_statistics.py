@@ -58,6 +58,7 @@ def test_how_many_runs_can_tell(a, b):
 
 @settings(max_examples=30)
 @given(scores, scores)
+@pytest.mark.slow
 def test_the_order_of_sides_and_of_runs_does_not_matter(a, b):
     assert probability_of_improvement(a, b) + probability_of_improvement(b, a) == pytest.approx(1)
     assert p_value(a, b) == pytest.approx(p_value(b[::-1], a))
