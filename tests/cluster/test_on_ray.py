@@ -178,7 +178,7 @@ pool.close()
 """)
     assert "Rear" in inputs
     assert gpus == "0"
-    assert "-graphicsadapter=0" in commands
+    assert "-RenderOffScreen" in commands  # without nvidia-smi, a server gets no adapter
 
 
 def test_evaluation_shares_what_training_has_reserved(driver):
