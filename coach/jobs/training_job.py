@@ -103,7 +103,8 @@ class RunJob(PresetJob):
         self.chooses_own_gpus = bool(simulator.resources.get("GPU"))
         if self.preset.device != "auto":
             return None
-        if simulator.costly:  # not worth starting twice
+        # A costly simulator is not worth starting twice, and several GPUs are asked for outright.
+        if simulator.costly or self.preset.num_gpus > 1:
             self._use_gpus(True)
             return None
         return GpuProbe(self.preset, self._use_gpus)

@@ -16,7 +16,7 @@ from coach.workers.cluster.staging import StagingDir
 
 
 @dataclass(frozen=True)
-class Placement:
+class ActorPlacement:
     """Where an actor runs."""
 
     node: str
@@ -35,7 +35,7 @@ class StagedActor:
     def __init__(self) -> None:
         self._staging = StagingDir()
 
-    def stage(self, bundle: CodeBundle, gpus: str | None = None) -> Placement | InputError:
+    def stage(self, bundle: CodeBundle, gpus: str | None = None) -> ActorPlacement | InputError:
         """Unpack the user's files, and hide all GPUs but `gpus`, by default the reserved ones."""
         address = ray.util.get_node_ip_address()
         if gpus is None:
@@ -45,7 +45,7 @@ class StagedActor:
             self._staging.unpack(bundle)
         except (InputError, OSError) as error:
             return InputError(f"Cannot work on the node {address}: {error}")
-        return Placement(ray.get_runtime_context().get_node_id(), address, gpus)
+        return ActorPlacement(ray.get_runtime_context().get_node_id(), address, gpus)
 
 
 @functools.cache
@@ -53,7 +53,7 @@ def _actor_class(cls: type) -> Any:
     return ray.remote(enable_task_events=False)(cls)
 
 
-def start(cls: type, needs: Needs, beside: Placement | None = None) -> Any:
+def start(cls: type, needs: Needs, beside: ActorPlacement | None = None) -> Any:
     """Start an actor, on the node of `beside` if given. Ray ends it when this process ends."""
     strategy: Any = "SPREAD"  # so that a lost node takes few actors with it
     if beside:  # not `soft`: Ray ignores a mere preference of an actor that reserves nothing

@@ -12,7 +12,7 @@ from coach.errors import CoachError, InputError, WorkerError
 from coach.processes import SECONDS_TO_CLOSE, SECONDS_TO_START
 from coach.processes.child import POLL_SECONDS
 from coach.workers.cluster import actors
-from coach.workers.cluster.actors import Placement
+from coach.workers.cluster.actors import ActorPlacement
 from coach.workers.cluster.bundle import CodeBundle
 from coach.workers.cluster.needs import Needs, describe_needs, room_for
 from coach.workers.cluster.rows import RowCodec
@@ -90,7 +90,7 @@ class Cluster:
         self._workers[name] = RemoteWorker(name, self, needs, beside, is_replacement)
         return self._workers[name]
 
-    def _placement_for(self, name: str) -> Placement | None:
+    def _placement_for(self, name: str) -> ActorPlacement | None:
         """Where the worker of this name runs or, if that node is lost, where another one does."""
         living = actors.living_nodes()
         for worker in (self._workers.get(name), *self._workers.values()):
@@ -128,10 +128,15 @@ class RemoteWorker:
     """A worker in a Ray actor. Its answers bring the learner's buffers up to date."""
 
     def __init__(
-        self, name: str, host: Cluster, needs: Needs, beside: Placement | None, is_replacement: bool
+        self,
+        name: str,
+        host: Cluster,
+        needs: Needs,
+        beside: ActorPlacement | None,
+        is_replacement: bool,
     ) -> None:
         self.name = name
-        self.placement: Placement | None = None
+        self.placement: ActorPlacement | None = None
         """None until its first answer."""
         self.deadline = 0.0
         self._host = host
