@@ -68,7 +68,7 @@ class Janitor(ProcessGroup):
         detach: bool = False,
     ) -> None:
         script = f"{{ {{ {_CLEAN_UP}; }} <&3 & }} 3<&0" if detach else _CLEAN_UP
-        arguments = [str(victim or ""), *map(os.fspath, paths)]
+        arguments = [str(victim or ""), *(os.fspath(path) for path in paths)]
         command = ["/bin/sh", "-c", script, "coach-janitor", *arguments]
         super().__init__(command, output=subprocess.DEVNULL)
         if detach:
