@@ -12,11 +12,11 @@ import numpy as np
 import psutil
 
 from coach.env_spec import EnvironmentSpec, Input
-from coach.memories.archive import Archive
-from coach.memories.batches import Batcher
 from coach.memories.fragments import Rollout
-from coach.memories.replay import Replay
+from coach.memories.replay_storage import ReplayStorage
 from coach.memories.ring import Ring
+from coach.memories.rollout_archive import RolloutArchive
+from coach.memories.sequences import SequenceReader
 
 KEY = "observation/observation"
 ATARI = EnvironmentSpec({"observation": Input((84, 84, 4), "uint8", 4)}, (6,), ())
@@ -30,7 +30,7 @@ def gigabytes():
 
 
 def full_replay(capacity, prioritized):
-    replay = Replay(ATARI, ENVS, Ring(capacity, grows=False, prioritized=prioritized))
+    replay = ReplayStorage(ATARI, ENVS, Ring(capacity, grows=False, prioritized=prioritized))
     envs, ones = np.arange(ENVS), np.ones(ENVS, np.float32)
     frames = {KEY: random.integers(256, size=(ENVS, 84, 84, 4), dtype=np.uint8)}
     for step in range(1, capacity // ENVS + 10):
@@ -45,18 +45,18 @@ def microseconds(replay, prioritized):
     times = []
     for _ in range(500):
         start = time.perf_counter()
-        ids = replay.draw(32, random)
+        ids = replay.sample(32, random)
         if prioritized:
             replay.ring.prioritize(ids, random.uniform(0.1, 2, 32))
         drawn = time.perf_counter()
-        Batcher(horizon=1)(replay, ids)
+        SequenceReader(horizon=1).read(replay, ids)
         times.append((drawn - start, time.perf_counter() - drawn))
     return [1e6 * statistics.median(each) for each in zip(*times, strict=True)]
 
 
 def full_archive():
     """`Miner_PPG`'s 16 rollouts, with episodes as short as a good miner's."""
-    archive, steps = Archive(MINER), 112 * 256
+    archive, steps = RolloutArchive(MINER), 112 * 256
     fields = {KEY: random.integers(256, size=(steps, 64, 64, 6), dtype=np.uint8)}
     fields |= {"return": np.ones(steps, np.float32), "first": np.ones(steps, bool)}
     for _ in range(16):

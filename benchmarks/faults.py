@@ -219,7 +219,7 @@ def saving(flags, scratch):
     with closing(builder.pool(envs, SeedStream())) as pool:
         agent = builder.agent(pool.env_spec, envs)
         trainer = build_trainer(builder, agent, pool, Counters(), scratch, (), ExitStack())
-        replay, ((key, stacked),) = agent.schedule.replay, pool.observations(pool.idle()).items()
+        replay, ((key, stacked),) = agent.memory.storage, pool.observations(pool.idle()).items()
         frames = noise.integers(256, size=(1000, *stacked.shape[1:-1], 1), dtype=np.uint8)
         zeros = np.zeros(999, np.float32)
         fields = {"action": zeros[:, np.newaxis], "reward": zeros, "discount": zeros}

@@ -65,7 +65,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     flags = parser.parse_args()
     agent = Builder(validate(Carla_A3C()), Console()).agent(ENV_SPEC, WORKERS)
-    agent.warm_up()
+    agent.compile()
     rounds = []
     for _ in range(flags.rounds):
         alone, (whole, memory) = network_alone(agent, flags.steps), whole_command(flags.steps)

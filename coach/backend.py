@@ -1,12 +1,11 @@
 """TensorFlow and Keras, imported quietly and set up for speed. Import them from here."""
 
-import functools
 import gc
 import logging
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ _QUIET = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "3"
 
 
 @contextmanager
-def _hushed() -> Iterator[None]:
+def _native_output_held_back() -> Iterator[None]:
     """Hold back what native code writes before its log level applies, unless the block fails."""
     if not _QUIET:
         yield
@@ -36,8 +35,8 @@ def _hushed() -> Iterator[None]:
 
 
 @contextmanager
-def _without_collections() -> Iterator[None]:
-    """An import makes a million objects and next to no garbage."""
+def _garbage_collection_paused() -> Iterator[None]:
+    """Pause the garbage collector. An import makes a million objects and next to no garbage."""
     was_on = gc.isenabled()
     gc.disable()
     try:
@@ -47,7 +46,7 @@ def _without_collections() -> Iterator[None]:
             gc.enable()
 
 
-with _hushed(), _without_collections():
+with _native_output_held_back(), _garbage_collection_paused():
     import keras
     import tensorflow as tf
 
@@ -62,69 +61,31 @@ for _gpu in GPUS:
 __all__ = ["Tensor", "Tensors", "keras", "tf"]
 
 Tensor = Any
+"""A TensorFlow tensor. TensorFlow ships no types."""
 Tensors = dict[str, Tensor]
 
+_BFLOAT16_FLAGS = {"avx512_bf16", "amx_bf16"}
+_ISAS_WITHOUT_BFLOAT16 = {
+    *("SSE41", "AVX", "AVX2", "AVX2_VNNI", "AVX2_VNNI_2"),
+    *("AVX512_CORE", "AVX512_CORE_VNNI"),
+}
+"""Values of `ONEDNN_MAX_CPU_ISA` that keep oneDNN from the processor's bfloat16 instructions."""
 
-def device() -> str:
-    return "GPU" if GPUS else "CPU"
+
+def default_device() -> str:
+    """The full name of the device that new operations go to, inside any `tf.device` scope."""
+    return str(tf.identity(0.0).device)
 
 
-@functools.cache
 def has_bfloat16() -> bool:
-    """Whether bfloat16 is done in hardware. Emulated, it is slower than float32."""
-    if GPUS:
-        details = tf.config.experimental.get_device_details(GPUS[0])
+    """Whether the default device computes in bfloat16. Emulated, it is slower than float32."""
+    device = tf.DeviceSpec.from_string(default_device())
+    if device.device_type == "GPU":
+        card = tf.config.get_visible_devices("GPU")[0]
+        details = tf.config.experimental.get_device_details(card)
         return bool(details.get("compute_capability", (0, 0)) >= (8, 0))
-    cpu = Path("/proc/cpuinfo")
-    flags = set(cpu.read_text().split()) if cpu.exists() else set()
-    return os.environ["TF_ENABLE_ONEDNN_OPTS"] == "1" and bool(flags & {"avx512_bf16", "amx_bf16"})
-
-
-def direct_caller(graph: Any) -> Callable[[list[Any]], list[Any]]:
-    """Calls a concrete function on a flat list of NumPy arrays, and returns such a list.
-
-    The function's own call spends twice as long on checking its arguments as a small network
-    takes. This goes beneath it, and is one reason why TensorFlow is pinned to a minor version.
-    """
-    from tensorflow.python import pywrap_tfe
-    from tensorflow.python.eager import core
-    from tensorflow.python.eager.context import context
-    from tensorflow.python.framework.ops import EagerTensor
-
-    runtime, captured, count = context(), graph.captured_inputs, len(graph.outputs)
-    runtime.ensure_initialized()
-    options = runtime.function_call_options.as_attrs()
-    attributes = tuple(each for pair in options.items() for each in pair)
-    name, execute = graph.name, pywrap_tfe.TFE_Py_Execute
-
-    def call(arrays: list[Any], alive: Any = graph) -> list[Any]:
-        inputs = [EagerTensor(array, "", None) for array in arrays] + captured
-        try:
-            results = execute(runtime._handle, "", name, inputs, attributes, count)
-        except core._NotOkStatusException as error:
-            raise core._status_to_exception(error) from None
-        return [result.numpy() for result in results or ()]
-
-    return call
-
-
-def learning_devices() -> list[str]:
-    """The GPUs; or without any, the CPU, or the logical devices that it has been split into."""
-    return [each.name for each in tf.config.list_logical_devices(device())]
-
-
-def use_threads(count: int | None) -> bool:
-    """Set the threads of each operation; `None` is all cores. False if it is too late for that."""
-    try:
-        # One operation at a time: the order of sums then never depends on timing.
-        tf.config.threading.set_inter_op_parallelism_threads(1)
-        tf.config.threading.set_intra_op_parallelism_threads(count or 0)
-    except RuntimeError:
+    limit = os.environ.get("ONEDNN_MAX_CPU_ISA") or os.environ.get("DNNL_MAX_CPU_ISA", "")
+    if os.environ["TF_ENABLE_ONEDNN_OPTS"] != "1" or limit.upper() in _ISAS_WITHOUT_BFLOAT16:
         return False
-    return True
-
-
-def make_repeatable() -> None:
-    """CPU kernels repeat as they are. A GPU's must be asked to, and are then slower."""
-    if GPUS:
-        tf.config.experimental.enable_op_determinism()
+    cpu = Path("/proc/cpuinfo")
+    return cpu.exists() and not _BFLOAT16_FLAGS.isdisjoint(cpu.read_text().split())

@@ -5,12 +5,12 @@ numbers: an index for each discrete choice, then the continuous values, with the
 """
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from coach.compat import keeps_released_names
+from coach.compat import RENAMED_KEYS, keeps_released_names
 
 Array = NDArray[Any]
 Arrays = dict[str, Array]
@@ -21,6 +21,10 @@ STATE = "recurrent_state"
 """The key of an LSTM's state, both as an input and, one step later, as an output."""
 FIRST = "first"
 """The key of the flags that mark where the sequences in a batch start."""
+TARGET_STATE = "target_state"
+"""The key of a target network's own LSTM state."""
+NOISE = "noise"
+"""The key of the input that drives noisy layers and dropout. Without it, a network has neither."""
 MEASUREMENTS = "measurements"
 """The name of the input that holds the simulator's measurements."""
 FORBIDDEN = -1e9
@@ -32,7 +36,31 @@ def input_key(name: str) -> str:
     return f"observation/{name}"
 
 
+def is_network_input(key: str) -> bool:
+    """Whether a batch's entry is something that networks read."""
+    return key.startswith("observation/") or key in (MASK, STATE, TARGET_STATE, FIRST, NOISE)
+
+
+class TensorDict(dict[str, Any]):
+    """A dict of arrays or tensors, whose subclasses give names and shapes to its entries.
+
+    `|` and `copy` keep the subclass, so `batch | {"reward": ...}` is still a batch.
+    """
+
+    def __or__(self, other: dict[str, Any]) -> Self:  # type: ignore[override]
+        return type(self)({**self, **other})
+
+    def copy(self) -> Self:
+        return type(self)(self)
+
+    def __missing__(self, key: str) -> Any:
+        if RENAMED_KEYS.get(key) in self:
+            return self[RENAMED_KEYS[key]]
+        raise KeyError(f"{type(self).__name__} has no {key!r}, only {', '.join(sorted(self))}")
+
+
 def select(arrays: Arrays, rows: Array | slice) -> Arrays:
+    """The same rows of each array."""
     return {key: array[rows] for key, array in arrays.items()}
 
 
@@ -53,11 +81,13 @@ class EnvironmentSpec:
     """All that an agent knows of its environment."""
 
     inputs: dict[str, Input]
+    """The parts of the observation, by name."""
     discrete_sizes: tuple[int, ...]
     """The number of options in each discrete part of an action."""
     is_bounded: tuple[bool, ...]
     """For each continuous part of an action, whether it has both bounds."""
     masked: bool = False
+    """Whether observations come with an action mask."""
     half_ranges: tuple[float, ...] = ()
     """For each continuous part, what 1 is in the environment's own units."""
     info_keys: tuple[str, ...] = ()
@@ -65,13 +95,24 @@ class EnvironmentSpec:
 
     @property
     def action_size(self) -> int:
+        """The numbers in one action: an index for each discrete part, then the values."""
         return len(self.discrete_sizes) + len(self.is_bounded)
 
     @property
     def observation_bytes(self) -> int:
+        """The size of one observation, with its mask."""
         return sum(array.nbytes for array in self.blank_observations(1).values())
 
+    @property
+    def frame_bytes(self) -> int:
+        """The same for only the newest frame of each stack, and without the mask."""
+        blank = self.blank_observations(1)
+        return sum(
+            blank[input_key(name)].nbytes // part.stack for name, part in self.inputs.items()
+        )
+
     def blank_observations(self, count: int) -> Arrays:
+        """`count` observations of zeros, with every action legal."""
         blank = {
             input_key(name): np.zeros((count, *part.shape), part.dtype)
             for name, part in self.inputs.items()

@@ -58,50 +58,76 @@ class Stateful:
 
     def _packed_fields(self, group: str) -> State:
         fields = self.declared_fields(group)
-        return {key: _pack(getattr(self, name)) for key, name in fields.items()}
+        return {key: pack(getattr(self, name)) for key, name in fields.items()}
 
     def _restore_fields(self, group: str, state: State) -> None:
         for key, name in self.declared_fields(group).items():
-            current = getattr(self, name)
-            if not _fill(current, state[key]):
-                setattr(self, name, _like(current, loaded(state[key])))
+            restore_attribute(self, name, state[key])
 
 
-def _pack(value: Any) -> Any:
+def pack(value: Any) -> Any:
+    """A value as arrays and JSON data. A network or a Keras optimizer is its list of variables."""
     if isinstance(value, Stateful):
         return value.state()
     if isinstance(value, np.random.Generator):
         return value.bit_generator.state
+    if _is_variable(value):
+        return np.asarray(value.numpy())
+    if _has_variables(value):
+        return pack(value.variables)
     if isinstance(value, list | tuple | deque):
-        return [_pack(each) for each in value]
+        return [pack(each) for each in value]
     if isinstance(value, dict):
-        return {key: _pack(each) for key, each in value.items()}
-    return np.asarray(value.numpy()) if hasattr(value, "assign") else value
+        return {key: pack(each) for key, each in value.items()}
+    return value
 
 
-def _is_filled_in_place(value: Any) -> bool:
-    if isinstance(value, dict | list | tuple):
-        return any(map(_is_filled_in_place, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, Stateful | np.random.Generator) or hasattr(value, "assign")
+def restore_attribute(owner: object, name: str, saved: Any) -> None:
+    """Set an attribute from what `pack` made of it, in place where it holds live objects."""
+    current = getattr(owner, name)
+    if _holds_live_objects(current):
+        restore_in_place(current, saved)
+    elif not (isinstance(current, tuple) and not current and not saved):  # () may be read-only
+        setattr(owner, name, _like(current, loaded(saved)))
 
 
-def _fill(current: Any, saved: Any) -> bool:
-    """False if `current` is plain data, to be replaced."""
-    if not _is_filled_in_place(current):
-        return isinstance(current, tuple) and not current and not saved
+def restore_in_place(current: Any, saved: Any) -> None:
+    """Put saved values into live objects, or into a list or dict that has some."""
     if isinstance(current, Stateful):
         current.restore(saved)
     elif isinstance(current, np.random.Generator):
         current.bit_generator.state = saved
-    elif hasattr(current, "assign"):
+    elif _is_variable(current):
         current.assign(np.asarray(saved))
+    elif _has_variables(current):
+        restore_in_place(list(current.variables), saved)
     else:
         if len(current) != len(saved):
             raise ValueError(f"{len(saved)} items were saved where {len(current)} are needed")
         for key in current if isinstance(current, dict) else range(len(current)):
-            if not _fill(current[key], saved[key]):
+            if _holds_live_objects(current[key]):
+                restore_in_place(current[key], saved[key])
+            else:
                 current[key] = _like(current[key], loaded(saved[key]))
-    return True
+
+
+def _is_variable(value: Any) -> bool:
+    """Whether it is a variable of TensorFlow or Keras, neither of which is imported here."""
+    return hasattr(value, "assign") and hasattr(value, "numpy")
+
+
+def _has_variables(value: Any) -> bool:
+    return hasattr(type(value), "variables")
+
+
+def _holds_live_objects(value: Any) -> bool:
+    """Whether others may refer to it or to its items, so that it cannot simply be replaced."""
+    if isinstance(value, dict):
+        return any(map(_holds_live_objects, value.values()))
+    if isinstance(value, list | tuple):
+        return any(map(_holds_live_objects, value))
+    is_stateful = isinstance(value, Stateful | np.random.Generator)
+    return is_stateful or _is_variable(value) or _has_variables(value)
 
 
 def _like(current: Any, value: Any) -> Any:
@@ -109,7 +135,8 @@ def _like(current: Any, value: Any) -> Any:
     if isinstance(value, list) and isinstance(current, deque | tuple):
         return deque(value, current.maxlen) if isinstance(current, deque) else tuple(value)
     if isinstance(value, dict) and isinstance(current, dict) and type(current) is not dict:
-        (own := copy.copy(current)).clear()  # a defaultdict keeps its factory
+        own = copy.copy(current)  # so that a defaultdict keeps its factory
+        own.clear()
         own.update(value)
         return own
     is_scalar = isinstance(current, np.floating) and isinstance(value, float)
@@ -126,7 +153,7 @@ def loaded(saved: Any) -> Any:
 
 
 def without_episodes(state: Any) -> Any:
-    """All but what belongs to the episodes in progress."""
+    """A state without its `episode_fields`, at any depth."""
     if not isinstance(state, dict):
         return state
     return {key: without_episodes(each) for key, each in state.items() if key != ONGOING}

@@ -66,7 +66,7 @@ def main(library, name, threads, workers):
         summary = runs.run_preset(preset, Destination.at(folder), Timing(quiet=True)).summary
     phases = {key: each - before.get(key, 0) for key, each in summary["phase_seconds"].items()}
     counts = {"parameters": summary["parameters"], "updates": summary["updates"] - work.lead}
-    if replay := getattr(trainers[0].state.agent.schedule, "replay", None):
+    if replay := getattr(trainers[0].state.agent.memory, "storage", None):
         counts["replay_bytes"] = replay.ring.row_bytes
     clock.report(
         **counts, shares={key: each / sum(phases.values()) for key, each in phases.items()}

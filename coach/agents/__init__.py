@@ -1,32 +1,38 @@
 """The agents, and the parts that an agent of your own is made of. This imports TensorFlow."""
 
-from coach.agents.actor_critic import A2CAgent, ActorCriticAgent
 from coach.agents.agent import Agent
-from coach.agents.ddpg import DDPGAgent, TD3Agent
-from coach.agents.dfp import DFPAgent
-from coach.agents.distributional import (
-    CategoricalDQNAgent,
-    QuantileRegressionDQNAgent,
-    RainbowAgent,
-)
-from coach.agents.dqn import BootstrappedDQNAgent, DDQNAgent, DQNAgent
-from coach.agents.imitation import BCAgent, ImitationAgent
-from coach.agents.monte_carlo import MixedMonteCarloAgent, PALAgent
-from coach.agents.n_step_q import NStepQAgent
-from coach.agents.naf import NAFAgent
-from coach.agents.nec import NECAgent
-from coach.agents.policy_gradients import PolicyGradientsAgent
-from coach.agents.policy_optimization import PolicyOptimizationAgent
-from coach.agents.ppg import PPGAgent
-from coach.agents.ppo import ClippedPPOAgent, PPOAgent
-from coach.agents.sac import SACAgent
+from coach.agents.off_policy.ddpg import DDPGAgent
+from coach.agents.off_policy.dfp import DFPAgent
+from coach.agents.off_policy.distributional import CategoricalDQNAgent, QuantileRegressionDQNAgent
+from coach.agents.off_policy.dqn import DDQNAgent, DQNAgent
+from coach.agents.off_policy.monte_carlo import MixedMonteCarloAgent, PALAgent
+from coach.agents.off_policy.naf import NAFAgent
+from coach.agents.off_policy.nec import NECAgent
+from coach.agents.off_policy.sac import SACAgent
+from coach.agents.off_policy.td3 import TD3Agent
+from coach.agents.offline.imitation import BCAgent, ImitationAgent
+from coach.agents.on_policy.actor_critic import A2CAgent, ActorCriticAgent
+from coach.agents.on_policy.n_step_q import NStepQAgent
+from coach.agents.on_policy.policy_optimization import PolicyOptimizationAgent
+from coach.agents.on_policy.ppg import PPGAgent
+from coach.agents.on_policy.ppo import PPOAgent
+from coach.agents.on_policy.reinforce import PolicyGradientsAgent
+from coach.agents.parts.action_transforms import ActionTransform
 from coach.agents.value_optimization import ValueOptimizationAgent
 from coach.exploration import Exploration
 from coach.human import HumanAgent
+from coach.learning.optimizer import Optimizer
+from coach.learning.target_network import TargetNetwork
 from coach.networks.heads import Head
+
+# These are an algorithm with some of its options turned on, which their parameter classes do.
+BootstrappedDQNAgent = DQNAgent
+ClippedPPOAgent = PPOAgent
+RainbowAgent = CategoricalDQNAgent
 
 __all__ = [
     "A2CAgent",
+    "ActionTransform",
     "ActorCriticAgent",
     "Agent",
     "BCAgent",
@@ -45,6 +51,7 @@ __all__ = [
     "NAFAgent",
     "NECAgent",
     "NStepQAgent",
+    "Optimizer",
     "PALAgent",
     "PPGAgent",
     "PPOAgent",
@@ -54,5 +61,6 @@ __all__ = [
     "RainbowAgent",
     "SACAgent",
     "TD3Agent",
+    "TargetNetwork",
     "ValueOptimizationAgent",
 ]

@@ -1,125 +1,345 @@
-"""What every agent has: a network, a way to act with it, and a way to train it."""
+"""What every agent has: a network to act with, a memory, and a `train_step` to learn by."""
 
 import functools
+import hashlib
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
-from coach.agents.actor import Actor
-from coach.agents.annealing import Annealing
-from coach.agents.rewards import RewardScaler
-from coach.agents.schedules import Schedule
-from coach.backend import Tensors, device
-from coach.compat import keeps_released_names
-from coach.env_spec import Array, Arrays, Demonstration, EnvironmentSpec, Steps
+from coach import compat
+from coach.agents.parts import checks, migration
+from coach.agents.parts.action_transforms import ActionTransform, IdentityTransform
+from coach.agents.parts.actor import Actor, HeatUp
+from coach.agents.parts.named_losses import split_losses
+from coach.agents.parts.ownership import OwnedParts
+from coach.backend import Tensors, tf
+from coach.env_spec import (
+    FIRST,
+    STATE,
+    TARGET_STATE,
+    Array,
+    Arrays,
+    Demonstration,
+    EnvironmentSpec,
+    Steps,
+)
 from coach.errors import InputError
 from coach.exploration import POLICIES, Exploration
-from coach.memories.fragments import Rollout
-from coach.networks.learner import Learner, Signals
-from coach.networks.network import BaseNetwork, Network
-from coach.parameters import Preset
-from coach.parameters.exploration import SAMPLING, policy_mistakes
+from coach.learning.annealing import LinearAnnealing
+from coach.learning.compiled_step import Metrics
+from coach.learning.devices import Placement
+from coach.learning.graph_function import GraphFunction
+from coach.learning.inference import Inference
+from coach.learning.learner import Learner
+from coach.learning.optimizer import MAIN, Optimizer, trainable_weights_of
+from coach.learning.target_network import TargetNetwork
+from coach.memories import Memory, MemoryContext
+from coach.memories.rewards import RewardScaler
+from coach.networks import NetworkFactory, NetworkOutputs
+from coach.networks.base import BaseNetwork
+from coach.networks.modules import Module
+from coach.networks.network import Network
+from coach.parameters import PPO, AgentParameters, Preset
+from coach.parameters.exploration import policy_mistakes
 from coach.state import State, Stateful
 
-
-class BufferSizes(NamedTuple):
-    """The memory that an agent's experience takes, for `coach doctor`. 0 where it has none."""
-
-    rollout_bytes: int = 0
-    replay_row_bytes: int = 0
-    max_replay_rows: int = 0
-    """How many transitions fit into the replay's share of the memory."""
+AnyNetwork = TypeVar("AnyNetwork")
 
 
-@keeps_released_names
+@compat.keeps_released_names
 class Agent(Stateful, ABC):
-    """The training loop calls `act`, `observe` and `learn`. A subclass says how to learn.
+    """The base of all agents.
 
-    It names in `kept` any attributes of its own that a checkpoint must hold.
+    A subclass defines `make_memory`, and `loss` or a whole `train_step`. Networks and variables
+    that it holds as attributes are trained, saved and resumed. Any other attribute that changes in
+    training goes into its `checkpoint_fields`.
+
+    Args:
+        preset: the validated experiment.
+        env_spec: the environment's inputs and actions.
+        envs: how many environments it acts for in training.
+        seed: of its initial weights and all its random choices.
     """
 
-    heads: tuple[str, ...]
-    """The heads that the agent's loss needs."""
-    optional_heads: tuple[str, ...] = ()
+    heads: tuple[str, ...] = ()
+    """The heads that its loss needs."""
     acts_by = "policy"
     """The network's output from which the exploration chooses."""
-    explores_by: tuple[str, ...] = SAMPLING
-    """The exploration policies that it can learn from."""
+    explores_by: tuple[str, ...] = PPO._explores_by
+    """The names of the exploration policies that it can learn from."""
+    action_transform: ActionTransform = IdentityTransform()
+    """From the exploration's choices to actions."""
     uses_rewards = True
+
     checkpoint_fields = {
         "steps": "steps",
         "random": "random",
-        "layer_seeds": "layer_seeds",
+        "layer_seeds": "_layer_seeds",
         "learner": "learner",
         "actor": "actor",
+        "heatup": "_heatup",
         "rewards": "rewards",
         "annealing": "annealing",
-        "schedule": "schedule",
+        "schedule": "memory",
     }
 
     def __init__(self, preset: Preset, env_spec: EnvironmentSpec, envs: int, seed: int) -> None:
-        self.preset, self.env_spec, self.envs = preset, env_spec, envs
-        seeds = np.random.default_rng(seed).integers(2**31 - 1, size=3).tolist()
-        self.network = self.make_network(seeds[0])
-        self._check_heads()
-        self.random = np.random.default_rng(seeds[1])
-        self.actor = self.make_actor(envs, seeds[2], training=True)
-        self.rewards = RewardScaler(preset if self.uses_rewards else None, envs)
-        self.annealing = Annealing(preset)
+        self.preset = preset
+        self.params: AgentParameters = preset.agent
+        self.env_spec = env_spec
+        self.envs = envs
         self.steps = 0
-        """Environment steps; or updates, if the agent does not play."""
+        """Environment steps so far; or updates, if it does not collect."""
         self.notices: list[str] = []
         """What the loop is to tell the user."""
-        self.schedule = self.make_schedule()
+        self._warnings: set[str] = set()
+        self._new_warnings: list[str] = []
+        seeds = np.random.default_rng(seed).integers(2**31 - 1, size=4).tolist()
+        self.random = np.random.default_rng(seeds[1])
+        """For whatever it draws in Python. A checkpoint saves it."""
 
-    @functools.cached_property
-    def learner(self) -> Learner:
-        """Made on first use: a policy that only acts needs no optimizer."""
-        return self.make_learner()
+        self.placement = Placement.current(preset.num_gpus)
+        self.network = self.make_network(seeds[0])
+        """The main network, which acts."""
+        self.network.inference = Inference(self.network, preset, self.placement.devices[0])
+        checks.require_heads(self)
+        self.networks = NetworkFactory(preset, env_spec, seeds[3])
+        """Makes further networks."""
+        self.learner = Learner(preset, self.network, self.placement, self.warn)
+        self.main_optimizer = self.learner.optimizers[MAIN]
+        """Trains all the weights that its loss reaches, and that no other optimizer has."""
+        weights = zip(self.network.output_names, self.params.loss_weights, strict=True)
+        self.main_optimizer.loss_weights = dict(weights)
+        self.annealing = LinearAnnealing(preset)
+
+        self.actor = self.make_actor(envs, seeds[2], training=True)
+        self.rewards = RewardScaler(preset if self.uses_rewards else None, envs)
+        self.memory = self.make_memory(self._memory_context())
+        self.learner.usual_batch_size = self.memory.usual_batch_size
+        self.learner.returns_td_errors = self.memory.is_prioritized
+        self._heatup = self._make_heatup()
+        self._trains = preset.train
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.__module__.startswith("coach.agents."):
+            compat.accept_plain_dicts(cls)
 
     # What an algorithm defines
 
     @abstractmethod
-    def make_schedule(self) -> Schedule: ...
-
-    @abstractmethod
-    def loss(self, batch: Tensors, outputs: Tensors) -> Tensors:
-        """A [B] loss under each head's name, and any other [B] arrays to be logged."""
-
-    @abstractmethod
-    def learn(self) -> Signals | None:
-        """Learn if the schedule says so, and return signals to log."""
-
-    @abstractmethod
-    def warm_up(self) -> None:
-        """Compile all that training will call, and change nothing."""
+    def make_memory(self, context: MemoryContext) -> Memory:
+        """Its memory, which decides when it learns and from what."""
 
     def make_network(self, seed: int) -> BaseNetwork:
+        """Its main network."""
         return Network(self.preset, self.env_spec, seed)
 
-    def make_learner(self) -> Learner:
-        return Learner(self.network, self.preset, minibatch_size=self.schedule.minibatch_size)
-
     def make_exploration(self, envs: int, *, training: bool) -> Exploration:
+        """The exploration policy for training, or for an evaluation."""
         cls = self.exploration_class(training=training)
         return cls(self.env_spec, self.preset.exploration, envs, training=training)
 
-    def finish(self, chosen: Array) -> Array:
-        """The actions that the exploration's choices stand for."""
-        return chosen
+    def prepare(self, experience: Any) -> tuple[Any, Metrics]:
+        """In NumPy: from what the memory gave to the batch for `train_step`, and metrics to log."""
+        return experience.steps, {}
 
-    def demonstrate(self, episodes: Sequence[Demonstration], lengths: Sequence[int]) -> None:
-        """Take the dataset of `load_memory_from_file_path`."""
-        raise InputError(f"{type(self).__name__} has no replay for demonstrations to go into.")
+    def train_step(self, batch: Any) -> Tensors:
+        """Make one update, and return metrics to log: scalars, or [B] tensors to be averaged.
+
+        It is traced into a graph, unless `eager` is set. By default it takes one step on `loss`.
+
+        Args:
+            batch: one minibatch of tensors: a `RolloutBatch`, or `Transitions`.
+        """
+        return self.main_optimizer.minimize(self.main_loss, batch)
+
+    def loss(self, batch: Any, outputs: NetworkOutputs) -> Tensors:
+        """The main optimizer's losses, each with a value for each row or already their mean.
+
+        Args:
+            batch: as in `train_step`.
+            outputs: the main network's for that batch, in training mode.
+
+        Returns:
+            A loss under the name of each head, and of each attribute that holds a network to train.
+            Any other entry is only logged. `'td_error'` sets the priorities in a replay.
+        """
+        raise InputError(f"{type(self).__name__} must define loss or train_step.")
+
+    def anneal(self) -> None:
+        """Move the schedules on. It is called before the first step, and after each learning."""
+        self.annealing.move_to(self.steps)
+        self._anneal_learning_rate()
+
+    def estimate_values(self, decisions: Arrays) -> Array | None:
+        """The [B] values of the states of some decisions, in scaled rewards; or None."""
+        values = decisions.get("value")
+        return None if values is None else values.reshape(len(values), -1).min(axis=1)
+
+    # What an algorithm calls
+
+    def main_loss(
+        self, batch: Any, loss: Callable[[Any, NetworkOutputs], Tensors] | None = None
+    ) -> tuple[Tensors, Tensors]:
+        """Run the main network in training mode, and return the losses and metrics of `loss`."""
+        terms = (loss or self.loss)(batch, self.network(batch, training=True))
+        return split_losses(terms, self.network.output_names, self._parts.loss_names, self.warn)
+
+    def make_optimizer(
+        self, name: str, *parts: Any, learning_rate: float | None = None
+    ) -> Optimizer:
+        """A further optimizer, of the preset's kind. Call it in `__init__`.
+
+        Args:
+            name: the prefix of its metrics, and its key in a checkpoint.
+            parts: the networks, Keras layers and variables that it trains.
+            learning_rate: where it differs from the preset's. Schedules scale both alike.
+        """
+        return self.learner.add_optimizer(name, parts, learning_rate)
+
+    def make_target(self, network: AnyNetwork) -> TargetNetwork[AnyNetwork]:
+        """A target network that follows `network`, at the preset's pace. Call it in `__init__`."""
+
+        def make_copy() -> Any:
+            online: Any = network
+            if online is self.network:
+                return self.make_network(seed=0)
+            if hasattr(online, "get_config"):  # a Keras layer or model
+                return type(online).from_config(online.get_config())
+            if online.make_copy is None:
+                raise InputError("This network is a part of the main one: use self.target.network.")
+            return online.make_copy()
+
+        period = self.params.num_steps_between_copying_online_weights_to_target
+        rate = self.params.rate_for_copying_weights_to_target
+        target = TargetNetwork(self.learner, network, make_copy, period, rate)
+        self.learner.add_target(target)
+        return target
+
+    def compiled(self, function: Callable[..., Any]) -> GraphFunction:
+        """A function of tensors, to be called on NumPy arrays outside `train_step`."""
+        return GraphFunction(function, self.placement.devices[0], eager=self.preset.eager)
+
+    def warn(self, warning: str) -> None:
+        """Have the run show a warning, once."""
+        if warning not in self._warnings:
+            self._warnings.add(warning)
+            self._new_warnings.append(warning)
+
+    # Acting
+
+    def act(self, envs: Array, observations: Arrays) -> Array:
+        """Choose the training actions of these environments, and remember them."""
+        heatup_steps = self.memory.heatup_steps
+        self.actor.exploration.steps = max(self.steps - heatup_steps, 0)
+        if self.steps < heatup_steps:
+            decision = self._heatup.act(envs, observations)
+        else:
+            decision = self.actor.act(envs, observations)
+        self.memory.begin(envs, decision)
+        return decision["action"]
+
+    def observe(self, steps: Steps) -> None:
+        """Remember what came of those actions."""
+        self.memory.complete(steps, self.actor.inputs(steps.envs, steps.observations))
+        if np.count_nonzero(steps.done):
+            self.actor.start_episodes(steps.envs[steps.done])
+        self.steps += len(steps.envs)
+
+    def cut_episodes(self, envs: Array, observations: Arrays | None) -> None:
+        """Truncate these episodes: at `observations`, or with None where they last acted."""
+        inputs = None if observations is None else self.actor.inputs(envs, observations)
+        self.memory.truncate(envs, inputs)
+        self.actor.start_episodes(envs)
+        self.rewards.start_episodes(envs)
+
+    def make_actor(self, envs: int, seed: int, *, training: bool = False) -> Actor:
+        """An actor with its own exploration, recurrent states and random stream."""
+        return Actor(
+            forward=self.network.inference,
+            output_name=self.acts_by,
+            exploration=self.make_exploration(envs, training=training),
+            states=np.zeros((envs, self.network.state_size), np.float32),
+            random=np.random.default_rng(seed),
+            transform=compat.action_transform_of(self),
+        )
+
+    def exploration_class(self, *, training: bool) -> type[Exploration]:
+        """The class that the preset names, unless this agent cannot learn from it."""
+        field = "policy" if training else "evaluation_policy"
+        chosen = getattr(self.preset.exploration, field)
+        if isinstance(chosen, type) and issubclass(chosen, Exploration):
+            return chosen
+        mistakes = list(policy_mistakes(field, chosen, type(self).__name__, self.explores_by))
+        if mistakes:
+            raise InputError(mistakes[0])
+        return POLICIES[chosen]
+
+    # Learning
+
+    def learn(self) -> Metrics | None:
+        """Learn from whatever the memory has ready, and return the metrics; or None."""
+        metrics = None
+        for experience in self.memory.take():
+            if not self.is_online:
+                self.steps += len(self.memory.minibatches(experience))
+            if experience.ends_round:
+                self.learner.steps = self.steps
+            metrics = self.learn_from(experience) | self._action_metrics(experience.steps["action"])
+        if metrics is not None:
+            self.anneal()
+        return metrics
+
+    def learn_from(self, experience: Any) -> Metrics:
+        """Call `train_step` on each minibatch of one rollout, or of one sample from a replay."""
+        batch, metrics = self.prepare(experience)
+        result = self.learner.update(self.train_step, batch, self.memory.minibatches(experience))
+        if result.td_errors is not None:
+            self.memory.update_priorities(experience, result.td_errors)
+        elif self.memory.is_prioritized:
+            self.warn("agent.prioritized_replay has no effect: train_step returns no 'td_error'.")
+        return metrics | result.metrics
+
+    def compile(self) -> None:
+        """Check and compile all that training will call, without learning anything."""
+        checks.check_hardware(self)
+        self.anneal()
+        example = self.example_experience()
+        if self.preset.eager and not self.has_other_networks:
+            return
+        random_state = self.random.bit_generator.state
+        batch, _ = self.prepare(example)
+        self.random.bit_generator.state = random_state
+        if self.has_other_networks:
+            self._parts.give_to_main_optimizer(self.learner, self.train_step, batch, self.warn)
+        self.compile_steps(batch)
+        checks.check_all_is_trained(self)
+        self._parts.check_networks_are_trained(self.learner, self.warn)
+
+    def compile_steps(self, batch: Any) -> None:
+        """Compile each function that it gives to `learner.update`, for batches like this one."""
+        self.learner.compile(self.train_step, batch)
+
+    def example_experience(self) -> Any:
+        """What its memory would give of one step with an observation of zeros."""
+        actor, env = self.make_actor(envs=1, seed=0), np.zeros(1, int)
+        observation = self.env_spec.blank_observations(1)
+        return self.memory.example(actor.act(env, observation), actor.inputs(env, observation))
+
+    def load_dataset(self, episodes: Sequence[Demonstration], lengths: Sequence[int]) -> None:
+        """Take in the dataset of `load_memory_from_file_path`, with its episodes' lengths."""
+        self.memory.load_dataset(episodes, np.arange(len(episodes)))
 
     # What the training loop calls
 
     @property
     def is_online(self) -> bool:
         """Whether it collects experience. If not, it learns from a dataset and counts updates."""
-        return self.schedule.plays
+        return self.memory.is_online
 
     @property
     def num_updates(self) -> int:
@@ -127,145 +347,156 @@ class Agent(Stateful, ABC):
 
     @property
     def seconds_compiling(self) -> float:
-        """The time that `learn` has spent on compiling, which does not count as training."""
+        """The time that `update` has spent on compiling, which does not count as training."""
         return self.learner.seconds_compiling
 
     def may_skip_slow_workers(self) -> bool:
         """Whether it may act for the environments that are ready, without waiting for the rest."""
-        if self.schedule.always_overlaps:
+        if self.memory.is_order_free:
             return True
-        return (
-            self.is_online and self.schedule.lets_workers_lag and self.preset.agent.async_training
-        )
+        return self.is_online and self.memory.lets_workers_lag and self.params.async_training
 
     def acting_envs(self, idle: Array) -> Array:
         """Which of the environments that could act now should. The others wait for an update."""
-        return self.schedule.playing(idle)
+        return self.memory.acting_envs(idle)
 
-    def compile(self) -> None:
-        self.warm_up()
-
-    def load_dataset(self, episodes: Sequence[Demonstration], lengths: Sequence[int]) -> None:
-        self.demonstrate(episodes, lengths)
-
-    def update(self) -> Signals | None:
-        """Learn if enough experience has come in, and return the metrics to log if so."""
-        if not self.preset.train:
-            self.schedule.discard()
+    def update(self) -> Metrics | None:
+        """Call `learn`, unless the preset does not train."""
+        if not self._trains:
+            self.memory.discard()
             return None
-        updates_before = self.num_updates
+        updates_before = self.learner.updates
         metrics = self.learn()
-        if metrics is not None and self.num_updates == updates_before:
-            self.network.mirror.is_stale = True
+        if metrics is not None and self.learner.updates == updates_before:
+            self.network.inference.is_stale = True  # a subclass has trained by its own means
         return metrics
 
-    def buffer_sizes(self) -> BufferSizes:
-        """The memory that its rollouts or its replay will take. This allocates nothing."""
-        return BufferSizes()
+    def pass_on_messages(self, say: Callable[[str], None], warn: Callable[[str], None]) -> None:
+        """Hand over the notices and warnings that the user has not yet been given."""
+        while self.notices:
+            say(self.notices.pop(0))
+        while self._new_warnings:
+            warn(self._new_warnings.pop(0))
 
-    def take_notices(self) -> list[str]:
-        """What the user should be told, each only once."""
-        notices, self.notices = self.notices, []
-        return notices
+    def trainable_weights(self) -> list[Any]:
+        """Those of all its networks, and any other variables that its optimizers train."""
+        optimized = [part for each in self.learner.optimizers.values() for part in each.parts]
+        return trainable_weights_of([self.network, *self._parts.networks.values(), *optimized])
+
+    def count_parameters(self) -> int:
+        return sum(math.prod(weight.shape) for weight in self.trainable_weights())
+
+    def weights_sha256(self) -> str:
+        digest = hashlib.sha256()
+        for weight in self.trainable_weights():
+            digest.update(weight.numpy().tobytes())
+        return digest.hexdigest()
 
     def describe(self) -> str:
         """Its size, device and precision, for the line that opens a run."""
-        count = self.learner.devices
-        where = f"{device()} ({count} devices)" if count > 1 else device()
-        return (
-            f"{self.network.count_trainable():,} parameters on the {where} in "
-            f"{self.network.precision}"
-        )
+        count, precision = self.count_parameters(), self.network.precision
+        return f"{count:,} parameters on the {self.placement} in {precision}"
 
-    def summary(self, metrics: Signals) -> dict[str, Any]:
-        """The agent's entries of `summary.json`, given the latest value of each metric."""
-        return {name: value for name, value in metrics.items() if name == "held_out_loss"} | {
-            "parameters": self.network.count_trainable(),
-            "weights_sha256": self.network.sha256(),
-            "device": device(),
+    def summary(self, metrics: Metrics) -> dict[str, Any]:
+        """Its entries of `summary.json`, given the latest value of each metric."""
+        return {
+            "parameters": self.count_parameters(),
+            "weights_sha256": self.weights_sha256(),
+            "device": self.placement.kind,
             "precision": self.network.precision,
         }
 
-    # Acting
-
-    def act(self, envs: Array, observations: Arrays) -> Array:
-        decision = self.decide(envs, observations)
-        self.schedule.begin(envs, decision)
-        return decision["action"]
-
-    def decide(self, envs: Array, observations: Arrays) -> Arrays:
-        self.actor.exploration.steps = self.steps
-        return self.actor.act(envs, observations)
-
-    def observe(self, steps: Steps) -> None:
-        following = self.actor.inputs(steps.envs, steps.observations)
-        self.schedule.store(steps, self.rewards(steps), following)
-        if np.count_nonzero(steps.done):
-            self.actor.forget(steps.envs[steps.done])
-        self.steps += len(steps.envs)
-
-    def anneal(self) -> None:
-        """Move the schedules on. Call it after learning, so that a rollout keeps its own values."""
-        self.annealing.move_to(self.steps)
-        self._anneal_rate()
-
-    def _anneal_rate(self) -> None:
-        rates = self.preset.learning_rate, self.preset.final_learning_rate
-        self.learner.rate = self.annealing.value(*rates)
-
-    def cut_episodes(self, envs: Array, observations: Arrays | None) -> None:
-        """These episodes stop here, as at a time limit. None means that their actions will get no
-        answer, and that they stop where they took them."""
-        self.schedule.cut(envs, observations and self.actor.inputs(envs, observations))
-        self.actor.forget(envs)
-        self.rewards.forget(envs)
-
-    def make_actor(self, envs: int, seed: int, *, training: bool = False) -> Actor:
-        exploration = self.make_exploration(envs, training=training)
-        states = np.zeros((envs, self.network.state_size), np.float32)
-        random = np.random.default_rng(seed)
-        return Actor(self.network.mirror, self.acts_by, exploration, states, random, self.finish)
-
-    def exploration_class(self, *, training: bool) -> type[Exploration]:
-        field = "policy" if training else "evaluation_policy"
-        chosen = getattr(self.preset.exploration, field)
-        if isinstance(chosen, type) and issubclass(chosen, Exploration):
-            return chosen
-        for mistake in policy_mistakes(field, chosen, type(self).__name__, self.explores_by):
-            raise InputError(mistake)
-        return POLICIES[chosen]
-
-    def blank_rollout(self) -> Rollout:
-        """One step of the right shapes."""
-        actor, env = self.make_actor(envs=1, seed=0), np.zeros(1, int)
-        observation, zero = self.env_spec.blank_observations(1), np.zeros(1, np.float32)
-        steps = actor.act(env, observation) | {"reward": zero, "discount": zero}
-        return Rollout(steps, actor.inputs(env, observation), lengths=np.ones(1, int))
-
-    def action_signals(self, actions: Array) -> Signals:
-        """The share of bounded values that lie within 1% of the range from a bound."""
-        if not any(self.env_spec.is_bounded):
-            return {}
-        values = actions[:, len(self.env_spec.discrete_sizes) :].compress(
-            self.env_spec.is_bounded, axis=1
-        )
-        return {"action_saturation": np.count_nonzero(np.abs(values) >= 0.98) / values.size}
-
-    def _check_heads(self) -> None:
-        if set(self.network.output_names) - set(self.optional_heads) != set(self.heads):
-            raise InputError(
-                f"{type(self).__name__} needs the heads {' and '.join(self.heads)}, but "
-                f"agent.output_types gives {' and '.join(self.network.output_names) or 'none'}."
-            )
-
     # Checkpoints
 
+    def state(self) -> State:
+        return super().state() | {"parts": self._parts.state()}
+
+    def restore(self, state: State) -> None:
+        is_version_1 = migration.is_version_1(state)
+        if is_version_1:
+            state = migration.upgraded_state(self, state)
+        super().restore(state)
+        if is_version_1:
+            migration.unstandardize_replay(self)
+        self._parts.restore(state["parts"], self.warn)
+        self._anneal_learning_rate()
+
     @property
-    def layer_seeds(self) -> tuple[Any, ...]:
-        """The random streams of a user's Keras layers, such as dropout."""
+    def has_other_networks(self) -> bool:
+        """Whether it has anything to train beside its main network."""
+        return bool(self._parts.trainable)
+
+    def load_other_networks(self, state: State) -> None:
+        """After `compile`: take those from the `state` of another run's agent, to start from."""
+        self._parts.restore(state.get("parts", {}), self.warn, with_optimizers=False)
+        for target in self.learner.targets:
+            target.synchronize()
+
+    @property
+    def _layer_seeds(self) -> tuple[Any, ...]:
+        """The random streams of a user's Keras layers in the main network, such as dropout."""
         weights = set(map(id, self.network.weights))
         return tuple(each for each in self.network.variables if id(each) not in weights)
 
-    def restore(self, state: State) -> None:
-        super().restore(state)
-        self._anneal_rate()
+    # Wiring
+
+    @functools.cached_property
+    def _parts(self) -> OwnedParts:
+        """Found on first use, when every subclass's `__init__` has run."""
+        declared = {
+            *self.declared_fields("checkpoint_fields").values(),
+            *self.declared_fields("episode_fields").values(),
+        }
+        return OwnedParts(vars(self), declared, self.network)
+
+    def _memory_context(self) -> MemoryContext:
+        return MemoryContext(
+            preset=self.preset,
+            env_spec=self.env_spec,
+            envs=self.envs,
+            random=self.random,
+            rewards=self.rewards,
+            state_size=self.network.state_size,
+            is_on_gpu=self.placement.is_gpu,
+            normalizes=self.network.reader.normalizes,
+            update_normalizers=self._update_normalizers,
+            unroll=self.compiled(self._states_before),
+            annealed=self.annealing.value,
+            notify=self.notices.append,
+        )
+
+    def _make_heatup(self) -> HeatUp:
+        evaluation_actor = None
+        if self.memory.heatup_steps and self.preset.heatup_using_network_decisions:
+            evaluation_actor = self.make_actor(self.envs, int(self.random.integers(2**31)))
+        records_outputs = self.memory.records_outputs
+        return HeatUp(self.env_spec, self.actor, evaluation_actor, records_outputs, self.random)
+
+    def _update_normalizers(self, observations: Arrays) -> None:
+        self.network.reader.observe(observations)
+        for network in self._parts.networks.values():
+            if isinstance(network, Module):
+                network.reader.observe(observations)
+
+    def _states_before(self, inputs: Tensors) -> Tensors:
+        """The recurrent state before each step of some sequences: its own, and its target's."""
+        after = {STATE: self.network(inputs)[STATE]}
+        for target in self.learner.targets:
+            if isinstance(target.network, BaseNetwork):
+                after[TARGET_STATE] = target(inputs)[STATE]
+        is_first = inputs[FIRST][:, tf.newaxis]
+        return {
+            key: tf.where(is_first, inputs[STATE], tf.roll(x, 1, 0)) for key, x in after.items()
+        }
+
+    def _anneal_learning_rate(self) -> None:
+        preset = self.preset
+        self.learner.rate = self.annealing.value(preset.learning_rate, preset.final_learning_rate)
+
+    def _action_metrics(self, actions: Array) -> Metrics:
+        """The share of bounded values that lie within 1% of the range from a bound."""
+        if not self.is_online or not any(self.env_spec.is_bounded):
+            return {}
+        values = actions[:, len(self.env_spec.discrete_sizes) :]
+        bounded = values.compress(self.env_spec.is_bounded, axis=1)
+        return {"action_saturation": np.count_nonzero(np.abs(bounded) >= 0.98) / bounded.size}

@@ -51,7 +51,7 @@ def check_memory(preset: Preset, played: PlayResult, agent: "Agent") -> Iterator
     processes = workers + min(workers, evaluation_envs) if workers > 1 else 0
     envs_field = "env.envs_per_worker" if preset.env.envs_per_worker > 1 else "num_threads"
 
-    buffers = agent.buffer_sizes()
+    buffers = agent.memory.buffer_sizes()
     replay_rows = 0
     if buffers.replay_row_bytes and agent.is_online:
         replay_rows = _wanted_replay_rows(preset, played)

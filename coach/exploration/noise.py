@@ -5,19 +5,22 @@ import math
 import numpy as np
 
 from coach.env_spec import Array
-from coach.exploration.policies import Exploration, Linear
+from coach.exploration.policies import Exploration, LinearDecay
 from coach.parameters import ExplorationParameters
 
 
-def noise_share(fields: ExplorationParameters, training: bool) -> Linear:
-    """The "variance percentage". Evaluation uses the final one."""
+def noise_share(fields: ExplorationParameters, training: bool) -> LinearDecay:
+    """The size of the noise over time, from the `noise_variance_percentage` fields.
+
+    Evaluation uses the final one.
+    """
     final = fields.final_noise_variance_percentage
     start = fields.initial_noise_variance_percentage if training else final
-    return Linear(start, final, fields.noise_variance_decay_steps)
+    return LinearDecay(start, final, fields.noise_variance_decay_steps)
 
 
 class AdditiveNoise(Exploration):
-    """Gaussian, with a std that is a share of each action's whole range."""
+    """Gaussian noise, with a std that is a share of each action's whole range."""
 
     def prepare(self) -> None:
         self._share = noise_share(self.parameters, self.training)
@@ -46,5 +49,5 @@ class OUProcess(Exploration):
         self._noise[envs] = noise
         return self.best(outputs, outputs[:, self.means] + noise / self._half_ranges)
 
-    def forget(self, envs: Array) -> None:
+    def start_episodes(self, envs: Array) -> None:
         self._noise[envs] = 0

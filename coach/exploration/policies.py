@@ -14,7 +14,7 @@ from coach.state import Stateful
 
 
 @dataclass(frozen=True)
-class Linear:
+class LinearDecay:
     """A value that moves from `start` to `final` over `steps`, and then stays."""
 
     start: float
@@ -26,7 +26,7 @@ class Linear:
         return self.start + (self.final - self.start) * share
 
 
-class Exponential(Linear):
+class ExponentialDecay(LinearDecay):
     """A value whose distance from `final` falls by a factor of e in every `steps`."""
 
     def __call__(self, step: int) -> float:
@@ -36,10 +36,17 @@ class Exponential(Linear):
 
 @keeps_released_names
 class Exploration(Stateful, ABC):
-    """Picks a row of actions for each row of [B, P] outputs.
+    """An exploration policy: it picks a row of actions for each row of a network's [B, P] outputs.
 
-    Those are a score for each option of each choice (a logit or an action value, and -1e9 where it
-    is masked), then the continuous values or their means, and then any stds.
+    The columns of those outputs are `logits`, a score for each option of each discrete part (a
+    logit or an action value, and -1e9 where it is masked); then `means`, the continuous values;
+    and then any `stds`. A subclass defines `choose`, and perhaps `prepare` and `start_episodes`.
+
+    Args:
+        env_spec: the actions to choose.
+        parameters: the preset's exploration parameters.
+        envs: how many environments it acts for.
+        training: `False` in an evaluation, and in a loaded policy.
     """
 
     output: str | None = None
@@ -67,17 +74,23 @@ class Exploration(Stateful, ABC):
         self.prepare()
 
     def prepare(self) -> None:
-        """Read the parameters, and set up what each environment needs. Name that in `ongoing`."""
+        """Read `parameters`, and make what each environment needs, named in `episode_fields`."""
 
     @abstractmethod
     def choose(self, outputs: Array, envs: Array, random: np.random.Generator) -> Array:
-        """[B, action_size] actions for these environments. All chance must come from `random`."""
+        """Return [B, action_size] actions: an index for each discrete part, then the values.
 
-    def forget(self, envs: Array) -> None:
-        """These environments begin new episodes."""
+        Args:
+            outputs: [B, P] the network's.
+            envs: [B] the environment of each row.
+            random: the source of all randomness, so that a seed repeats the run.
+        """
+
+    def start_episodes(self, envs: Array) -> None:
+        """Reset what it holds for these environments, which begin new episodes."""
 
     def best(self, scores: Array, values: Array) -> Array:
-        """Actions with the top score in each choice, and these continuous values."""
+        """Actions with the top of the [B, options] scores in each part, and [B, D] values."""
         actions = np.empty((len(scores), len(self.choices) + values.shape[1]), np.float32)
         for index, columns in enumerate(self.choices):
             actions[:, index] = scores[:, columns].argmax(axis=1)
@@ -109,7 +122,7 @@ def _mean_excess(means: Array, stds: Array) -> Array:
 
 
 class Sampling(Exploration):
-    """A sample of the distribution itself."""
+    """Samples the policy's own distribution."""
 
     def choose(self, outputs: Array, envs: Array, random: np.random.Generator) -> Array:
         scores, values = outputs[:, self.logits], outputs[:, self.means]
@@ -123,7 +136,7 @@ class Sampling(Exploration):
 def random_actions(
     env_spec: EnvironmentSpec, count: int, legal: Array | None, random: np.random.Generator
 ) -> Array:
-    """Uniform over the legal options, and between the bounds."""
+    """`count` actions, uniform over the legal options and between the bounds."""
     scores = random.random((count, sum(env_spec.discrete_sizes)))
     scores = scores if legal is None else np.where(legal, scores, -1)
     indices = [

@@ -4,23 +4,23 @@ import numpy as np
 
 from coach.env_spec import FORBIDDEN, Array
 from coach.exploration.noise import noise_share
-from coach.exploration.policies import Exploration, Exponential, Greedy, Linear
+from coach.exploration.policies import Exploration, ExponentialDecay, Greedy, LinearDecay
 
 COPIES = "q_copies"
 """The key of [B, K, A] action values from each of K heads."""
 
 
 class EGreedy(Greedy):
-    """With the chance ε: any legal option, and for continuous values Gaussian noise."""
+    """ε-greedy: with the chance ε, a random legal option, and Gaussian noise on any values."""
 
     def prepare(self) -> None:
         fields = self.parameters
         if self.training:
             ends = fields.initial_epsilon, fields.final_epsilon
-            decay = Exponential if fields.epsilon_decays_exponentially else Linear
-            self._epsilon: Linear = decay(*ends, fields.epsilon_decay_steps)
+            decay = ExponentialDecay if fields.epsilon_decays_exponentially else LinearDecay
+            self._epsilon: LinearDecay = decay(*ends, fields.epsilon_decay_steps)
         else:
-            self._epsilon = Linear(fields.evaluation_epsilon, fields.evaluation_epsilon, 0)
+            self._epsilon = LinearDecay(fields.evaluation_epsilon, fields.evaluation_epsilon, 0)
         if self.bounded.size:
             self._noise = noise_share(fields, self.training)
 
@@ -37,12 +37,14 @@ class EGreedy(Greedy):
 
 
 class Boltzmann(Exploration):
-    """A sample of softmax(Q / T). Evaluation uses the final temperature."""
+    """Samples softmax(Q / T). Evaluation uses the final temperature."""
 
     def prepare(self) -> None:
         fields = self.parameters
         start = fields.initial_temperature if self.training else fields.final_temperature
-        self._temperature = Linear(start, fields.final_temperature, fields.temperature_decay_steps)
+        self._temperature = LinearDecay(
+            start, fields.final_temperature, fields.temperature_decay_steps
+        )
 
     def choose(self, outputs: Array, envs: Array, random: np.random.Generator) -> Array:
         scores = outputs / self._temperature(self.steps) + random.gumbel(size=outputs.shape)
@@ -64,12 +66,12 @@ class Bootstrapped(EGreedy):
         self._heads[new] = random.integers(outputs.shape[1], size=len(new))
         return super().choose(outputs[np.arange(len(envs)), self._heads[envs]], envs, random)
 
-    def forget(self, envs: Array) -> None:
+    def start_episodes(self, envs: Array) -> None:
         self._heads[envs] = -1
 
 
 class Vote(Exploration):
-    """The action that most heads think best. Their mean value breaks a tie."""
+    """Takes the action that most heads value highest. Their mean value breaks a tie."""
 
     output = COPIES
 
@@ -85,6 +87,6 @@ class Dropout(Greedy):
     def prepare(self) -> None:
         fields = self.parameters
         start = fields.initial_keep_probability if self.training else fields.final_keep_probability
-        self.keep = Linear(
+        self.keep = LinearDecay(
             start, fields.final_keep_probability, fields.keep_probability_decay_steps
         )

@@ -44,6 +44,8 @@ def export_policy(
     chosen = saved.preset(with_environment=False) if preset is None else find_preset(preset)
     chosen = copy.deepcopy(validate(chosen))
     chosen.precision = "float32"  # the runtimes have no bfloat16
+    chosen.device = "cpu"  # a GPU would round its products to fewer bits than the file does
+    chosen.eager = False
     if greedy:
         chosen.exploration.evaluation_policy = "Greedy"
 
@@ -52,7 +54,7 @@ def export_policy(
         from coach.export.graph import PolicyGraph
         from coach.export.runtimes import RUNTIMES
 
-        with tf.device("CPU"):  # a GPU would round its products to fewer bits than the file does
+        with tf.device("CPU"):
             *_, env_spec = interface.translators(chosen.env, chosen.rescaling_interpolation_type)
             agent = build_agent(chosen, env_spec, envs=1, seed=0)
             weights.load_into(agent.network)

@@ -48,8 +48,10 @@ class _Watched:
     """A live policy's actor, with its chance supplied and its scores kept."""
 
     def __init__(self, policy: Policy) -> None:
-        self._actor = actor = policy._actor
-        self._output, self.forget = actor.exploration.output or actor.output_name, actor.forget
+        actor = policy._actor
+        self._actor = actor
+        self._output = actor.exploration.output or actor.output_name
+        self.start_episodes = actor.start_episodes
         self.noise = np.zeros(0)
         policy._actor = self  # type: ignore[assignment]
 

@@ -1,6 +1,6 @@
 """An `Actor`'s choice as tensor operations: from a network's scores to rows of numbers.
 
-Chance comes in as standard normal noise, in the order in which the exploration draws it.
+Randomness comes in as standard normal noise, in the order in which the exploration draws it.
 """
 
 import math
@@ -9,8 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from coach.agents.actor import Actor
+from coach.agents.parts.action_transforms import (
+    ActionTransform,
+    ClipTransform,
+    IdentityTransform,
+    LookupTransform,
+    TanhTransform,
+)
+from coach.agents.parts.actor import Actor
 from coach.backend import Tensor, tf
+from coach.compat import FinishHook
 from coach.env_spec import FORBIDDEN
 from coach.errors import InputError
 from coach.exploration.noise import AdditiveNoise
@@ -28,8 +36,11 @@ _ERFC = (
 
 
 class ChoiceGraph:
+    """The evaluation policy and the action transform of an actor, on tensors."""
+
     def __init__(self, actor: Actor) -> None:
-        self._exploration = exploration = actor.exploration
+        exploration = actor.exploration
+        self._exploration = exploration
         self._fields = exploration.parameters
         self.output = exploration.output or actor.output_name
         """The network's output that it chooses by."""
@@ -49,10 +60,10 @@ class ChoiceGraph:
                 "Give --greedy to export the network's best action."
             )
         self._choose, self.noise_size = known[cls.choose]
-        self._finish = _finish_of(actor)
+        self._transform = _exportable_transform(actor)
 
     def __call__(self, scores: Tensor, noise: Tensor | None) -> Tensor:
-        return self._finish(self._choose(scores, noise))
+        return self._transform.graph(self._choose(scores, noise))
 
     def _best(self, scores: Tensor, values: Tensor | None) -> Tensor:
         parts = [
@@ -62,7 +73,7 @@ class ChoiceGraph:
         return tf.concat([*parts, values] if self._exploration.bounded.size else parts, axis=1)
 
     def _means(self, scores: Tensor) -> Tensor:
-        """As the environment gets them on average."""
+        """The continuous values that `Greedy` chooses: the means of the clipped samples."""
         exploration = self._exploration
         means, stds = scores[:, exploration.means], scores[:, exploration.stds]
         if stds.shape[1] and exploration.bounded.any():
@@ -100,25 +111,21 @@ class ChoiceGraph:
         return self._best(scores, scores[:, self._exploration.means] + std * noise)
 
 
-def _finish_of(actor: Actor) -> Callable[[Tensor], Tensor]:
-    """An agent's `finish` is NumPy code, so it is known by what it does."""
-    env_spec = actor.exploration.env_spec
-    if len(env_spec.discrete_sizes) == 1 and not env_spec.is_bounded:
-        every = np.arange(env_spec.discrete_sizes[0], dtype=np.float32)[:, np.newaxis]
-        table = np.asarray(actor.finish(every), np.float32)
-        return lambda chosen: tf.gather(table, tf.cast(chosen[:, 0], tf.int32))
-    random = np.random.default_rng(0)
-    indices = random.integers(env_spec.discrete_sizes or 1, size=(64, len(env_spec.discrete_sizes)))
-    rows = np.hstack([indices, 2 * random.normal(size=(64, len(env_spec.is_bounded)))], dtype="f")
-    known: list[Callable[[Any], Any]] = [tf.identity, lambda x: tf.clip_by_value(x, -1, 1), tf.tanh]
-    finished = actor.finish(rows.copy())
-    for finish in known:
-        if np.shape(finished) == rows.shape and np.allclose(finish(rows), finished, atol=1e-5):
-            return finish
-    raise InputError(
-        f"{actor.finish.__qualname__} changes the actions in Python, which no file can hold. It "
-        "may clip them to ±1 or take their tanh; do anything else in a head, with TensorFlow."
-    )
+def _exportable_transform(actor: Actor) -> ActionTransform:
+    """The agent's action transform, which has a form in TensorFlow."""
+    transform: Any = actor.transform
+    if isinstance(transform, FinishHook):
+        known = [IdentityTransform(), ClipTransform(), TanhTransform()]
+        name = transform.finish.__qualname__
+        transform = transform.equivalent(actor.exploration.env_spec, LookupTransform, known)
+    else:
+        name = getattr(transform, "__qualname__", type(transform).__name__)
+    if not isinstance(transform, ActionTransform):
+        raise InputError(
+            f"{name} changes the actions in Python, which no file can hold. Set the agent's "
+            "action_transform to a coach.agents.ActionTransform, which has a TensorFlow form."
+        )
+    return transform
 
 
 def _tail(z: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ import numpy as np
 
 from coach import env_spec as keys
 from coach.agents import Agent
-from coach.agents.actor import Actor
+from coach.agents.parts.actor import Actor
 from coach.backend import Tensors, tf
 from coach.errors import InputError
 from coach.export import actions

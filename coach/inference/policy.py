@@ -38,7 +38,7 @@ class Policy:
     def reset(self) -> None:
         """Start an episode: forget the stacked frames and the recurrent state."""
         self._is_first_step = True
-        self._actor.forget(self._env)
+        self._actor.start_episodes(self._env)
 
     def act(self, observation: Any, action_mask: Any = None) -> Any:
         """Choose the evaluation action for one observation.

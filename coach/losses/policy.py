@@ -13,9 +13,9 @@ def policy_gradient_loss(log_probs: Tensor, advantages: Tensor) -> Tensor:
     return -log_probs * tf.stop_gradient(advantages)
 
 
-def likelihood_ratio(log_probs: Tensor, acting_log_probs: Tensor) -> Tensor:
+def likelihood_ratio(log_probs: Tensor, old_log_probs: Tensor) -> Tensor:
     """How much likelier each action is now than when it was taken."""
-    return tf.exp(tf.minimum(log_probs - tf.stop_gradient(acting_log_probs), _MAX_LOG_RATIO))
+    return tf.exp(tf.minimum(log_probs - tf.stop_gradient(old_log_probs), _MAX_LOG_RATIO))
 
 
 def clipped_ratio_loss(ratios: Tensor, advantages: Tensor, clip: Tensor) -> Tensor:
@@ -38,13 +38,29 @@ def out_of_bounds_loss(means: Tensor, bounded: Tensor) -> Tensor:
     return tf.reduce_sum(tf.cast(bounded, tf.float32) * tf.square(excess), axis=-1)
 
 
-def kl_penalty(kl: Tensor, coefficient: Tensor, target: float, high_coefficient: float) -> Tensor:
+def kl_penalty(
+    kl: Tensor,
+    coefficient: Tensor,
+    target: float,
+    high_coefficient: float,
+    whole_kl: Tensor | None = None,
+) -> Tensor:
     """PPO's penalty (equation 8), and a steep one where the mean KL passes twice its target.
 
     The second is from Heess et al., 2017, arXiv:1707.02286.
+
+    Args:
+        kl: [B] the KL of each step from the policy that acted.
+        whole_kl: if `kl` is only a part of its minibatch, the KL of each step in all of that. Then
+            the parts' losses and gradients add up to those of the whole.
     """
-    excess = tf.nn.relu(tf.reduce_mean(kl) - 2 * target)
-    return coefficient * kl + high_coefficient * tf.square(excess)
+    if whole_kl is None:
+        excess = tf.nn.relu(tf.reduce_mean(kl) - 2 * target)
+        return coefficient * kl + high_coefficient * tf.square(excess)
+    mean_kl = tf.stop_gradient(tf.reduce_mean(whole_kl))
+    excess = tf.nn.relu(mean_kl - 2 * target)
+    tangent = tf.square(excess) + 2 * excess * (kl - mean_kl)  # of the square, at the mean
+    return coefficient * kl + high_coefficient * tangent
 
 
 def squashed_log_prob(samples: Tensor, draws: Tensor, log_stds: Tensor) -> Tensor:

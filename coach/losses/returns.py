@@ -6,10 +6,7 @@ Every array is [S], one entry for each step. Two things mark the ends of fragmen
 - `last` is true on the final step of each fragment: the next entry belongs to another.
 """
 
-import numpy as np
-
 from coach.backend import Tensor, tf
-from coach.env_spec import Array
 
 
 def discounted_sums(terms: Tensor, factors: Tensor) -> Tensor:
@@ -42,17 +39,42 @@ def generalized_advantages(
     next_values: Tensor,
     gae_lambda: float,
 ) -> Tensor:
-    """GAE (Schulman et al., 2016, arXiv:1506.02438).
+    """Generalised advantage estimation, GAE (Schulman et al., 2016, arXiv:1506.02438).
 
-    With λ = 1 it is the return, bootstrapped at the fragment's end, less the value.
-    With λ = 0 it is the one-step TD error.
+    `next_values` comes from `values_after`. With λ = 1 it is the return, bootstrapped at the
+    fragment's end, less the value. With λ = 0 it is the one-step TD error.
     """
     errors = rewards + discounts * next_values - values
     return discounted_sums(errors, tf.where(last, 0.0, gae_lambda * discounts))
 
 
+def advantages_and_returns(
+    rewards: Tensor,
+    discounts: Tensor,
+    last: Tensor,
+    values: Tensor,
+    next_values: Tensor,
+    rescaler: str,
+    gae_lambda: float = 1.0,
+) -> tuple[Tensor, Tensor]:
+    """The advantages that `agent.policy_gradient_rescaler` names, and the bootstrapped returns."""
+    experience = rewards, discounts, last, values, next_values
+    returns_less_values = generalized_advantages(*experience, gae_lambda=1.0)
+    returns = returns_less_values + values
+    match rescaler:
+        case "GAE":
+            return generalized_advantages(*experience, gae_lambda), returns
+        case "Q_VALUE":
+            return returns, returns
+        case "DISCOUNTED_TD_RESIDUAL":
+            return rewards + discounts * next_values - values, returns
+        case "TD_RESIDUAL":
+            return rewards + tf.sign(discounts) * next_values - values, returns
+    return returns_less_values, returns
+
+
 def standardized(x: Tensor, min_std: float = 0.0) -> Tensor:
-    """Less its mean, over its std or `min_std`. A single value would vanish, and so stays."""
+    """Subtract the mean, and divide by the std or by `min_std`. A single value stays as it is."""
     scaled = (x - tf.reduce_mean(x)) / tf.maximum(tf.math.reduce_std(x) + 1e-8, min_std)
     return tf.where(tf.size(x) > 1, scaled, x)
 
@@ -101,23 +123,7 @@ def episode_returns(rewards: Tensor, discounts: Tensor, last: Tensor, rescaler: 
 
 
 def sample_standardized(x: Tensor, sample: Tensor) -> Tensor:
-    """Less the mean of `sample`, over its std with n - 1. A sample of one changes nothing."""
+    """Standardise by the mean of `sample` and its std with n - 1, unless it is one value."""
     count = tf.cast(tf.size(sample), tf.float32)
     scaled = (x - tf.reduce_mean(sample)) / (tf.math.reduce_std(sample) + 1e-8)
     return tf.where(count > 1, scaled * tf.sqrt((count - 1) / count), x)
-
-
-def n_step_returns(rewards: Array, discounts: Array, values: Array, steps: int) -> Array:
-    """In NumPy, for one episode of T steps: the next `steps` rewards, and then a value.
-
-    `values` is [T + 1]. The last one finishes every return that reaches the episode's end.
-    """
-    if steps >= len(rewards):
-        returns = values.astype(np.float64)
-        for time in reversed(range(len(rewards))):
-            returns[time] = rewards[time] + discounts[time] * returns[time + 1]
-        return returns[:-1].astype(np.float32)
-    returns = values.astype(np.float32)
-    for _ in range(steps):
-        returns[:-1] = rewards + discounts * returns[1:]
-    return returns[:-1]

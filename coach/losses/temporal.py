@@ -4,6 +4,19 @@ argument. A `discount` is γ, or 0 where the episode terminated. A time limit ke
 from coach.backend import Tensor, tf
 
 
+def select_actions(atoms: Tensor, actions: Tensor) -> Tensor:
+    """From [B, K, A, Z] the [B, K, Z] of one action, given as [B] or as [B, K] indices."""
+    if actions.shape.rank == 1:
+        actions = actions[:, tf.newaxis]
+    chosen = tf.one_hot(actions, atoms.shape[2])[..., tf.newaxis]
+    return tf.reduce_sum(chosen * atoms, axis=2)
+
+
+def bellman_backup(rewards: Tensor, discounts: Tensor, next_values: Tensor) -> Tensor:
+    """r + γ × value, for [B] rewards and discounts, and [B, K, Z] values."""
+    return rewards[:, None, None] + discounts[:, None, None] * next_values
+
+
 def categorical_projection(probabilities: Tensor, moved: Tensor, atoms: Tensor) -> Tensor:
     """Share each mass between the two atoms around it (Bellemare et al., 2017, equation 7).
 

@@ -9,10 +9,17 @@ def regression_loss(values: Tensor, targets: Tensor, huber: bool = False) -> Ten
     return tf.where(errors <= 1.0, 0.5 * errors**2, errors - 0.5) if huber else tf.square(errors)
 
 
+def critic_losses(values: Tensor, targets: Tensor, huber: bool = False) -> tuple[Tensor, Tensor]:
+    """For C critics' [B, C] values: the [B] sum of their losses, and their mean absolute error."""
+    targets = targets[:, tf.newaxis]
+    losses = tf.reduce_sum(regression_loss(values, targets, huber), axis=-1)
+    return losses, tf.reduce_mean(tf.abs(targets - values), axis=-1)
+
+
 def clipped_regression_loss(
     values: Tensor, old_values: Tensor, targets: Tensor, clip: float, huber: bool = False
 ) -> Tensor:
-    """Stops pulling a value that has come more than `clip` from its old one towards its target."""
+    """PPO's clipped value loss: no gradient once a value has moved `clip` towards its target."""
     clipped = old_values + tf.clip_by_value(values - old_values, -clip, clip)
     return tf.maximum(
         regression_loss(values, targets, huber), regression_loss(clipped, targets, huber)

@@ -1,87 +1,116 @@
-"""From rows of a replay to batches: n-step returns, and sequences with burn-in."""
+"""The batches that an agent learns from.
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TypeVar
+Each is a dict, whose usual entries are attributes too. Within `train_step` the entries are tensors
+with a row for each of B steps. `batch | {"name": values}` is a batch with one more entry.
+"""
 
-import numpy as np
+from typing import Any
 
-from coach.env_spec import FIRST, Array, Arrays
-from coach.memories.replay import Replay
+from coach.env_spec import TensorDict, input_key, is_network_input
 
 NEXT = "next/"
-Value = TypeVar("Value")
+"""The prefix of the network's inputs where a transition ends."""
+INFO = "info/"
+"""The prefix of the entries that `agent.info_keys` asks for."""
+
+Column = Any
+"""A tensor, or outside `train_step` a NumPy array."""
 
 
-def following(batch: dict[str, Value]) -> dict[str, Value]:
-    """The network's inputs where each transition of a batch ends."""
-    return {key.removeprefix(NEXT): value for key, value in batch.items() if key.startswith(NEXT)}
+class Observations(TensorDict):
+    """What a network reads: the observation's parts, any action mask and any recurrent state."""
+
+    def part(self, name: str = "observation") -> Column:
+        """[B, ...] one part of the observation, before any scaling or normalisation."""
+        return self[input_key(name)]
 
 
-@dataclass(frozen=True)
-class Batch:
-    """Sequences laid end to end. Without an LSTM, each is one transition."""
+class Batch(TensorDict):
+    """What all batches have."""
 
-    steps: Arrays
-    """[S, ...] the inputs and `'action'`; and with a horizon, the `'reward'` summed over it, the
-    `'discount'` for what lies beyond it, and the `following` inputs."""
-    ids: Array
-    """[S] their rows in the replay."""
-    bounds: Array
-    """[sequences + 1] where each sequence starts, and where the last one ends."""
+    @property
+    def observations(self) -> Observations:
+        """The networks' inputs at each step."""
+        return Observations({key: value for key, value in self.items() if is_network_input(key)})
 
+    @property
+    def actions(self) -> Column:
+        """[B, action_size] an index for each discrete part, then the values, with bounds at ±1."""
+        return self["action"]
 
-@dataclass(frozen=True)
-class Batcher:
-    horizon: int
-    """Steps until a target bootstraps; 0 if none does."""
-    length: int = 1
-    burn_in: int = 0
-    unroll: Callable[[Arrays], Arrays] | None = None
-    """For an LSTM: from sequences of inputs to the states before each of their steps."""
+    @property
+    def rewards(self) -> Column:
+        """[B] the rewards that followed: scaled, clipped and standardised as the preset says."""
+        return self["reward"]
 
-    def __call__(self, replay: Replay, starts: Array) -> Batch:
-        ring, horizon, length = replay.ring, self.horizon, self.length
-        if length == horizon == 1 and not self.unroll:
-            return _transitions(replay, starts)
-        path = replay.walk(starts, length + max(horizon - 1, 0))
-        moved = path[:, 1:] != path[:, :-1]
-        real = moved[:, :length]
-        ids = path[:, :length][real]
-        steps = replay.inputs(ids) | {"action": ring.read("action", ids)}
-        if horizon:
-            rewards = np.where(moved, ring.read("reward", path[:, :-1]), 0)
-            discounts = np.where(moved, ring.read("discount", path[:, :-1]), 1)
-            total, discount = rewards[:, :length], discounts[:, :length]
-            for ahead in range(1, horizon):
-                total = total + discount * rewards[:, ahead : ahead + length]
-                discount = discount * discounts[:, ahead : ahead + length]
-            steps |= {"reward": total[real], "discount": discount[real]}
-            for key, values in replay.inputs(path[:, horizon:][real]).items():
-                steps[NEXT + key] = values
-        if self.unroll:
-            steps |= self._fresh_states(replay, path, real)
-        return Batch(steps, ids, np.concatenate([[0], real.sum(axis=1).cumsum()]))
+    @property
+    def discounts(self) -> Column:
+        """[B] γ, or 0 where the episode terminated. A time limit keeps γ."""
+        return self["discount"]
 
-    def _fresh_states(self, replay: Replay, path: Array, real: Array) -> Arrays:
-        """Stored states are stale. Run on from them, from `burn_in` steps earlier (R2D2)."""
-        assert self.unroll
-        earlier = replay.walk(path[:, 0], self.burn_in, "previous")[:, :0:-1]
-        window = np.concatenate([earlier, path], axis=1)
-        distinct = np.diff(window, prepend=-1) != 0
-        rows = (distinct.cumsum().reshape(window.shape) - 1)[:, self.burn_in :]
-        firsts = np.nonzero(distinct)[1] == 0
-        fresh = {FIRST: np.nonzero(real)[1] == 0}
-        for key, states in self.unroll(replay.inputs(window[distinct]) | {FIRST: firsts}).items():
-            fresh[key] = states[rows[:, : self.length][real]]
-            if self.horizon:
-                fresh[NEXT + key] = states[rows[:, self.horizon :][real]]
-        return fresh
+    def info(self, name: str) -> Column:
+        """[B] an entry of each step's `info`, which `agent.info_keys` must name."""
+        return self[INFO + name]
 
 
-def _transitions(replay: Replay, ids: Array) -> Batch:
-    """The usual case, in a third of the time: a row that is drawn always has a next one."""
-    steps = replay.inputs(ids) | replay.ring.read_all(("action", "reward", "discount", "next"), ids)
-    for key, values in replay.inputs(steps.pop("next")).items():
-        steps[NEXT + key] = values
-    return Batch(steps, ids, np.arange(len(ids) + 1))
+class RolloutBatch(Batch):
+    """Steps of an on-policy agent, with what its network gave when it took them."""
+
+    @property
+    def is_last(self) -> Column:
+        """[B] whether a step is the last of its fragment. It has a meaning only in `targets`."""
+        return self["last"]
+
+    @property
+    def old_policy(self) -> Column:
+        """[B, P] the parameters of the `Distribution` that chose the actions."""
+        return self["policy"]
+
+    @property
+    def old_values(self) -> Column:
+        """[B] what the critic then expected."""
+        return self["value"]
+
+    @property
+    def advantages(self) -> Column:
+        """[B] each action's weight in the policy gradient, from `targets`."""
+        return self["advantage"]
+
+    @property
+    def returns(self) -> Column:
+        """[B] the critic's targets, from `targets`."""
+        return self["return"]
+
+
+class Transitions(Batch):
+    """Transitions from a replay.
+
+    With `agent.n_step`, `rewards` is the discounted sum of up to n rewards, `discounts` is what is
+    left of γⁿ, and `next_observations` lie that many steps on.
+    """
+
+    @property
+    def next_observations(self) -> Observations:
+        """The networks' inputs where each transition ends. After a time limit, the true ones."""
+        entries = {key.removeprefix(NEXT): x for key, x in self.items() if key.startswith(NEXT)}
+        return Observations({key: x for key, x in entries.items() if is_network_input(key)})
+
+    @property
+    def weights(self) -> Column:
+        """[B] the importance weights of a prioritised replay, by which to multiply losses; or 1."""
+        return self.get("weight", 1.0)
+
+    @property
+    def action_noise(self) -> Column:
+        """[B, D] noise with which to sample an action, in TD3 and SAC."""
+        return self["action_noise"]
+
+    @property
+    def next_action_noise(self) -> Column:
+        """[B, D] the same for the action at the next observation."""
+        return self[NEXT + "action_noise"]
+
+    @property
+    def returns(self) -> Column:
+        """[B] the Monte Carlo returns, in MMC, PAL and NEC."""
+        return self["return"]

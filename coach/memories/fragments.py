@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from coach.env_spec import FIRST, Array, Arrays, select
+from coach.memories.batches import RolloutBatch
 from coach.state import ONGOING, State, Stateful, loaded
 
 _FIRST_ROOM = 32
@@ -13,7 +14,7 @@ _FIRST_ROOM = 32
 
 @dataclass(frozen=True)
 class Rollout:
-    """Fragments laid end to end."""
+    """Fragments laid end to end. A fragment is a run of consecutive steps of one episode."""
 
     steps: Arrays
     """[S, ...] what was recorded of each step."""
@@ -21,6 +22,9 @@ class Rollout:
     """[F, ...] the inputs that each fragment's last step led to, to bootstrap from."""
     lengths: Array
     """[F] steps in each fragment."""
+
+    ends_round = True
+    """As in `ReplaySample`: a rollout is a whole round of learning."""
 
     def __len__(self) -> int:
         return int(self.lengths.sum())
@@ -37,12 +41,13 @@ class Rollout:
         """[S] each step's place in its fragment."""
         return np.concatenate([np.arange(length) for length in self.lengths])
 
-    def marked_steps(self) -> Arrays:
+    def as_batch(self) -> RolloutBatch:
         """The steps, with flags on the first and the last of each fragment."""
         last = self.last
-        return self.steps | {"last": last, FIRST: np.roll(last, 1)}
+        return RolloutBatch(self.steps | {"last": last, FIRST: np.roll(last, 1)})
 
     def with_steps(self, **fields: Array) -> Self:
+        """A copy with these [S, ...] fields added or replaced."""
         return replace(self, steps=self.steps | fields)
 
     def rows(self) -> list[Array]:
@@ -75,7 +80,7 @@ class Fragments(Stateful):
         self._room = _FIRST_ROOM
         self._starts = np.arange(envs) * self._room
         self._ends = self._starts.copy()
-        self._safe = self._room
+        self._steps_that_fit = self._room
         """So many more steps fit, in whichever environments they come."""
         self._input_keys: list[str] = []
 
@@ -85,14 +90,17 @@ class Fragments(Stateful):
         return self._ends - self._starts
 
     def begin(self, envs: Array, fields: Arrays) -> None:
+        """Write what the agent saw and did."""
         self._write(self._ends[envs], fields)
 
-    def complete(self, envs: Array, fields: Arrays, following: Arrays) -> None:
-        """`following` are the inputs that the steps led to."""
-        self._write(places := self._ends[envs], fields)
-        self._ends[envs], self._input_keys = places + 1, list(following)
-        self._safe -= 1
-        if not self._safe:
+    def complete(self, envs: Array, fields: Arrays, next_inputs: Arrays) -> None:
+        """Write what came of that. `next_inputs` are the inputs that the steps led to."""
+        places = self._ends[envs]
+        self._write(places, fields)
+        self._ends[envs] = places + 1
+        self._input_keys = list(next_inputs)
+        self._steps_that_fit -= 1
+        if not self._steps_that_fit:
             self._make_room(int(self.lengths.max()))
 
     def _write(self, places: Array, fields: Arrays) -> None:
@@ -103,6 +111,7 @@ class Fragments(Stateful):
             self._open[key][places] = values
 
     def _make_room(self, longest: int) -> None:
+        """Grow the arrays if the longest open fragment has filled its stretch."""
         if longest >= self._room:
             lengths, old, starts = self.lengths, self._open, self._starts
             self._room, self._open = longest * 3 // 2 + 1, {}
@@ -111,7 +120,7 @@ class Fragments(Stateful):
             for start, stop, new in zip(starts, [*starts[1:], None], self._starts, strict=True):
                 own = select(old, slice(start, stop))  # with any step that has only begun
                 self._write(new + np.arange(len(next(iter(own.values()), ()))), own)
-        self._safe = self._room - longest
+        self._steps_that_fit = self._room - longest
 
     def close(self, envs: Array, final: Arrays | None) -> None:
         """End these environments' fragments. `final` has a row for each, to bootstrap from.
@@ -147,6 +156,6 @@ class Fragments(Stateful):
                 self._write(np.arange(self._starts[env], self._ends[env]), steps)
 
     def take(self, count: int) -> Rollout:
-        """Remove the oldest closed fragments."""
+        """Remove the oldest closed fragments, and return them as one rollout."""
         taken, self.closed = self.closed[:count], self.closed[count:]
         return Rollout.join(taken)

@@ -1,4 +1,4 @@
-"""Drawing in proportion to priorities, in logarithmic time."""
+"""Sampling in proportion to priorities, in logarithmic time."""
 
 import numpy as np
 
@@ -17,21 +17,21 @@ class SumTree:
             size = -(-size // FAN)
             self._levels.append(np.zeros((size, FAN)))
 
-    def __getitem__(self, places: Array) -> Array:
-        weights: Array = self._levels[0].reshape(-1)[places]
+    def __getitem__(self, indices: Array) -> Array:
+        weights: Array = self._levels[0].reshape(-1)[indices]
         return weights
 
-    def __setitem__(self, places: Array, weights: Array | float) -> None:
+    def __setitem__(self, indices: Array, weights: Array | float) -> None:
         for level in self._levels:
-            level.reshape(-1)[places] = weights
-            places = places // FAN
-            weights = level[places].sum(axis=1)  # added anew, so that rounding cannot pile up
+            level.reshape(-1)[indices] = weights
+            indices = indices // FAN
+            weights = level[indices].sum(axis=1)  # added anew, so that rounding cannot pile up
 
-    def draw(self, count: int, random: np.random.Generator) -> Array:
-        """Places, each with the chance of its share of all weights. One must be above 0."""
-        places = np.zeros(count, np.int64)
+    def sample(self, count: int, random: np.random.Generator) -> Array:
+        """Sample indices, each with the chance of its share of all weights. One must be above 0."""
+        indices = np.zeros(count, np.int64)
         for level in reversed(self._levels):
-            sums = level[places].cumsum(axis=1)
+            sums = level[indices].cumsum(axis=1)
             marks = (1 - random.random((count, 1))) * sums[:, -1:]
-            places = places * FAN + (sums < marks).sum(axis=1)
-        return places
+            indices = indices * FAN + (sums < marks).sum(axis=1)
+        return indices

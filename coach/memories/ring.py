@@ -1,4 +1,4 @@
-"""Rows in preallocated arrays, of which the newest replace the oldest."""
+"""The circular buffer beneath a replay: the newest rows replace the oldest."""
 
 from collections.abc import Iterable, Iterator
 
@@ -8,16 +8,20 @@ from coach.env_spec import Array, Arrays
 from coach.memories.priorities import SumTree
 from coach.state import State, Stateful
 
+VALID = "offered"
+"""The field that marks the rows which may be sampled. Checkpoints have it under this key."""
 _LEAST_SIZE = 1024
 _ROWS_MOVED_AT_ONCE = 1024
 _BYTES_IN_A_PIECE = 8 << 20
 
 
 class Ring(Stateful):
-    """Each row has an id, counted from 0 and never used again. Those from `oldest` on are held.
+    """A circular buffer of rows, with an array for each field.
 
-    The system backs an array with memory only where it is written. So a ring that `grows` turns
-    within the start of its arrays, and doubles that stretch whenever the rows fill it.
+    Each row has an id, counted from 0 and never used again. Those from `oldest` on are held.
+
+    The system backs an array with memory only where it is written. So a ring that `grows` wraps
+    around within the start of its arrays, and doubles that stretch whenever the rows fill it.
     """
 
     def __init__(self, capacity: int, *, grows: bool, prioritized: bool) -> None:
@@ -25,10 +29,10 @@ class Ring(Stateful):
         self._size = capacity >> doublings
         self.capacity = self._size << doublings
         self.oldest = self.end = 0
-        self.offered = 0
-        """How many rows may be drawn."""
+        self.num_valid = 0
+        """How many rows may be sampled."""
         self.has_overflowed = False
-        self._arrays: Arrays = {"offered": np.zeros(self.capacity, bool)}
+        self._arrays: Arrays = {VALID: np.zeros(self.capacity, bool)}
         self._priorities = SumTree(self.capacity) if prioritized else None
         self._top_priority = 1.0
 
@@ -43,12 +47,12 @@ class Ring(Stateful):
         return self._arrays[key].take(ids % self._size, axis=0)
 
     def read_all(self, keys: Iterable[str], ids: Array) -> Arrays:
-        """Those of the keys that it has."""
+        """Read these rows of several fields. A field that has never been written is left out."""
         places, arrays = ids % self._size, self._arrays
         return {key: arrays[key].take(places, axis=0) for key in keys if key in arrays}
 
     def write(self, ids: Array, fields: Arrays) -> None:
-        """Ids that are no longer held are passed over."""
+        """Set fields of these rows. Ids that are no longer held are passed over."""
         if self.oldest and np.count_nonzero(ids < self.oldest):
             held = ids >= self.oldest
             ids, fields = ids[held], {key: values[held] for key, values in fields.items()}
@@ -59,7 +63,7 @@ class Ring(Stateful):
             self._arrays[key][places] = values
 
     def append(self, count: int) -> Array:
-        """The ids of new rows."""
+        """Add rows, dropping the oldest if need be, and return their ids."""
         while self.end + count - self.oldest > self._size < self.capacity:
             self._double()
         self.has_overflowed |= self.end + count - self.oldest > self._size
@@ -69,7 +73,7 @@ class Ring(Stateful):
 
     def drop_before(self, oldest: int) -> None:
         if oldest > self.oldest:
-            self.withdraw(np.arange(self.oldest, min(oldest, self.end)))
+            self.mark_invalid(np.arange(self.oldest, min(oldest, self.end)))
             self.oldest = oldest
 
     def _double(self) -> None:
@@ -79,55 +83,55 @@ class Ring(Stateful):
             places = moving[at : at + _ROWS_MOVED_AT_ONCE]
             for array in self._arrays.values():
                 array[places + self._size] = array[places]
-        self._arrays["offered"][moving] = False
+        self._arrays[VALID][moving] = False
         if self._priorities:
             self._priorities[moving + self._size] = self._priorities[moving]
             self._priorities[moving] = 0.0
         self._size *= 2
 
-    # Drawing
+    # Sampling
 
-    def offer(self, ids: Array) -> None:
-        """Let these rows be drawn, at the highest priority so far."""
+    def mark_valid(self, ids: Array) -> None:
+        """Let these rows be sampled, at the highest priority so far."""
         places = (ids[ids >= self.oldest] if self.oldest else ids) % self._size
-        self._arrays["offered"][places] = True
-        self.offered += len(places)
+        self._arrays[VALID][places] = True
+        self.num_valid += len(places)
         if self._priorities:
             self._priorities[places] = self._top_priority
 
-    def withdraw(self, ids: Array) -> None:
-        """`ids` must be held, and each be named once."""
+    def mark_invalid(self, ids: Array) -> None:
+        """Stop sampling these rows. They must be held, and each be named once."""
         places = ids % self._size
-        self.offered -= int(np.count_nonzero(self._arrays["offered"][places]))
-        self._arrays["offered"][places] = False
+        self.num_valid -= int(np.count_nonzero(self._arrays[VALID][places]))
+        self._arrays[VALID][places] = False
         if self._priorities:
             self._priorities[places] = 0.0
 
-    def draw(self, count: int, random: np.random.Generator) -> Array:
-        """About `count` offered rows, with replacement. Perhaps fewer, or even none."""
+    def sample(self, count: int, random: np.random.Generator) -> Array:
+        """Sample about `count` valid rows, with replacement. Perhaps fewer, or even none."""
         if self._priorities:
-            places = self._priorities.draw(count, random)
+            places = self._priorities.sample(count, random)
             return np.asarray(self.oldest + (places - self.oldest) % self._size)
-        tries = min(count * (self.end - self.oldest) // self.offered * 5 // 4 + 1, 1 << 20)
+        tries = min(count * (self.end - self.oldest) // self.num_valid * 5 // 4 + 1, 1 << 20)
         ids = (random.random(tries) * (self.end - self.oldest)).astype(np.int64) + self.oldest
-        offered: Array = ids[self.read("offered", ids)]
-        return offered
+        valid: Array = ids[self.read(VALID, ids)]
+        return valid
 
     def priorities(self, ids: Array) -> Array:
         assert self._priorities
         return self._priorities[ids % self._size]
 
     def prioritize(self, ids: Array, priorities: Array) -> None:
-        """`priorities` are above 0."""
+        """Set the priorities, all above 0, of those of the rows that are still valid."""
         assert self._priorities
-        kept = (ids >= self.oldest) & self.read("offered", ids)
+        kept = (ids >= self.oldest) & self.read(VALID, ids)
         self._priorities[ids[kept] % self._size] = priorities[kept]
         self._top_priority = max(self._top_priority, float(priorities.max()))
 
     # Checkpoints
 
     def state(self) -> State:
-        """Each array comes in pieces by id, so most pieces are the same from save to save."""
+        """The rows, in pieces by id, so that most pieces are the same from save to save."""
         columns = {key: list(self._pieces(array)) for key, array in self._arrays.items()}
         ids = np.arange(self.oldest, self.end)
         return {
@@ -147,21 +151,21 @@ class Ring(Stateful):
             start += count
 
     def restore(self, state: State) -> None:
-        """The capacity may differ from the saved one's. The newest rows that fit are kept."""
+        """Take the newest of the saved rows that fit. The capacity may have changed."""
         first, self.end, size = state["bounds"]
         while self._size < min(size, self.capacity):
             self._size *= 2
         self.oldest = max(first, self.end - self._size)
         self.has_overflowed, self._top_priority = state["has_overflowed"], state["top_priority"]
-        self._arrays = {"offered": np.zeros(self.capacity, bool)}
+        self._arrays = {VALID: np.zeros(self.capacity, bool)}
         for key, pieces in state["columns"].items():
             start = first
             for piece in map(np.asarray, pieces):
                 self.write(np.arange(start, start + len(piece)), {key: piece})
                 start += len(piece)
-        self.offered = int(np.count_nonzero(self._arrays["offered"]))
+        self.num_valid = int(np.count_nonzero(self._arrays[VALID]))
         if self._priorities:
             ids, saved = np.arange(self.oldest, self.end), state["priorities"]
             known = 1.0 if saved is None else np.asarray(saved)[self.oldest - first :]
             self._priorities = SumTree(self.capacity)
-            self._priorities[ids % self._size] = known * self.read("offered", ids)
+            self._priorities[ids % self._size] = known * self.read(VALID, ids)

@@ -1,28 +1,26 @@
 """The network of DDPG, TD3 and SAC: an actor, and critics that are also given the action."""
 
 import math
-from typing import Any
 
-from coach.backend import Tensor, Tensors, tf
-from coach.env_spec import FIRST, STATE, EnvironmentSpec, Input
+from coach.backend import Tensors, tf
+from coach.env_spec import STATE, EnvironmentSpec, Input
 from coach.errors import InputError
-from coach.losses.policy import squashed_log_prob
+from coach.networks.base import BaseNetwork, inputs_by_head, shared_inputs
 from coach.networks.embedders import Embedders, make_embedder
-from coach.networks.layers import Dense
+from coach.networks.layers import MLP
 from coach.networks.middleware import Middleware
-from coach.networks.network import BaseNetwork
-from coach.parameters import InputTypes, OutputTypes, Preset
-
-DRAW = "draw"
-"""The key of [B, D] noise, with which the actor picks an action for its critics to value."""
-LOG_STD_BOUNDS = (-20.0, 2.0)
+from coach.networks.modules import EmbeddedOnce, PolicyNetwork, QNetwork, Tower
+from coach.parameters import AgentParameters, InputTypes, OutputTypes, Preset
 
 
 class ActorCriticNetwork(BaseNetwork):
-    """Gives `'policy'`: the actor's action, or if `stochastic` its mean and std before a tanh.
+    """Holds the `actor` and the `critics`, which are saved together and share a recurrent state.
 
-    Given an `'action'`, it adds each critic's `'value'` of it, [B, C]. Given a `DRAW`, it adds the
-    actor's `'own_action'`, the critics' `'own_value'` of that, and perhaps its `'log_prob'`.
+    Called as a whole, it gives the actor's output as `'policy'`. If its inputs have an `'action'`,
+    it adds each critic's `'value'` of that, [B, C]. `training` then applies to the critics only.
+
+    Args:
+        stochastic: make SAC's Gaussian actor, and its `log_temperature`.
     """
 
     output_names = ("value",)
@@ -31,76 +29,68 @@ class ActorCriticNetwork(BaseNetwork):
         self, preset: Preset, env_spec: EnvironmentSpec, seed: int, *, stochastic: bool
     ) -> None:
         super().__init__(preset, env_spec, seed, extra_inputs={"action": InputTypes.Action})
-        agent, make, size = preset.agent, self.make, len(env_spec.is_bounded)
+        agent, make, size = preset.agent, self.make, env_spec.action_size
         if agent.output_types != [OutputTypes.V]:
             raise InputError("This agent's critics each have one head: set output_types to [V].")
-        critics, self._shares = range(agent.num_critics), agent.share_embedders
-        towers = len(critics) + 1  # the actor's is the last
+        count = agent.num_critics
+
+        # In each list the critics' come first and the actor's last. Checkpoints have this order.
         self.embedders = [
-            Embedders(env_spec.inputs, agent, make) for _ in range(1 if self._shares else towers)
+            Embedders(inputs, agent, make) for inputs in _inputs_of_embedders(agent, env_spec)
         ]
-        self.middlewares = [Middleware(agent, make) for _ in range(towers)]
-        self.state_size = sum(each.state_size for each in self.middlewares)
+        self.middlewares = [Middleware(agent, make) for _ in range(count + 1)]
+        self.state_size = sum(middleware.state_size for middleware in self.middlewares)
         action = Input((size,), "float32")
-        self.action_embedders = [make_embedder("action", action, agent, make) for _ in critics]
-        # An LSTM's state may not depend on which action is being valued, so that joins after it.
-        joining = [agent.lstm_units] if self.state_size else []
-        self.heads = [
-            Dense([*joining, *agent.head_layers], 1, agent.value_output_gain, make) for _ in critics
-        ]
-        self.heads += [Dense(agent.head_layers, size << stochastic, agent.policy_output_gain, make)]
-        self._stochastic = stochastic
-        self._squashes = not stochastic and agent.squash_policy_mean
+        self.action_embedders = [make_embedder("action", action, agent, make) for _ in range(count)]
+        # Behind an LSTM, the action joins only in the head, which gets a layer to mix it in.
+        critic_layers = [agent.lstm_units] if self.state_size else []
+        critic_layers += agent.head_layers
+        self.heads = [MLP(critic_layers, 1, agent.value_output_gain, make) for _ in range(count)]
+        outputs = 2 * size if stochastic else size
+        self.heads.append(MLP(agent.head_layers, outputs, agent.policy_output_gain, make))
+
+        self.critics = QNetwork([self._tower(index) for index in range(count)])
+        squashes_mean = not stochastic and agent.squash_policy_mean
+        self.actor = PolicyNetwork(
+            self._tower(count), stochastic=stochastic, squashes_mean=squashes_mean
+        )
         if stochastic:
             self.log_temperature = self.add_weight((), "zeros", trainable=agent.learn_temperature)
             self.log_temperature.assign(math.log(agent.initial_entropy_temperature))
-        self.make_weights(env_spec, action=tf.zeros((1, size)))
+        self.build_weights(env_spec, action=tf.zeros((1, size)))
 
-    @property
-    def actor_weights(self) -> list[Any]:
-        layers = [*self.embedders[1:][-1:], self.middlewares[-1], self.heads[-1]]
-        weights = [weight for layer in layers for weight in layer.trainable_weights]
-        learns_temperature = self._stochastic and self.log_temperature.trainable
-        return [*weights, self.log_temperature] if learns_temperature else weights
+    def _tower(self, index: int) -> Tower:
+        is_actor = index == len(self.action_embedders)
+        shares_embedders = len(self.embedders) == 1
+        return Tower(
+            self.reader,
+            self.embedders[0 if shares_embedders else index],
+            self.middlewares[index],
+            self.heads[index],
+            action_embedder=None if is_actor else self.action_embedders[index],
+            state_offset=index * self.middlewares[index].state_size,
+            borrows_embedders=is_actor and shares_embedders,
+        )
 
-    def call(self, inputs: Tensors) -> Tensors:
-        parts, towers = self.scaled(inputs), len(self.middlewares)
-        features = [embed(parts) for embed in self.embedders] * (towers if self._shares else 1)
+    def call(self, inputs: Tensors, training: bool = False) -> Tensors:
+        observations = EmbeddedOnce(inputs)
         outputs = {}
-        if self.state_size:
-            states = tf.split(inputs[STATE], towers, axis=-1)
-            for index, middleware in enumerate(self.middlewares):
-                features[index], states[index] = middleware(
-                    features[index], states=states[index], first=inputs.get(FIRST)
-                )
-            outputs[STATE] = tf.concat(states, axis=-1)
-        outputs |= self._act(self.heads[-1](self._middle(-1, features[-1])), inputs.get(DRAW))
         if "action" in inputs:
-            outputs["value"] = self._values(features, inputs["action"])
-        if DRAW in inputs:
-            outputs["own_value"] = self._values(features, outputs["own_action"])
+            outputs["value"] = self.critics(observations, inputs["action"], training=training)
+        outputs["policy"] = self.actor(observations)
+        if self.state_size:
+            towers = [*self.critics.towers, *self.actor.towers]
+            states = [tower.unroll(observations, training=False)[1] for tower in towers]
+            outputs[STATE] = tf.concat(states, axis=-1)
         return outputs
 
-    def _middle(self, tower: int, x: Tensor) -> Tensor:
-        return x if self.state_size else self.middlewares[tower](x, states=None, first=None)[0]
 
-    def _act(self, x: Tensor, draw: Tensor | None) -> Tensors:
-        if not self._stochastic:
-            mean = tf.tanh(x) if self._squashes else x
-            own = {} if draw is None else {"own_action": tf.clip_by_value(mean + draw, -1, 1)}
-            return {"policy": mean} | own
-        mean, log_std = tf.split(x, 2, axis=-1)
-        log_std = tf.clip_by_value(log_std, *LOG_STD_BOUNDS)
-        outputs = {"policy": tf.concat([mean, tf.exp(log_std)], axis=-1)}
-        if draw is not None:
-            sample = mean + tf.exp(log_std) * draw
-            outputs["own_action"] = tf.tanh(sample)
-            outputs["log_prob"] = squashed_log_prob(sample, draw, log_std)
-        return outputs
-
-    def _values(self, features: list[Tensor], actions: Tensor) -> Tensor:
-        values = []
-        for index, embed in enumerate(self.action_embedders):
-            x = tf.concat([features[index], tf.cast(embed(actions), features[index].dtype)], -1)
-            values.append(self.heads[index](self._middle(index, x)))
-        return tf.concat(values, axis=-1)
+def _inputs_of_embedders(
+    agent: AgentParameters, env_spec: EnvironmentSpec
+) -> list[dict[str, Input]]:
+    """The inputs of the shared embedders; or of each critic's, and then of the actor's."""
+    inputs = env_spec.inputs
+    by_head = inputs_by_head(agent, ("policy", "value"), inputs)
+    if agent.share_embedders:
+        return [shared_inputs(by_head, inputs, "Turn off agent.share_embedders.")]
+    return [by_head.get("value", inputs)] * agent.num_critics + [by_head.get("policy", inputs)]

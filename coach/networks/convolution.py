@@ -8,6 +8,7 @@ So no such convolution may see a batch of one:
 - In any other graph, a single row is doubled, and the copy's result is dropped.
 """
 
+import functools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -58,6 +59,17 @@ def run_convolutions(function: Callable[[Tensor], Tensor], images: Tensor) -> Te
     if images.shape[0] == 1:
         return function(images)
     return with_at_least_two_rows(function, images)
+
+
+def guard_convolutions(model: Any) -> None:
+    """Keep a batch of one from every convolution in a Keras layer or model of the user's."""
+    for layer in model._flatten_layers():
+        if hasattr(layer, "convolution_op") and "convolution_op" not in vars(layer):
+            layer.convolution_op = functools.partial(_guarded, layer.convolution_op)
+
+
+def _guarded(convolve: Callable[[Tensor, Tensor], Tensor], inputs: Tensor, kernel: Tensor) -> Any:
+    return with_at_least_two_rows(lambda images: convolve(images, kernel), inputs)
 
 
 class Conv2D(keras.layers.Conv2D):  # type: ignore[misc]

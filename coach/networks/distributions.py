@@ -23,7 +23,7 @@ class Distribution:
         self._log_probs = [tf.nn.log_softmax(each) for each in logits]
 
     def log_prob(self, actions: Tensor) -> Tensor:
-        """[B] for [B, action_size] actions, whose continuous values are not clipped."""
+        """The [B] log-probabilities of [B, action_size] actions, as sampled and not clipped."""
         errors = (actions[:, len(self._log_probs) :] - self.mean) / self.std
         total = _sum(-0.5 * tf.square(errors) - tf.math.log(self.std) - _HALF_LOG_2PI)
         for column, log_probs in enumerate(self._log_probs):
@@ -32,13 +32,14 @@ class Distribution:
         return total
 
     def entropy(self) -> Tensor:
+        """The [B] entropies, in nats."""
         total = _sum(tf.math.log(self.std) + _HALF_LOG_2PI + 0.5)
         for log_probs in self._log_probs:
             total -= _sum(tf.exp(log_probs) * log_probs)
         return total
 
     def kl(self, other: "Distribution") -> Tensor:
-        """[B] KL(self ‖ other)."""
+        """The [B] divergences KL(self ‖ other)."""
         spread = (tf.square(self.std) + tf.square(self.mean - other.mean)) / tf.square(other.std)
         total = _sum(tf.math.log(other.std / self.std) + 0.5 * spread - 0.5)
         for ours, theirs in zip(self._log_probs, other._log_probs, strict=True):

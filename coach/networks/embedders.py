@@ -7,8 +7,8 @@ from typing import Any
 from coach.backend import Tensor, tf
 from coach.env_spec import Input
 from coach.errors import InputError
-from coach.networks.convolution import run_convolutions
-from coach.networks.layers import Composite, LayerFactory, LayerSpec, own_layer
+from coach.networks.convolution import run_convolutions, with_at_least_two_rows
+from coach.networks.layers import Composite, LayerFactory, LayerSpec, make_user_layer
 from coach.networks.residual import ResidualEmbedder
 from coach.parameters import AgentParameters, EmbedderComplexity, InputTypes
 
@@ -35,7 +35,7 @@ def smallest_image(specs: Sequence[LayerSpec]) -> int:
 
 
 def is_image(part: Input) -> bool:
-    """A grid too small for even the shallow convolutions is by default read as a vector."""
+    """Whether an input gets convolutions by default. A grid too small for them is a vector."""
     smallest = smallest_image(IMAGE_LAYERS[EmbedderComplexity.Shallow])
     return len(part.shape) == 3 and min(part.shape[:2]) >= smallest
 
@@ -75,9 +75,10 @@ class Embedder(Composite):
 
 
 def make_embedder(name: str, part: Input, agent: AgentParameters, make: LayerFactory) -> Any:
+    """The embedder that the preset chooses for one input."""
     chosen = agent.input_types.get(name)
     if isinstance(chosen, type):
-        return own_layer(chosen, "agent.input_types")
+        return make_user_layer(chosen, "agent.input_types", name, agent)
     if chosen not in (None, InputTypes.Observation):  # the other kinds are vectors
         part = Input((math.prod(part.shape),), part.dtype)
     if len(part.shape) == 3 and agent.residual_stages is not None:
@@ -86,18 +87,27 @@ def make_embedder(name: str, part: Input, agent: AgentParameters, make: LayerFac
 
 
 class Embedders(Composite):
-    """The joined features of all inputs."""
+    """An embedder for each of some inputs. It returns their features side by side, as [B, F]."""
 
     def __init__(
         self, inputs: dict[str, Input], agent: AgentParameters, make: LayerFactory
     ) -> None:
         super().__init__(dtype=make.dtype, autocast=False)
-        self.each = [make_embedder(*named, agent, make) for named in inputs.items()]
+        self.input_names = tuple(inputs)
+        self.each = [make_embedder(name, part, agent, make) for name, part in inputs.items()]
 
     def call(self, parts: list[Tensor]) -> Tensor:
-        features = [flatten(embed(part)) for embed, part in zip(self.each, parts, strict=True)]
-        return tf.concat([tf.cast(each, self.compute_dtype) for each in features], axis=-1)
+        """`parts` has the scaled inputs, in the order of `input_names`."""
+        features = []
+        for embedder, part in zip(self.each, parts, strict=True):
+            if isinstance(embedder, Embedder | ResidualEmbedder):
+                embedded = embedder(part)
+            else:  # a user's layer may convolve
+                embedded = with_at_least_two_rows(embedder, part)
+            features.append(tf.cast(flatten(embedded), self.compute_dtype))
+        return tf.concat(features, axis=-1)
 
 
 def flatten(x: Tensor) -> Tensor:
+    """From [B, ...] to [B, F]."""
     return tf.reshape(x, [-1, x.shape[1:].num_elements()])

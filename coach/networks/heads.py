@@ -13,13 +13,29 @@ _WIDEST_STD = (1e-9, 1e9)
 
 
 class Head(Composite):
-    """A subclass makes its layers in `__init__`, and defines `call(features, legal)`."""
+    """The last layers of a network, which turn features into one named output.
+
+    A subclass makes its layers in `__init__`, and defines `call(features, legal)`:
+
+    - `features`: [B, F] from the middleware.
+    - `legal`: the [B, options] action mask, or `None`. Coach masks a `'policy'` by itself.
+    - It returns the [B, ...] output, or a dict of outputs.
+
+    Args:
+        env_spec: the environment's inputs and actions.
+        agent: the preset's agent parameters.
+        make: makes layers with the preset's activation, initialisation and seed.
+    """
 
     output_name: str
-    """The key of its output, and of the loss that `loss_weights` weighs. A head may also return
-    a dict of outputs."""
+    """The key of its output, and of its loss in what `Agent.loss` returns."""
+    input_names: tuple[str, ...] = ()
+    """Parts of the observation that it needs as they are. If there are any, `call` takes a third
+    argument, `observations`: a dict of [B, ...] tensors under these names."""
     takes_noise = False
+    """Whether `call` takes the `noise` of noisy layers."""
     tables: Sequence[Any] = ()
+    """Variables that grow, which are saved beside the weights."""
 
     def __init__(
         self, env_spec: EnvironmentSpec, agent: AgentParameters, make: LayerFactory
@@ -28,7 +44,7 @@ class Head(Composite):
 
 
 class ValueHead(Head):
-    """[B] the expected return."""
+    """Gives [B] state values."""
 
     output_name = "value"
 
@@ -41,9 +57,14 @@ class ValueHead(Head):
     def call(self, features: Tensor, legal: Tensor | None) -> Tensor:
         return self.value(features)[:, 0]
 
+    def rescale(self, factor: float) -> None:
+        """Change the last layer so that every value is multiplied by `factor`."""
+        for weight in self.value.weights:
+            weight.assign(weight * factor)
+
 
 class PolicyHead(Head):
-    """[B, P] the parameters of a `Distribution`, with a std that depends on the state."""
+    """Gives the [B, P] parameters of a `Distribution`, with a std that depends on the state."""
 
     output_name = "policy"
     std_from_features = True
@@ -53,11 +74,8 @@ class PolicyHead(Head):
     ) -> None:
         super().__init__(env_spec, agent, make)
         dimensions = len(env_spec.is_bounded)
-        self._sizes = (
-            sum(env_spec.discrete_sizes),
-            dimensions,
-            dimensions * self.std_from_features,
-        )
+        stds = dimensions if self.std_from_features else 0
+        self._sizes = (sum(env_spec.discrete_sizes), dimensions, stds)
         self.parameters = make.output(sum(self._sizes), agent.policy_output_gain)
         if dimensions:
             self._squashed = [
@@ -66,39 +84,39 @@ class PolicyHead(Head):
             self._std_bounds, self._initial_std = agent.policy_std_bounds, agent.initial_policy_std
             self._exponential = not self.std_from_features or agent.policy_std_is_exponential
             if not self.std_from_features:
-                self.spread = self.add_weight((dimensions,), "zeros")
+                self.log_std = self.add_weight((dimensions,), "zeros")
 
     def call(self, features: Tensor, legal: Tensor | None) -> Tensor:
-        logits, mean, spread = tf.split(self.parameters(features), self._sizes, axis=-1)
+        logits, mean, raw_std = tf.split(self.parameters(features), self._sizes, axis=-1)
         if not self._sizes[1]:
             return logits
         if not self.std_from_features:
-            spread = tf.zeros_like(mean) + self.spread
+            raw_std = tf.zeros_like(mean) + self.log_std
         if any(self._squashed):
             mean = tf.where(self._squashed, tf.tanh(mean), mean)
-        return tf.concat([logits, mean, self._std(spread)], axis=-1)
+        return tf.concat([logits, mean, self._std(raw_std)], axis=-1)
 
-    def _std(self, spread: Tensor) -> Tensor:
-        """Shifted so that an output of 0 gives the initial std."""
+    def _std(self, raw_std: Tensor) -> Tensor:
+        """Map the layer's output to a std, such that 0 gives `initial_policy_std`."""
         initial, bounds = self._initial_std, self._std_bounds
         if self._exponential:
             low, high = map(math.log, bounds or _WIDEST_STD)
-            return tf.exp(tf.clip_by_value(spread + math.log(initial), low, high))
+            return tf.exp(tf.clip_by_value(raw_std + math.log(initial), low, high))
         if bounds is None:
-            return tf.nn.softplus(spread + math.log(math.expm1(initial))) + 1e-6
+            return tf.nn.softplus(raw_std + math.log(math.expm1(initial))) + 1e-6
         low, high = bounds
         shift = math.log((initial - low) / (high - initial))
-        return low + (high - low) * tf.sigmoid(spread + shift)
+        return low + (high - low) * tf.sigmoid(raw_std + shift)
 
 
 class PPOHead(PolicyHead):
-    """The same, with a log std that is a weight of its own."""
+    """A policy head whose log std is a weight of its own, the same in every state."""
 
     std_from_features = False
 
 
 class ActionHead(Head):
-    """[B, P] the logits of every choice, then the continuous values themselves."""
+    """Gives [B, P]: the logits of every discrete part, then the continuous values themselves."""
 
     output_name = "policy"
 

@@ -1,6 +1,5 @@
 """Making dense layers and convolutions as a preset wants them."""
 
-import inspect
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -30,21 +29,22 @@ class Composite(keras.layers.Layer):  # type: ignore[misc]
     """A layer made of layers, which make their weights when they are first called."""
 
     def build(self, input_shape: Any) -> None:
-        """Without this, Keras would trace the layer to build it, at every depth of nesting."""
+        """Do nothing. Otherwise Keras traces the layer to build it, at every depth of nesting."""
 
 
-def own_layer(cls: type, field: str) -> Any:
-    """An instance of a user's Keras layer."""
+def make_user_layer(cls: type, field: str, name: str, agent: AgentParameters) -> Any:
+    """An instance of the Keras layer class in `field`, given `agent.layer_arguments[name]`."""
     if not issubclass(cls, keras.layers.Layer):
         raise InputError(f"{field} has {cls.__name__}, which is no Keras layer class.")
+    arguments = agent.layer_arguments.get(name, {})
     try:
-        inspect.signature(cls).bind()
-    except TypeError as error:
+        return cls(**arguments)
+    except (TypeError, ValueError) as error:
+        given = f"with the arguments {arguments}" if arguments else "without arguments"
         raise InputError(
-            f"{field} has {cls.__name__}, which Coach cannot make without arguments ({error}). "
-            "Use a subclass that supplies them."
+            f"{field} has {cls.__name__}, which Coach cannot make {given} ({error}). Give its "
+            f"keyword arguments in agent.layer_arguments[{name!r}]."
         ) from None
-    return cls()
 
 
 class LayerFactory:
@@ -57,28 +57,34 @@ class LayerFactory:
         self._seeds = np.random.default_rng(seed)
 
     def next_seed(self) -> int:
+        """A new seed for one layer's initial weights."""
         return int(self._seeds.integers(2**31 - 1))
 
     @property
     def activation(self) -> Any:
+        """The preset's activation function for hidden layers."""
         chosen = self._agent.hidden_layers_activation_function
         return keras.activations.get(_ACTIVATIONS.get(chosen, chosen))
 
     def hidden(self, specs: Sequence[LayerSpec], *, activate_last: bool = True) -> list[Any]:
-        linear = None if activate_last else len(specs) - 1
-        return [
-            self.layer(spec, activation=None if index == linear else self.activation)
-            for index, spec in enumerate(specs)
-        ]
+        """Hidden layers: an int is a dense layer, and `(filters, kernel, stride)` a convolution."""
+        layers = []
+        for index, spec in enumerate(specs):
+            is_linear = index == len(specs) - 1 and not activate_last
+            layers.append(self.layer(spec, activation=None if is_linear else self.activation))
+        return layers
 
     def output(self, units: int, gain: float = 1.0) -> Any:
-        """A head's last layer: linear, and in float32."""
+        """A head's last layer: linear, and in float32. `gain` scales its initial weights."""
         return self.layer(units, gain, dtype="float32")
 
     def layer(self, spec: LayerSpec, gain: float | None = None, **options: Any) -> Any:
         """One layer, with Keras's `options`. A gain of `None` is that of hidden layers."""
-        agent, dense = self._agent, isinstance(spec, int)
-        kind = (None if dense else agent.convolution_initializer) or agent.weight_initializer
+        agent = self._agent
+        if isinstance(spec, int):
+            kind = agent.weight_initializer
+        else:
+            kind = agent.convolution_initializer or agent.weight_initializer
         gain = gain or agent.hidden_gain or (math.sqrt(2) if kind == "orthogonal" else 1.0)
         options = {"dtype": self.dtype} | options | initializers(kind, gain, self.next_seed())
         if isinstance(spec, int):
@@ -86,8 +92,8 @@ class LayerFactory:
         return Conv2D(*spec, data_format="channels_last", **options)
 
 
-class Dense(Composite):
-    """Hidden layers, and an output layer."""
+class MLP(Composite):
+    """Hidden dense layers, and a linear output layer."""
 
     def __init__(self, hidden: Sequence[int], units: int, gain: float, make: LayerFactory) -> None:
         super().__init__(dtype="float32", autocast=False)

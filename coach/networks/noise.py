@@ -1,4 +1,8 @@
-"""Chance inside a network. It comes in as an input, so a seed fixes it and evaluation has none."""
+"""Noisy layers and dropout.
+
+Their randomness is an input of the network, under the key `NOISE`. So a seed fixes it, and
+evaluation, which leaves that input out, has none.
+"""
 
 import math
 from typing import Any
@@ -9,13 +13,11 @@ from coach.backend import Tensor, keras, tf
 from coach.env_spec import Array
 from coach.networks.layers import LayerFactory
 
-NOISE = "noise"
-"""The key of what `noise_input` makes. Without it, a network has no noise."""
 INITIAL_SIGMA = 0.5
 
 
 def noise_input(rows: int, random: np.random.Generator, strength: float, discard: float) -> Array:
-    """[B, 3] a seed, the strength of noisy layers, and the chance that a feature is dropped."""
+    """[B, 3] the `NOISE` input: a seed, the strength of noisy layers, and the dropout rate."""
     noise = np.empty((rows, 3), np.float32)
     noise[:, 0] = random.integers(2**24, size=rows)  # as many as a float32 tells apart
     noise[:, 1:] = strength, discard
@@ -23,11 +25,12 @@ def noise_input(rows: int, random: np.random.Generator, strength: float, discard
 
 
 def _seed(noise: Tensor, salt: int) -> Tensor:
-    """The first row's seed serves the batch, in which every row gets other numbers."""
+    """One seed for the batch, from its first row. Every row still gets numbers of its own."""
     return tf.stack([tf.cast(noise[0, 0], tf.int32), salt])
 
 
 def drop_features(x: Tensor, noise: Tensor) -> Tensor:
+    """Dropout on [B, F] features, at the rate in `noise`."""
     keep = 1 - noise[:, 2:]
     kept = tf.random.stateless_uniform(tf.shape(x), _seed(noise, 0)) < keep
     return tf.where(kept, x / tf.maximum(keep, 1e-3), 0.0)

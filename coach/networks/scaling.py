@@ -1,9 +1,11 @@
 """Bringing inputs to the scale of a network. It happens inside the graph, and is saved with it."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from coach.backend import Tensor, keras, tf
-from coach.env_spec import Array, Input
+from coach.backend import Tensor, Tensors, keras, tf
+from coach.env_spec import STATE, Array, Arrays, Input, input_key
 from coach.parameters import AgentParameters, Preset
 from coach.statistics import RunningMoments
 
@@ -11,18 +13,21 @@ NORMALIZED_LIMIT = 5.0
 
 
 class PixelScaler(keras.layers.Layer):  # type: ignore[misc]
-    """Frames stay uint8 up to here."""
+    """Turns uint8 pixels into floats, inside the graph, and perhaps adds frame differences."""
 
     def __init__(self, part: Input, agent: AgentParameters, dtype: str) -> None:
         super().__init__(dtype=dtype)
-        self._offset, self._factor = 127.5 if agent.center_pixels else 0.0, 1 / agent.input_rescaler
+        self._offset = 127.5 if agent.center_pixels else 0.0
+        self._factor = 1 / agent.input_rescaler
         subtracts = part.stack > 1 and agent.frame_differences
-        self._frame = part.shape[-1] // part.stack if subtracts else 0
+        self._frame_channels = part.shape[-1] // part.stack if subtracts else 0
 
     def call(self, pixels: Tensor) -> Tensor:
         x = tf.cast(pixels, self.compute_dtype) - self._offset
-        if self._frame:
-            x = tf.concat([x, x[..., : -self._frame] - x[..., self._frame :]], axis=-1)
+        if self._frame_channels:
+            x = tf.concat(
+                [x, x[..., : -self._frame_channels] - x[..., self._frame_channels :]], axis=-1
+            )
         return x * self._factor
 
 
@@ -49,6 +54,30 @@ class Normalizer(keras.layers.Layer):  # type: ignore[misc]
 
 
 def make_scaler(part: Input, preset: Preset, dtype: str) -> keras.layers.Layer:
+    """The layer that scales one part of the observation."""
     if part.dtype == "uint8":
         return PixelScaler(part, preset.agent, dtype)
     return Normalizer(part.shape) if preset.env.normalize_observation else keras.layers.Identity()
+
+
+class InputReader:
+    """How a network reads its inputs: it scales the observation, and finds the LSTM's state."""
+
+    def __init__(self, inputs: dict[str, Input], preset: Preset, dtype: str) -> None:
+        self.scalers = {name: make_scaler(part, preset, dtype) for name, part in inputs.items()}
+        self.normalizes = any(isinstance(each, Normalizer) for each in self.scalers.values())
+        self.state_key = STATE
+        """A target network reads `TARGET_STATE` instead, where a batch has it."""
+
+    def scaled(self, observations: Tensors, names: Iterable[str]) -> list[Tensor]:
+        """These parts of the observation, at the scale of a network."""
+        return [self.scalers[name](observations[input_key(name)]) for name in names]
+
+    def recurrent_state(self, observations: Tensors) -> Tensor:
+        return observations[self.state_key if self.state_key in observations else STATE]
+
+    def observe(self, observations: Arrays) -> None:
+        """Update the running statistics of `env.normalize_observation`."""
+        for name, scaler in self.scalers.items():
+            if isinstance(scaler, Normalizer):
+                scaler.observe(observations[input_key(name)])

@@ -12,15 +12,15 @@ from coach.networks.noise import NoisyDense
 from coach.parameters import AgentParameters
 
 
-class Tower(Composite):
-    """An output layer, perhaps after a hidden one."""
+class Stream(Composite):
+    """An output layer, perhaps after a hidden one: one stream of a dueling head."""
 
     def __init__(
         self, hidden: int | None, units: int, gain: float, make: LayerFactory, *, noisy: bool
     ) -> None:
         super().__init__(dtype="float32")
         self._activation = make.activation
-        self.hidden = hidden and NoisyDense(make.layer(hidden), make, noisy=noisy)
+        self.hidden = NoisyDense(make.layer(hidden), make, noisy=noisy) if hidden else None
         self.last = NoisyDense(make.output(units, gain), make, noisy=noisy)
 
     def call(self, x: Tensor, noise: Tensor | None) -> Tensor:
@@ -29,26 +29,29 @@ class Tower(Composite):
         return self.last(x, noise=noise)
 
 
-class OptionsHead(Head):
-    """Gives `'q'`, the [B, A] value of each of the `Options`, at `FORBIDDEN` where it is masked."""
+class ActionValueHead(Head):
+    """A head that gives `'q'`: the [B, A] value of each joint action, `FORBIDDEN` if masked."""
 
     def __init__(
         self, env_spec: EnvironmentSpec, agent: AgentParameters, make: LayerFactory
     ) -> None:
         super().__init__(env_spec, agent, make)
-        self.options = JointActions(env_spec)
+        self.joint_actions = JointActions(env_spec)
 
     def masked(self, q: Tensor, legal: Tensor | None) -> Tensor:
-        """`q` is [B, A] or [B, K, A]."""
+        """Set the values of illegal actions to `FORBIDDEN`. `q` is [B, A] or [B, K, A]."""
         if legal is None:
             return q
-        allowed = tf.reduce_all(tf.gather(legal, self.options.mask_columns, axis=1), axis=-1)
+        allowed = tf.reduce_all(tf.gather(legal, self.joint_actions.mask_columns, axis=1), axis=-1)
         return tf.where(allowed if q.shape.rank == 2 else allowed[:, tf.newaxis], q, FORBIDDEN)
 
 
-class QHead(OptionsHead):
-    """Also gives `'q_copies'`, [B, K, A] from each of K copies, of which `'q'` is the mean; and
-    `'q_parts'`, the [B, K, A, Z] numbers behind each value, which here is the value itself."""
+class QHead(ActionValueHead):
+    """Action values, from K copies of the head with Z atoms for each action.
+
+    Its outputs are the [B, K, A, Z] `'q_atoms'`, their [B, K, A] expectations `'q_copies'`, and
+    the [B, A] mean of those, `'q'`. In plain DQN, K and Z are 1.
+    """
 
     output_name = "q"
     takes_noise = True
@@ -59,40 +62,46 @@ class QHead(OptionsHead):
         self, env_spec: EnvironmentSpec, agent: AgentParameters, make: LayerFactory
     ) -> None:
         super().__init__(env_spec, agent, make)
-        copies, parts = agent.num_output_head_copies, agent.atoms if self.has_atoms else 1
-        self._shape = (-1, copies, self.options.count, parts)
+        copies = agent.num_output_head_copies
+        atoms = agent.atoms if self.has_atoms else 1
+        self._shape = (-1, copies, self.joint_actions.count, atoms)
         hidden = agent.dueling_units if agent.dueling or self.always_dueling else None
         gain, noisy = agent.value_output_gain, agent.noisy_layers
-        self.actions = Tower(hidden, copies * self.options.count * parts, gain, make, noisy=noisy)
-        self.state = hidden and Tower(hidden, copies * parts, gain, make, noisy=noisy)
+        self.actions = Stream(
+            hidden, copies * self.joint_actions.count * atoms, gain, make, noisy=noisy
+        )
+        self.state = Stream(hidden, copies * atoms, gain, make, noisy=noisy) if hidden else None
 
     def call(self, features: Tensor, legal: Tensor | None, noise: Tensor | None = None) -> Tensors:
-        parts = tf.reshape(self.actions(features, noise=noise), self._shape)
+        atoms = tf.reshape(self.actions(features, noise=noise), self._shape)
         if self.state:  # Wang et al., 2016, arXiv:1511.06581, equation 9
             state = tf.reshape(
                 self.state(features, noise=noise), (*self._shape[:2], 1, self._shape[3])
             )
-            parts += state - tf.reduce_mean(parts, axis=2, keepdims=True)
-        copies = self.masked(self.expectation(parts), legal)
-        return {"q": tf.reduce_mean(copies, axis=1), "q_copies": copies, "q_parts": parts}
+            atoms += state - tf.reduce_mean(atoms, axis=2, keepdims=True)
+        copies = self.masked(self.expectation(atoms), legal)
+        return {"q": tf.reduce_mean(copies, axis=1), "q_copies": copies, "q_atoms": atoms}
 
-    def expectation(self, parts: Tensor) -> Tensor:
-        return tf.reduce_mean(parts, axis=-1)
+    def expectation(self, atoms: Tensor) -> Tensor:
+        """The [B, K, A] values that [B, K, A, Z] atoms stand for."""
+        return tf.reduce_mean(atoms, axis=-1)
 
 
 class DuelingQHead(QHead):
+    """Action values as a state value plus centred advantages."""
+
     always_dueling = True
 
 
 class QuantileHead(QHead):
-    """The parts are quantiles of the return."""
+    """A Q head whose atoms are quantiles of the return."""
 
     output_name = "quantile"
     has_atoms = True
 
 
 class CategoricalHead(QHead):
-    """The parts are the logits of `atoms`, the returns from `v_min` to `v_max`."""
+    """A Q head whose atoms are the logits of its `support`: returns from `v_min` to `v_max`."""
 
     output_name = "categorical"
     has_atoms = True
@@ -101,14 +110,15 @@ class CategoricalHead(QHead):
         self, env_spec: EnvironmentSpec, agent: AgentParameters, make: LayerFactory
     ) -> None:
         super().__init__(env_spec, agent, make)
-        self.atoms = np.linspace(agent.v_min, agent.v_max, agent.atoms, dtype=np.float32)
+        self.support = np.linspace(agent.v_min, agent.v_max, agent.atoms, dtype=np.float32)
 
-    def expectation(self, parts: Tensor) -> Tensor:
-        return tf.reduce_sum(tf.nn.softmax(parts) * self.atoms, axis=-1)
+    def expectation(self, atoms: Tensor) -> Tensor:
+        return tf.reduce_sum(tf.nn.softmax(atoms) * self.support, axis=-1)
 
 
-class PredictionHead(OptionsHead):
-    """Also gives `'prediction'`: [B, A, T, M] how M measurements will change by T offsets."""
+class PredictionHead(ActionValueHead):
+    """DFP's head. Beside `'q'` it gives `'prediction'`: [B, A, T, M] how each of M measurements
+    will have changed after each of T offsets."""
 
     output_name = "prediction"
 
@@ -131,12 +141,14 @@ class PredictionHead(OptionsHead):
         offsets[-len(agent.future_measurements_weights) :] = agent.future_measurements_weights
         self._scores = np.outer(offsets, agent.goal_vector).astype(np.float32)
         size, hidden, gain = self._scores.size, agent.dueling_units, agent.value_output_gain
-        self.actions = Tower(hidden, self.options.count * size, gain, make, noisy=False)
-        self.state = Tower(hidden, size, gain, make, noisy=False)
+        self.actions = Stream(hidden, self.joint_actions.count * size, gain, make, noisy=False)
+        self.state = Stream(hidden, size, gain, make, noisy=False)
 
     def call(self, features: Tensor, legal: Tensor | None) -> Tensors:
         shape = self._scores.shape
-        each = tf.reshape(self.actions(features, noise=None), (-1, self.options.count, *shape))
+        each = tf.reshape(
+            self.actions(features, noise=None), (-1, self.joint_actions.count, *shape)
+        )
         expected = tf.reshape(self.state(features, noise=None), (-1, 1, *shape))
         prediction = expected + each - tf.reduce_mean(each, axis=1, keepdims=True)
         q = tf.reduce_sum(prediction * self._scores, axis=(2, 3))

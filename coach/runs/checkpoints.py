@@ -19,9 +19,10 @@ from coach.runs.folder import CHECKPOINTS, require_known_format
 from coach.state import State
 
 if TYPE_CHECKING:
-    from coach.networks.network import BaseNetwork
+    from coach.networks.base import BaseNetwork
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 differs only in the agent's state, which `coach/agents/parts/migration.py` upgrades."""
 NAMES = ("latest", "best")
 _REPLAY = "replay"
 
@@ -141,8 +142,9 @@ class Checkpoint:
             return cls(weights, dict(header["counters"]), dict(archive.unpack(state)))
 
     def load_into(self, network: "BaseNetwork") -> None:
+        """Set the network's weights, or refuse if their shapes differ."""
         saved = [weight.shape for weight in self.weights]
-        wanted = [tuple(variable.shape) for variable in network.saved]
+        wanted = [tuple(variable.shape) for variable in network.saved_variables]
         for index, (found, shape) in enumerate(zip(saved, wanted, strict=False)):
             if None in shape:  # a table, of any length
                 wanted[index] = (*found[:1], *shape[1:])

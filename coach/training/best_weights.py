@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from coach.state import Stateful
 
 if TYPE_CHECKING:
-    from coach.networks.network import BaseNetwork
+    from coach.networks.base import BaseNetwork
 
 SCORED_EPISODES = 100
 

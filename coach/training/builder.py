@@ -182,22 +182,29 @@ class Builder:
         return Visualizer(self.preset.visualization, scene, live_view, folder, self.console)
 
     def agent(self, env_spec: EnvironmentSpec, envs: int) -> "Agent":
-        from coach import backend
+        """The agent, with TensorFlow set up for it."""
+        from coach.backend import keras
+        from coach.learning import devices
 
         threads = self.preset.learner_threads
-        if not backend.use_threads(threads) and threads:
+        if not devices.use_threads(threads) and threads:
             self.console.warn("learner_threads has no effect: TensorFlow is already running.")
-        if self.preset.seed is not None:
-            backend.make_repeatable()
+        devices.require_gpus(self.preset)
         seed = derive_seed(self.seed, AGENT)
-        backend.keras.utils.set_random_seed(seed)  # for layers of the user's own
-        return build_agent(self.preset, env_spec, envs, seed)
+        keras.utils.set_random_seed(seed)  # for layers of the user's own
+        agent = build_agent(self.preset, env_spec, envs, seed)
+        devices.configure_gpu(self.preset, is_used=agent.placement.is_gpu)
+        return agent
 
 
 def build_agent(preset: Preset, env_spec: EnvironmentSpec, envs: int, seed: int) -> "Agent":
+    """The preset's agent, on a GPU if the preset wants one and there is one."""
     from coach.agents import Agent
+    from coach.agents.parts.building import make_agent
+    from coach.learning.devices import use_threads
 
     cls = AGENTS.load(preset.agent.type)
     if not issubclass(cls, Agent):
         raise InputError(f"agent.type is {cls.__name__}, which is no coach.agents.Agent.")
-    return cls(preset, env_spec, envs, seed)
+    use_threads(None)
+    return make_agent(cls, preset, env_spec, envs, seed)

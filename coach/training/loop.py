@@ -92,8 +92,7 @@ class Trainer:
         self.stopwatch.exclude(agent.seconds_compiling - compiled_before)
         if metrics is not None:
             self.recorder.record_update(metrics)
-        for notice in agent.take_notices():
-            self.console.say(notice)
+        agent.pass_on_messages(self.console.say, self.console.warn)
 
     def _finish_steps(self) -> None:
         self.recorder.record_episodes(self.state.collector.finish_steps())

@@ -31,6 +31,8 @@ class ResumeState:
         self.counters = Counters()
         self._console = console
         self._checkpoint: Checkpoint | None = None
+        self._source: Path | None = None
+        """The other run whose weights it starts from."""
         self._has_only_weights = True
         self._why_no_replay = "checkpoint_replay was off"
         with phase("Reading the checkpoint"):
@@ -42,8 +44,8 @@ class ResumeState:
                 # It was killed as it began, so it starts again from where it did then.
                 preset.checkpoint_restore_dir = resumed.initial_weights_folder
             if preset.checkpoint_restore_dir is not None:
-                source = SavedRun(preset.checkpoint_restore_dir)
-                self._checkpoint = Checkpoint.read(source.path, "latest", warn=console.warn)
+                self._source = SavedRun(preset.checkpoint_restore_dir).path
+                self._checkpoint = Checkpoint.read(self._source, "latest", warn=console.warn)
 
     def _read_own_checkpoint(self, run: Path) -> None:
         self._checkpoint = self._read_latest(run)
@@ -78,6 +80,15 @@ class ResumeState:
     def load_weights(self, agent: "Agent") -> None:
         if self._checkpoint:
             self._checkpoint.load_into(agent.network)
+
+    def load_other_networks(self, agent: "Agent") -> None:
+        """When starting from another run: also take the networks beside the main one."""
+        if self._source is None or not agent.has_other_networks:
+            return
+        source = Checkpoint.read(
+            self._source, "latest", with_state=True, with_replay=False, warn=self._console.warn
+        )
+        agent.load_other_networks(source.state["agent"])
 
     def restore(self, training: TrainingState) -> None:
         """Restore all that a resumed run had saved.

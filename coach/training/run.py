@@ -168,6 +168,7 @@ def _build_agent_and_envs(
             agent.load_dataset(dataset, dataset.lengths)
     with phase("Compiling the networks"):
         agent.compile()
+    start.load_other_networks(agent)
     return agent, pool
 
 
@@ -256,8 +257,7 @@ def _run_loop(trainer: Trainer) -> str:
         closing(state.logger),
     ):
         state.logger.open()
-        for notice in state.agent.take_notices():
-            trainer.console.say(notice)
+        state.agent.pass_on_messages(trainer.console.say, trainer.console.warn)
         reason = trainer.run()
         if trainer.evaluations.final:
             trainer.evaluations.visualizer.write_final_film()

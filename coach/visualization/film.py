@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from coach.env_spec import Array, Arrays
-from coach.visualization.readout import Readout, Thoughts
+from coach.visualization.readout import PolicyOutputs, Readout
 from coach.visualization.scene import Scene
 from coach.visualization.trace import encode_frame, write_trace
 from coach.workers.pool import EnvPool
@@ -102,7 +102,7 @@ class _EpisodeTrace:
     def __init__(self) -> None:
         self._readout: Readout | None = None
         self._unread_decisions: list[Arrays] = []
-        self._outputs: list[Thoughts] = []
+        self._outputs: list[PolicyOutputs] = []
         self._frames: list[bytes] = []
         self._rewards: list[float] = []
         self._ended = False

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from coach.env_spec import Array, Arrays, EnvironmentSpec, input_key
-from coach.visualization.readout import Thoughts
+from coach.visualization.readout import PolicyOutputs
 
 WIDTH = 480
 HEIGHT = 400
@@ -65,7 +65,7 @@ class InputPanel:
         return np.asarray(image)
 
 
-def action_panel(outputs: Thoughts, values: Sequence[float], *, mark_taken: bool) -> Array:
+def action_panel(outputs: PolicyOutputs, values: Sequence[float], *, mark_taken: bool) -> Array:
     """Draw one step's actions as bars, over a plot of the recent `values` of states."""
     image, pen = _canvas(_TITLES[outputs.choices[0].kind] if outputs.choices else "Action")
     plot_top = HEIGHT - _PLOT_HEIGHT if values else HEIGHT
@@ -97,7 +97,7 @@ def _as_picture(frame: Array) -> Array:
     return frame.astype(np.uint8)
 
 
-def _action_bars(outputs: Thoughts, mark_taken: bool) -> list[_ChartBar]:
+def _action_bars(outputs: PolicyOutputs, mark_taken: bool) -> list[_ChartBar]:
     bars = []
     for choice in outputs.choices:
         scores = choice.scores[0]

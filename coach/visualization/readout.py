@@ -1,4 +1,4 @@
-"""What an agent thought of its steps, in the environment's terms, whichever agent it is."""
+"""An agent's values and action distributions, in the environment's terms, for films and traces."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -43,7 +43,9 @@ class Control:
 
 
 @dataclass
-class Thoughts:
+class PolicyOutputs:
+    """What the agent's network gave, over T steps."""
+
     values: Array | None
     """[T] what the critic expects, or the best action's value. None if the agent has neither."""
     choices: list[Choice]
@@ -55,9 +57,11 @@ class Thoughts:
 
 
 class Readout:
+    """Turns an agent's decisions into `PolicyOutputs`."""
+
     def __init__(self, agent: "Agent", space: Space, action_names: Sequence[str] = ()) -> None:
-        self._agent, self._problem, self._codec = agent, agent.env_spec, ActionCodec(space)
-        fields = vars(agent.preset.env) | vars(agent.preset.agent)  # which counts as no reading
+        self._agent, self._env_spec, self._codec = agent, agent.env_spec, ActionCodec(space)
+        fields = vars(agent.preset.env) | vars(agent.preset.agent)  # these reads are not recorded
         clips = (fields["reward_clipping_min"], fields["reward_clipping_max"]) != (None, None)
         self._rescaled = clips or fields["standardize_rewards"]
         parts = list(leaves(space, "action"))
@@ -75,9 +79,9 @@ class Readout:
         if self._codec.choices == (len(action_names),):
             self._choices = {name: list(action_names) for name in self._choices}
 
-    def read(self, decisions: Arrays) -> Thoughts:
-        """`decisions` holds a row of what `Actor.act` returned for each step."""
-        return Thoughts(
+    def read(self, decisions: Arrays) -> PolicyOutputs:
+        """Read T decisions: a row of what `Actor.act` returned for each step."""
+        return PolicyOutputs(
             self._values(decisions),
             list(self._read_choices(decisions)),
             list(self._read_controls(decisions)),
@@ -86,23 +90,12 @@ class Readout:
         )
 
     def _has_action_values(self, decisions: Arrays) -> bool:
-        """A user's own agent may mean something else by `'q'`."""
+        """Whether `'q'` has a value for each joint action. A user's agent may mean another."""
         return "q" in decisions and decisions["q"].shape[1:] == (math.prod(self._codec.choices),)
 
     def _values(self, decisions: Arrays) -> Array | None:
-        if "value" in decisions:
-            values = decisions["value"]
-        elif self._has_action_values(decisions):
-            values = decisions["q"].max(axis=1)
-        elif "value" in self._agent.heads:  # a critic of actions, which acting does not call
-            from coach.backend import tf
-
-            inputs = {key: tf.constant(array) for key, array in decisions.items()}
-            values = np.asarray(self._agent.network(inputs)["value"])
-        else:
-            return None
-        lowest: Array = values.reshape(len(values), -1).min(axis=1)  # of several critics
-        return lowest * self._agent.rewards.divisor
+        values = self._agent.estimate_values(decisions)
+        return None if values is None else values * self._agent.rewards.divisor
 
     def _read_choices(self, decisions: Arrays) -> Iterator[Choice]:
         sizes, actions = self._codec.choices, decisions["action"]
@@ -131,7 +124,9 @@ class Readout:
         if gaussian.shape[1] == 2 * count:
             means, stds = np.split(gaussian, 2, axis=1)
             rows = (np.hstack([actions[:, :-count], means + side * stds]) for side in (-1, 1))
-            spread = np.stack([self._in_own_units(self._agent.finish(row)) for row in rows], -1)
+            spread = np.stack(
+                [self._in_own_units(self._agent.actor.transform(row)) for row in rows], -1
+            )
         limits = [
             (float(low), float(high))
             for _, box in self._boxes
@@ -154,7 +149,7 @@ class Readout:
 
     def inputs(self, decisions: Arrays) -> dict[str, Array]:
         columns: dict[str, Array] = {}
-        for name, part in self._problem.inputs.items():
+        for name, part in self._env_spec.inputs.items():
             if len(part.shape) == 1:
                 newest = decisions[input_key(name)][:, -(part.shape[0] // part.stack) :]
                 for index in range(min(newest.shape[1], MOST_INPUTS - len(columns))):
@@ -163,6 +158,7 @@ class Readout:
 
 
 def _legal(scores: Array) -> Array:
+    """With NaN for each masked option."""
     return np.where(scores > FORBIDDEN / 2, scores, np.nan)
 
 

@@ -13,6 +13,7 @@ KEY = "observation/observation"
 ENV_SPEC = EnvironmentSpec(
     {"observation": Input((1,), "float32")}, discrete_sizes=(2,), is_bounded=()
 )
+CONTINUOUS = EnvironmentSpec(ENV_SPEC.inputs, (), (True,))
 
 
 def linear_agent(agent=ActorCritic, envs=1, env_spec=ENV_SPEC, **fields):
@@ -30,6 +31,26 @@ def step(agent, envs, seen, rewards, following, terminated=False, ended=False):
     flags = (np.broadcast_to(flag, envs.shape) for flag in (terminated, ended))
     agent.act(envs, {KEY: np.float32(seen)[:, None]})
     agent.observe(Steps(envs, {KEY: np.float32(following)[:, None]}, np.array(rewards), *flags))
+
+
+def set_slopes(layer, slopes):
+    """The layer's outputs become its input times these."""
+    kernel = np.float32(slopes).reshape(layer.get_weights()[0].shape)
+    layer.set_weights([kernel, np.zeros(kernel.shape[1])])
+
+
+def q_agent(agent, online, target, **fields):
+    built = linear_agent(agent, **fields)
+    set_slopes(built.network.heads[0], online)
+    set_slopes(built.target.network.heads[0], target)
+    return built
+
+
+def messages(agent):
+    """The notices and warnings that the agent has for the user."""
+    said = []
+    agent.pass_on_messages(said.append, said.append)
+    return said
 
 
 def floats(**lists):

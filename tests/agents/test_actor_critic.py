@@ -7,10 +7,10 @@ from numpy.testing import assert_allclose
 import coach
 from coach import InputError, MiddlewareTypes
 from coach.agents import ActorCriticAgent, Agent, Head, PolicyOptimizationAgent
-from coach.agents.policy_optimization import paced
-from coach.agents.rewards import RewardScaler
+from coach.agents.on_policy.policy_optimization import next_rate_factor
 from coach.backend import keras
 from coach.env_spec import EnvironmentSpec, Steps
+from coach.memories.rewards import RewardScaler
 from coach.parameters.validation import validate
 from coach.runs.checkpoints import Checkpoint
 from tests.agents.by_hand import ENV_SPEC, KEY, linear_agent, step
@@ -19,7 +19,12 @@ from tests.toys import Aim, Doors, Forever, Recall, small_preset
 
 def test_the_agent_tree():
     assert ActorCriticAgent.__bases__ == (PolicyOptimizationAgent,)
-    assert PolicyOptimizationAgent.__bases__[-1] is Agent  # after the parts that it mixes in
+    assert PolicyOptimizationAgent.__bases__ == (Agent,)
+    for name in ("PPO", "PPG", "DDPG", "TD3", "SAC"):
+        assert issubclass(getattr(coach.agents, f"{name}Agent"), ActorCriticAgent)
+    classes = [getattr(coach.agents, name) for name in coach.agents.__all__]
+    agents = [cls for cls in classes if issubclass(cls, Agent) and cls is not Agent]
+    assert {len(cls.__bases__) for cls in agents} == {1}
 
 
 @pytest.mark.parametrize(
@@ -49,9 +54,9 @@ def test_targets_from_interleaved_environments(fields, advantages, returns):
     agent = linear_agent(envs=2, **fields)
     step(agent, [0, 1], seen=[1, 2], rewards=[1, 3], following=[2, 6])
     step(agent, [0], seen=[2], rewards=[2], following=[8], ended=True)
-    assert agent.schedule.take() is None
+    assert agent.memory.pop_rollout() is None
     step(agent, [1], seen=[6], rewards=[4], following=[99], terminated=True, ended=True)
-    batch, _ = agent.prepare(agent.schedule.take())
+    batch, _ = agent.prepare(agent.memory.pop_rollout())
     assert_allclose(batch["advantage"], advantages, rtol=1e-6)
     assert_allclose(batch["return"], returns)
 
@@ -83,18 +88,17 @@ def test_fragments_are_joined_into_updates():
     fields = {"agent__num_steps_between_gradient_updates": 2}
     agent = linear_agent(envs=3, agent__apply_gradients_every_x_episodes=2, **fields)
     for _ in range(4):
-        assert agent.schedule.take() is None
+        assert agent.memory.pop_rollout() is None
         step(agent, [0, 1, 2], seen=[0] * 3, rewards=[0] * 3, following=[0] * 3)
-    minibatches = agent.schedule.minibatches(agent.schedule.take(), agent.random)
+    minibatches = agent.memory.minibatches(agent.memory.pop_rollout())
     assert [rows.tolist() for rows in minibatches] == np.arange(12).reshape(3, 4).tolist()
 
 
 def scaled(rewards, **fields):
     scaler = RewardScaler(validate(small_preset("", **fields)), envs=2)
     no = np.zeros(2, bool)
-    return [
-        scaler(Steps(np.arange(2), {}, np.array(each, float), no, no))["reward"] for each in rewards
-    ]
+    steps = [Steps(np.arange(2), {}, np.array(each, float), no, no) for each in rewards]
+    return [scaler.standardized(scaler.observe(each)) for each in steps]
 
 
 def test_rewards_are_divided_and_then_clipped():
@@ -161,14 +165,19 @@ def test_vtrace_weighs_down_an_action_that_has_become_less_likely():
     agent.network.heads[1].set_weights([np.zeros((1, 2)), np.float32([0, 99])])
     step(agent, [0], seen=[1], rewards=[5], following=[0], terminated=True)
     agent.network.heads[1].set_weights([np.zeros((1, 2)), np.zeros(2)])
-    batch, _ = agent.prepare(agent.schedule.take())
+    batch, _ = agent.prepare(agent.memory.pop_rollout())
     assert_allclose([batch["advantage"], batch["return"]], [[0.5 * 4], [1 + 0.5 * 4]])
 
 
 def test_the_learning_rate_is_paced_by_the_kl():
-    assert paced(0.5, kl=0.02, max_kl=0.01) == pytest.approx(0.5 / 2**0.125)
-    assert [paced(0.5, kl, max_kl=0.01) for kl in (0, 0.01, 9)] == pytest.approx([0.6, 0.5, 0.4])
-    assert (paced(1, 0, max_kl=0.01), paced(0.05, 9, max_kl=0.01)) == (1, 0.05)
+    assert next_rate_factor(0.5, kl=0.02, max_kl=0.01) == pytest.approx(0.5 / 2**0.125)
+    assert [next_rate_factor(0.5, kl, max_kl=0.01) for kl in (0, 0.01, 9)] == pytest.approx(
+        [0.6, 0.5, 0.4]
+    )
+    assert (next_rate_factor(1, 0, max_kl=0.01), next_rate_factor(0.05, 9, max_kl=0.01)) == (
+        1,
+        0.05,
+    )
 
 
 class OwnValue(Head):
@@ -197,13 +206,15 @@ def test_own_heads_are_masked_and_their_regularisers_count():
     agent = linear_agent(env_spec=masked, agent__policy_gradient_rescaler="GAE", **heads)
     seen = {KEY: np.ones((1, 1), np.float32), "action_mask": np.array([[True, False]])}
     assert agent.act(np.arange(1), seen).tolist() == [[0]]
-    batch, _ = agent.prepare(agent.blank_rollout())
-    assert agent.learner.update(agent.loss, batch, [np.arange(1)])["loss"] == pytest.approx(0.01)
+    batch, _ = agent.prepare(agent.example_experience())
+    assert agent.learner.update(agent.train_step, batch, [np.arange(1)]).metrics[
+        "loss"
+    ] == pytest.approx(0.01)
     with pytest.raises(InputError, match="need 5 logits"):
         linear_agent(env_spec=EnvironmentSpec(ENV_SPEC.inputs, (5,), ()), **heads)
 
 
 def test_vtrace_leaves_the_acting_policy_to_the_loss():
     agent = linear_agent(agent__use_vtrace=True)
-    rollout = agent.blank_rollout().with_steps(policy=np.float32([[7, 0]]))
+    rollout = agent.example_experience().with_steps(policy=np.float32([[7, 0]]))
     assert agent.prepare(rollout)[0]["policy"].tolist() == [[7, 0]]

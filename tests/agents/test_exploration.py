@@ -56,7 +56,7 @@ def test_a_bootstrapped_head_acts_until_its_episode_ends():
     exploration = policy("Bootstrapped", THREE, initial_epsilon=0)
     first = choices(exploration, np.eye(3))
     assert_allclose(shares(first), 1 / 3, atol=0.01)
-    exploration.forget(ENVS[:100])
+    exploration.start_episodes(ENVS[:100])
     changed = (choices(exploration, np.eye(3), seed=1) != first)[:, 0]
     assert changed[:100].any()
     assert not changed[100:].any()
@@ -80,7 +80,7 @@ def test_ou_noise_is_in_the_actions_units_and_remembers_until_the_episode_ends()
     assert_allclose([first.mean(0), first.std(0)], [[2, 0.2], [0.5, 0.05]], rtol=0.03)
     assert_allclose(np.polyfit(first[:, 0], second[:, 0], 1), [0.5, 2], atol=0.05)
     assert abs(np.corrcoef(first.T)[0, 1]) < 0.03
-    exploration.forget(ENVS)
+    exploration.start_episodes(ENVS)
     assert (choices(exploration, [0, 0]) == first).all()
 
 

@@ -8,11 +8,11 @@ from numpy.testing import assert_allclose
 
 import coach
 from coach import InputError, MiddlewareTypes
-from coach.agents import replay_schedule
 from coach.demonstrations import record
 from coach.env_spec import Demonstration, EnvironmentSpec, Input
-from tests.agents.by_hand import ENV_SPEC, KEY, linear_agent, step
-from tests.agents.test_off_policy_losses import CONTINUOUS, q_agent
+from coach.learning.compiled_step import UpdateResult
+from coach.memories import Transitions, replay_capacity
+from tests.agents.by_hand import CONTINUOUS, ENV_SPEC, KEY, linear_agent, messages, q_agent, step
 from tests.toys import Aim, Forever, Lottery, Recall, small_preset
 
 QUICK = {
@@ -29,7 +29,7 @@ def note_updates(agent):
 
     def update(loss, batch, minibatches):
         batches.extend({key: batch[key][rows] for key in batch} for rows in minibatches)
-        return {"loss": 0}
+        return UpdateResult({"loss": 0})
 
     agent.learner.update = update
     return batches
@@ -51,9 +51,10 @@ def test_the_target_moves_for_every_period_that_has_passed():
     agent = q_agent(
         coach.DQN, [8, 8], [0, 0], agent__rate_for_copying_weights_to_target=0.5, **fields
     )
-    for agent.steps, expected in ((9, 0), (13, 4), (19, 4), (31, 7)):
-        agent.anneal()
-        assert agent.target_network.get_weights()[0].tolist() == [[expected] * 2]
+    batch, update = Transitions(action=np.zeros((1, 1))), lambda batch: agent.target.update()
+    for agent.learner.steps, expected in ((9, 0), (13, 4), (19, 4), (31, 7)):
+        agent.learner.update(update, batch, [np.arange(1)] * 3)
+        assert agent.target.network.get_weights()[0].tolist() == [[expected] * 2]
 
 
 @pytest.mark.parametrize(("by_network", "taken"), [(False, {0, 1}), (True, {1})])
@@ -68,10 +69,10 @@ def test_priorities_follow_the_errors_and_weights_make_up_for_them():
     agent = q_agent(coach.DQN, [0, 0], [0, 0], envs=2, **fields)
     step(agent, [0, 1], [1, 1], [1, -4], [1, 1], terminated=True, ended=True)
     for _ in range(9):
-        agent._update(1)
-    assert_allclose(agent.schedule.replay.ring.priorities(np.arange(2)), [1, 4], atol=1e-4)
+        agent.learn_from(agent.memory.sample(1, agent.random))
+    assert_allclose(agent.memory.storage.ring.priorities(np.arange(2)), [1, 4], atol=1e-4)
     batches = note_updates(agent)
-    agent._update(50)
+    agent.learn_from(agent.memory.sample(50, agent.random))
     mixed = next(batch for batch in batches if len(set(batch["reward"])) == 2)
     assert_allclose(mixed["weight"], np.where(mixed["reward"] == 1, 1, 0.25), rtol=1e-4)
 
@@ -91,20 +92,18 @@ def test_priorities_follow_the_errors_and_weights_make_up_for_them():
 )
 def test_stored_returns(fields, terminated, returns):
     agent = q_agent(coach.MMC, [2, 1], [0, 0], **fields)
-    agent.learner.compile = lambda *_: None
-    agent.warm_up()
-    ring = agent.schedule.replay.ring
+    ring = agent.memory.storage.ring
     for time, reward in enumerate([1, 2, 4], start=1):
-        assert not ring.offered
+        assert not ring.num_valid
         last = time == 3
         step(agent, [0], [time], [reward], [time + 1], terminated and last, ended=last)
         agent.learn()
-    assert ring.read("return", np.arange(ring.offered)).tolist() == returns
+    assert ring.read("return", np.arange(ring.num_valid)).tolist() == returns
 
 
 def test_the_actor_learns_in_every_second_update_and_only_its_own_weights():
     agent = linear_agent(coach.TD3, env_spec=CONTINUOUS, num_heatup_steps=0, batch_size=1)
-    agent.warm_up()
+    agent.compile()
     before = agent.network.heads[-1].get_weights()[0]
     moves, logged = [], []
     for _ in range(4):
@@ -113,7 +112,7 @@ def test_the_actor_learns_in_every_second_update_and_only_its_own_weights():
         moves.append((agent.network.heads[-1].get_weights()[0] != before).any())
         before = agent.network.heads[-1].get_weights()[0]
     assert moves == logged == [False, True, False, True]
-    assert len(agent.network.actor_weights) == 2
+    assert len(agent.actor_optimizer.weights) == 2
 
 
 def demonstration(value, steps=10):
@@ -125,7 +124,7 @@ def test_a_dataset_streams_through_a_small_replay_and_some_of_it_is_held_out():
     fields = {"agent__num_transitions_in_experience_replay": 30, "batch_size": 20}
     agent = linear_agent(coach.BC, agent__load_memory_from_file_path="unused", **fields)
     batches = note_updates(agent)
-    agent.demonstrate([demonstration(value) for value in range(20)], [10] * 20)
+    agent.load_dataset([demonstration(value) for value in range(20)], [10] * 20)
     assert "held_out_loss" in agent.learn()
     for _ in range(100):
         agent.learn()
@@ -135,16 +134,18 @@ def test_a_dataset_streams_through_a_small_replay_and_some_of_it_is_held_out():
 
 def test_a_prefilled_replay_holds_the_actions_that_were_driven():
     agent = linear_agent(coach.DQN, env__reward_scaling=4)
-    agent.demonstrate([demonstration(1)], [10])
-    batch = agent.batch(agent.schedule.replay, np.arange(10)).steps
+    agent.load_dataset([demonstration(1)], [10])
+    batch = agent.memory.read(agent.memory.storage, np.arange(10)).steps
     assert (set(batch["action"][:, 0]), set(batch["reward"])) == ({0}, {0.25})
 
 
 def test_a_replay_is_capped_to_the_memory_and_says_so(monkeypatch):
-    monkeypatch.setattr(replay_schedule, "total_memory", lambda: 2 * 56 * 4096)
-    schedule = linear_agent(coach.DDPG, env_spec=CONTINUOUS).schedule
-    assert "replay of 10,000 episodes. It is capped at 4,096 transitions" in schedule.news()[0]
-    assert schedule.news() == []
+    monkeypatch.setattr(replay_capacity, "total_memory", lambda: 2 * 56 * 4096)
+    agent = linear_agent(coach.DDPG, env_spec=CONTINUOUS)
+    agent.learn()
+    assert "replay of 10,000 episodes. It is capped at 4,096 transitions" in messages(agent)[0]
+    agent.learn()
+    assert messages(agent) == []
 
 
 def test_an_agent_that_waits_for_an_end_says_so_when_its_replay_fills():
@@ -164,7 +165,7 @@ def test_an_episode_longer_than_the_replay_streams_whole_and_with_true_stacks():
     )
     batches, episode = note_updates(agent), demonstration(0, steps=70)
     episode.frames[KEY][:, 0] = np.arange(71)
-    agent.demonstrate([episode], [70])
+    agent.load_dataset([episode], [70])
     for _ in range(80):
         agent.learn()
     stacks = {tuple(stack) for batch in batches for stack in batch[KEY].tolist()}
@@ -173,9 +174,9 @@ def test_an_episode_longer_than_the_replay_streams_whole_and_with_true_stacks():
 
 def test_returns_from_a_dataset_run_to_its_episodes_end():
     agent = linear_agent(coach.NEC, agent__n_step=1)
-    agent.demonstrate([demonstration(1, steps=3)], [3])
+    agent.load_dataset([demonstration(1, steps=3)], [3])
     agent.learn()
-    assert agent.schedule.replay.ring.read("return", np.arange(3)).tolist() == [1.75, 1.5, 1]
+    assert agent.memory.storage.ring.read("return", np.arange(3)).tolist() == [1.75, 1.5, 1]
 
 
 def test_a_run_without_an_update_says_only_that(cli):
@@ -203,7 +204,7 @@ def test_a_run_without_an_update_says_only_that(cli):
 )
 def test_what_has_no_sense_is_refused(agent, env_spec, fields, reason):
     with pytest.raises(InputError, match=reason) as error:
-        linear_agent(agent, env_spec=env_spec, **fields).warm_up()
+        linear_agent(agent, env_spec=env_spec, **fields).compile()
     assert "\x1b" not in str(error.value)
 
 
@@ -267,6 +268,6 @@ def test_offline_steps_count_updates(cli):
 
 def test_an_action_of_many_parts_is_one_option():
     agent = linear_agent(coach.DQN, env_spec=EnvironmentSpec(ENV_SPEC.inputs, (3, 2, 2), ()))
-    every = agent.finish(np.arange(12)[:, None])
+    every = agent.action_transform(np.arange(12)[:, None])
     assert every[7].tolist() == [1, 1, 1]
-    assert agent.option_of({"action": every}).numpy().tolist() == list(range(12))
+    assert agent.action_indices(Transitions(action=every)).numpy().tolist() == list(range(12))

@@ -10,31 +10,34 @@ import coach
 from coach import InputTypes
 from coach.backend import tf
 from coach.env_spec import EnvironmentSpec, Input
-from tests.agents.by_hand import ENV_SPEC, KEY, floats, linear_agent, step
+from coach.memories import Transitions
+from coach.memories.sequences import ReplaySample
+from tests.agents.by_hand import (
+    CONTINUOUS,
+    ENV_SPEC,
+    KEY,
+    floats,
+    linear_agent,
+    q_agent,
+    set_slopes,
+    step,
+)
 
-CONTINUOUS = EnvironmentSpec(ENV_SPEC.inputs, (), (True,))
 # From the observation 1, action 0 earned 1 and led to the observation 2.
 BATCH = floats(**{KEY: [[1]], f"next/{KEY}": [[2]]}, action=[[0]], reward=[1], discount=[0.5])
 
 
-def set_slopes(layer, slopes):
-    """The layer's outputs become its input times these."""
-    kernel = np.float32(slopes).reshape(layer.get_weights()[0].shape)
-    layer.set_weights([kernel, np.zeros(kernel.shape[1])])
-
-
-def q_agent(agent, online, target, **fields):
-    built = linear_agent(agent, **fields)
-    set_slopes(built.network.heads[0], online)
-    set_slopes(built.target_network.heads[0], target)
-    return built
+def prepared(agent, rows):
+    """What the agent adds to so many sampled transitions."""
+    ids = np.arange(rows)
+    return agent.prepare(ReplaySample(Transitions(action=np.zeros((rows, 1))), ids, ids, None))[0]
 
 
 @pytest.fixture(params=["eager", "graph"])
 def losses(request):
     def call(agent, batch, loss=None):
         def compute(batch):
-            return (loss or agent.loss)(batch, agent.network(batch))
+            return loss(Transitions(batch)) if loss else agent.loss(batch, agent.network(batch))
 
         compiled = tf.function(compute, autograph=False) if request.param == "graph" else compute
         return compiled({key: tf.constant(value) for key, value in batch.items()})
@@ -80,9 +83,9 @@ def test_a_target_ignores_masked_actions(losses, agent):
 def test_each_bootstrapped_head_has_its_own_target_and_its_own_data(losses):
     fields = {"agent__num_output_head_copies": 3, "exploration__architecture_num_q_heads": 3}
     agent = q_agent(coach.BootstrappedDQN, [5, 0, 4, 0, 99, 0], [2, 6, 1, 0, 0, 0], **fields)
-    found = losses(agent, BATCH | floats(sharing=[[1, 1, 0]]))["q"]
+    found = losses(agent, BATCH | floats(bootstrap_mask=[[1, 1, 0]]))["q"]
     assert_allclose(found, [((5 - 7) ** 2 + (4 - 2) ** 2) / 3], rtol=1e-6)
-    shares = agent.extras(None, np.arange(20_000))["sharing"]
+    shares = prepared(agent, 20_000)["bootstrap_mask"]
     assert_allclose(shares.mean(axis=0), 0.1, atol=0.01)
 
 
@@ -119,7 +122,7 @@ def test_n_step_q(losses, horizon, returns):
     agent = q_agent(coach.NStepQ, [5, 5], [2, 6], **fields)
     step(agent, [0], [1], [1], [2])
     step(agent, [0], [2], [2], [3])
-    batch, _ = agent.prepare(agent.schedule.take())
+    batch, _ = agent.prepare(agent.memory.pop_rollout())
     assert_allclose(losses(agent, batch)["q"], (np.array([5, 10]) - returns) ** 2)
 
 
@@ -134,6 +137,8 @@ def test_nec_regresses_its_neighbours_and_moves_them(losses):
     batch = BATCH | floats(**{"return": [7]}, rate=[0.25]) | {"now": np.array([2])}
     # The weights are 1 and 1/2, so the value is 4, and the loss has a slope of -6.
     assert_allclose(losses(agent, batch)["episodic"], [9], rtol=1e-6)
+    assert first.values.numpy().tolist() == [5, 2, 99]  # a loss changes nothing
+    agent.learner.update(agent.train_step, Transitions(batch), [np.arange(1)])
     assert_allclose(first.values.numpy(), [5 + 1, 2 + 0.5, 99], rtol=1e-6)
     first.write(np.float32([[7]]), [0], now=3, **limits)
     assert first.keys.numpy()[2] == 7  # in place of the one that was no neighbour
@@ -146,11 +151,11 @@ def test_dfp_predicts_changes_from_one_step_on_and_skips_what_is_unknown(losses)
     fields["agent__input_types"] = {"measurements": InputTypes.Measurements}
     agent = linear_agent(coach.DFP, env_spec=env_spec, agent__measurement_scale=10, **fields)
     agent.network.set_weights([0 * weight for weight in agent.network.get_weights()])
-    replay = agent.schedule.replay
+    replay = agent.memory.storage
     for discounts in ([1, 1, 0], [1, 1, 1], [0, 1, 1]):  # an end, a time limit, a lost life
         steps = floats(action=[[0]] * 3, reward=[0] * 3, discount=discounts)
         replay.add_episode({"observation/measurements": np.float32([[0], [10], [30], [40]])}, steps)
-    batch = agent.batch(replay, np.array([0, 4, 8])).steps
+    batch = agent.prepare(agent.memory.read(replay, np.array([0, 4, 8])))[0]
     assert_allclose(losses(agent, batch)["prediction"], [1 + 9 + 16, 1 + 9, 1 + 1 + 1])
 
 
@@ -159,14 +164,14 @@ def test_naf(losses):
     head = agent.network.heads[0]
     for layer, slope in ((head.best, 0.5), (head.value, 3), (head.triangle, log(2))):
         set_slopes(layer, [slope])
-    set_slopes(agent.target_network.heads[0].value, [4])
+    set_slopes(agent.target.network.heads[0].value, [4])
     assert_allclose(losses(agent, BATCH)["naf"], [(3 - 2 * tanh(0.5) ** 2 - 5) ** 2], rtol=1e-5)
 
 
 def actor_critic(agent, online, target, **fields):
     """The slopes of each critic, by the observation and the action, and then the actor's."""
     built = linear_agent(agent, env_spec=CONTINUOUS, **fields)
-    for network, slopes in ((built.network, online), (built.target_network, target)):
+    for network, slopes in ((built.network, online), (built.target.network, target)):
         for head, each in zip(network.heads, slopes, strict=True):
             set_slopes(head, each)
     return built
@@ -174,25 +179,25 @@ def actor_critic(agent, online, target, **fields):
 
 def test_ddpg(losses):
     agent = actor_critic(coach.DDPG, [[3, 2], [0.5]], [[1, 4], [-0.1]])
-    batch = BATCH | floats(**{"draw": [[0]], "next/draw": [[0]]}, action=[[0.5]])
+    batch = BATCH | floats(action=[[0.5]])
     target = 1 + 0.5 * (2 + 4 * tanh(-0.2))
     assert_allclose(losses(agent, batch)["value"], [(4 - target) ** 2], rtol=1e-5)
-    assert_allclose(losses(agent, batch, agent.actor_loss)["actor"], [-3 - 2 * tanh(0.5)], 1e-5)
+    assert_allclose(losses(agent, batch, agent.actor_loss), [-3 - 2 * tanh(0.5)], 1e-5)
 
 
 def test_td3_takes_the_lower_critic_at_a_noisy_action_within_the_bounds(losses):
     agent = actor_critic(coach.TD3, [[3, 0], [6, 0], [0]], [[1, 4], [2, 0.5], [9]])
-    batch = BATCH | floats(**{"draw": [[0]], "next/draw": [[0.5]]})
+    batch = BATCH | floats(**{"next/action_noise": [[0.5]]})
     target = 1 + 0.5 * min(2 + 4, 4 + 0.5)
     assert_allclose(losses(agent, batch)["value"], [(3 - target) ** 2 + (6 - target) ** 2])
-    noise = agent.extras(None, np.arange(9999))["next/draw"]
+    noise = prepared(agent, 9999).next_action_noise
     assert_allclose([noise.std(), noise.max()], [0.2, 0.5], atol=0.01)
 
 
 def test_sac(losses):
     online, target = [[3, 0], [1, 1], [0.25, 0]], [[1, 4], [9, 0], [9, 9]]
     agent = actor_critic(coach.SAC, online, target, agent__initial_entropy_temperature=2)
-    batch = BATCH | floats(**{"draw": [[1]], "next/draw": [[0]]})
+    batch = BATCH | floats(**{"action_noise": [[1]], "next/action_noise": [[0]]})
 
     def log_prob(sample, draw):
         return -0.5 * draw**2 - 0.5 * log(2 * pi) - log(1 - tanh(sample) ** 2)
@@ -200,8 +205,11 @@ def test_sac(losses):
     # The online actor picks the next action, and the target critics value it.
     aim = 1 + 0.5 * (2 + 4 * tanh(0.5) - 2 * log_prob(0.5, 0))
     assert_allclose(losses(agent, batch)["value"], [(3 - aim) ** 2 + (1 - aim) ** 2], rtol=1e-5)
-    actor = 2 * log_prob(1.25, 1) - (1 + tanh(1.25)) - log(2) * (log_prob(1.25, 1) - 1)
-    assert_allclose(losses(agent, batch, agent.actor_loss)["actor"], [actor], rtol=1e-5)
+    actor_loss, metrics = losses(agent, batch, agent.actor_loss)
+    assert_allclose(actor_loss, [2 * log_prob(1.25, 1) - (1 + tanh(1.25))], rtol=1e-5)
+    assert_allclose(metrics["entropy"], [-log_prob(1.25, 1)], rtol=1e-5)
+    # The target entropy is -1, so an entropy of 3 is 4 too high.
+    assert_allclose(losses(agent, floats(entropy=[3]), agent.temperature_loss), [4 * log(2)], 1e-5)
 
 
 def test_bc(losses):

@@ -20,11 +20,11 @@ def test_the_baseline_is_what_earlier_episodes_earned_from_the_same_step():
     twin = linear_agent(PolicyGradient, agent__apply_gradients_every_x_episodes=1)
     twin.restore(agent.state())
     play(twin, [0, 0, 20])  # returns 5, 10 and 20
-    assert_allclose(twin.prepare(twin.schedule.take())[0]["advantage"], [5 - 3, 10 - 2, 20])
+    assert_allclose(twin.prepare(twin.memory.pop_rollout())[0]["advantage"], [5 - 3, 10 - 2, 20])
 
 
 def test_an_episode_is_never_cut():
     fields = {"agent__num_steps_between_gradient_updates": 2}
     agent = linear_agent(PolicyGradient, agent__apply_gradients_every_x_episodes=1, **fields)
     play(agent, [0, 0, 0, 8])
-    assert_allclose(agent.prepare(agent.schedule.take())[0]["return"], [1, 2, 4, 8])
+    assert_allclose(agent.prepare(agent.memory.pop_rollout())[0]["return"], [1, 2, 4, 8])

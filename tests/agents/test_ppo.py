@@ -9,8 +9,11 @@ from numpy.testing import assert_allclose
 
 import coach
 from coach import A2C, PPG, PPO, ClippedPPO, InputError, MiddlewareTypes, OutputTypes
-from coach.agents.schedules import shuffled
 from coach.backend import tf
+from coach.learning.compiled_step import UpdateResult
+from coach.memories import RolloutBatch
+from coach.memories.rollout_buffers import shuffled_minibatches
+from coach.networks import NetworkOutputs
 from coach.training.best_weights import BestWeights
 from tests.agents.by_hand import floats, linear_agent, step
 from tests.toys import Counter, Lottery, Recall, small_preset
@@ -58,7 +61,9 @@ def test_the_loss(agent, fields, policy, value):
 
 
 def test_the_auxiliary_loss():
-    losses = linear_agent(PPG, agent__policy_cloning_weight=2).auxiliary_loss(BATCH, OUTPUTS)
+    losses = linear_agent(PPG, agent__policy_cloning_weight=2).auxiliary_loss(
+        RolloutBatch(BATCH), NetworkOutputs(OUTPUTS)
+    )
     assert_allclose(losses["policy"], [2 * KL] * 2, rtol=1e-5)
     assert_allclose([losses["value"], losses["auxiliary_value"]], [[1, 1], [16, 1]])
 
@@ -73,7 +78,7 @@ def test_schedules_reach_a_loss_that_is_already_compiled():
         assert_allclose(loss(), -(1 + 0.2 * left) * 2 - left * entropy, rtol=1e-5)
         assert agent.learner.rate == pytest.approx(0.002 + 0.008 * left)
     with pytest.raises(InputError, match="give --steps"):
-        linear_agent(ClippedPPO, final_learning_rate=0).warm_up()
+        linear_agent(ClippedPPO, final_learning_rate=0).compile()
 
 
 def test_a_schedule_moves_without_one_for_the_learning_rate():
@@ -92,7 +97,7 @@ def batches_learned_from(agent):
     def update(loss, batch, minibatches):
         batches.append(batch)
         agent.network.heads[0].set_weights([np.float32([[2]]), np.float32([0])])
-        return {"kl": 0.02}
+        return UpdateResult({"kl": 0.02})
 
     agent.learner.update = update
     step(agent, [0, 1], seen=[1, 1], rewards=[1, 7], following=[2, 2])
@@ -107,7 +112,11 @@ def batches_learned_from(agent):
         ({"agent__recompute_advantages": True}, [2, 2], [3, 9]),
         # The returns 2 and 8 have a std of 3, so the output 4 then stands for 12.
         (
-            {"agent__recompute_advantages": True, "agent__normalize_values": True},
+            {
+                "agent__recompute_advantages": True,
+                "agent__normalize_values": True,
+                "agent__rescale_value_head": False,
+            },
             [2, 2],
             [7 / 3, 13 / 3],
         ),
@@ -129,7 +138,7 @@ def test_the_kl_coefficient_follows_the_kl(target, coefficient):
 
 @given(st.integers(1, 60), st.integers(1, 20), st.integers(1, 5))
 def test_an_epoch_covers_every_row_in_full_minibatches(count, size, run):
-    minibatches = shuffled(count, size, run, np.random.default_rng(0))
+    minibatches = shuffled_minibatches(count, size, run, np.random.default_rng(0))
     assert set(np.concatenate(minibatches)) == set(range(count))
     assert [len(set(rows)) for rows in minibatches] == [min(size, count)] * -(-count // size)
 

@@ -25,7 +25,9 @@ def random_run(folder, preset, observations, actions, *, masked=False, labels=()
         scale = spread / np.sqrt(np.prod(weight.shape[:-1]))
         weight.assign_add(random.normal(0, scale, weight.shape).astype(np.float32))
     blank = env_spec.blank_observations(9)
-    network.observe({key: random.normal(0.3, 2, array.shape) for key, array in blank.items()})
+    network.reader.observe(
+        {key: random.normal(0.3, 2, array.shape) for key, array in blank.items()}
+    )
     folder.mkdir()
     write_config(folder, preset, interface, seed=0)
     Checkpoint(network.get_weights(), {}).write(folder, "latest")

@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 import coach
 from coach.agents import ActorCriticAgent, Exploration
-from coach.agents.actor import Actor
+from coach.agents.parts.actor import Actor
 from coach.backend import keras, tf
 from coach.catalog import find_preset
 from coach.export import export_policy

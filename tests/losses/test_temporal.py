@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 from coach.losses import temporal
 from coach.losses.policy import cloning_loss, squashed_log_prob
-from coach.losses.returns import n_step_returns
+from coach.memories.returns_buffer import n_step_returns
 
 ATOMS = [0.0, 1.0, 2.0]
 

@@ -4,9 +4,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from coach.env_spec import EnvironmentSpec, Input
-from coach.memories.archive import Archive
 from coach.memories.augmentation import augment
 from coach.memories.fragments import Rollout
+from coach.memories.rollout_archive import RolloutArchive
 
 KEY = "observation/observation"
 
@@ -14,7 +14,7 @@ KEY = "observation/observation"
 @given(st.lists(st.lists(st.integers(1, 5), min_size=1, max_size=3), min_size=1), st.integers(1, 4))
 def test_stacks_come_back_whole_from_frames_stored_once(rollouts, stack):
     random = np.random.default_rng(0)
-    archive = Archive(
+    archive = RolloutArchive(
         EnvironmentSpec({"observation": Input((2, 2, 3 * stack), "uint8", stack)}, (2,), ())
     )
     stacks = []

@@ -6,10 +6,10 @@ from numpy.testing import assert_allclose
 
 from coach.env_spec import FIRST, STATE, EnvironmentSpec, Input
 from coach.memories import ring as ring_module
-from coach.memories.batches import Batcher, following
 from coach.memories.priorities import SumTree
-from coach.memories.replay import Replay, row_bytes
+from coach.memories.replay_storage import ReplayStorage, row_bytes
 from coach.memories.ring import Ring
+from coach.memories.sequences import SequenceReader
 
 KEY = "observation/observation"
 
@@ -48,12 +48,12 @@ class Players:
 
 def make(capacity=100, envs=1, stack=1, states=False, prioritized=False, grows=False, **options):
     ring = Ring(capacity, grows=grows, prioritized=prioritized)
-    return Players(Replay(stacked(stack), envs, ring, **options), envs, stack, states)
+    return Players(ReplayStorage(stacked(stack), envs, ring, **options), envs, stack, states)
 
 
 def drawn(players, count=2000):
     replay = players.replay
-    ids = replay.draw(count, np.random.default_rng(0))
+    ids = replay.sample(count, np.random.default_rng(0))
     return replay.ring.read("action", ids)[:, 0].astype(int)
 
 
@@ -74,10 +74,10 @@ def test_whatever_is_drawn_really_happened(moves, capacity, stack, prioritized, 
     replay, random = players.replay, np.random.default_rng(0)
     for envs, ended in moves:
         players.step(sorted(envs), ended)
-        if (ids := replay.draw(8, random)).size:
-            steps = Batcher(horizon=1)(replay, ids).steps
+        if (ids := replay.sample(8, random)).size:
+            steps = SequenceReader(horizon=1).read(replay, ids).steps
             for row, action in enumerate(steps["action"][:, 0]):
-                found = steps[KEY][row].tolist(), following(steps)[KEY][row].tolist()
+                found = steps[KEY][row].tolist(), steps.next_observations[KEY][row].tolist()
                 assert found == players.record[action]
                 assert steps["reward"][row] == action
     if not replay.ring.oldest:
@@ -108,10 +108,10 @@ def test_n_step_returns_stop_at_the_end_and_bootstrap_through_a_time_limit():
         players.step([0])
         players.step([0], **last)
     # The rewards are 1, 2, 3 and 5, 6, 7. The frames 4 and 8 are the last observations.
-    steps = Batcher(horizon=2)(players.replay, np.array([0, 1, 2, 4, 5, 6])).steps
+    steps = SequenceReader(horizon=2).read(players.replay, np.array([0, 1, 2, 4, 5, 6])).steps
     assert steps["reward"].tolist() == [1 + 2 / 2, 2 + 3 / 2, 3, 5 + 6 / 2, 6 + 7 / 2, 7]
     assert steps["discount"].tolist() == [0.25, 0, 0, 0.25, 0.25, 0.5]
-    assert following(steps)[KEY][:, 0].tolist() == [3, 4, 4, 7, 8, 8]
+    assert steps.next_observations[KEY][:, 0].tolist() == [3, 4, 4, 7, 8, 8]
 
 
 def test_sequences_are_burned_in_from_a_stored_state():
@@ -125,12 +125,14 @@ def test_sequences_are_burned_in_from_a_stored_state():
     for step in range(5):
         players.step([0], ended=step == 4)
     assert set(drawn(players)) == {1, 4}
-    batch = Batcher(1, length=3, burn_in=2, unroll=unroll)(players.replay, np.array([3, 0]))
+    batch = SequenceReader(1, length=3, burn_in=2, unroll=unroll).read(
+        players.replay, np.array([3, 0])
+    )
     assert batch.steps[KEY][:, 0].tolist() == [4, 5, 1, 2, 3]
     assert batch.steps[FIRST].tolist() == [True, False, True, False, False]
     assert batch.bounds.tolist() == [0, 2, 5]
     assert batch.steps[STATE][:, 0].tolist() == [200 + 2 + 3, 209, 100, 101, 103]
-    assert following(batch.steps)[STATE][:, 0].tolist() == [209, 214, 101, 103, 106]
+    assert batch.steps.next_observations[STATE][:, 0].tolist() == [209, 214, 101, 103, 106]
 
 
 def test_draws_follow_the_priorities_and_a_new_step_gets_the_highest():
@@ -148,12 +150,12 @@ def test_a_sum_tree_never_draws_a_weight_of_zero(weights):
     tree[np.arange(0, 40_000, 997)] = 1e9
     tree[np.arange(0, 40_000, 997)] = 0.0
     tree[np.array(list(weights))] = np.array(list(weights.values()))
-    assert set(tree.draw(50, np.random.default_rng(0))) <= set(weights)
+    assert set(tree.sample(50, np.random.default_rng(0))) <= set(weights)
 
 
 def test_a_million_atari_transitions_take_under_7_5_gb():
     env_spec = EnvironmentSpec({"observation": Input((84, 84, 4), "uint8", 4)}, (6,), ())
-    replay = Replay(env_spec, 1, Ring(4, grows=False, prioritized=False))
+    replay = ReplayStorage(env_spec, 1, Ring(4, grows=False, prioritized=False))
     env, blank, one = np.zeros(1, int), env_spec.blank_observations(1), np.ones(1, np.float32)
     replay.begin(env, blank, {"action": one[:, None]})
     replay.complete(env, {"reward": one, "discount": one}, blank, np.ones(1, bool))

@@ -4,9 +4,10 @@ from numpy.testing import assert_allclose
 
 from coach import EmbedderComplexity, InputError, InputTypes, MiddlewareTypes, OutputTypes
 from coach.backend import keras, tf
-from coach.env_spec import EnvironmentSpec, Input
+from coach.env_spec import FIRST, STATE, EnvironmentSpec, Input
+from coach.networks import base
 from coach.networks.layers import elu
-from coach.networks.network import FIRST, STATE, Network
+from coach.networks.network import Network
 from coach.parameters.validation import validate
 from coach.presets import BipedalWalker_PPOPG, Carla_A3C, Miner_PPG, Qbert_PPO
 from tests.toys import small_preset
@@ -90,7 +91,7 @@ def test_a_stopped_head_trains_only_itself():
     network = build(agent__stop_gradients_from_head=[True, False])
     with tf.GradientTape(persistent=True) as tape:
         outputs = network({KEY: tf.ones((1, 4))})
-    torso = network.torsos[0].trainable_weights
+    torso = network.encoders[0].trainable_weights
     assert tape.gradient(outputs["value"], torso) == [None, None]
     assert all(each is not None for each in tape.gradient(outputs["policy"], torso))
 
@@ -123,16 +124,18 @@ def test_pixels_are_scaled_in_the_graph(centred, expected):
 
 def test_normalisation_follows_what_was_observed_and_clips():
     network = build(env__normalize_observation=True)
-    network.observe({KEY: np.float32([[8] * 4, [12] * 4])})
+    network.reader.observe({KEY: np.float32([[8] * 4, [12] * 4])})
     found = network.scalers[0](tf.constant([[10.0, 12.0, 6.0, 1e4]]))
     assert_allclose(found, [[0, 1, -2, 5]], atol=0.01)
 
 
-def test_bfloat16_keeps_weights_and_outputs_in_float32():
+def test_bfloat16_keeps_weights_and_outputs_in_float32(monkeypatch):
+    monkeypatch.setattr(base, "has_bfloat16", lambda: True)
     pixels = {KEY: tf.constant(np.random.default_rng(0).integers(256, size=(2, 9, 9, 1)), tf.uint8)}
     fields = {"agent__embedder_layers": [(4, 3, 1), 8]}
     half, full = (build(image(9, 9, 1), precision=p, **fields) for p in ("bfloat16", "float32"))
-    assert half.sha256() == full.sha256()
+    for pair in zip(half.get_weights(), full.get_weights(), strict=True):
+        np.testing.assert_array_equal(*pair, strict=True)
     assert half(pixels)["value"].dtype == tf.float32
     assert 0 < np.abs(half(pixels)["value"] - full(pixels)["value"]).max() < 0.03
 
@@ -209,7 +212,7 @@ def test_frame_differences_are_older_less_newer():
 def test_initializers():
     def first_layer(kind):
         fields = {"agent__weight_initializer": kind, "agent__hidden_gain": 2}
-        return build(agent__embedder_layers=[500], **fields).torsos[0].get_weights()
+        return build(agent__embedder_layers=[500], **fields).encoders[0].get_weights()
 
     kernel, bias = first_layer("normalized")
     assert_allclose(np.linalg.norm(kernel, axis=0), 2, rtol=1e-5)

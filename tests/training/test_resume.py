@@ -10,7 +10,7 @@ import coach
 import coach.agents
 from coach.backend import keras
 from coach.catalog import find_preset
-from coach.networks import learner
+from coach.learning import learner
 from coach.workers import action_log
 from tests import combinations
 from tests.combinations import AGENTS, CONTINUOUS, ON_POLICY, Combination, Cue
@@ -69,7 +69,7 @@ def test_it_holds_on_workers_and_across_several_breaks():
 
 
 def test_it_holds_in_a_native_batch_and_through_xla(monkeypatch):
-    monkeypatch.setattr(learner, "FROM_UPDATE", 4)
+    monkeypatch.setattr(learner, "FIRST_XLA_UPDATE", 4)
     preset = small_preset("CartPole-v1", coach.A2C, env__envs_per_worker=8)
     whole, resumed = unbroken_and_resumed(preset, 800, 424)
     assert resumed == whole

@@ -1,0 +1,1 @@
+"""Agents that learn from their newest steps, once."""

@@ -1,0 +1,1 @@
+"""What every agent is made of, beneath its algorithm."""

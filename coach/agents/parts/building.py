@@ -1,0 +1,33 @@
+"""Making an agent on the device that suits it."""
+
+from coach.agents.agent import Agent
+from coach.agents.off_policy.ddpg import DDPGAgent
+from coach.agents.off_policy.sac import SACAgent
+from coach.agents.off_policy.td3 import TD3Agent
+from coach.backend import tf
+from coach.compat import with_td3_fields
+from coach.env_spec import EnvironmentSpec
+from coach.learning import devices
+from coach.learning.xla import are_small
+from coach.parameters import Preset
+
+
+def make_agent(
+    cls: type[Agent], preset: Preset, env_spec: EnvironmentSpec, envs: int, seed: int
+) -> Agent:
+    """An agent of this class, on the device that `preset.device` asks for, or else on the CPU."""
+    if issubclass(cls, DDPGAgent) and not issubclass(cls, SACAgent | TD3Agent):
+        cls = with_td3_fields(cls, TD3Agent, preset.agent)
+    cpu, gpu = devices.cpu_and_gpu(preset)
+    if gpu is None or preset.device == "auto":
+        with tf.device(cpu):
+            agent = cls(preset, env_spec, envs, seed)
+        if gpu is None or _is_faster_on_the_cpu(agent):
+            return agent
+    with tf.device(gpu):  # weights cannot move, so an agent that 'auto' has judged is made anew
+        return cls(preset, env_spec, envs, seed)
+
+
+def _is_faster_on_the_cpu(agent: Agent) -> bool:
+    """Small layers cost less than a GPU's launches. NEC's tables would cross in each update."""
+    return are_small(agent.trainable_weights()) or bool(agent.network.tables)

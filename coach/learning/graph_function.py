@@ -1,0 +1,166 @@
+"""A Python function of tensors, called on NumPy arrays: as one graph, through XLA, or eagerly."""
+
+from collections.abc import Callable
+from typing import Any
+
+from coach.backend import tf
+from coach.learning.devices import HOST
+
+FlatCall = Callable[[list[Any]], list[Any]]
+"""From a flat list of NumPy arrays to another."""
+
+
+class GraphFunction:
+    """Runs a function of tensors on NumPy arrays, and traces it only once.
+
+    Each argument is an array or a flat dict of arrays. Later calls must have the same keys and
+    shapes, but for the first axis. The result is likewise an array, or a flat dict or list of them.
+
+    Args:
+        device: where it runs.
+        eager: do not trace it, so that the function sees values.
+        xla: compile it with XLA, which implies `fixed_shapes`.
+        fixed_shapes: trace it for exactly the shapes of the first call.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        device: str,
+        *,
+        eager: bool = False,
+        xla: bool = False,
+        fixed_shapes: bool = False,
+    ) -> None:
+        self._function = function
+        self._device = device
+        self._eager = eager
+        self._xla = xla
+        self._fixed_shapes = fixed_shapes or xla
+        self._call: FlatCall | None = None
+        self._keys: list[list[str] | None] = []
+        """For each argument that is a dict, its keys in the order of the graph's inputs."""
+        self._result_type: type | None = None
+        self.output_names: list[str] = []
+        """The keys of a dict that it returns, in the order of the graph's outputs."""
+
+    def __call__(self, *args: Any) -> Any:
+        if self._eager:
+            return self._call_eagerly(args)
+        if self._call is None:
+            self.trace(*args)
+        assert self._call is not None
+        results = self._call(self._flatten(args))
+        if self._result_type is dict:
+            return dict(zip(self.output_names, results, strict=True))
+        return results if self._result_type is list else results[0]
+
+    def trace(self, *args: Any) -> Any:
+        """Trace the function for arguments like these, and return the concrete function."""
+        self._keys = [sorted(arg) if isinstance(arg, dict) else None for arg in args]
+        types = [type(arg) for arg in args]
+
+        def flat_function(*flat: Any) -> list[Any]:
+            with tf.device(self._device):
+                return self._flatten_result(self._function(*self._unflatten(flat, types)))
+
+        function = tf.function(flat_function, autograph=False, jit_compile=self._xla)
+        with tf.device(self._device):
+            concrete = function.get_concrete_function(*map(self._spec, self._flatten(args)))
+        self._call = make_caller(concrete, self._device)
+        return concrete
+
+    def _call_eagerly(self, args: tuple[Any, ...]) -> Any:
+        with tf.device(self._device):
+            result = self._function(*map(_to_tensors, args))
+        if isinstance(result, dict):
+            return {key: tf.convert_to_tensor(value).numpy() for key, value in result.items()}
+        return tf.nest.map_structure(lambda value: tf.convert_to_tensor(value).numpy(), result)
+
+    def _flatten(self, args: tuple[Any, ...]) -> list[Any]:
+        flat = []
+        for arg, keys in zip(args, self._keys, strict=True):
+            if keys is None:
+                flat.append(arg)
+            elif len(arg) == len(keys):
+                flat += [arg[key] for key in keys]
+            else:
+                raise KeyError(f"This graph was traced for the keys {keys}, not {sorted(arg)}.")
+        return flat
+
+    def _unflatten(self, flat: tuple[Any, ...], types: list[type]) -> list[Any]:
+        tensors = iter(flat)
+        return [
+            next(tensors) if keys is None else cls({key: next(tensors) for key in keys})
+            for keys, cls in zip(self._keys, types, strict=True)
+        ]
+
+    def _flatten_result(self, result: Any) -> list[Any]:
+        if isinstance(result, dict):
+            self._result_type = dict
+            self.output_names = sorted(result)
+            return [result[name] for name in self.output_names]
+        self._result_type = list if isinstance(result, list) else None
+        return result if isinstance(result, list) else [result]
+
+    def _spec(self, array: Any) -> Any:
+        if self._fixed_shapes or not array.ndim:
+            return tf.TensorSpec(array.shape, array.dtype)
+        return tf.TensorSpec([None, *array.shape[1:]], array.dtype)
+
+
+def _to_tensors(arg: Any) -> Any:
+    if isinstance(arg, dict):
+        return type(arg)({key: tf.constant(array) for key, array in arg.items()})
+    return tf.constant(arg)
+
+
+def make_caller(concrete: Any, device: str) -> FlatCall:
+    """The fastest way to call a concrete function on `device` that this TensorFlow has.
+
+    Its inputs are made on the host, so that frames cross to a GPU once, where they are needed.
+    """
+    try:
+        return _direct_caller(concrete, device)
+    except (ImportError, AttributeError, TypeError):
+        return _public_caller(concrete, device)
+
+
+def _public_caller(concrete: Any, device: str) -> FlatCall:
+    def call(arrays: list[Any]) -> list[Any]:
+        with tf.device(HOST):
+            inputs = [tf.constant(array) for array in arrays]
+        with tf.device(device):
+            return [result.numpy() for result in concrete(*inputs)]
+
+    return call
+
+
+def _direct_caller(concrete: Any, device: str) -> FlatCall:
+    """A call through TensorFlow's private interface.
+
+    The public one spends twice as long on checking its arguments as a small network takes.
+    """
+    from tensorflow.python import pywrap_tfe
+    from tensorflow.python.eager import core
+    from tensorflow.python.eager.context import context
+    from tensorflow.python.framework.ops import EagerTensor
+
+    runtime = context()
+    runtime.ensure_initialized()
+    handle, execute = runtime._handle, pywrap_tfe.TFE_Py_Execute
+    failure, to_exception = core._NotOkStatusException, core._status_to_exception
+    options = runtime.function_call_options.as_attrs()
+    attributes = tuple(each for pair in options.items() for each in pair)
+    name, captured, count = concrete.name, concrete.captured_inputs, len(concrete.outputs)
+    execute(handle, HOST, "Identity", [EagerTensor(0.0, HOST, None)], ("T", 1), 1)  # or raise
+
+    def call(arrays: list[Any], keep_alive: Any = concrete) -> list[Any]:
+        inputs = [EagerTensor(array, HOST, None) for array in arrays] + captured
+        try:
+            results = execute(handle, device, name, inputs, attributes, count)
+        except failure as error:
+            raise to_exception(error) from None
+        return [result.numpy() for result in results or ()]
+
+    return call

@@ -1,0 +1,89 @@
+"""The forward pass with which an agent acts, by the fastest way that its network allows."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from coach.backend import Tensor, tf
+from coach.env_spec import Array, Arrays
+from coach.learning.graph_function import GraphFunction
+from coach.learning.numpy_ops import UnknownOperationError
+from coach.learning.numpy_program import NumpyProgram
+from coach.networks.base import BaseNetwork
+from coach.networks.convolution import plain_convolutions
+from coach.parameters import Preset
+
+MAX_NUMPY_PRODUCTS = 1_000_000
+"""Rows times weights. Beyond it TensorFlow is as fast, and NumPy would start threads."""
+
+
+class Inference:
+    """Maps NumPy inputs to a network's NumPy outputs.
+
+    A small dense network runs in NumPy, on a copy of its weights, unless `numpy_inference` is off.
+    Any other runs as a graph; with convolutions, a single row has a graph of its own.
+    """
+
+    def __init__(self, network: BaseNetwork, preset: Preset, device: str) -> None:
+        self._network = network
+        self._device = device
+        self._graph = GraphFunction(network, device, eager=preset.eager)
+        self._single_row = self._graph
+        convolves = any(len(weight.shape) > 2 for weight in network.trainable_weights)
+        if convolves and not preset.eager:
+            self._single_row = GraphFunction(network, device, fixed_shapes=True)
+        self._may_translate = preset.numpy_inference and not preset.eager and not convolves
+        self._read_weights = GraphFunction(self.flat_weights, device)
+        self._max_numpy_rows = 0
+        self.program: NumpyProgram | None = None
+        """The network in NumPy, from the first call on, if it has such a form."""
+        self.is_stale = True
+        """Whether NumPy's copy of the weights is out of date. Coach's updates and any `assign` in
+        Python see to this. Set it after a `tf.function` of your own has changed the weights."""
+        for variable in network.weights:
+            variable.assign = functools.partial(self._assign, variable.assign)
+
+    def __call__(self, inputs: Arrays) -> Arrays:
+        if self._may_translate:
+            self._translate(inputs)
+        rows = len(next(iter(inputs.values())))
+        if self.program is None or rows > self._max_numpy_rows:
+            outputs: Arrays = self._single_row(inputs) if rows == 1 else self._graph(inputs)
+            return outputs
+        if self.is_stale:
+            self.load_weights(self._read_weights())
+        return self.program(inputs)
+
+    def flat_weights(self) -> Tensor:
+        """The weights that NumPy uses, as one vector. It is empty where NumPy does not act."""
+        variables = self.program.variables if self.program else []
+        vectors = [tf.reshape(tf.cast(variable, tf.float32), [-1]) for variable in variables]
+        return tf.concat([tf.zeros(0), *vectors], axis=0)
+
+    def load_weights(self, flat: Array) -> None:
+        """Bring NumPy's copy up to date, with the value of `flat_weights`.
+
+        A graph that was traced before the first call here returned no weights, and leaves it stale.
+        """
+        if self.program and flat.size == self.program.size:
+            self.program.load_weights(flat)
+            self.is_stale = False
+        else:
+            self.is_stale = True
+
+    def _assign(self, assign: Callable[[Any], Any], value: Any) -> Any:
+        self.is_stale = True
+        return assign(value)
+
+    def _translate(self, inputs: Arrays) -> None:
+        self._may_translate = False
+        graph = GraphFunction(self._network, self._device)
+        with plain_convolutions():
+            concrete = graph.trace(inputs)
+        try:
+            program = NumpyProgram(concrete, sorted(inputs), graph.output_names)
+        except UnknownOperationError:
+            return
+        self._max_numpy_rows = MAX_NUMPY_PRODUCTS // max(program.size, 1)
+        if self._max_numpy_rows:
+            self.program = program

@@ -1,0 +1,74 @@
+"""Taking minibatches out of a batch, and splitting one into passes or among devices."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from coach.backend import Tensor, Tensors, tf
+from coach.env_spec import FIRST
+from coach.learning.control_flow import add, result_or_zeros, sum_over
+
+WHOLE = "whole/"
+"""An entry of a batch with this prefix is never split: every pass and device gets all of it."""
+
+AnyBatch = TypeVar("AnyBatch", bound=Tensors)
+
+
+def count_rows(batch: Tensors) -> Tensor:
+    """The number of rows: an int where the graph knows it, and otherwise a tensor."""
+    column = next(x for key, x in batch.items() if _has_rows(key, x))
+    return column.shape[0] if column.shape[0] is not None else tf.shape(column)[0]
+
+
+def take_rows(batch: AnyBatch, rows: Tensor) -> AnyBatch:
+    """These rows of a batch, as a batch of the same class."""
+    taken = {key: tf.gather(x, rows) if _has_rows(key, x) else x for key, x in batch.items()}
+    if FIRST in taken:  # an LSTM's sequence also starts wherever the rows jump
+        follows_on = tf.concat([[False], tf.equal(rows[1:], rows[:-1] + 1)], axis=0)
+        taken[FIRST] |= ~follows_on
+    return type(batch)(taken)
+
+
+def _has_rows(key: str, value: Tensor) -> bool:
+    return bool(getattr(value, "shape", ())) and len(value.shape) > 0 and not key.startswith(WHOLE)
+
+
+class Splitter:
+    """Adds up a function's results over the parts of a minibatch.
+
+    Args:
+        max_pass_size: the most rows in one pass, to save memory; or `None`.
+        devices: those that each take an equal share of a pass.
+    """
+
+    def __init__(self, max_pass_size: int | None, devices: Sequence[str]) -> None:
+        self._max_pass_size = max_pass_size
+        self._devices = devices
+        self.splits = max_pass_size is not None or len(devices) > 1
+
+    def sum(self, function: Callable[[Tensor], Any], count: Tensor) -> Any:
+        """The sum of `function(rows)`, over parts that together have the rows below `count`."""
+        if self._max_pass_size is None:
+            return self._over_devices(function, tf.range(count), count)
+        passes = (count - 1) // self._max_pass_size + 1
+        size = (count - 1) // passes + 1
+
+        def one_pass(index: Tensor) -> Any:
+            rows = tf.range(index * size, tf.minimum((index + 1) * size, count))
+            return self._over_devices(function, rows, count)
+
+        return sum_over(one_pass, passes, count)
+
+    def _over_devices(self, function: Callable[[Tensor], Any], rows: Tensor, count: Tensor) -> Any:
+        """The weights stay on the first device, and each other one reads them from there."""
+        if len(self._devices) == 1:
+            return function(rows)
+        total, size, shares = None, tf.size(rows), len(self._devices)
+        for index, device in enumerate(self._devices):
+            own = rows[index * size // shares : (index + 1) * size // shares]
+
+            def on_device(own: Tensor = own, device: str = device) -> Any:
+                with tf.device(device):
+                    return function(own)
+
+            total = add(total, result_or_zeros(tf.size(own) > 0, on_device, count))
+        return total
