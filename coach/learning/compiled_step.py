@@ -103,7 +103,9 @@ class CompiledStep:
             if name == TD_ERROR:
                 value = tf.abs(value)
                 if self._learner.returns_td_errors:
-                    td_errors = [tf.scatter_nd(rows[:, None], value, [count_rows(batch)])]
+                    td_errors = [
+                        tf.scatter_nd(rows[:, None], tf.reshape(value, [-1]), [count_rows(batch)])
+                    ]
             sums[name] = update.mean(value)
         return sums, counts, td_errors
 

@@ -29,7 +29,7 @@ def take_rows(batch: AnyBatch, rows: Tensor) -> AnyBatch:
 
 
 def _has_rows(key: str, value: Tensor) -> bool:
-    return bool(getattr(value, "shape", ())) and len(value.shape) > 0 and not key.startswith(WHOLE)
+    return not key.startswith(WHOLE) and tf.convert_to_tensor(value).shape.rank != 0
 
 
 class Splitter:

@@ -90,7 +90,7 @@ class Optimizer:
             losses, metrics = self._evaluate(loss, batch, update)
         gradients = tape.gradient(losses["loss"], [_backend(each) for each in self.weights])
         self.reached |= _with_gradients(self.weights, gradients)
-        if not self.reached:
+        if self.weights and not self.reached:
             raise InputError(
                 f"The loss of the {self.name} optimizer depends on none of its weights. It must "
                 "call the network that it trains, on the batch that it is given."
@@ -127,7 +127,7 @@ class Optimizer:
 
         def mean(term: Tensor) -> Tensor:
             term = tf.cast(term, tf.float32)
-            return update.mean(term) if term.shape.rank else term * share
+            return term * share if term.shape.rank == 0 else update.mean(term)
 
         if isinstance(terms, dict):
             means = {name: mean(term) for name, term in terms.items()}
@@ -153,7 +153,7 @@ class Optimizer:
                 metrics[name] = tf.scatter_nd(rows[:, None], value, [count, *value.shape[1:]])
             else:
                 share = tf.cast(tf.size(rows), tf.float32) / tf.cast(count, tf.float32)
-                metrics[name] = tf.cast(value, tf.float32) * share
+                metrics[name] = tf.reduce_mean(tf.cast(value, tf.float32)) * share
         return gradients, losses, metrics
 
     def _apply(self, gradients: list[Tensor], update: Update) -> Tensors:

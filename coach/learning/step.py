@@ -44,7 +44,7 @@ class Update:
     def mean(self, metric: Tensor) -> Tensor:
         """A scalar as it is, or the mean of a [B, ...] metric over its rows."""
         metric = tf.cast(metric, tf.float32)
-        return tf.reduce_sum(metric) / self.batch_size if metric.shape.rank else metric
+        return metric if metric.shape.rank == 0 else tf.reduce_sum(metric) / self.batch_size
 
     def every(self, period: int, function: Callable[[], Tensors]) -> dict[str, Any]:
         """Call `function` if this update's number is a multiple of `period`; return its metrics."""

@@ -224,5 +224,5 @@ def test_initializers():
 
 def test_the_ppo_head_has_one_std_for_all_states():
     network = build(STEERING, agent__output_types=[OutputTypes.V, OutputTypes.PPO])
-    network.heads[1].spread.assign([np.log(1.5)])
+    network.heads[1].log_std.assign([np.log(1.5)])
     assert_allclose(network({KEY: tf.eye(4)})["policy"][:, 1], 1.5 * 0.5, rtol=1e-6)
