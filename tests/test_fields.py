@@ -38,7 +38,15 @@ USED_OUTSIDE_RUNS = {
 SOON = {"num_heatup_steps": 4, "batch_size": 2}
 DROPOUT = "ApproximatedThompsonSamplingUsingDropout"
 RUNS = [
-    (coach.ActorCritic, Aim, {"agent__policy_gradient_rescaler": "GAE", "num_threads": 2}),
+    (
+        coach.ActorCritic,
+        Aim,
+        {
+            "agent__policy_gradient_rescaler": "GAE",
+            "agent__middleware_layers": [4, 4],
+            "num_threads": 2,
+        },
+    ),
     (
         coach.PPG,
         "coach/Town-v0",
@@ -46,6 +54,7 @@ RUNS = [
             "agent__embedder_layers": [(2, 16, 16)],
             "env__observation_stack_size": 2,
             "agent__use_kl_regularization": True,
+            "agent__normalize_values": True,
             "agent__num_consecutive_playing_steps": 4,
             "learning_rate_decay_rate": 0.5,
             "learning_rate_decay_steps": 1,

@@ -34,7 +34,7 @@ class Preset(GeneralParameters):
     """
 
     agent: AgentParameters
-    env: Any
+    env: EnvironmentParameters
     exploration: ExplorationParameters
     visualization: VisualizationParameters
 
