@@ -11,10 +11,8 @@ pip-install = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/p
 .PHONY: run test test-fast lint install bench docs
 
 # Without CARLA_ROOT, so that the first run is always in the embedded town.
-run: RUN_FOLDER := experiments/Carla_A3C_Small/$(shell date +%Y-%m-%d_%H-%M-%S)
 run: .venv/.core
-	@env -u CARLA_ROOT $(BIN)/coach -p Carla_A3C_Small -n 8 -ep $(RUN_FOLDER) $(RUN_FLAGS)
-	@echo "Watch the car drive: $(RUN_FOLDER)/evaluation.gif"
+	@env -u CARLA_ROOT $(BIN)/coach -p Carla_A3C_Small -n 8 $(RUN_FLAGS)
 	@echo "Train the full-size network: $(BIN)/coach -p Carla_A3C -n 8"
 
 test: install

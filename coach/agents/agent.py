@@ -482,7 +482,7 @@ class Agent(Stateful, ABC):
         """The recurrent state before each step of some sequences: its own, and its target's."""
         after = {STATE: self.network(inputs)[STATE]}
         for target in self.learner.targets:
-            if isinstance(target.network, BaseNetwork):
+            if target.follows(self.network):
                 after[TARGET_STATE] = target(inputs)[STATE]
         is_first = inputs[FIRST][:, tf.newaxis]
         return {

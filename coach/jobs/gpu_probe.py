@@ -16,7 +16,7 @@ from coach.console.console import Console
 from coach.jobs.interface import Job, JobOutcome, ReportProgress, Work
 from coach.parameters import Preset
 from coach.processes import SECONDS_TO_START
-from coach.training.builder import Builder
+from coach.training.builder import Builder, build_agent
 from coach.workers.seeds import SeedStream
 
 
@@ -54,12 +54,11 @@ class GpuProbe(PresetJob):
 
 
 def _would_use_gpu(preset: Preset, spec: EnvSpec | None, report: ReportProgress) -> bool:
-    from coach.networks.fused import is_small
+    from coach.agents.parts.building import is_faster_on_the_cpu
 
     if spec:
         gymnasium.registry[spec.id] = spec
     builder = Builder(preset, Console(quiet=True))
     with closing(builder.pool(1, SeedStream())) as pool:
         env_spec = pool.env_spec
-    network = builder.agent(env_spec, 1).network
-    return not (is_small(network) or network.tables)
+    return not is_faster_on_the_cpu(build_agent(preset, env_spec, envs=1, seed=0))

@@ -23,7 +23,7 @@ class TargetNetwork(Stateful, Generic[AnyNetwork]):
     collect, every `period` updates. A rate of 1 copies the network whole.
     """
 
-    checkpoint_fields = {"periods": "_periods", "weights": "weights"}
+    checkpoint_fields = {"periods": "_periods", "weights": "_weights"}
 
     def __init__(
         self,
@@ -34,29 +34,39 @@ class TargetNetwork(Stateful, Generic[AnyNetwork]):
         rate: float,
     ) -> None:
         self._learner = learner
-        self._online = online
+        self._online: Any = online
         self._make_copy = make_copy
         self._period = period
         self._rate = rate
         self._periods = 0
         """How many periods it has moved for."""
+        self.is_ever_read = False
         self.is_ever_updated = False
 
-    @functools.cached_property
+    @property
     def network(self) -> AnyNetwork:
-        """The copy. It is made on first use, since a policy that only acts needs none."""
+        """The copy itself, for calling a part of it, such as `critics`."""
+        self.is_ever_read = True
+        network: AnyNetwork = self._copy
+        return network
+
+    @functools.cached_property
+    def _copy(self) -> Any:
+        """Made on first use, since a policy that only acts needs none."""
         with tf.init_scope(), self._learner.placement.scope():
             copy: Any = self._make_copy()
             if hasattr(copy, "reader"):
                 copy.reader.state_key = TARGET_STATE
             if copy.weights:
                 _assign_all(copy, self._online)
-        network: AnyNetwork = copy
-        return network
+        return copy
 
     @property
-    def weights(self) -> list[Any]:
-        return _saved_variables(self.network)
+    def _weights(self) -> list[Any]:
+        return _saved_variables(self._copy)
+
+    def follows(self, network: object) -> bool:
+        return self._online is network
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         call: Any = self.network
@@ -64,7 +74,7 @@ class TargetNetwork(Stateful, Generic[AnyNetwork]):
 
     def synchronize(self) -> None:
         """Make it equal to the network that it follows."""
-        _assign_all(self.network, self._online)
+        _assign_all(self._copy, self._online)
 
     def update(self) -> None:
         """Polyak-update it, for the periods that have passed. Call it at the end of `train_step`.
@@ -87,8 +97,7 @@ class TargetNetwork(Stateful, Generic[AnyNetwork]):
         return float(1 - (1 - self._rate) ** elapsed) if elapsed > 0 else 0.0
 
     def _move(self, rate: Tensor) -> list[Tensor]:
-        networks: tuple[Any, Any] = self.network, self._online
-        for target, online in zip(networks[0].weights, networks[1].weights, strict=True):
+        for target, online in zip(self._copy.weights, self._online.weights, strict=True):
             if self._rate < 1 and online.trainable:  # target -= rate * (target - online), in place
                 tf.raw_ops.ResourceApplyGradientDescent(
                     var=target.handle, alpha=rate, delta=target - online

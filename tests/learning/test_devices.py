@@ -1,54 +1,111 @@
-"""Minibatches split among devices, on logical CPUs. Those must exist before TensorFlow starts."""
+"""Where networks run. There is no GPU here: logical CPUs and the kernel registry stand in."""
 
 import json
 
-SCRIPT = """
-import json, numpy as np
-from coach.backend import tf
-tf.config.set_logical_device_configuration(
-    tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
-)
+import numpy as np
+import pytest
+from tensorflow.python.framework import kernels
+
 import coach
-from coach.networks import learner
-from coach.runs.checkpoints import Checkpoint
-from tests.toys import small_preset
-
-def placed(graph):
-    functions = graph.as_graph_def().library.function
-    return {node.device[-5:] for each in functions for node in each.node_def}
-
-both, results = learner.learning_devices, {}
-for name, level, fields in [
-    ("ClippedPPO", "CartPole-v1", dict(
-        agent__num_consecutive_playing_steps=31, agent__optimization_epochs=2, batch_size=15,
-        agent__standardize_minibatch_advantages=True,
-        agent__step_until_collecting_full_episodes=False)),
-    ("TD3", "Pendulum-v1", dict(num_heatup_steps=56, batch_size=1)),
-]:
-    weights, devices = [], []
-
-    class Spy(getattr(__import__("coach.agents").agents, name + "Agent")):
-        def warm_up(self):
-            super().compile()
-            devices.append(placed(self.learner._compiled[self.loss]._graph.graph) - {""})
-
-    for count, steps in (1, 0), (1, 62), (2, 62):
-        learner.learning_devices = lambda: both()[:count]
-        preset = small_preset(level, getattr(coach, name), evaluation_episodes=0, **fields)
-        preset.agent.type, preset.agent.middleware_layers = Spy, [4200]
-        preset.learning_rate, preset.agent.adam_epsilon = 1e-3, 1e-3
-        run = coach.train(preset, steps)
-        saved = Checkpoint.read(run.path, "latest").weights
-        weights.append(np.concatenate([each.ravel() for each in saved]))
-    moved, apart = (float(np.abs(weights[1] - weights[i]).max()) for i in (0, 2))
-    results[name] = moved, apart, sorted(devices[2])
-print(json.dumps(results))
-"""
+from coach import InputError
+from coach.backend import tf
+from coach.env_spec import EnvironmentSpec, Input
+from coach.gpus import Gpu
+from coach.learning import devices, graph_function
+from coach.learning.graph_function import GraphFunction
+from coach.parameters.validation import validate
+from coach.training.builder import build_agent
+from tests.agents.by_hand import linear_agent, messages
+from tests.toys import Lottery, small_preset
 
 
-def test_two_devices_make_the_update_that_one_makes(python):
-    output, errors = python("-c", SCRIPT).communicate()
-    assert "CPU (2 devices)" in output, errors
-    for moved, apart, devices in json.loads(output.splitlines()[-1]).values():
-        assert devices == ["CPU:0", "CPU:1"]
-        assert apart < 1e-3 * moved
+@pytest.mark.slow
+def test_each_network_runs_where_its_preset_says(python):
+    output, errors = python("-m", "tests.learning.on_logical_devices").communicate()
+    assert "GPU (2 devices)" in output, errors
+    results = json.loads(output.splitlines()[-1])
+    assert results["small"] == results["large, on the cpu"] == ["CPU", "CPU:0"]
+    assert results["small, asked for"] == ["GPU", "CPU:1"]
+    assert results["export"] == ["CPU:0"]
+    for name in ("PPO", "TD3"):
+        assert results[name] == ["GPU", "CPU:1"]  # the second one is left alone
+        assert results[f"{name} on two"] == ["GPU", "CPU:1", "CPU:2"]
+        assert results[f"{name} apart"] < 1e-3
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason"), [({"device": "gpu"}, "sees none"), ({"num_gpus": 2}, "sees 0")]
+)
+def test_gpus_that_are_not_there_are_refused(fields, reason, in_tmp):
+    with pytest.raises(InputError, match=reason):
+        coach.train(small_preset(Lottery, **fields), 1)
+    assert linear_agent(**fields).placement.kind == "CPU"  # as a loaded policy is made
+
+
+@pytest.mark.parametrize(("device", "count"), [("auto", 1), ("cpu", 0)])
+def test_a_card_that_tensorflow_cannot_use_is_named(device, count, monkeypatch):
+    monkeypatch.setattr(devices, "visible_gpus", lambda: [Gpu(0, "GPU-0", "RTX 4090", 1)])
+    agent = linear_agent(device=device, eager=True)
+    agent.compile()
+    assert ["RTX 4090" in each and ".[gpu]" in each for each in messages(agent)] == [True] * count
+
+
+def test_a_gpu_run_sets_its_switches_and_the_next_run_is_not_left_deterministic():
+    from tensorflow.python.framework.config import is_op_determinism_enabled
+
+    devices.configure_gpu(small_preset("", precision="float32"), is_used=True)
+    found = is_op_determinism_enabled(), tf.config.experimental.tensor_float_32_execution_enabled()
+    devices.configure_gpu(small_preset("", seed=None), is_used=True)
+    assert found == (True, False)
+    assert not is_op_determinism_enabled()
+    assert tf.config.experimental.tensor_float_32_execution_enabled()
+
+
+def test_without_the_private_interface_a_graph_is_called_the_public_way(monkeypatch):
+    from tensorflow.python.eager import core
+
+    monkeypatch.delattr(core, "_status_to_exception")
+    public, original = [], graph_function._public_caller
+    monkeypatch.setattr(
+        graph_function, "_public_caller", lambda *a: public.append(1) or original(*a)
+    )
+    double = GraphFunction(lambda batch: {"y": 2 * batch["x"]}, devices.HOST)
+    assert double({"x": np.float32([1, 2])})["y"].tolist() == [2, 4]
+    assert public == [1]
+    with pytest.raises(KeyError, match="traced for the keys"):
+        double({"x": np.float32([1]), "z": np.float32([1])})
+
+
+def lacks_gpu_kernel(node):
+    def fits(kernel):
+        return kernel.device_type == "GPU" and all(
+            node.attr[each.name].type in each.allowed_values.list.type
+            for each in kernel.constraint
+            if node.attr[each.name].type
+        )
+
+    registered = kernels.get_registered_kernels_for_op(node.op).kernel
+    is_anywhere = any(kernel.device_type == "DEFAULT" for kernel in registered)
+    return bool(registered) and not is_anywhere and not any(map(fits, registered))
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not tf.test.is_built_with_cuda(), reason="this TensorFlow has no GPU kernels")
+@pytest.mark.parametrize(
+    ("agent", "actions"),
+    [(coach.ActorCritic, ((), (True,))), (coach.SAC, ((), (True,))), (coach.Rainbow, ((2,), ()))],
+)
+def test_all_but_the_gathering_of_frames_has_a_gpu_kernel(agent, actions, monkeypatch):
+    """Frames stay on the host until a minibatch is taken from them, and so cross only once."""
+    graphs, trace = [], GraphFunction.trace
+    monkeypatch.setattr(GraphFunction, "trace", lambda *args: graphs.append(trace(*args)))
+    fields = {"agent__embedder_layers": [(32, 3, 1), (8, 3, 1)], "batch_size": 2}
+    env_spec = EnvironmentSpec({"observation": Input((40, 40, 1), "uint8")}, *actions)
+    build_agent(validate(small_preset("", agent, **fields)), env_spec, 1, 0).compile()
+
+    definitions = [concrete.graph.as_graph_def() for concrete in graphs]
+    nodes = [node for each in definitions for node in each.node]
+    nodes += [node for each in definitions for f in each.library.function for node in f.node_def]
+    assert {"Conv2D", "Conv3D", "Conv2DBackpropFilter"} <= {node.op for node in nodes}
+    lacking = {(node.op, node.attr["Tparams"].type) for node in nodes if lacks_gpu_kernel(node)}
+    assert lacking == {("GatherV2", tf.uint8.as_datatype_enum)}

@@ -89,3 +89,9 @@ def test_acting_sees_each_update_at_once(updates):
         seen.append(agent.network.inference(inputs)["q"])
         assert_allclose(seen[-1], agent.network(inputs)["q"], rtol=1e-6)
     assert not np.array_equal(seen[0], seen[-1])
+
+
+def test_numpy_inference_can_be_turned_off():
+    assert (
+        compared(coach.ActorCritic, MIXED, numpy_inference=False).network.inference.program is None
+    )

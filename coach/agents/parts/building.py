@@ -22,12 +22,15 @@ def make_agent(
     if gpu is None or preset.device == "auto":
         with tf.device(cpu):
             agent = cls(preset, env_spec, envs, seed)
-        if gpu is None or _is_faster_on_the_cpu(agent):
+        if gpu is None or is_faster_on_the_cpu(agent):
             return agent
     with tf.device(gpu):  # weights cannot move, so an agent that 'auto' has judged is made anew
         return cls(preset, env_spec, envs, seed)
 
 
-def _is_faster_on_the_cpu(agent: Agent) -> bool:
-    """Small layers cost less than a GPU's launches. NEC's tables would cross in each update."""
+def is_faster_on_the_cpu(agent: Agent) -> bool:
+    """Whether `device = 'auto'` keeps it off a GPU.
+
+    Small layers cost less than a GPU's launches, and NEC's tables would cross in each update.
+    """
     return are_small(agent.trainable_weights()) or bool(agent.network.tables)

@@ -57,7 +57,7 @@ def check_all_is_trained(agent: "Agent") -> None:
         if optimizer.weights and not optimizer.reached:
             name = "main_optimizer" if optimizer.name == MAIN else f"optimizer {optimizer.name!r}"
             agent.warn(f"train_step never calls the {name}, so its weights are not trained.")
-    if not all(target.is_ever_updated for target in agent.learner.targets):
+    if any(each.is_ever_read and not each.is_ever_updated for each in agent.learner.targets):
         agent.warn("train_step never calls update() of a target network, so that never moves.")
     if not isinstance(agent.network, Network):
         return
