@@ -35,7 +35,7 @@ from coach.learning.graph_function import GraphFunction
 from coach.learning.inference import Inference
 from coach.learning.learner import Learner
 from coach.learning.optimizer import MAIN, Optimizer, trainable_weights_of
-from coach.learning.target_network import TargetNetwork
+from coach.learning.target_network import AnyNetwork, TargetNetwork
 from coach.memories import Memory, MemoryContext
 from coach.memories.rewards import RewardScaler
 from coach.networks import NetworkFactory, NetworkOutputs
@@ -45,8 +45,6 @@ from coach.networks.network import Network
 from coach.parameters import PPO, AgentParameters, Preset
 from coach.parameters.exploration import policy_mistakes
 from coach.state import State, Stateful
-
-AnyNetwork = TypeVar("AnyNetwork")
 
 
 @compat.keeps_released_names

@@ -13,14 +13,14 @@ NEXT = "next/"
 INFO = "info/"
 """The prefix of the entries that `agent.info_keys` asks for."""
 
-Column = Any
+BatchEntry = Any
 """A tensor, or outside `train_step` a NumPy array."""
 
 
 class Observations(TensorDict):
     """What a network reads: the observation's parts, any action mask and any recurrent state."""
 
-    def part(self, name: str = "observation") -> Column:
+    def part(self, name: str = "observation") -> BatchEntry:
         """[B, ...] one part of the observation, before any scaling or normalisation."""
         return self[input_key(name)]
 
@@ -34,21 +34,21 @@ class Batch(TensorDict):
         return Observations({key: value for key, value in self.items() if is_network_input(key)})
 
     @property
-    def actions(self) -> Column:
+    def actions(self) -> BatchEntry:
         """[B, action_size] an index for each discrete part, then the values, with bounds at ±1."""
         return self["action"]
 
     @property
-    def rewards(self) -> Column:
+    def rewards(self) -> BatchEntry:
         """[B] the rewards that followed: scaled, clipped and standardised as the preset says."""
         return self["reward"]
 
     @property
-    def discounts(self) -> Column:
+    def discounts(self) -> BatchEntry:
         """[B] γ, or 0 where the episode terminated. A time limit keeps γ."""
         return self["discount"]
 
-    def info(self, name: str) -> Column:
+    def info(self, name: str) -> BatchEntry:
         """[B] an entry of each step's `info`, which `agent.info_keys` must name."""
         return self[INFO + name]
 
@@ -57,27 +57,27 @@ class RolloutBatch(Batch):
     """Steps of an on-policy agent, with what its network gave when it took them."""
 
     @property
-    def is_last(self) -> Column:
+    def is_last(self) -> BatchEntry:
         """[B] whether a step is the last of its fragment. It has a meaning only in `targets`."""
         return self["last"]
 
     @property
-    def old_policy(self) -> Column:
+    def old_policy(self) -> BatchEntry:
         """[B, P] the parameters of the `Distribution` that chose the actions."""
         return self["policy"]
 
     @property
-    def old_values(self) -> Column:
+    def old_values(self) -> BatchEntry:
         """[B] what the critic then expected."""
         return self["value"]
 
     @property
-    def advantages(self) -> Column:
+    def advantages(self) -> BatchEntry:
         """[B] each action's weight in the policy gradient, from `targets`."""
         return self["advantage"]
 
     @property
-    def returns(self) -> Column:
+    def returns(self) -> BatchEntry:
         """[B] the critic's targets, from `targets`."""
         return self["return"]
 
@@ -96,21 +96,21 @@ class Transitions(Batch):
         return Observations({key: x for key, x in entries.items() if is_network_input(key)})
 
     @property
-    def weights(self) -> Column:
+    def weights(self) -> BatchEntry:
         """[B] the importance weights of a prioritised replay, by which to multiply losses; or 1."""
         return self.get("weight", 1.0)
 
     @property
-    def action_noise(self) -> Column:
+    def action_noise(self) -> BatchEntry:
         """[B, D] noise with which to sample an action, in TD3 and SAC."""
         return self["action_noise"]
 
     @property
-    def next_action_noise(self) -> Column:
+    def next_action_noise(self) -> BatchEntry:
         """[B, D] the same for the action at the next observation."""
         return self[NEXT + "action_noise"]
 
     @property
-    def returns(self) -> Column:
+    def returns(self) -> BatchEntry:
         """[B] the Monte Carlo returns, in MMC, PAL and NEC."""
         return self["return"]

@@ -1,4 +1,4 @@
-"""What a user's agent owns is trained, saved and resumed; or the agent is refused with the reason."""
+"""What a user's agent owns is trained, saved and resumed, or is refused with the reason."""
 
 import numpy as np
 import pytest
