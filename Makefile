@@ -39,6 +39,7 @@ bench: install build/peers/.ready build/factory/.tried
 	$(BIN)/python benchmarks/peers/limits.py
 	$(BIN)/python benchmarks/sleeping.py
 	$(BIN)/python benchmarks/headline.py
+	$(BIN)/python benchmarks/single_row.py
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/peers/landing.py --peers build/peers/bin/python
 

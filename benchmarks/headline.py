@@ -1,8 +1,9 @@
-"""`Carla_A3C` with 8 workers: its speed against the network's alone, and its memory.
+"""`Carla_A3C`: its speed against the network's alone, its memory, and filming it.
 
     python benchmarks/headline.py [--steps 2400] [--rounds 3]
 
-Run it on an idle machine. The two are measured in turn, and the medians are reported.
+Run it on an idle machine. The network alone, 8 workers and 1 worker are measured in turn, and the
+medians are reported.
 """
 
 import argparse
@@ -50,13 +51,21 @@ def peak_memory(process):
     return peak / 1e9
 
 
-def whole_command(steps):
-    with tempfile.TemporaryDirectory() as folder:
-        flags = f"-p Carla_A3C -n {WORKERS} --steps {steps} --json -cp max_evaluation_steps=100"
-        command = [sys.executable, "-m", "coach", *flags.split(), "-ep", folder]
-        with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-            memory = peak_memory(process)
-            return json.load(process.stdout)["steps_per_second"], memory
+def whole_command(workers, steps, folder):
+    """Its steps a second, and its peak memory."""
+    flags = f"-p Carla_A3C -n {workers} --steps {steps} --json -cp evaluation_episodes=0"
+    command = [sys.executable, "-m", "coach", *flags.split(), "-ep", folder]
+    with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        memory = peak_memory(process)
+        return json.load(process.stdout)["steps_per_second"], memory
+
+
+def seconds_to_film(run):
+    """For 1,000 steps, from the command to its end."""
+    flags = f"video {run} --steps 1000 --episodes 1000 -o {run}/film.mp4"
+    start = time.perf_counter()
+    subprocess.run([sys.executable, "-m", "coach", *flags.split()], check=True)
+    return time.perf_counter() - start
 
 
 def main():
@@ -66,14 +75,20 @@ def main():
     flags = parser.parse_args()
     agent = Builder(validate(Carla_A3C()), Console()).agent(ENV_SPEC, WORKERS)
     agent.compile()
+    line = (
+        "network alone {:.0f} steps/s; 8 workers {:.0f} ({:.0%} of that), peak {:.2f} GB; "
+        "1 worker {:.0f} ({:.0%} of 8 workers)"
+    )
     rounds = []
-    for _ in range(flags.rounds):
-        alone, (whole, memory) = network_alone(agent, flags.steps), whole_command(flags.steps)
-        rounds.append((alone, whole, whole / alone, memory))
-    line = "network alone {:.0f} steps/s, the command {:.0f} steps/s ({:.0%}), peak {:.2f} GB"
-    for each in rounds:
-        print(line.format(*each))
-    print("median:", line.format(*map(statistics.median, zip(*rounds, strict=True))))
+    with tempfile.TemporaryDirectory() as folder:
+        for index in range(flags.rounds):
+            alone = network_alone(agent, flags.steps)
+            eight, memory = whole_command(WORKERS, flags.steps, f"{folder}/eight-{index}")
+            one, _ = whole_command(1, flags.steps // 2, f"{folder}/one-{index}")
+            rounds.append((alone, eight, eight / alone, memory, one, one / eight))
+            print(line.format(*rounds[-1]), flush=True)
+        print("median:", line.format(*map(statistics.median, zip(*rounds, strict=True))))
+        print(f"Filming 1,000 steps took {seconds_to_film(f'{folder}/eight-0'):.0f} s.")
 
 
 if __name__ == "__main__":

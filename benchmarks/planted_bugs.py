@@ -20,7 +20,7 @@ from pathlib import Path
 
 from page import ROOT, publish, table, with_earlier
 
-UNIT_TESTS = ("tests/losses", "tests/agents", "tests/memories", "tests/networks", "tests/training")
+UNIT_TESTS = ("tests/losses", "tests/agents", "tests/memories", "tests/networks", "tests/learning")
 
 
 @dataclass(frozen=True)
@@ -63,30 +63,30 @@ BUGS = [
     ),
     Bug(
         "Truncation as termination",
-        "coach/agents/rewards.py",
-        "self._fields(rewards, steps.terminated)",
-        "self._fields(rewards, steps.terminated | steps.done)",
+        "coach/memories/base.py",
+        "discounts(steps.terminated)",
+        "discounts(steps.terminated | steps.done)",
         "Pendulum_ClippedPPO,Pendulum_SAC",
     ),
     Bug(
         "Bootstrapping from a terminal state",
-        "coach/agents/rewards.py",
-        "np.array([self._discount, 0], np.float32)",
-        "np.array([self._discount, self._discount], np.float32)",
+        "coach/memories/rewards.py",
+        "np.array([discount, 0], np.float32)",
+        "np.array([discount, discount], np.float32)",
         "CartPole_A3C,CartPole_DQN",
     ),
     Bug(
         "A stale target network",
-        "coach/agents/targets.py",
-        "move(np.float32(rate))",
+        "coach/learning/target_network.py",
+        "result_or_zeros(rate > 0, lambda: self._move(rate))",
         "pass",
         "CartPole_DQN,Pendulum_DDPG",
     ),
     Bug(
         "Double DQN picks with the target network",
-        "coach/agents/dqn.py",
-        "self.network(following(batch)) if double else valuing",
-        "valuing",
+        "coach/agents/off_policy/dqn.py",
+        'only values it."""\n        return tf.argmax(self.network(',
+        'only values it."""\n        return tf.argmax(self.target(',
         "CartPole_DDQN",
     ),
     Bug(
@@ -98,9 +98,9 @@ BUGS = [
     ),
     Bug(
         "TD3 trusts its higher critic",
-        "coach/agents/ddpg.py",
-        'tf.reduce_min(self.target(inputs)["own_value"]',
-        'tf.reduce_max(self.target(inputs)["own_value"]',
+        "coach/agents/off_policy/td3.py",
+        "target.critics.minimum(next_observations, tf.clip_by_value(next_actions, -1, 1))",
+        "tf.reduce_max(target.critics(next_observations, tf.clip_by_value(next_actions,-1,1)),1)",
         "Pendulum_TD3",
     ),
     Bug(
@@ -135,7 +135,7 @@ def python(copy: Path, *arguments: str) -> str:
 
 @functools.cache
 def first_failure(copy: Path, *tests: str) -> str | None:
-    output = python(copy, "-m", "pytest", "-x", "-q", "-rfE", "--tb=no", *tests)
+    output = python(copy, "-m", "pytest", "-x", "-q", "-rfE", "--tb=no", "-m", "not slow", *tests)
     found = re.search(r"^(?:FAILED|ERROR) (.+?)(?: - .*)?$", output, re.MULTILINE)
     return found[1] if found else None
 

@@ -27,7 +27,7 @@ class Stateful:
     """
 
     checkpoint_fields: ClassVar[Fields] = {}
-    """What to save."""
+    """The attributes that a checkpoint holds: their names, or a dict from key to attribute."""
     episode_fields: ClassVar[Fields] = {}
     """The same for what belongs to the episodes in progress. A run that resumes with another
     number of environments does without these."""

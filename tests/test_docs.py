@@ -97,6 +97,14 @@ def test_the_parameter_reference_is_current():
     assert reference["PAGE"].read_text() == reference["page"](), "run python docs/reference.py"
 
 
+@pytest.mark.slow
+def test_the_api_reference_is_current_and_has_no_gaps():
+    reference = runpy.run_path(str(ROOT / "docs/api_reference.py"))
+    text = reference["page"]()
+    assert reference["PAGE"].read_text() == text, "run python docs/api_reference.py"
+    assert re.findall(r"^#{3,} (.*)\n\n(?=#|\Z)", text, re.MULTILINE) == [], "add docstrings"
+
+
 def test_the_fields_that_the_guides_name_exist():
     guides = [ROOT / f"docs/{name}.md" for name in ("coach-0.9", "stable-baselines3")]
     text = "".join(guide.read_text() for guide in guides)

@@ -15,8 +15,40 @@ from coach.cli.flags import TOOLS, make_parser, make_tool_parser
 
 ROOT = Path(__file__).parents[1]
 SNAPSHOT = Path(__file__).with_name("public_surface.txt")
-MODULES = ("coach", "coach.agents", "coach.demonstrations", "coach.presets", "coach.testing")
-HOOKS = {"Agent": ["loss"], "DQNAgent": ["q_targets"], "PolicyOptimizationAgent": ["targets"]}
+PARTS = ("coach.agents", "coach.losses", "coach.memories", "coach.networks")
+MODULES = ("coach", *PARTS, "coach.demonstrations", "coach.presets", "coach.testing")
+MEMBERS = {
+    "ActionTransform": "__call__ graph",
+    "Agent": """
+        action_transform anneal checkpoint_fields env_spec episode_fields learner loss main_loss
+        main_optimizer make_memory make_optimizer make_target network networks params preset random
+        steps train_step
+    """,
+    "Batch": "actions discounts info observations rewards",
+    "DDPGAgent": "actor_optimizer critic_optimizer next_values target",
+    "DQNAgent": "q_targets target",
+    "Distribution": "entropy kl log_prob mean std",
+    "Exploration": """
+        best choose envs logits means parameters prepare start_episodes stds steps training
+    """,
+    "Head": "input_names output_name",
+    "LayerFactory": "hidden output",
+    "Learner": "every rate_factor",
+    "NetworkFactory": "policy q value",
+    "NetworkOutputs": "policy q value",
+    "Observations": "part",
+    "Optimizer": "minimize",
+    "PolicyNetwork": "__call__ sample",
+    "PolicyOptimizationAgent": "surrogate targets",
+    "QNetwork": "__call__ first minimum",
+    "ReplayBuffer": "sample_ids",
+    "RolloutBatch": "advantages is_last old_policy old_values returns",
+    "SACAgent": "actor_step temperature",
+    "TargetNetwork": "network update",
+    "Transitions": "action_noise next_action_noise next_observations weights",
+    "ValueNetwork": "__call__",
+}
+"""Of the agents and their parts, only these members are public."""
 
 
 def arguments(function):
@@ -27,8 +59,8 @@ def arguments(function):
 
 def members(module, cls):
     """The fields of parameter classes are held by docs/parameters.md."""
-    if module == "coach.agents":
-        return HOOKS.get(cls.__name__, [])
+    if module in PARTS:
+        return MEMBERS.get(cls.__name__, "").split()
     if issubclass(cls, Parameters):
         return []
     if issubclass(cls, Enum):
@@ -48,9 +80,11 @@ def surface():
     for name in MODULES:
         module = importlib.import_module(name)
         for export in sorted(module.__all__):
-            yield described(f"{name}.{export}", value := getattr(module, export))
-            for member in members(name, value) if isinstance(value, type) else ():
-                yield described(f"{name}.{export}.{member}", getattr(value, member, None))
+            value = getattr(module, export)
+            yield described(f"{name}.{export}", value)
+            if isinstance(value, type) and value.__name__ == export:  # not a second name for it
+                for member in members(name, value):
+                    yield described(f"{name}.{export}.{member}", getattr(value, member, None))
     for parser in (make_parser(), *map(make_tool_parser, TOOLS)):
         for action in parser._actions:
             choices = f" {{{','.join(action.choices)}}}" if action.choices else ""

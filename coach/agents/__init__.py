@@ -21,6 +21,7 @@ from coach.agents.parts.action_transforms import ActionTransform
 from coach.agents.value_optimization import ValueOptimizationAgent
 from coach.exploration import Exploration
 from coach.human import HumanAgent
+from coach.learning.learner import Learner
 from coach.learning.optimizer import Optimizer
 from coach.learning.target_network import TargetNetwork
 from coach.networks.heads import Head
@@ -47,6 +48,7 @@ __all__ = [
     "Head",
     "HumanAgent",
     "ImitationAgent",
+    "Learner",
     "MixedMonteCarloAgent",
     "NAFAgent",
     "NECAgent",

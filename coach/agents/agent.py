@@ -5,7 +5,7 @@ import hashlib
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -86,8 +86,12 @@ class Agent(Stateful, ABC):
 
     def __init__(self, preset: Preset, env_spec: EnvironmentSpec, envs: int, seed: int) -> None:
         self.preset = preset
+        """The validated experiment."""
         self.params: AgentParameters = preset.agent
+        """The preset's agent parameters."""
         self.env_spec = env_spec
+        """The environment's `inputs`, each with a `shape`; the `discrete_sizes` of an action's
+        discrete parts; and for each continuous part, whether it `is_bounded`."""
         self.envs = envs
         self.steps = 0
         """Environment steps so far; or updates, if it does not collect."""
@@ -101,12 +105,13 @@ class Agent(Stateful, ABC):
 
         self.placement = Placement.current(preset.num_gpus)
         self.network = self.make_network(seeds[0])
-        """The main network, which acts."""
+        """The main network, which acts. It maps a batch to `NetworkOutputs`."""
         self.network.inference = Inference(self.network, preset, self.placement.devices[0])
         checks.require_heads(self)
         self.networks = NetworkFactory(preset, env_spec, seeds[3])
-        """Makes further networks."""
+        """The `NetworkFactory` that makes further networks."""
         self.learner = Learner(preset, self.network, self.placement, self.warn)
+        """Runs `train_step`."""
         self.main_optimizer = self.learner.optimizers[MAIN]
         """Trains all the weights that its loss reaches, and that no other optimizer has."""
         weights = zip(self.network.output_names, self.params.loss_weights, strict=True)

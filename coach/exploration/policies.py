@@ -62,15 +62,23 @@ class Exploration(Stateful, ABC):
         *,
         training: bool,
     ) -> None:
-        self.env_spec, self.parameters = env_spec, parameters
-        self.envs, self.training = envs, training
+        self.env_spec = env_spec
+        self.parameters = parameters
+        """The preset's exploration parameters."""
+        self.envs = envs
+        """How many environments it acts for."""
+        self.training = training
+        """`False` in an evaluation, and in a loaded policy."""
         ends = np.cumsum((0, *env_spec.discrete_sizes)).tolist()
         dimensions = len(env_spec.is_bounded)
         self.choices = [slice(*pair) for pair in itertools.pairwise(ends)]
         self.bounded = np.array(env_spec.is_bounded, bool)
         self.logits = slice(0, ends[-1])
+        """The slice of the outputs' columns that scores discrete options."""
         self.means = slice(ends[-1], ends[-1] + dimensions)
+        """The slice with the continuous values, or their means."""
         self.stds = slice(ends[-1] + dimensions, None)
+        """The slice with their stds, which is empty for a deterministic policy."""
         self.prepare()
 
     def prepare(self) -> None:

@@ -17,9 +17,12 @@ class Distribution:
 
     def __init__(self, env_spec: EnvironmentSpec, parameters: Tensor) -> None:
         dimensions = len(env_spec.is_bounded)
-        *logits, self.mean, self.std = tf.split(
-            parameters, [*env_spec.discrete_sizes, dimensions, dimensions], axis=-1
-        )
+        sizes = [*env_spec.discrete_sizes, dimensions, dimensions]
+        *logits, mean, std = tf.split(parameters, sizes, axis=-1)
+        self.mean = mean
+        """[B, D] the means of the continuous values."""
+        self.std = std
+        """[B, D] their stds."""
         self._log_probs = [tf.nn.log_softmax(each) for each in logits]
 
     def log_prob(self, actions: Tensor) -> Tensor:

@@ -18,8 +18,11 @@ class Progress:
     path: Path
     """The run folder."""
     env_steps: int
+    """Steps in all training environments."""
     episodes: int
+    """Finished training episodes."""
     updates: int
+    """Calls of the agent's `train_step`."""
     seconds: float
     """Time spent training, without start-up and evaluation."""
 

@@ -16,8 +16,6 @@ def test_it_trains_the_small_preset_in_the_town_and_names_what_to_do_next(tmp_pa
     command = ["make", "--no-print-directory", "--old-file=.venv/.core", f"BIN={tmp_path}", "run"]
     variables = {"PATH": os.environ["PATH"], "CARLA_ROOT": str(tmp_path)}
     printed = subprocess.check_output(command, cwd=ROOT, env=variables, text=True)
-    called, gif, full_size = printed.splitlines()
-    *arguments, folder = called.split()
-    assert arguments == ["town", "-p", "Carla_A3C_Small", "-n", "8", "-ep"]
-    assert gif.endswith(f" {folder}/evaluation.gif")
+    called, full_size = printed.splitlines()
+    assert called.split() == ["town", "-p", "Carla_A3C_Small", "-n", "8"]  # which names its GIF
     assert full_size.endswith("coach -p Carla_A3C -n 8")

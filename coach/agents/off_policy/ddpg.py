@@ -35,10 +35,13 @@ class DDPGAgent(ActorCriticAgent):
         require_bounded_continuous_actions(type(self).__name__, env_spec)
         super().__init__(preset, env_spec, envs, seed)
         self.target = self.make_target(self.network)
+        """The target of the whole `network`. Both have an `actor` and `critics`."""
         self.critic_optimizer = self.main_optimizer
+        """Another name for the main optimizer, to which the critics are left."""
         self.actor_optimizer = self.make_optimizer(
             "actor", self.network.actor, learning_rate=self.params.actor_learning_rate
         )
+        """Trains `network.actor`."""
 
     def make_network(self, seed: int) -> ActorCriticNetwork:
         return ActorCriticNetwork(self.preset, self.env_spec, seed, stochastic=False)

@@ -32,6 +32,7 @@ class DQNAgent(DiscreteValueAgent):
     def __init__(self, preset: Preset, env_spec: EnvironmentSpec, envs: int, seed: int) -> None:
         super().__init__(preset, env_spec, envs, seed)
         self.target = self.make_target(self.network)
+        """The target network."""
 
     def train_step(self, batch: Transitions) -> Tensors:
         """One gradient step on the TD error, and then the target network's update."""
