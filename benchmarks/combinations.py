@@ -21,11 +21,12 @@ INTRODUCTION = """\
 
 <!-- Made by `python -m benchmarks.combinations`. -->
 
-Each entry is one run of that command: its action space, whether it used an LSTM or an action mask,
-and its mean reward per step in evaluation. The action must match a cue in the observation. Ignoring
-the cue earns at most 0.5, and a run stops once it confirms {threshold}; {passed} of {count} did.
-The runs cover every pair of choices. `make test` trains a smaller set, with one agent for each
-family that handles spaces alike.
+Each agent is trained on a small task in which the action must match a cue in the observation.
+Ignoring the cue earns at most 0.5 a step. A run stops once it reaches {threshold},
+and {passed} of {count} did.
+
+Each entry is one run of `python -m benchmarks.combinations`. It shows the action space, any LSTM or
+action mask, and the mean reward per step in evaluation. The runs cover every pair of choices.
 
 | Space | |
 |-|-|
