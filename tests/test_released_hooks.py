@@ -42,7 +42,7 @@ def test_kept_and_ongoing_are_saved(in_tmp):
     preset = small_preset(Lottery, agent__type=Slowing, exploration__policy=Drifting)
     whole, resumed = unbroken_and_resumed(preset, 60, 33)
     assert resumed == whole
-    assert whole[2][-1]["learning_rate"] < 0.005
+    assert whole[2][-1]["learning_rate"] < 0.007  # the mean of rates that began at 0.01
 
 
 def test_forget_is_called_at_an_episodes_end():

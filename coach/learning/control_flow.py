@@ -31,7 +31,7 @@ def result_or_zeros(condition: Tensor, function: Callable[[], Any], rows: Tensor
     """`function()` where the condition holds, and otherwise zeros; or eagerly, `None`."""
     if tf.executing_eagerly():
         return function() if condition else None
-    traced = _trace(function)
+    traced = _trace(lambda: function())
     return tf.cond(condition, lambda: traced(), lambda: _zeros_like_results(traced, rows))
 
 

@@ -1,5 +1,6 @@
 """Taking minibatches out of a batch, and splitting one into passes or among devices."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -66,9 +67,11 @@ class Splitter:
         for index, device in enumerate(self._devices):
             own = rows[index * size // shares : (index + 1) * size // shares]
 
-            def on_device(own: Tensor = own, device: str = device) -> Any:
-                with tf.device(device):
-                    return function(own)
-
+            on_device = functools.partial(_on_device, device, function, own)
             total = add(total, result_or_zeros(tf.size(own) > 0, on_device, count))
         return total
+
+
+def _on_device(device: str, function: Callable[[Tensor], Any], rows: Tensor) -> Any:
+    with tf.device(device):
+        return function(rows)

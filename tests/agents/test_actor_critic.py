@@ -122,6 +122,7 @@ def trained(level, steps, **fields):
     return coach.train(small_preset(level, **fields), steps=steps)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("terminates", "value"), [(False, 10), (True, 1.45)])
 def test_the_critic_bootstraps_through_time_limits(terminates, value, in_tmp):
     """1 a step at γ = 0.9 is worth 10. Two steps and a true end are worth 1.9 and 1."""
@@ -138,11 +139,13 @@ def test_the_critic_bootstraps_through_time_limits(terminates, value, in_tmp):
     assert bias.item() == pytest.approx(value, abs=0.2)
 
 
+@pytest.mark.slow
 def test_it_learns_continuous_actions_with_uneven_bounds(in_tmp):
     run = trained(Aim, 8000, agent__apply_gradients_every_x_episodes=32)
     assert run.summary["evaluation_return"] > -5  # the middle of the ranges earns -25
 
 
+@pytest.mark.slow
 def test_it_learns_the_best_legal_action(in_tmp):
     run = trained(Doors, 4000, agent__apply_gradients_every_x_episodes=32)
     assert run.summary["evaluation_return"] == 1
@@ -150,6 +153,7 @@ def test_it_learns_the_best_legal_action(in_tmp):
     assert [policy.act(0, mask) for mask in (None, [1, 1, 0, 0], [1, 0, 0, 0])] == [4, 2, 1]
 
 
+@pytest.mark.slow
 def test_an_lstm_remembers(in_tmp):
     fields = {"agent__apply_gradients_every_x_episodes": 16, "learning_rate": 0.003}
     run = trained(Recall, 5000, agent__middleware_type=MiddlewareTypes.LSTM, **fields)

@@ -44,7 +44,7 @@ def test_stored_returns_follow_the_std_too():
 
 
 @settings(max_examples=25)
-@given(st.lists(st.floats(0, 0.2, width=16), min_size=2, max_size=8), st.data())
+@given(st.lists(st.floats(0, 0.25, width=16), min_size=2, max_size=8), st.data())
 def test_the_parts_of_the_kl_penalty_add_up_to_the_whole(values, data):
     kl, cut = tf.Variable(np.float32(values)), data.draw(st.integers(1, len(values) - 1))
     with tf.GradientTape(persistent=True) as tape:

@@ -179,6 +179,7 @@ def test_returns_from_a_dataset_run_to_its_episodes_end():
     assert agent.memory.storage.ring.read("return", np.arange(3)).tolist() == [1.75, 1.5, 1]
 
 
+@pytest.mark.slow
 def test_a_run_without_an_update_says_only_that(cli):
     result = cli("-p", "CartPole_NEC", "--steps", 56, "-cp", "agent.prioritized_replay=True")
     assert "before its first update" in result.stdout
@@ -208,6 +209,7 @@ def test_what_has_no_sense_is_refused(agent, env_spec, fields, reason):
     assert "\x1b" not in str(error.value)
 
 
+@pytest.mark.slow
 def test_a_value_bootstraps_through_time_limits(tmp_path):
     fields = {"agent__num_steps_between_copying_online_weights_to_target": 32}
     preset = small_preset(Forever, coach.DQN, agent__discount=0.9, **QUICK | fields)
@@ -217,6 +219,7 @@ def test_a_value_bootstraps_through_time_limits(tmp_path):
     assert last["mean_q"] == pytest.approx(10, abs=0.3)  # were the limit terminal, under 4
 
 
+@pytest.mark.slow
 def test_replayed_sequences_teach_a_memory(tmp_path):
     preset = small_preset(Recall, coach.DQN, agent__middleware_type=MiddlewareTypes.LSTM, **QUICK)
     preset.agent.lstm_units, preset.agent.sequence_length, preset.agent.burn_in_steps = 16, 2, 2
@@ -227,6 +230,7 @@ def test_replayed_sequences_teach_a_memory(tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "level", "fields"),
     [
@@ -253,6 +257,7 @@ def test_a_run_repeats_on_workers_and_loads_and_resumes(cli, tmp_path, agent, le
     assert json.loads(resumed.stdout)["updates"] == run.summary["updates"] + 40 == 64
 
 
+@pytest.mark.slow
 def test_offline_steps_count_updates(cli):
     preset = small_preset(Aim, coach.BC, agent__load_memory_from_file_path="aim")
     low, high = Aim.action_space.low, Aim.action_space.high

@@ -217,7 +217,7 @@ def test_each_network_reads_only_the_inputs_that_it_names(agent):
     [
         ({"polcy": ["speed"]}, "Did you mean 'policy'"),
         ({"policy": ["sped"]}, "Did you mean 'speed'"),
-        ({"policy": []}, "is empty"),
+        ({"policy": []}, "no input"),
         ({"policy": ["speed"], "value": ["command"]}, "use_separate_networks_per_head"),
     ],
 )

@@ -143,6 +143,7 @@ def test_an_epoch_covers_every_row_in_full_minibatches(count, size, run):
     assert [len(set(rows)) for rows in minibatches] == [min(size, count)] * -(-count // size)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "fields", "updates"),
     [
@@ -162,6 +163,7 @@ def test_update_counts(agent, fields, updates, in_tmp):
     assert coach.train(preset, steps=120).summary["updates"] == updates
 
 
+@pytest.mark.slow
 def test_exactly_so_many_whole_episodes_make_a_rollout(in_tmp):
     fields = {"agent__episodes_per_rollout": 5, "env__envs_per_worker": 3, "num_episodes": 10}
     preset = small_preset(
@@ -172,6 +174,7 @@ def test_exactly_so_many_whole_episodes_make_a_rollout(in_tmp):
     assert "value_loss" not in json.loads((run.path / "signals.jsonl").read_text())
 
 
+@pytest.mark.slow
 def test_shuffled_sequences_teach_an_lstm(in_tmp):
     fields = {"agent__num_consecutive_playing_steps": 192, "agent__optimization_epochs": 3}
     preset = small_preset(Recall, PPG, agent__middleware_type=MiddlewareTypes.LSTM, **fields)

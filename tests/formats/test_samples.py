@@ -4,12 +4,15 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 
 from coach.demonstrations import layout
 from coach.runs import checkpoints, folder
 from tests.formats.make import STEPS, answers
 
+pytestmark = pytest.mark.slow
 HERE = Path(__file__).parent
 RUNS = sorted(path.parent for path in HERE.glob("v*/*/config.json"))
 
@@ -48,3 +51,14 @@ def test_a_dataset_is_learned_from_and_found_again_from_elsewhere(dataset, cli, 
     second = cli("--resume", ".", "--steps", 4, "--json")
     assert json.loads(second.stdout)["updates"] == 4
     assert not Path("shown").exists()
+
+
+def test_sac_of_version_1_goes_on_as_that_version_did(cli):
+    """There, one list held the state of all optimizers, and the temperature had none of its own."""
+    shutil.copytree(HERE / "agents_v1/sac", "run")
+    result = cli("--resume", "run", "--steps", 100)
+    assert (result.returncode, result.stderr) == (0, "")
+    with np.load(HERE / "agents_v1/sac_at_step_100.npz") as expected:
+        found = checkpoints.Checkpoint.read(Path("run"), "latest").weights
+        for weight, wanted in zip(found, expected.values(), strict=True):
+            assert_allclose(weight, wanted, atol=2e-3)  # a fifth of one step of Adam

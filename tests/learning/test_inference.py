@@ -78,6 +78,7 @@ def test_a_layer_that_numpy_lacks_acts_through_its_graph():
     assert agent.network.inference.program is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("updates", [0, FIRST_XLA_UPDATE])
 def test_acting_sees_each_update_at_once(updates):
     agent = linear_agent(coach.DQN, num_heatup_steps=0, batch_size=1)

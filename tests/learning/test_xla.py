@@ -21,6 +21,7 @@ def trained(agent, env_spec, use_xla, **fields):
     return built, signals
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "env_spec", "fields"),
     [(coach.TD3, CONTINUOUS, {}), (coach.DQN, ENV_SPEC, {"agent__prioritized_replay": True})],
@@ -37,6 +38,7 @@ def test_xla_makes_the_same_updates(agent, env_spec, fields):
         assert_allclose(*pair, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_loss_that_xla_cannot_compile_still_trains_and_says_why():
     class Calling(coach.agents.DQNAgent):
         def q_targets(self, batch):

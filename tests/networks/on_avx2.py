@@ -63,6 +63,6 @@ if __name__ == "__main__":
         run = coach.train(preset, 8, experiment_path=name)
         coach.load_policy(run, preset=preset).act(PICTURE.sample())
     print("case film", flush=True)
-    small = "evaluation_episodes=0; visualization.dump_gifs=False"
+    small = "evaluation_episodes=0; stop_at_return=None; visualization.dump_gifs=False"
     assert main(["-p", "Carla_A3C_Small", "--steps", "1", "-ep", "car", "-cp", small]) == 0
     assert main(["video", "car", "--steps", "2", "-o", "car.gif"]) == 0

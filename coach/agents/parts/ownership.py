@@ -35,14 +35,14 @@ class OwnedParts:
     def __init__(self, attributes: dict[str, Any], declared: set[str], main_network: Any) -> None:
         self._declared = declared
         self._main_network = main_network
-        inside_main = {id(variable) for variable in main_network.variables}
+        inside_main = {*map(id, main_network.variables), *map(id, main_network._flatten_layers())}
         self.networks: dict[str, Any] = {}
         self.variables: dict[str, Any] = {}
         self.optimizers: dict[str, Any] = {}
         for name, value in _leaves(attributes):
             if isinstance(value, keras.layers.Layer | Module):
                 own = {id(variable) for variable in value.variables}
-                is_inside_main = value is main_network or (own and own <= inside_main)
+                is_inside_main = id(value) in inside_main or (own and own <= inside_main)
                 if not is_inside_main:
                     self.networks[name] = value
             elif is_variable(value) and id(value) not in inside_main:
@@ -146,7 +146,7 @@ class OwnedParts:
                 fits = is_variable(part) or len(part.variables) == len(saved)
             if fits:
                 restore_in_place(part, saved)
-            elif name in state or name in self.trainable:
+            elif name in state or (name in self.trainable and trainable_weights_of([part])):
                 warn(
                     f"self.{name} starts anew: the checkpoint's does not fit it. To be resumed, it "
                     "must be made in __init__, and be built there or in train_step."
