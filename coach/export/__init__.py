@@ -1,12 +1,15 @@
-"""A trained policy as one file that needs no Coach. TensorFlow loads once the request is valid."""
+"""Exporting a trained policy as one file that needs no Coach.
+
+TensorFlow is imported only once the request is known to be valid, so that refusals are quick.
+"""
 
 import copy
 from dataclasses import dataclass
 from pathlib import Path
 
 from coach.catalog import PresetLike, find_preset
-from coach.export.check import Agreement, check
-from coach.export.formats import Format, Target
+from coach.export.check import Agreement, check_export
+from coach.export.formats import Destination, Format
 from coach.export.signature import Signature
 from coach.inference.policy import Policy
 from coach.parameters.validation import validate
@@ -18,6 +21,8 @@ from coach.training.builder import build_agent
 
 @dataclass(frozen=True)
 class Export:
+    """A file that was written, with its inputs and outputs and the result of its check."""
+
     path: Path
     format: Format
     signature: Signature
@@ -33,14 +38,24 @@ def export_policy(
     greedy: bool = False,
     replace: bool = False,
 ) -> Export:
-    """Write the policy that `load_policy` gives, in the format that the name of `output` says.
+    """Write the policy that `load_policy` gives to a file, and check the file against it.
+
+    Args:
+        run_folder: the folder that training named.
+        output: the file. Its suffix selects the format.
+        checkpoint: `'latest'`, or `'best'` for the weights that evaluated highest.
+        preset: needed only when the run used a class of yours that cannot be imported again.
+        greedy: take the best action, whatever the run's evaluation policy is.
+        replace: allow an existing export at `output` to be replaced.
 
     Raises:
         InputError: if the run or the output is refused, or a part of the user's cannot be exported.
         RunError: if the file does not act as the policy does. Nothing is written then.
     """
-    saved, target = SavedRun(run_folder), Target(output, replace=replace)
-    weights, interface = Checkpoint.read(saved.path, checkpoint), saved.interface()
+    saved = SavedRun(run_folder)
+    destination = Destination(output, replace=replace)
+    weights = Checkpoint.read(saved.path, checkpoint)
+    interface = saved.interface()
     chosen = saved.preset(with_environment=False) if preset is None else find_preset(preset)
     chosen = copy.deepcopy(validate(chosen))
     chosen.precision = "float32"  # the runtimes have no bfloat16
@@ -49,18 +64,19 @@ def export_policy(
     if greedy:
         chosen.exploration.evaluation_policy = "Greedy"
 
-    with target.draft() as draft:
+    with destination.draft() as draft:
         from coach.backend import tf
         from coach.export.graph import PolicyGraph
         from coach.export.runtimes import RUNTIMES
 
         with tf.device("CPU"):
-            *_, env_spec = interface.translators(chosen.env, chosen.rescaling_interpolation_type)
+            _, _, env_spec = interface.translators(chosen.env, chosen.rescaling_interpolation_type)
             agent = build_agent(chosen, env_spec, envs=1, seed=0)
             weights.load_into(agent.network)
-            graph = PolicyGraph(agent, interface, target.format.batch)
-            runtime = RUNTIMES[target.format]
+            graph = PolicyGraph(agent, interface, destination.format.batch)
+            runtime = RUNTIMES[destination.format]
             runtime.write(graph.freeze(), graph.signature, draft)
-            policy = Policy(chosen, interface, weights)  # a live run may have saved others by now
-            agreement = check(runtime.load(draft), policy, graph.signature, graph.leeway)
-    return Export(target.path, target.format, graph.signature, agreement)
+            # Not load_policy: a run that is still training may have saved newer weights by now.
+            policy = Policy(chosen, interface, weights)
+            agreement = check_export(runtime.load(draft), policy, graph.signature, graph.tolerance)
+    return Export(destination.path, destination.format, graph.signature, agreement)

@@ -1,4 +1,4 @@
-"""Playing an exported file against the live policy."""
+"""Checking that an exported file acts as the live policy does."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,170 +6,261 @@ from typing import Any
 
 import numpy as np
 
+from coach.agents.parts.actor import Actor
 from coach.env_spec import FORBIDDEN, Array, Arrays
 from coach.errors import RunError
-from coach.export import probes
+from coach.export import trial_inputs
 from coach.export.signature import MASK, NEXT_STATE, NOISE, SCORES, STATE, Signature
+from coach.export.trial_inputs import NoiseGenerator
 from coach.inference.policy import Policy
 from coach.preprocessing.actions import ActionCodec
 from coach.preprocessing.spaces import pick
 
-EPISODES, STEPS = 3, 12
+EPISODES = 3
+EPISODE_STEPS = 12
+STEPS = EPISODES * EPISODE_STEPS
 TOLERANCE = 1e-3
-"""For a score, as a share of its largest size; for an action, of half its range."""
-_PIXEL_TOLERANCE = 2e-2
-_NEIGHBOUR_SHARE = 0.25
+"""The error allowed: as a share of a score's largest size, or of half an action's range."""
 _SMALLEST_SCALE = 0.01
+"""Scores that are always smaller than this are compared as if they had this size."""
+_NO_NOISE = np.zeros(0)
 
-Model = Callable[[Arrays], Arrays]
+LoadedFile = Callable[[Arrays], Arrays]
+"""An exported file in its runtime: a function from named inputs to named outputs."""
 
 
 @dataclass(frozen=True)
-class Leeway:
-    """Where more than a float's last bits may rightly differ."""
+class ScoreTolerance:
+    """How far a file's scores may be from the live policy's."""
 
-    pixels: bool = False
-    """Some resized pixels are a level off, so the tolerance is wider."""
-    neighbours: bool = False
-    """A lookup's furthest neighbour can be another one, so a few scores may be further off."""
+    relative_error: float = TOLERANCE
+    """The error allowed, as a share of the score's largest size."""
+    outlier_share: float = 0.0
+    """The share of the scores that may be further off."""
+
+    @classmethod
+    def for_policy(cls, *, exact_pixels: bool, has_lookups: bool) -> "ScoreTolerance":
+        """Return the tolerance for a policy, widened where more than rounding may differ.
+
+        Args:
+            exact_pixels: false if some resized pixels are one level off OpenCV's.
+            has_lookups: whether the network looks up nearest neighbours, as NEC does. Rounding
+                can then replace the furthest neighbour by another.
+        """
+        return cls(
+            relative_error=TOLERANCE if exact_pixels else 0.02,
+            outlier_share=0.25 if has_lookups else 0.0,
+        )
 
 
 @dataclass(frozen=True)
 class Agreement:
+    """The result of a check that passed."""
+
     steps: int
+    """How many steps were compared."""
     score_difference: float
-    """The largest, in the units of the tolerance."""
+    """The largest error of a score, as a share of that score's largest size."""
     tolerance: float
+    """The error that was allowed, in the same units."""
     ties: int
-    """The steps where that difference tipped the action."""
+    """In how many steps a near tie between the scores gave the file another action."""
 
 
-class _Watched:
-    """A live policy's actor, with its chance supplied and its scores kept."""
+@dataclass(frozen=True)
+class _LiveTrial:
+    """What the live policy was given and what it did, with a row for each step."""
 
-    def __init__(self, policy: Policy) -> None:
-        actor = policy._actor
+    inputs: Arrays
+    scores: Array
+    actions: Array
+
+
+class _RecordingActor:
+    """Wraps an actor, to give it the file's noise and to record its scores and actions."""
+
+    def __init__(self, actor: Actor) -> None:
         self._actor = actor
-        self._output = actor.exploration.output or actor.output_name
-        self.start_episodes = actor.start_episodes
-        self.noise = np.zeros(0)
-        policy._actor = self  # type: ignore[assignment]
+        self._output_name = actor.exploration.output or actor.output_name
+        self.noise: Array = _NO_NOISE
+        """The noise for the next call of `act`."""
+        self.scores: list[Array] = []
+        self.actions: list[Array] = []
+
+    def start_episodes(self, envs: Array) -> None:
+        self._actor.start_episodes(envs)
 
     def act(self, envs: Array, observations: Arrays) -> Arrays:
-        self._actor.random = probes.Draws(self.noise)  # type: ignore[assignment]
+        self._draw_from(self.noise)
         decision = self._actor.act(envs, observations)
-        self.scores, self.row = decision[self._output][0].copy(), decision["action"][0].copy()
+        self.scores.append(decision[self._output_name][0].copy())
+        self.actions.append(decision["action"][0].copy())
         return decision
 
-    def choose(self, scores: Array, noise: Array) -> Array:
-        self._actor.random = probes.Draws(noise)  # type: ignore[assignment]
-        return np.asarray(self._actor.choose(np.zeros(1, int), {self._output: scores[None]})[0])
+    def action_for(self, scores: Array, noise: Array) -> Array:
+        """Return the action that the actor would choose from one step's scores and noise."""
+        self._draw_from(noise)
+        outputs = {self._output_name: scores[np.newaxis]}
+        return np.asarray(self._actor.choose(np.zeros(1, int), outputs)[0])
+
+    def _draw_from(self, noise: Array) -> None:
+        self._actor.random = NoiseGenerator(noise)  # type: ignore[assignment]
 
 
-def check(model: Model, policy: Policy, signature: Signature, leeway: Leeway) -> Agreement:
-    """Play some episodes with both. The file plays them one by one, and again as a batch.
+def check_export(
+    file: LoadedFile, policy: Policy, signature: Signature, tolerance: ScoreTolerance
+) -> Agreement:
+    """Play the same made-up episodes with the file and with the policy, and compare them.
+
+    The file plays them one by one, and again as a batch if it takes batches. This replaces the
+    policy's actor, so do not use the policy afterwards.
 
     Raises:
         RunError: if they differ.
     """
-    actor, codec = _Watched(policy), ActionCodec(signature.action_space)
-    inputs, live_scores, live_rows = _play_live(policy, actor, codec, signature)
-    tolerance = _PIXEL_TOLERANCE if leeway.pixels else TOLERANCE
-    largest, ties = 0.0, 0
-    for batch in (1,) if signature.batch else (1, EPISODES):
-        outputs = _play_file(model, inputs, signature, batch)
-        gaps = _gaps(outputs[SCORES], live_scores)
-        if np.mean(~(gaps <= tolerance)) > _NEIGHBOUR_SHARE * leeway.neighbours:
-            step = int(np.argwhere(~(gaps <= tolerance))[0, 0])
-            raise _difference("scores", step, outputs[SCORES][step], live_scores[step])
-        largest, tipped = max(largest, float(gaps.max())), 0
-        for step, live_row in enumerate(live_rows):
-            action = {name: output[step] for name, output in outputs.items()}
-            if not _is_near(action, live_row, codec, signature):
-                noise = inputs[NOISE][step] if NOISE in inputs else np.zeros(0)
-                if not _is_near(action, actor.choose(action[SCORES], noise), codec, signature):
-                    ports = signature.outputs.values()
-                    found = [action[port.name].tolist() for port in ports if port.keys is not None]
-                    raise _difference("actions", step, found, codec.decode(live_row[None])[0])
-                tipped += 1
-        ties = max(ties, tipped)
-    return Agreement(EPISODES * STEPS, largest, tolerance, ties)
+    actor = _RecordingActor(policy._actor)
+    policy._actor = actor  # type: ignore[assignment]
+    codec = ActionCodec(signature.action_space)
+    live = _play_live(policy, actor, codec, signature)
+
+    largest_error = 0.0
+    ties = 0
+    batch_sizes = [1, EPISODES] if signature.batch is None else [1]
+    for batch_size in batch_sizes:
+        outputs = _play_file(file, live.inputs, signature, batch_size)
+        largest_error = max(largest_error, _compare_scores(outputs[SCORES], live.scores, tolerance))
+        ties = max(ties, _compare_actions(outputs, live, actor, codec, signature))
+    return Agreement(STEPS, largest_error, tolerance.relative_error, ties)
 
 
 def _play_live(
-    policy: Policy, actor: _Watched, codec: ActionCodec, signature: Signature
-) -> tuple[Arrays, Array, Array]:
-    """The file's inputs for each step, and the live policy's scores and actions."""
-    random, ports, steps = np.random.default_rng(0), signature.inputs, []
-    for step in range(EPISODES * STEPS):
-        if step % STEPS == 0:
+    policy: Policy, actor: _RecordingActor, codec: ActionCodec, signature: Signature
+) -> _LiveTrial:
+    """Make up the inputs of each step, and let the live policy act on them."""
+    random = np.random.default_rng(0)
+    ports = signature.inputs
+    inputs: dict[str, list[Array]] = {name: [] for name in ports if name != STATE}
+    for step in range(STEPS):
+        if step % EPISODE_STEPS == 0:
             policy.reset()
-        seen = probes.observation(signature.observation_space, random)
-        given = {name: pick(seen, p.keys) for name, p in ports.items() if p.keys is not None}
+        observation = trial_inputs.observation(signature.observation_space, random)
+        for name, port in ports.items():
+            if port.keys is not None:
+                inputs[name].append(pick(observation, port.keys))
+        mask = None
         if MASK in ports:
-            given[MASK] = probes.mask(codec.choices, random)
+            mask = trial_inputs.mask(codec.choices, random)
+            inputs[MASK].append(mask)
         if NOISE in ports:
-            given[NOISE] = actor.noise = probes.noise(ports[NOISE].shape[0], random)
-        policy.act(seen, given.get(MASK))
-        steps.append((given, actor.scores, actor.row))
-    inputs, scores, rows = zip(*steps, strict=True)
-    if not np.isfinite(scores).all():
+            actor.noise = trial_inputs.noise(ports[NOISE].shape[0], random)
+            inputs[NOISE].append(actor.noise)
+        policy.act(observation, mask)
+
+    if not np.isfinite(actor.scores).all():
         raise RunError(
             "The policy's own scores are not finite, so nothing was written. If training "
             "diverged, try --checkpoint best."
         )
-    stacked = {name: np.array([each[name] for each in inputs], ports[name].dtype) for name in given}
-    return stacked, np.array(scores), np.array(rows)
+    stacked = {name: np.array(rows, ports[name].dtype) for name, rows in inputs.items()}
+    return _LiveTrial(stacked, np.array(actor.scores), np.array(actor.actions))
 
 
-def _play_file(model: Model, inputs: Arrays, signature: Signature, batch: int) -> Arrays:
-    """Each output but the state, for each step, with `batch` episodes side by side."""
-    ports = signature.outputs
-    found = {
-        name: np.zeros((EPISODES * STEPS, *port.shape), port.dtype)
-        for name, port in ports.items()
+def _play_file(file: LoadedFile, inputs: Arrays, signature: Signature, batch_size: int) -> Arrays:
+    """Run the file on `batch_size` episodes at a time. Return its outputs, a row for each step."""
+    results = {
+        name: np.zeros((STEPS, *port.shape), port.dtype)
+        for name, port in signature.outputs.items()
         if name != NEXT_STATE
     }
-    for starts in STEPS * np.arange(EPISODES).reshape(-1, batch):
-        state = np.zeros((batch, *ports[NEXT_STATE].shape), "f") if NEXT_STATE in ports else None
-        for rows in starts + np.arange(STEPS)[:, np.newaxis]:
-            given = {name: array[rows] for name, array in inputs.items()}
-            outputs = model(given if state is None else given | {STATE: state})
+    for first_episode in range(0, EPISODES, batch_size):
+        episodes = np.arange(first_episode, first_episode + batch_size)
+        state = None
+        if STATE in signature.inputs:
+            state = np.zeros((batch_size, *signature.inputs[STATE].shape), np.float32)
+        for step in range(EPISODE_STEPS):
+            rows = episodes * EPISODE_STEPS + step
+            batch = {name: array[rows] for name, array in inputs.items()}
+            if state is not None:
+                batch[STATE] = state
+            outputs = file(batch)
             state = outputs.get(NEXT_STATE)
-            for name, array in found.items():
-                form, wanted = ((x.dtype.name, x.shape) for x in (outputs[name], array[rows]))
-                if form != wanted:
-                    raise _difference(f"forms of {name}", rows[0], form, wanted)
+            for name, array in results.items():
+                found = (outputs[name].dtype.name, outputs[name].shape)
+                wanted = (array.dtype.name, array[rows].shape)
+                if found != wanted:
+                    raise _mismatch(f"forms of {name}", step, found, wanted)
                 array[rows] = outputs[name]
-    return found
+    return results
 
 
-def _gaps(found: Array, wanted: Array) -> Array:
-    """Each as a share of that score's largest size in any step. Masked scores have no size."""
+def _compare_scores(found: Array, wanted: Array, tolerance: ScoreTolerance) -> float:
+    """Return the largest error of the file's scores, or raise if too many are too far off.
+
+    An error is relative to that score's largest size in any step. Masked options do not count.
+    """
     masked = wanted < FORBIDDEN / 2
     scales = np.abs(np.where(masked, 0, wanted)).max(axis=0).clip(_SMALLEST_SCALE)
-    return np.where(masked & (found < FORBIDDEN / 2), 0, np.abs(found - wanted) / scales)
+    masked_in_both = masked & (found < FORBIDDEN / 2)
+    errors = np.where(masked_in_both, 0, np.abs(found - wanted) / scales)
+    too_far = (errors > tolerance.relative_error) | np.isnan(errors)
+    if too_far.mean() > tolerance.outlier_share:
+        step = int(np.argwhere(too_far)[0, 0])
+        raise _mismatch("scores", step, found[step], wanted[step])
+    return float(errors.max())
 
 
-def _is_near(action: Arrays, row: Array, codec: ActionCodec, signature: Signature) -> bool:
-    """Whether it is in the action space, and between the actions just below and above the row."""
-    slack = TOLERANCE * np.maximum(np.abs(row), 1) * (np.arange(len(row)) >= len(codec.choices))
-    ends = codec.decode(np.array([row - slack, row + slack]))
+def _compare_actions(
+    outputs: Arrays,
+    live: _LiveTrial,
+    actor: _RecordingActor,
+    codec: ActionCodec,
+    signature: Signature,
+) -> int:
+    """Return the number of near ties, or raise if one of the file's actions is wrong.
+
+    In a near tie the file's action is not the live one, but it is what the live policy would
+    choose from the file's scores.
+    """
+    ports = [port for port in signature.outputs.values() if port.keys is not None]
+    ties = 0
+    for step, live_action in enumerate(live.actions):
+        action = {port.name: outputs[port.name][step] for port in ports}
+        if _is_same_action(action, live_action, codec, signature):
+            continue
+        noise = live.inputs[NOISE][step] if NOISE in live.inputs else _NO_NOISE
+        from_file_scores = actor.action_for(outputs[SCORES][step], noise)
+        if not _is_same_action(action, from_file_scores, codec, signature):
+            found = [part.tolist() for part in action.values()]
+            raise _mismatch("actions", step, found, codec.decode(live_action[np.newaxis])[0])
+        ties += 1
+    return ties
+
+
+def _is_same_action(action: Arrays, row: Array, codec: ActionCodec, signature: Signature) -> bool:
+    """Whether the file's action is in the action space, and within the tolerance of a row."""
+    margins = TOLERANCE * np.maximum(np.abs(row), 1)
+    margins[: len(codec.choices)] = 0  # discrete choices must be equal
+    lowest, highest = codec.decode(np.array([row - margins, row + margins]))
     for name, port in signature.outputs.items():
-        if port.keys is not None:
-            found, (low, high) = np.asarray(action[name]), (pick(end, port.keys) for end in ends)
-            nearest = np.clip(found, low, high)
-            last_bit = np.spacing(np.abs(nearest, dtype="f")) if found.dtype.kind == "f" else 0
-            is_member = pick(codec.space, port.keys).contains(found)
-            if not (is_member and np.all(np.abs(found - np.float64(nearest)) <= last_bit)):
-                return False
+        if port.keys is None:
+            continue
+        found = np.asarray(action[name])
+        if not pick(codec.space, port.keys).contains(found):
+            return False
+        nearest = np.clip(found, pick(lowest, port.keys), pick(highest, port.keys))
+        rounding = 0
+        if found.dtype.kind == "f":  # the file computes in float32, whatever the space's type
+            rounding = np.spacing(np.abs(nearest, dtype=np.float32))
+        if not np.all(np.abs(found - np.float64(nearest)) <= rounding):
+            return False
     return True
 
 
-def _difference(what: str, step: Any, found: Any, wanted: Any) -> RunError:
+def _mismatch(what: str, step: int, found: Any, wanted: Any) -> RunError:
+    """Return the error that shows the file's answer beside the policy's."""
     with np.printoptions(precision=5, threshold=12, linewidth=1000):
         return RunError(
             f"The file does not act as the policy does, so nothing was written. The {what} differ "
-            f"in step {step % STEPS + 1} of a trial episode: {found} from the file, and {wanted} "
-            "from the policy."
+            f"in step {step % EPISODE_STEPS + 1} of a trial episode: {found} from the file, and "
+            f"{wanted} from the policy."
         )

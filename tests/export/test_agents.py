@@ -13,6 +13,8 @@ from tests.combinations import ACTIONS, OBSERVATIONS, Combination, make_preset
 from tests.export.runs import SUFFIXES, open_file, random_run
 from tests.toys import small_preset
 
+pytestmark = pytest.mark.slow
+
 ONNX, TFLITE, SAVED = SUFFIXES
 VECTOR = OBSERVATIONS["vector"]
 

@@ -8,11 +8,22 @@ import pytest
 from gymnasium import spaces
 
 import coach
-from coach.export import actions, choosing, export_policy, graph, images, observations, runtimes
-from coach.export.check import Leeway, check
+from coach.export import (
+    actions,
+    exploration,
+    export_policy,
+    graph,
+    images,
+    normal,
+    observations,
+    runtimes,
+)
+from coach.export.check import ScoreTolerance, check_export
 from coach.export.formats import ONNX
 from tests.export.runs import open_file, random_run
 from tests.toys import small_preset
+
+pytestmark = pytest.mark.slow
 
 PICTURES = spaces.Box(0, 255, (22, 30, 3), np.uint8)
 ACTIONS = spaces.Dict(gear=spaces.Discrete(4, start=1), wheel=spaces.Box(-30, 10, (2,)))
@@ -61,12 +72,12 @@ def wrapped(owner, name, change):
 
 
 FAULTS = {
-    "BGR": (images, "_GREY", images._GREY[::-1]),
+    "BGR": (images, "_GREY_WEIGHTS", images._GREY_WEIGHTS[::-1]),
     "another filter": wrapped(
-        images, "_weights", lambda real, old, new, _, **rest: real(old, new, "area", **rest)
+        images, "_filter_weights", lambda real, old, new, _, **rest: real(old, new, "area", **rest)
     ),
     "an unfilled first stack": wrapped(
-        observations.PartGraph, "__call__", lambda real, *given: real(*given[:3], True)
+        observations.ObservationGraph, "__call__", lambda real, *given: real(*given[:3], True)
     ),
     "a forgetful LSTM": wrapped(
         graph.PolicyGraph,
@@ -78,11 +89,13 @@ FAULTS = {
         "_step",
         lambda real, self, picture, mask, state: real(self, picture, mask | True, state),
     ),
-    "the unclipped mean": (choosing, "_clipped_mean", lambda means, stds: means),
-    "1% too much steering": wrapped(actions, "_values", lambda real, box, x: real(box, 1.01 * x)),
+    "the unclipped mean": (normal, "clipped_mean", lambda means, stds: means),
+    "1% too much steering": wrapped(
+        actions, "_scale_to_box", lambda real, box, x: real(box, 1.01 * x)
+    ),
     "a favoured gear": wrapped(
-        choosing.ChoiceGraph,
-        "_best",
+        exploration.ExplorationGraph,
+        "best",
         lambda real, self, scores, values: real(self, scores + np.eye(8, dtype="f")[0], values),
     ),
 }
@@ -126,7 +139,7 @@ def test_rounding_may_tip_a_tie_but_the_action_must_follow_the_files_own_scores(
             actions = np.full(len(inputs["observation"]), other)
             return {"action": actions, "scores": lead * np.eye(2, dtype="f")[actions]}
 
-        return check(model, coach.load_policy(run), signature, Leeway()).ties
+        return check_export(model, coach.load_policy(run), signature, ScoreTolerance()).ties
 
     assert ties(1e-7) == 36
     for lead, fault in ((-1e-7, "actions"), (1e-3, "scores"), (np.nan, "scores")):

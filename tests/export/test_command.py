@@ -26,6 +26,7 @@ def run(tmp_path_factory):
     )
 
 
+@pytest.mark.slow
 def test_it_lists_the_inputs_and_outputs_and_says_nothing_else(run, cli):
     result = cli("export", run, "-o", "new/Policy.TFLite")
     assert (result.returncode, result.stderr) == (0, "")
@@ -45,6 +46,7 @@ def test_it_lists_the_inputs_and_outputs_and_says_nothing_else(run, cli):
     assert json.loads(bytes(model.buffers[place].data))["frame_skip"] == 4
 
 
+@pytest.mark.slow
 def test_only_force_replaces_an_export(run, cli):
     facts = json.loads(cli("export", run, "-o", "policy", "--json").stdout)
     assert (facts["format"], facts["batch"], facts["check"]["steps"]) == ("SavedModel", None, 36)
@@ -92,6 +94,7 @@ def test_a_missing_extra_is_named(run, cli, monkeypatch, name, module, package):
     assert f"`pip install {package}`" in result.stderr
 
 
+@pytest.mark.slow
 def test_a_diverged_policy_is_not_shipped(cli, in_tmp):
     # Its weights are finite, as a checkpoint's must be, and their products are not.
     preset = small_preset("unused", agent__embedder_layers=[16, 16])
@@ -102,6 +105,7 @@ def test_a_diverged_policy_is_not_shipped(cli, in_tmp):
     assert not Path("policy").exists()
 
 
+@pytest.mark.slow
 def test_the_manuals_loop_earns_what_the_policy_does(cli, in_tmp):
     env, names = gymnasium.make("CartPole-v1"), {}
     preset = small_preset("unused", env__observation_stack_size=2)
@@ -122,6 +126,7 @@ def live_return(policy, env, seed):
     return total
 
 
+@pytest.mark.slow
 def test_carla_a3c_drives_the_town_in_a_process_without_tensorflow(cli, python):
     preset = Carla_A3C()
     preset.evaluation_episodes, preset.precision = 0, "float32"

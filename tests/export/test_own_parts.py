@@ -8,13 +8,15 @@ import pytest
 from gymnasium import spaces
 
 import coach
-from coach.agents import ActorCriticAgent, Exploration
+from coach.agents import ActionTransform, ActorCriticAgent, Exploration
 from coach.agents.parts.actor import Actor
 from coach.backend import keras, tf
 from coach.catalog import find_preset
 from coach.export import export_policy
-from tests.export.runs import open_file, random_run
+from tests.export.runs import SUFFIXES, open_file, random_run
 from tests.toys import small_preset
+
+pytestmark = pytest.mark.slow
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 VECTOR, THREE, WHEEL = spaces.Box(-1, 1, (3,)), spaces.Discrete(3), spaces.Box(-1, 1, (1,))
@@ -63,6 +65,31 @@ class Mirrored(ActorCriticAgent):
         return 2 - chosen
 
 
+class Softsign(ActionTransform):
+    def __call__(self, chosen):
+        return chosen / (1 + np.abs(chosen))
+
+    def graph(self, chosen):
+        return chosen / (1 + tf.abs(chosen))
+
+
+class SoftsignOrTanh(Softsign):
+    def graph(self, chosen):
+        return tf.tanh(chosen)
+
+
+class Squashed(ActorCriticAgent):
+    action_transform = Softsign()
+
+
+class Inconsistent(ActorCriticAgent):
+    action_transform = SoftsignOrTanh()
+
+
+class NumpyOnly(ActorCriticAgent):
+    action_transform = staticmethod(lambda chosen: chosen / 2)
+
+
 class StickyActor(Actor):
     def choose(self, envs, outputs):
         return 0 * super().choose(envs, outputs)
@@ -94,7 +121,29 @@ def test_common_keras_layers_export(tmp_path, suffix):
     assert done.agreement.score_difference < 1e-4
 
 
-def test_an_agents_own_mapping_of_options_is_inside(tmp_path):
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_an_agents_own_action_transform_is_inside(tmp_path, suffix):
+    # Without bounds, the greedy choice is the mean itself, and the action is not scaled.
+    run = run_with(tmp_path, spaces.Box(-np.inf, np.inf, (1,)), agent__type=Squashed)
+    done = export_policy(run, tmp_path / f"policy{suffix}")
+    assert done.agreement.ties == 0
+
+    observation = np.float32([1, -1, 1])
+    outputs = open_file(done.path)(observation=observation[np.newaxis])
+    mean = outputs["scores"][0, 0]
+    assert abs(mean) > 0.05  # so that the transform changes it
+    assert outputs["action"][0, 0] == pytest.approx(mean / (1 + abs(mean)), abs=1e-5)
+    assert outputs["action"][0] == pytest.approx(coach.load_policy(run).act(observation), abs=1e-5)
+
+
+def test_an_action_transform_whose_two_forms_differ_fails_the_check(tmp_path):
+    run = run_with(tmp_path, WHEEL, agent__type=Inconsistent)
+    with pytest.raises(coach.RunError, match="The actions differ"):
+        export_policy(run, tmp_path / "policy.onnx")
+    assert [path.name for path in tmp_path.iterdir()] == ["run"]
+
+
+def test_a_finish_hook_that_renumbers_the_options_is_inside(tmp_path):
     done = export_policy(run_with(tmp_path, agent__type=Mirrored), tmp_path / "policy")
     outputs = open_file(done.path)(observation=np.float32([[1, 1, 1], [-1, -1, -1], [1, -1, 0]]))
     assert outputs["action"].tolist() == (2 - outputs["scores"].argmax(axis=1)).tolist()
@@ -110,6 +159,7 @@ def test_an_agents_own_mapping_of_options_is_inside(tmp_path):
         (embedder(Bessel), ".tflite", "TFLite .* TensorFlow's BesselI0e.* SavedModel"),
         ({"exploration__evaluation_policy": Contrary}, "", "Contrary .* --greedy"),
         ({"agent__type": Mirrored, "actions": WHEEL}, "", r"Mirrored\.finish changes"),
+        ({"agent__type": NumpyOnly, "actions": WHEEL}, "", r"NumpyOnly.*\.ActionTransform"),
         ({"agent__type": Sticky}, "", r"StickyActor\.choose acts in Python"),
     ],
 )

@@ -8,11 +8,13 @@ from gymnasium import spaces
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from coach import ExplorationParameters, GymVectorObservation
+from coach import ExplorationParameters, GymVectorObservation, InputError
 from coach.backend import tf
 from coach.env_spec import EnvironmentSpec
+from coach.exploration.noise import OUProcess
 from coach.exploration.policies import Greedy
-from coach.export import actions, choosing
+from coach.exploration.values import Bootstrapped, Dropout, EGreedy
+from coach.export import actions, exploration, normal
 from coach.export.images import ImageGraph
 from coach.preprocessing.actions import ActionCodec
 from coach.preprocessing.observations import Preprocessor
@@ -68,18 +70,52 @@ def test_any_image_is_within_a_level(old, layout, size, interpolation, dtype, gr
     np.testing.assert_allclose(found, wanted, atol=1 if dtype is np.uint8 else 0.01, rtol=0)
 
 
+class Prepared(EGreedy):
+    def prepare(self):
+        super().prepare()
+
+
+class Overriding(EGreedy):
+    def choose(self, outputs, envs, random):
+        return super().choose(-outputs, envs, random)
+
+
+class ChildOfOverriding(Overriding):
+    pass
+
+
+class ChildOfDropout(Dropout):
+    pass
+
+
+def evaluation_policy(cls):
+    return cls(EnvironmentSpec({}, (3,), ()), ExplorationParameters(), 1, training=False)
+
+
+def test_a_subclass_that_keeps_choose_inherits_the_graph_form():
+    assert type(exploration.graph_form(evaluation_policy(Prepared))) is exploration.EGreedyGraph
+
+
+@pytest.mark.parametrize(
+    "cls", [Overriding, ChildOfOverriding, Bootstrapped, OUProcess, Dropout, ChildOfDropout]
+)
+def test_a_policy_that_chooses_otherwise_has_no_graph_form(cls):
+    with pytest.raises(InputError, match=f"policy {cls.__name__} chooses in Python"):
+        exploration.graph_form(evaluation_policy(cls))
+
+
 def test_the_clipped_mean_holds_for_any_std():
     means, stds = np.meshgrid([-300, -1.5, -1, -0.2, 0, 0.9, 4], np.logspace(-9, 9, 37))
     scores = np.float32([means.ravel(), stds.ravel()]).T
     greedy = Greedy(EnvironmentSpec({}, (), (True,)), ExplorationParameters(), 1, training=False)
-    found = choosing._clipped_mean(*tf.unstack(scores, axis=1))
+    found = normal.clipped_mean(*tf.unstack(scores, axis=1))
     np.testing.assert_allclose(found, greedy.choose(scores, None, None)[:, 0], atol=1e-4)
 
 
 def test_normal_noise_becomes_gumbel_noise_far_into_the_tails():
     z = np.linspace(-6, 6, 241)
     wanted = [-math.log(-math.log(0.5 * math.erfc(-each / math.sqrt(2)))) for each in z]
-    np.testing.assert_allclose(choosing._gumbel(tf.cast(z, tf.float32)), wanted, atol=1e-4)
+    np.testing.assert_allclose(normal.to_gumbel(tf.cast(z, tf.float32)), wanted, atol=1e-4)
 
 
 @settings(max_examples=60)
