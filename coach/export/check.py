@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from coach.agents.parts.actor import Actor
 from coach.env_spec import FORBIDDEN, Array, Arrays
 from coach.errors import RunError
 from coach.export import trial_inputs
@@ -15,6 +14,9 @@ from coach.export.trial_inputs import NoiseGenerator
 from coach.inference.policy import Policy
 from coach.preprocessing.actions import ActionCodec
 from coach.preprocessing.spaces import pick
+
+if TYPE_CHECKING:  # importing the agents would import TensorFlow
+    from coach.agents.parts.actor import Actor
 
 EPISODES = 3
 EPISODE_STEPS = 12
@@ -79,7 +81,7 @@ class _LiveTrial:
 class _RecordingActor:
     """Wraps an actor, to give it the file's noise and to record its scores and actions."""
 
-    def __init__(self, actor: Actor) -> None:
+    def __init__(self, actor: "Actor") -> None:
         self._actor = actor
         self._output_name = actor.exploration.output or actor.output_name
         self.noise: Array = _NO_NOISE

@@ -95,6 +95,12 @@ def test_a_missing_extra_is_named(run, cli, monkeypatch, name, module, package):
 
 
 @pytest.mark.slow
+def test_importing_the_command_does_not_import_tensorflow(python):
+    script = "import sys, coach.cli.tools.export; print('tensorflow' in sys.modules)"
+    assert python("-c", script).communicate() == ("False\n", "")
+
+
+@pytest.mark.slow
 def test_a_diverged_policy_is_not_shipped(cli, in_tmp):
     # Its weights are finite, as a checkpoint's must be, and their products are not.
     preset = small_preset("unused", agent__embedder_layers=[16, 16])
