@@ -10,16 +10,13 @@ from typing import Any
 import numpy as np
 
 from coach import compat
-from coach.agents.parts import checks, migration
+from coach.agents.parts import checks, migration, wiring
 from coach.agents.parts.action_transforms import ActionTransform, IdentityTransform
-from coach.agents.parts.actor import Actor, HeatUp
+from coach.agents.parts.actor import Actor, action_metrics
 from coach.agents.parts.named_losses import split_losses
 from coach.agents.parts.ownership import OwnedParts
-from coach.backend import Tensors, tf
+from coach.backend import Tensors
 from coach.env_spec import (
-    FIRST,
-    STATE,
-    TARGET_STATE,
     Array,
     Arrays,
     Demonstration,
@@ -120,10 +117,10 @@ class Agent(Stateful, ABC):
 
         self.actor = self.make_actor(envs, seeds[2], training=True)
         self.rewards = RewardScaler(preset if self.uses_rewards else None, envs)
-        self.memory = self.make_memory(self._memory_context())
+        self.memory = self.make_memory(wiring.memory_context(self))
         self.learner.usual_batch_size = self.memory.usual_batch_size
         self.learner.returns_td_errors = self.memory.is_prioritized
-        self._heatup = self._make_heatup()
+        self._heatup = wiring.make_heatup(self)
         self._trains = preset.train
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -292,7 +289,9 @@ class Agent(Stateful, ABC):
                 self.steps += len(self.memory.minibatches(experience))
             if experience.ends_round:
                 self.learner.steps = self.steps
-            metrics = self.learn_from(experience) | self._action_metrics(experience.steps["action"])
+            metrics = self.learn_from(experience)
+            if self.is_online:
+                metrics |= action_metrics(self.env_spec, experience.steps["action"])
         if metrics is not None:
             self.anneal()
         return metrics
@@ -452,54 +451,13 @@ class Agent(Stateful, ABC):
         }
         return OwnedParts(vars(self), declared, self.network)
 
-    def _memory_context(self) -> MemoryContext:
-        return MemoryContext(
-            preset=self.preset,
-            env_spec=self.env_spec,
-            envs=self.envs,
-            random=self.random,
-            rewards=self.rewards,
-            state_size=self.network.state_size,
-            is_on_gpu=self.placement.is_gpu,
-            normalizes=self.network.reader.normalizes,
-            update_normalizers=self._update_normalizers,
-            unroll=self.compiled(self._states_before),
-            annealed=self.annealing.value,
-            notify=self.notices.append,
-        )
-
-    def _make_heatup(self) -> HeatUp:
-        evaluation_actor = None
-        if self.memory.heatup_steps and self.preset.heatup_using_network_decisions:
-            evaluation_actor = self.make_actor(self.envs, int(self.random.integers(2**31)))
-        records_outputs = self.memory.records_outputs
-        return HeatUp(self.env_spec, self.actor, evaluation_actor, records_outputs, self.random)
-
-    def _update_normalizers(self, observations: Arrays) -> None:
-        self.network.reader.observe(observations)
-        for network in self._parts.networks.values():
-            if isinstance(network, Module):
-                network.reader.observe(observations)
-
-    def _states_before(self, inputs: Tensors) -> Tensors:
-        """The recurrent state before each step of some sequences: its own, and its target's."""
-        after = {STATE: self.network(inputs)[STATE]}
-        for target in self.learner.targets:
-            if target.follows(self.network):
-                after[TARGET_STATE] = target(inputs)[STATE]
-        is_first = inputs[FIRST][:, tf.newaxis]
-        return {
-            key: tf.where(is_first, inputs[STATE], tf.roll(x, 1, 0)) for key, x in after.items()
-        }
-
     def _anneal_learning_rate(self) -> None:
         preset = self.preset
         self.learner.rate = self.annealing.value(preset.learning_rate, preset.final_learning_rate)
 
-    def _action_metrics(self, actions: Array) -> Metrics:
-        """The share of bounded values that lie within 1% of the range from a bound."""
-        if not self.is_online or not any(self.env_spec.is_bounded):
-            return {}
-        values = actions[:, len(self.env_spec.discrete_sizes) :]
-        bounded = values.compress(self.env_spec.is_bounded, axis=1)
-        return {"action_saturation": np.count_nonzero(np.abs(bounded) >= 0.98) / bounded.size}
+    def update_normalizers(self, observations: Arrays) -> None:
+        """Add observations to the running statistics of each of its networks."""
+        self.network.reader.observe(observations)
+        for network in self._parts.networks.values():
+            if isinstance(network, Module):
+                network.reader.observe(observations)

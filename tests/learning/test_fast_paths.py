@@ -13,10 +13,11 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 import coach
 import coach.agents
+from coach.agents.parts.actor import action_metrics
 from coach.learning.graph_function import GraphFunction
 from coach.memories.prefetch import Prefetcher
 from coach.memories.stacks import side_by_side
-from tests.agents.by_hand import CONTINUOUS, linear_agent
+from tests.agents.by_hand import CONTINUOUS
 from tests.toys import Aim, Counter, Lottery, small_preset
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
@@ -102,5 +103,4 @@ def test_frames_lie_side_by_side_oldest_first(frames):
 
 def test_saturation_is_the_share_of_values_at_a_bound():
     actions = np.tile(np.float32([[0.97], [-0.99], [3], [0]]), CONTINUOUS.action_size)
-    agent = linear_agent(coach.TD3, env_spec=CONTINUOUS)
-    assert agent._action_metrics(actions) == {"action_saturation": 0.5}
+    assert action_metrics(CONTINUOUS, actions) == {"action_saturation": 0.5}

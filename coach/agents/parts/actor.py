@@ -82,3 +82,11 @@ class HeatUp(Stateful):
             return decision | {"action": self.evaluation_actor.choose(envs, decision)}
         legal = observations.get(MASK)
         return decision | {"action": random_actions(self.env_spec, len(envs), legal, self.random)}
+
+
+def action_metrics(env_spec: EnvironmentSpec, actions: Array) -> dict[str, float]:
+    """The share of bounded values that lie within 1% of the range from a bound."""
+    if not any(env_spec.is_bounded):
+        return {}
+    bounded = actions[:, len(env_spec.discrete_sizes) :].compress(env_spec.is_bounded, axis=1)
+    return {"action_saturation": np.count_nonzero(np.abs(bounded) >= 0.98) / bounded.size}
