@@ -1,6 +1,6 @@
 """An exported policy drives the embedded town, and TensorFlow is never imported.
 
-coach -p Carla_A3C -n 8 --steps 200000 -ep runs/drive
+coach -p Carla_A3C_Small -n 8 -ep runs/drive
 coach export runs/drive -o drive.onnx
 python examples/drive_onnx.py drive.onnx
 """
@@ -52,7 +52,16 @@ def main():
     flags = parser.parse_args()
 
     session = onnxruntime.InferenceSession(flags.file)
-    env = gymnasium.make("coach/Town-v0", level=flags.level, episode_max_time=1000 * flags.seconds)
+    _, height, width, _ = next(
+        each.shape for each in session.get_inputs() if each.name == "observation"
+    )
+    env = gymnasium.make(
+        "coach/Town-v0",
+        level=flags.level,
+        episode_max_time=1000 * flags.seconds,
+        server_width=width,  # the camera that the policy was trained with
+        server_height=height,
+    )
     returns = [drive(session, env, seed) for seed in range(flags.episodes)]
     print(f"Mean return: {statistics.mean(returns):,.1f}")
     print(f"TensorFlow was imported: {'tensorflow' in sys.modules}")
