@@ -3,6 +3,7 @@
 import csv
 import os
 import subprocess
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,6 +16,9 @@ GPU_BYTES_FOR_A_JOB = 3 * 2**30
 
 _QUERY = ("--query-gpu=index,uuid,name,memory.free", "--format=csv,noheader,nounits")
 _TIMEOUT_SECONDS = 10
+
+process_has_one_run = threading.Event()
+"""Set by the command. A program that calls Coach may go on to runs that need other cards."""
 
 
 @dataclass(frozen=True)

@@ -24,8 +24,13 @@ def holding_lock(file: Path, if_taken: str) -> Iterator[None]:
     """Lock `file` for a `with` block, or raise `InputError(if_taken)`. It is deleted afterwards."""
     import filelock  # here, so that workers, which take no locks, start sooner
 
-    # filelock's fallback would outlive a killed run, and keep it from being resumed.
-    lock = filelock.FileLock(file, blocking=False, thread_local=False, fallback_to_soft=False)
+    lock = filelock.FileLock(
+        file,
+        blocking=False,
+        thread_local=False,
+        mode=0o666,  # so that another user of a shared folder can try it too
+        fallback_to_soft=False,  # that would outlive a killed run, and keep it from being resumed
+    )
     try:
         lock.acquire()
     except filelock.Timeout:
@@ -35,6 +40,7 @@ def holding_lock(file: Path, if_taken: str) -> Iterator[None]:
     try:
         yield
     finally:
-        with suppress(OSError):
-            file.unlink()  # before the release, so that nobody can lock a file about to vanish
-        lock.release()
+        if lock.is_locked:
+            with suppress(OSError):
+                file.unlink()  # before the release, so that nobody can lock a file about to vanish
+            lock.release()

@@ -109,7 +109,7 @@ def test_ulimit_leaves_only_what_is_not_mapped_yet():
 
 def test_a_folder_has_one_writer_and_keeps_no_lock_file(tmp_path):
     with exclusively(tmp_path, "first"):
-        assert (tmp_path / LOCK_FILE).is_file()
+        assert (tmp_path / LOCK_FILE).stat().st_mode & 0o777 == 0o666  # for other users
         for _ in range(2):  # a refusal must not undo the lock
             with pytest.raises(InputError, match="second"), exclusively(tmp_path, "second"):
                 pass

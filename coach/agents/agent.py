@@ -203,17 +203,7 @@ class Agent(Stateful, ABC):
 
     def make_target(self, network: AnyNetwork) -> TargetNetwork[AnyNetwork]:
         """A target network that follows `network`, at the preset's pace. Call it in `__init__`."""
-
-        def make_copy() -> Any:
-            online: Any = network
-            if online is self.network:
-                return self.make_network(seed=0)
-            if hasattr(online, "get_config"):  # a Keras layer or model
-                return type(online).from_config(online.get_config())
-            if online.make_copy is None:
-                raise InputError("This network is a part of the main one: use self.target.network.")
-            return online.make_copy()
-
+        make_copy = wiring.copier(self, network)
         period = self.params.num_steps_between_copying_online_weights_to_target
         rate = self.params.rate_for_copying_weights_to_target
         target = TargetNetwork(self.learner, network, make_copy, period, rate)
@@ -390,8 +380,9 @@ class Agent(Stateful, ABC):
 
     def weights_sha256(self) -> str:
         digest = hashlib.sha256()
-        for weight in self.trainable_weights():
-            digest.update(weight.numpy().tobytes())
+        with self.placement.scope():
+            for weight in self.trainable_weights():
+                digest.update(weight.numpy().tobytes())
         return digest.hexdigest()
 
     def describe(self) -> str:
@@ -411,7 +402,8 @@ class Agent(Stateful, ABC):
     # Checkpoints
 
     def state(self) -> State:
-        return super().state() | {"parts": self._parts.state()}
+        with self.placement.scope():
+            return super().state() | {"parts": self._parts.state()}
 
     def restore(self, state: State) -> None:
         is_version_1 = migration.is_version_1(state)
@@ -457,7 +449,8 @@ class Agent(Stateful, ABC):
 
     def update_normalizers(self, observations: Arrays) -> None:
         """Add observations to the running statistics of each of its networks."""
-        self.network.reader.observe(observations)
-        for network in self._parts.networks.values():
-            if isinstance(network, Module):
-                network.reader.observe(observations)
+        others = [each for each in self._parts.networks.values() if isinstance(each, Module)]
+        for network in (self.network, *others):
+            if network.reader.normalizes:
+                with self.placement.scope():
+                    network.reader.observe(observations)

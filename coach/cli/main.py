@@ -13,6 +13,7 @@ from coach.cli.flags import make_parser, parse
 from coach.cli.parsing import CommandResult, Tool
 from coach.console.heartbeat import heartbeat, phase
 from coach.errors import CoachError, InputError
+from coach.gpus import process_has_one_run
 
 FAILED = 1
 REFUSED = 2
@@ -38,6 +39,7 @@ def main(arguments: list[str] | None = None) -> int:
     if not arguments:
         make_parser().print_help()
         return REFUSED
+    process_has_one_run.set()
     verbose = False
     try:
         flags = parse(arguments)

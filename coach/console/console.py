@@ -15,11 +15,20 @@ class Console:
         quiet: print only notices and warnings.
         summary: print the figures at the end of a run.
         bar: show progress as a bar on a terminal or in a notebook. If not, they get plain lines.
+        shows_phases: name a long phase every few seconds. By default, unless it is quiet.
     """
 
-    def __init__(self, *, quiet: bool = False, summary: bool = True, bar: bool = True) -> None:
+    def __init__(
+        self,
+        *,
+        quiet: bool = False,
+        summary: bool = True,
+        bar: bool = True,
+        shows_phases: bool | None = None,
+    ) -> None:
         self.summary = summary
         self._quiet = quiet
+        self._shows_phases = not quiet if shows_phases is None else shows_phases
         self._may_draw_bar = bar and not quiet
         self._heartbeat: heartbeat.Heartbeat | None = None
 
@@ -37,8 +46,8 @@ class Console:
 
     @contextmanager
     def showing_phases(self) -> Iterator[None]:
-        """Within this block, long phases and progress are shown, unless the console is quiet."""
-        if self._quiet:
+        """Within this block, long phases and progress are shown."""
+        if not self._shows_phases:
             yield
             return
         with heartbeat.heartbeat() as self._heartbeat:

@@ -78,7 +78,8 @@ def evaluate(
         chosen.seed = seed
     if level is not None:
         chosen.env.level = level
-    evaluation = evaluate_saved(chosen, saved, checkpoint, Console(quiet=True))
+    console = Console(quiet=True, shows_phases=True)
+    evaluation = evaluate_saved(chosen, saved, checkpoint, console)
     return Scores(tuple(evaluation.returns))
 
 
@@ -105,6 +106,6 @@ def load_agent(builder: Builder, evaluator: PolicyEvaluator, checkpoint: Checkpo
     pool = evaluator.open(SeedStream(FINAL_EVALUATION))
     load_tensorflow()
     with phase("Building the networks"):
-        agent = builder.agent(pool.env_spec, envs=1)
+        agent = builder.agent(pool.env_spec, envs=1, trains=False)
         checkpoint.load_into(agent.network)
     return agent

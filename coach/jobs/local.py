@@ -53,7 +53,9 @@ class LocalExecutor:
     def _gpus_for(self, job: Job) -> list[Gpu] | None:
         """The cards to give a job, or None if it must wait for others to end."""
         if job.chooses_own_gpus:
-            return []
+            # Its simulator checks the cards' free memory, which another one may be about to take.
+            is_waiting = self._gpus and any(each.chooses_own_gpus for each in self._busy.values())
+            return None if is_waiting else []
         in_use = [gpu for gpus in self._gpus_in_use.values() for gpu in gpus]
         # A run that asks for more cards than there are gets them all, and says what it lacks.
         return choose_gpus(min(job.gpus, len(self._gpus)), self._gpus, in_use)

@@ -5,9 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from coach.backend import default_device, tf
+from coach.backend import GPUS, default_device, tf
 from coach.errors import InputError
-from coach.gpus import visible_gpus
+from coach.gpus import process_has_one_run, visible_gpus
 from coach.parameters import Preset
 from coach.resources import usable_cores
 
@@ -63,6 +63,17 @@ def cpu_and_gpu(preset: Preset) -> tuple[str, str | None]:
     if default in gpus:
         return HOST, None if preset.device == "cpu" else default
     return default, gpus[0] if gpus and preset.device == "gpu" else None
+
+
+def hide_unused_gpus(preset: Preset) -> None:
+    """Keep TensorFlow from opening more cards than the preset uses, each of which costs memory.
+
+    That cannot be undone, so it is done only in the command, whose process has no other runs.
+    """
+    if process_has_one_run.is_set():
+        count = 0 if preset.device == "cpu" else preset.num_gpus
+        with suppress(RuntimeError):  # the preset's own file has already started TensorFlow
+            tf.config.set_visible_devices(GPUS[:count], "GPU")
 
 
 def require_gpus(preset: Preset) -> None:

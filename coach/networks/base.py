@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from coach.backend import Tensor, Tensors, has_bfloat16, tf
+from coach.backend import Tensor, Tensors, default_device, has_bfloat16, tf
 from coach.compat import keeps_released_names
 from coach.env_spec import STATE, Array, EnvironmentSpec, Input
 from coach.errors import InputError, did_you_mean
@@ -41,6 +41,7 @@ class BaseNetwork(Composite):
     ) -> None:
         super().__init__(dtype="float32", autocast=False)
         _check_inputs(env_spec, preset.agent, extra_inputs)
+        self._device = default_device()
         self.precision = choose_precision(preset, env_spec)
         self.make = LayerFactory(preset.agent, dtype_policy(self.precision), seed)
         self.reader = InputReader(env_spec.inputs, preset, self.make.dtype)
@@ -66,11 +67,13 @@ class BaseNetwork(Composite):
         return [*self.weights, *self.tables]
 
     def get_weights(self) -> list[Array]:
-        return [np.asarray(variable.numpy()) for variable in self.saved_variables]
+        with tf.device(self._device):  # or they would pass through any GPU
+            return [np.asarray(variable.numpy()) for variable in self.saved_variables]
 
     def set_weights(self, weights: list[Array]) -> None:
-        for variable, value in zip(self.saved_variables, weights, strict=True):
-            variable.assign(value)
+        with tf.device(self._device):
+            for variable, value in zip(self.saved_variables, weights, strict=True):
+                variable.assign(value)
 
     def count_trainable(self) -> int:
         return sum(int(np.prod(weight.shape)) for weight in self.trainable_weights)

@@ -21,6 +21,16 @@ from coach.backend import Tensor, keras, tf
 MAX_PATCH_VALUES = 250_000
 """Up to here the patches of an image fit the processor's cache, and one product is fastest."""
 
+_KERAS_CONVOLUTIONS = (
+    keras.layers.Conv1D,
+    keras.layers.Conv1DTranspose,
+    keras.layers.Conv2D,
+    keras.layers.Conv2DTranspose,
+    keras.layers.SeparableConv1D,
+    keras.layers.SeparableConv2D,
+)
+"""Those that come down to a 2-D convolution, or whose gradient does."""
+
 _avoids_single_rows = ContextVar("avoids_single_rows", default=True)
 
 
@@ -64,12 +74,12 @@ def run_convolutions(function: Callable[[Tensor], Tensor], images: Tensor) -> Te
 def guard_convolutions(model: Any) -> None:
     """Keep a batch of one from every convolution in a Keras layer or model of the user's."""
     for layer in model._flatten_layers():
-        if hasattr(layer, "convolution_op") and "convolution_op" not in vars(layer):
-            layer.convolution_op = functools.partial(_guarded, layer.convolution_op)
+        if isinstance(layer, _KERAS_CONVOLUTIONS) and "call" not in vars(layer):
+            layer.call = functools.partial(_call_with_two_rows, layer.call)
 
 
-def _guarded(convolve: Callable[[Tensor, Tensor], Tensor], inputs: Tensor, kernel: Tensor) -> Any:
-    return with_at_least_two_rows(lambda images: convolve(images, kernel), inputs)
+def _call_with_two_rows(call: Callable[..., Tensor], inputs: Tensor, **options: Any) -> Tensor:
+    return with_at_least_two_rows(functools.partial(call, **options), inputs)
 
 
 class Conv2D(keras.layers.Conv2D):  # type: ignore[misc]

@@ -181,15 +181,17 @@ class Builder:
         live_view = LiveView.open(self.preset, agent, scene, self.console.warn, real_time=real_time)
         return Visualizer(self.preset.visualization, scene, live_view, folder, self.console)
 
-    def agent(self, env_spec: EnvironmentSpec, envs: int) -> "Agent":
-        """The agent, with TensorFlow set up for it."""
+    def agent(self, env_spec: EnvironmentSpec, envs: int, *, trains: bool = True) -> "Agent":
+        """The agent, with TensorFlow set up for it. Only one that `trains` insists on its GPUs."""
         from coach.backend import keras
         from coach.learning import devices
 
         threads = self.preset.learner_threads
         if not devices.use_threads(threads) and threads:
             self.console.warn("learner_threads has no effect: TensorFlow is already running.")
-        devices.require_gpus(self.preset)
+        devices.hide_unused_gpus(self.preset)
+        if trains:
+            devices.require_gpus(self.preset)
         seed = derive_seed(self.seed, AGENT)
         keras.utils.set_random_seed(seed)  # for layers of the user's own
         agent = build_agent(self.preset, env_spec, envs, seed)

@@ -110,7 +110,7 @@ class ResumeState:
                 state = without_episodes(state)
             if checkpoint.lacks_replay:
                 self._console.notice(f"{self._why_no_replay}, so the replay starts empty.")
-            with phase("Restoring the checkpoint"):
+            with phase("Restoring the checkpoint"), training.agent.placement.scope():
                 training.restore(state)
         except CoachError:
             raise

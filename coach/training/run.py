@@ -166,7 +166,7 @@ def _build_agent_and_envs(
         builder.console.say(f"Reading {counted(len(dataset), 'episode')} from {dataset_folder}.")
         with phase("Reading the dataset"):
             agent.load_dataset(dataset, dataset.lengths)
-    with phase("Compiling the networks"):
+    with phase("Compiling the networks"), agent.placement.scope():
         agent.compile()
     start.load_other_networks(agent)
     return agent, pool

@@ -1,6 +1,7 @@
 """Where networks run. There is no GPU here: logical CPUs and the kernel registry stand in."""
 
 import json
+import threading
 
 import numpy as np
 import pytest
@@ -33,13 +34,45 @@ def test_each_network_runs_where_its_preset_says(python):
         assert results[f"{name} apart"] < 1e-3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fields", "reason"), [({"device": "gpu"}, "sees none"), ({"num_gpus": 2}, "sees 0")]
 )
 def test_gpus_that_are_not_there_are_refused(fields, reason, in_tmp):
     with pytest.raises(InputError, match=reason):
         coach.train(small_preset(Lottery, **fields), 1)
-    assert linear_agent(**fields).placement.kind == "CPU"  # as a loaded policy is made
+    run = coach.train(small_preset(Lottery), 1)
+    scores = coach.evaluate(run, preset=small_preset(Lottery, **fields))  # needs none
+    assert scores.mean == run.summary["evaluation_return"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "visible"), [({"device": "cpu"}, []), ({}, ["A"]), ({"num_gpus": 2}, ["A", "B"])]
+)
+def test_the_command_opens_only_the_cards_that_it_uses(fields, visible, monkeypatch):
+    calls = []
+    monkeypatch.setattr(devices, "GPUS", ["A", "B", "C"])
+    monkeypatch.setattr(devices, "process_has_one_run", threading.Event())
+    monkeypatch.setattr(tf.config, "set_visible_devices", lambda cards, kind: calls.append(cards))
+    devices.hide_unused_gpus(small_preset("", **fields))
+    devices.process_has_one_run.set()
+    devices.hide_unused_gpus(small_preset("", **fields))
+    assert calls == [visible]
+
+
+def test_inputs_are_made_on_the_host_and_the_graph_is_called_on_its_device(monkeypatch):
+    from tensorflow.python import pywrap_tfe
+
+    seen, execute = [], pywrap_tfe.TFE_Py_Execute
+
+    def spy(handle, device, name, inputs, *rest):
+        seen.append((device, [each.backing_device for each in inputs]))
+        return execute(handle, devices.HOST, name, inputs, *rest)
+
+    concrete = tf.function(lambda x: [x + 1]).get_concrete_function(tf.TensorSpec([1], tf.uint8))
+    monkeypatch.setattr(pywrap_tfe, "TFE_Py_Execute", spy)
+    graph_function.make_caller(concrete, "/device:GPU:1")([np.uint8([1])])
+    assert seen[-1] == ("/device:GPU:1", [devices.HOST])
 
 
 @pytest.mark.parametrize(("device", "count"), [("auto", 1), ("cpu", 0)])

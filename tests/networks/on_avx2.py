@@ -31,11 +31,27 @@ class OwnEmbedder(keras.layers.Layer):
 class OwnModel(ActorCriticAgent):
     def __init__(self, *args):
         super().__init__(*args)
-        self.model = keras.Sequential([keras.layers.Conv2D(8, 3, 4)])
+        self.model = keras.Sequential(
+            [
+                keras.Input(PICTURE.shape),
+                keras.layers.Conv2D(8, 3, 4),
+                keras.layers.SeparableConv2D(8, 3),
+                keras.layers.Conv2DTranspose(8, 3),
+                keras.layers.Reshape((-1, 8)),
+                keras.layers.Conv1D(8, 3),
+            ]
+        )
+        self.target_model = self.make_target(self.model)
+
+    def train_step(self, batch):
+        metrics = super().train_step(batch)
+        self.target_model.update()
+        return metrics
 
     def loss(self, batch, outputs):
-        features = self.model(tf.cast(batch.observations.part(), tf.float32) / 255)
-        return super().loss(batch, outputs) | {"model": tf.reduce_mean(features, axis=(1, 2, 3))}
+        pixels = tf.cast(batch.observations.part(), tf.float32) / 255
+        features = self.model(pixels) - self.target_model(pixels)
+        return super().loss(batch, outputs) | {"model": tf.reduce_mean(features, axis=(1, 2))}
 
 
 # An episode has seven steps, so a fragment of one follows one of six.

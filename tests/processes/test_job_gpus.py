@@ -75,6 +75,13 @@ def test_jobs_are_spread_over_the_cards_and_wait_for_room(cards):
     assert log[:6] == [*["begin"] * 5, "end"]
 
 
+@pytest.mark.slow
+def test_jobs_whose_simulators_choose_their_cards_take_turns(cards):
+    log = []
+    run([Look(log, chooses_own_gpus=True) for _ in range(2)], cores=8)
+    assert log == ["begin", "end"] * 2
+
+
 def run_of(name, device="auto", **fields):
     preset = getattr(presets, name)()
     vars(preset).update(fields, device=device)

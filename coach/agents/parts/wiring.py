@@ -1,12 +1,16 @@
-"""Connecting an agent's memory and heat-up to its networks, while the agent is made."""
+"""Connecting an agent's memory, heat-up and target networks to its networks."""
 
 import functools
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 from coach.agents.parts.actor import HeatUp
 from coach.backend import Tensors, tf
 from coach.env_spec import FIRST, STATE, TARGET_STATE
+from coach.errors import InputError
 from coach.memories import MemoryContext
+from coach.networks.convolution import guard_convolutions
+from coach.networks.modules import Module
 
 if TYPE_CHECKING:
     from coach.agents.agent import Agent
@@ -35,6 +39,24 @@ def make_heatup(agent: "Agent") -> HeatUp:
         evaluation_actor = agent.make_actor(agent.envs, int(agent.random.integers(2**31)))
     records_outputs = agent.memory.records_outputs
     return HeatUp(agent.env_spec, agent.actor, evaluation_actor, records_outputs, agent.random)
+
+
+def copier(agent: "Agent", network: Any) -> Callable[[], Any]:
+    """A function that makes a new network of the same shape, for a target network."""
+    if network is agent.network:
+        return functools.partial(agent.make_network, seed=0)
+    if isinstance(network, Module):
+        if network.make_copy is None:
+            raise InputError("This network is a part of the main one: use self.target.network.")
+        return network.make_copy
+    config = network.get_config()  # now, since a call would write its batch size into that
+
+    def copy_keras_layer() -> Any:
+        copy = type(network).from_config(config)
+        guard_convolutions(copy)
+        return copy
+
+    return copy_keras_layer
 
 
 def _states_before(agent: "Agent", inputs: Tensors) -> Tensors:
