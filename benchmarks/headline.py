@@ -74,7 +74,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     flags = parser.parse_args()
     agent = Builder(validate(Carla_A3C()), Console()).agent(ENV_SPEC, WORKERS)
-    agent.compile()
+    agent.compile_training()
     line = (
         "network alone {:.0f} steps/s; 8 workers {:.0f} ({:.0%} of that), peak {:.2f} GB; "
         "1 worker {:.0f} ({:.0%} of 8 workers)"

@@ -38,6 +38,17 @@ RENAMED_KEYS = {
 HOOKS_THAT_TOOK_DICTS = ("loss", "q_targets", "surrogate", "targets")
 """An agent's methods whose batches and outputs were plain dicts. Callers may still pass those."""
 
+REMOVED_HOOKS = {
+    "decide": "act",
+    "extras": "prepare",
+    "make_learner": "make_optimizer",
+    "make_schedule": "make_memory",
+    "next_parts": "next_values",
+    "next_value": "next_values",
+    "warm_up": "compile_training",
+}
+"""Internal methods of an agent that are no longer called, each with the nearest one of today."""
+
 Class = TypeVar("Class", bound=type)
 
 
@@ -45,8 +56,8 @@ def keeps_released_names(cls: Class) -> Class:
     """Give a class its old attribute names, and make overrides of its old hooks take effect."""
     for old, new in RENAMED_ATTRIBUTES.get(cls.__name__, {}).items():
         setattr(cls, old, _Alias(new))
-    for old, method in _OLD_METHODS.get(cls.__name__, {}).items():
-        setattr(cls, old, method)
+    for old, member in _OLD_MEMBERS.get(cls.__name__, {}).items():
+        setattr(cls, old, member)
     if hooks := RENAMED_HOOKS.get(cls.__name__):
         _pair_hooks(cls, hooks)
 
@@ -92,6 +103,12 @@ def _with_typed_arguments(hook: Callable[..., Any]) -> Callable[..., Any]:
         return hook(**arguments)
 
     return call
+
+
+def warn_of_removed_hooks(agent: Any) -> None:
+    for old, new in REMOVED_HOOKS.items():
+        if callable(getattr(type(agent), old, None)):
+            agent.warn_user(f"Coach no longer calls an agent's {old}(). Its successor is {new}().")
 
 
 def with_td3_fields(ddpg_class: Any, td3_class: Any, params: Any) -> Any:
@@ -147,7 +164,10 @@ def _finish(agent: Any, chosen: Any) -> Any:
     return agent.action_transform(chosen)
 
 
-_OLD_METHODS = {"Agent": {"finish": _finish}}
+_OLD_MEMBERS: dict[str, dict[str, Any]] = {
+    "Agent": {"finish": _finish, "kept": (), "ongoing": ()},
+    "Exploration": {"kept": (), "ongoing": ()},
+}
 
 
 class _Alias:

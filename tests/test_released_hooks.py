@@ -138,3 +138,17 @@ def test_finish_changes_the_actions():
 
     agent = linear_agent(coach.DDPG, env_spec=CONTINUOUS, agent__type=Halving, num_heatup_steps=0)
     assert agent.act(np.arange(1), floats(**{KEY: [[1]]})).tolist() == [[0.5]]
+
+
+def test_an_override_of_a_method_that_is_gone_is_reported():
+    class Old(DDPGAgent):
+        kept = (*DDPGAgent.kept, "count")
+        count = 0
+
+        def next_value(self, inputs):
+            return 0.0
+
+    agent = linear_agent(coach.DDPG, env_spec=CONTINUOUS, agent__type=Old, eager=True)
+    agent.compile_training()
+    assert ["next_values()" in each for each in messages(agent)] == [True]
+    assert agent.state()["count"] == 0

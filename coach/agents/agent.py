@@ -48,8 +48,8 @@ from coach.state import State, Stateful
 class Agent(Stateful, ABC):
     """The base of all agents.
 
-    A subclass defines `make_memory`, and `loss` or a whole `train_step`. Networks and variables
-    that it holds as attributes are trained, saved and resumed. Any other attribute that changes in
+    A subclass defines `make_memory`, and `loss` or a whole `train_step`. Networks that it holds
+    as attributes are trained, saved and resumed. Any other attribute that changes in
     training goes into its `checkpoint_fields`.
 
     Args:
@@ -107,7 +107,7 @@ class Agent(Stateful, ABC):
         checks.require_heads(self)
         self.networks = NetworkFactory(preset, env_spec, seeds[3])
         """The `NetworkFactory` that makes further networks."""
-        self.learner = Learner(preset, self.network, self.placement, self.warn)
+        self.learner = Learner(preset, self.network, self.placement, self.warn_user)
         """Runs `train_step`."""
         self.main_optimizer = self.learner.optimizers[MAIN]
         """Trains all the weights that its loss reaches, and that no other optimizer has."""
@@ -187,7 +187,9 @@ class Agent(Stateful, ABC):
     ) -> tuple[Tensors, Tensors]:
         """Run the main network in training mode, and return the losses and metrics of `loss`."""
         terms = (loss or self.loss)(batch, self.network(batch, training=True))
-        return split_losses(terms, self.network.output_names, self._parts.loss_names, self.warn)
+        return split_losses(
+            terms, self.network.output_names, self._parts.loss_names, self.warn_user
+        )
 
     def make_optimizer(
         self, name: str, *parts: Any, learning_rate: float | None = None
@@ -210,11 +212,11 @@ class Agent(Stateful, ABC):
         self.learner.add_target(target)
         return target
 
-    def compiled(self, function: Callable[..., Any]) -> GraphFunction:
+    def graph_function(self, function: Callable[..., Any]) -> GraphFunction:
         """A function of tensors, to be called on NumPy arrays outside `train_step`."""
         return GraphFunction(function, self.placement.devices[0], eager=self.preset.eager)
 
-    def warn(self, warning: str) -> None:
+    def warn_user(self, warning: str) -> None:
         """Have the run show a warning, once."""
         if warning not in self._warnings:
             self._warnings.add(warning)
@@ -293,12 +295,16 @@ class Agent(Stateful, ABC):
         if result.td_errors is not None:
             self.memory.update_priorities(experience, result.td_errors)
         elif self.memory.is_prioritized:
-            self.warn("agent.prioritized_replay has no effect: train_step returns no 'td_error'.")
+            self.warn_user(
+                "agent.prioritized_replay has no effect: train_step returns no 'td_error'."
+            )
         return metrics | result.metrics
 
-    def compile(self) -> None:
+    def compile_training(self) -> None:
         """Check and compile all that training will call, without learning anything."""
         checks.check_hardware(self)
+        compat.warn_of_removed_hooks(self)
+        self.actor.transform = compat.action_transform_of(self)  # __init__ may have changed it
         self.anneal()
         example = self.example_experience()
         if self.preset.eager and not self.has_other_networks:
@@ -307,17 +313,20 @@ class Agent(Stateful, ABC):
         batch, _ = self.prepare(example)
         self.random.bit_generator.state = random_state
         if self.has_other_networks:
-            self._parts.give_to_main_optimizer(self.learner, self.train_step, batch, self.warn)
+            self._parts.give_to_main_optimizer(
+                self.learner, self.train_step, batch, self.notices.append
+            )
+        self.learner.other_variables = self._parts.managed_variables()
         self.compile_steps(batch)
         checks.check_all_is_trained(self)
-        self._parts.check_networks_are_trained(self.learner, self.warn)
+        self._parts.check_networks_are_trained(self.learner, self.warn_user)
 
     def compile_steps(self, batch: Any) -> None:
         """Compile each function that it gives to `learner.update`, for batches like this one."""
         self.learner.compile(self.train_step, batch)
 
     def example_experience(self) -> Any:
-        """What its memory would give of one step with an observation of zeros."""
+        """A rollout or a sample of one step with an observation of zeros, for compiling."""
         actor, env = self.make_actor(envs=1, seed=0), np.zeros(1, int)
         observation = self.env_spec.blank_observations(1)
         return self.memory.example(actor.act(env, observation), actor.inputs(env, observation))
@@ -339,20 +348,20 @@ class Agent(Stateful, ABC):
 
     @property
     def seconds_compiling(self) -> float:
-        """The time that `update` has spent on compiling, which does not count as training."""
+        """The time that learning has spent on compiling, which does not count as training."""
         return self.learner.seconds_compiling
 
     def may_skip_slow_workers(self) -> bool:
         """Whether it may act for the environments that are ready, without waiting for the rest."""
-        if self.memory.is_order_free:
+        if self.memory.ignores_worker_order:
             return True
-        return self.is_online and self.memory.lets_workers_lag and self.params.async_training
+        return self.is_online and self.memory.allows_async_training and self.params.async_training
 
     def acting_envs(self, idle: Array) -> Array:
         """Which of the environments that could act now should. The others wait for an update."""
         return self.memory.acting_envs(idle)
 
-    def update(self) -> Metrics | None:
+    def learn_if_due(self) -> Metrics | None:
         """Call `learn`, unless the preset does not train."""
         if not self._trains:
             self.memory.discard()
@@ -385,12 +394,12 @@ class Agent(Stateful, ABC):
                 digest.update(weight.numpy().tobytes())
         return digest.hexdigest()
 
-    def describe(self) -> str:
+    def describe_networks(self) -> str:
         """Its size, device and precision, for the line that opens a run."""
         count, precision = self.count_parameters(), self.network.precision
         return f"{count:,} parameters on the {self.placement} in {precision}"
 
-    def summary(self, metrics: Metrics) -> dict[str, Any]:
+    def summary_entries(self, metrics: Metrics) -> dict[str, Any]:
         """Its entries of `summary.json`, given the latest value of each metric."""
         return {
             "parameters": self.count_parameters(),
@@ -412,17 +421,17 @@ class Agent(Stateful, ABC):
         super().restore(state)
         if is_version_1:
             migration.unstandardize_replay(self)
-        self._parts.restore(state["parts"], self.warn)
+        self._parts.restore(state["parts"], self.warn_user)
         self._anneal_learning_rate()
 
     @property
     def has_other_networks(self) -> bool:
         """Whether it has anything to train beside its main network."""
-        return bool(self._parts.trainable)
+        return self._parts.has_anything_to_train
 
     def load_other_networks(self, state: State) -> None:
-        """After `compile`: take those from the `state` of another run's agent, to start from."""
-        self._parts.restore(state.get("parts", {}), self.warn, with_optimizers=False)
+        """After `compile_training`: take those from the `state` of another run's agent."""
+        self._parts.restore(state.get("parts", {}), self.warn_user, with_optimizers=False)
         for target in self.learner.targets:
             target.synchronize()
 
@@ -441,7 +450,8 @@ class Agent(Stateful, ABC):
             *self.declared_fields("checkpoint_fields").values(),
             *self.declared_fields("episode_fields").values(),
         }
-        return OwnedParts(vars(self), declared, self.network)
+        optimized = {name: each.parts for name, each in self.learner.optimizers.items()}
+        return OwnedParts(vars(self) | {"optimized": optimized}, declared, self.network)
 
     def _anneal_learning_rate(self) -> None:
         preset = self.preset

@@ -39,7 +39,8 @@ class DiscreteValueAgent(ValueOptimizationAgent):
 
     def __init__(self, preset: Preset, env_spec: EnvironmentSpec, envs: int, seed: int) -> None:
         self.joint_actions = JointActions(env_spec)
-        self.action_transform = LookupTransform(self.joint_actions.actions)
+        if type(self).action_transform is Agent.action_transform:  # a subclass may have its own
+            self.action_transform = LookupTransform(self.joint_actions.actions)
         super().__init__(preset, env_spec, envs, seed)
 
     def action_indices(self, batch: Batch) -> Tensor:

@@ -59,7 +59,7 @@ def check_memory(preset: Preset, played: PlayResult, agent: "Agent") -> Iterator
         yield _capped_replay(preset, replay_rows, buffers.max_replay_rows, buffers.replay_row_bytes)
         replay_rows = buffers.max_replay_rows
 
-    weights = agent.summary({})["parameters"]
+    weights = agent.summary_entries({})["parameters"]
     learner_bytes = resident_bytes() + weights * _TRAINING_BYTES_PER_WEIGHT
     worker_bytes = max(played.process_bytes - played.env_bytes, 0)
     uses = [

@@ -90,7 +90,7 @@ class CompiledStep:
         """One update. Its results can be added to those of others."""
         rates = tf.cast(settings[1:], tf.float32)
         update = Update(settings[0], rates[0], rates[1:], size)
-        with self._learner.making(update):
+        with self._learner.running(update):
             returned = self._step(take_rows(batch, rows))
         if not isinstance(returned, dict | None):
             raise InputError(f"train_step must return a dict of metrics, not {type(returned)}.")

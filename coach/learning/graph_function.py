@@ -65,8 +65,13 @@ class GraphFunction:
                 return self._flatten_result(self._function(*self._unflatten(flat, types)))
 
         function = tf.function(flat_function, autograph=False, jit_compile=self._xla)
-        with tf.device(self._device):
-            concrete = function.get_concrete_function(*map(self._spec, self._flatten(args)))
+        try:
+            with tf.device(self._device):
+                concrete = function.get_concrete_function(*map(self._spec, self._flatten(args)))
+        except (AttributeError, TypeError, NotImplementedError) as error:
+            if "symbolic" in str(error).lower():
+                error.add_note("This code is traced into a graph. To see values, run with --eager.")
+            raise
         self._call = make_caller(concrete, self._device)
         return concrete
 

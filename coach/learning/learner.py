@@ -35,7 +35,7 @@ class Learner(Stateful):
     checkpoint_fields = {
         "updates": "updates",
         "rate_factor": "rate_factor",
-        "optimizers": "_rules",
+        "optimizers": "_keras_optimizers",
         "targets": "targets",
     }
 
@@ -68,6 +68,8 @@ class Learner(Stateful):
         self.usual_batch_size: int | None = None
         """The size of most minibatches, if there is such a size. Only those go through XLA."""
         self.returns_td_errors = False
+        self.other_variables: list[Any] = []
+        """Those of the agent's further networks, and those that it changes by itself."""
 
         self._compiled: dict[TrainStep, CompiledStep] = {}
         self._update: Update | None = None
@@ -98,7 +100,7 @@ class Learner(Stateful):
         zero, size = tf.constant(0.0), tf.constant(float(len(next(iter(batch.values())))))
 
         def rehearsal(tensors: Tensors) -> list[Any]:
-            with self.making(Update(zero, zero, zero, size, is_rehearsal=True)):
+            with self.running(Update(zero, zero, zero, size, is_rehearsal=True)):
                 step(tensors)
             return []
 
@@ -129,6 +131,12 @@ class Learner(Stateful):
             return FIRST_XLA_UPDATE
         return 0 if self.placement.is_gpu else math.inf
 
+    def known_variables(self) -> list[Any]:
+        """All that a loss may depend on, without some variable being overlooked."""
+        variables = [*self._network.variables, *self.other_variables]
+        variables += [weight for each in self.optimizers.values() for weight in each.weights]
+        return variables + [weight for target in self.targets for weight in target.weights]
+
     def compile(self, step: TrainStep, batch: Arrays) -> None:
         """Get ready to `update` on batches like this one, without making an update."""
         compiled = self._compiled_step(step)
@@ -142,9 +150,9 @@ class Learner(Stateful):
         return self._compiled[step]
 
     @property
-    def _rules(self) -> dict[str, Any]:
+    def _keras_optimizers(self) -> dict[str, Any]:
         self.build()
-        return {name: optimizer.rule for name, optimizer in self.optimizers.items()}
+        return {name: optimizer.keras_optimizer for name, optimizer in self.optimizers.items()}
 
     # Learning
 
@@ -182,7 +190,11 @@ class Learner(Stateful):
         for done in range(self.updates, self.updates + count):
             decay = self._decay ** (done // self._decay_period) if self._decay else 1.0
             rows.append([done + 1, rate * decay, *no_moves])
-        rows[-1][2:] = [target.advance(self.steps) for target in self.targets]
+        for column, target in enumerate(self.targets, start=2):
+            # It moves in the last of these updates that calls it. If none does, it waits.
+            back = (self.updates + count) % target.updates_per_call
+            if back < count:
+                rows[-1 - back][column] = target.advance(self.steps)
         return np.array(rows, np.float64)
 
     def _have_usual_size(self, minibatches: Sequence[Array]) -> bool:
@@ -208,7 +220,7 @@ class Learner(Stateful):
     # Within a step
 
     @contextmanager
-    def making(self, update: Update) -> Iterator[None]:
+    def running(self, update: Update) -> Iterator[None]:
         """Make `update` the current one, while a step runs or is traced."""
         self._update = update
         try:
@@ -233,7 +245,7 @@ class Learner(Stateful):
 
         return self.splitter.sum(part, count)
 
-    def every(self, period: int, function: Callable[[], Tensors]) -> Tensors:
+    def every(self, period: int, function: Callable[[], Tensors | None]) -> Tensors:
         """Within `train_step`: call `function` only in every `period`-th update.
 
         Returns:

@@ -44,15 +44,15 @@ class Optimizer:
         """The `id` of each weight that one of its losses has had a gradient for."""
         self.reached_by_metrics: dict[str, set[int]] = {}
         """The same for each metric, as a rehearsal found it."""
-        self.loss_names: set[str] = set()
-        """The named losses that a rehearsal found."""
-        self.rule: Any = None
+        self.stray_variables: list[Any] = []
+        """Trainable variables that its loss depends on, and that belong to no known network."""
+        self.keras_optimizer: Any = None
         """The Keras optimizer, once it is built."""
 
     def build(self) -> None:
         """Make the Keras optimizer and its state, for `weights`."""
-        self.rule = make_keras_optimizer(self._learner.preset)
-        self.rule.build(self.weights)
+        self.keras_optimizer = make_keras_optimizer(self._learner.preset)
+        self.keras_optimizer.build(self.weights)
 
     def minimize(self, loss: Callable[[AnyBatch], LossResult], batch: AnyBatch) -> Tensors:
         """Take one gradient step. Call it within `train_step`.
@@ -88,7 +88,13 @@ class Optimizer:
             return self._rehearse(loss, batch, update)
         with tf.GradientTape() as tape:
             losses, metrics = self._evaluate(loss, batch, update)
-        gradients = tape.gradient(losses["loss"], [_backend(each) for each in self.weights])
+        known = set(map(id, map(_backend, self._learner.known_variables())))
+        unknown = [each for each in tape.watched_variables() if id(each) not in known]
+        gradients, unknown_gradients = tape.gradient(
+            losses["loss"], [[_backend(each) for each in self.weights], unknown]
+        )
+        has_gradient = _with_gradients(unknown, unknown_gradients)
+        self.stray_variables = [each for each in unknown if id(each) in has_gradient]
         self.reached |= _with_gradients(self.weights, gradients)
         if self.weights and not self.reached:
             raise InputError(
@@ -110,7 +116,6 @@ class Optimizer:
         weights = trainable_weights_of(self.parts)
         variables = [_backend(weight) for weight in weights]
         self.reached |= _with_gradients(weights, tape.gradient(losses["loss"], variables))
-        self.loss_names |= {name.removesuffix("_loss") for name in losses}
         for name, value in metrics.items():
             if tf.is_tensor(value) and tf.as_dtype(value.dtype).is_floating:
                 gradients = tape.gradient(value, variables)
@@ -168,8 +173,8 @@ class Optimizer:
         rate = update.learning_rate
         if self._rate_ratio != 1:
             rate *= self._rate_ratio
-        self.rule.learning_rate = rate
-        self.rule.apply(gradients, self.weights)
+        self.keras_optimizer.learning_rate = rate
+        self.keras_optimizer.apply(gradients, self.weights)
         return {"gradient_norm": norm, "learning_rate": rate}
 
 

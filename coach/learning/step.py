@@ -1,5 +1,6 @@
 """The update that is being made, as the optimizers and target networks within it see it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -38,6 +39,8 @@ class Update:
     """
     is_rehearsal: bool = False
     """Whether to change nothing, and only find out what the losses depend on."""
+    period: int = 1
+    """Within `every`: in every how many updates the code that is now running does."""
     metrics: dict[str, Any] = field(default_factory=dict)
     """The losses and gradient norms, which are logged even if `train_step` does not return them."""
 
@@ -46,14 +49,21 @@ class Update:
         metric = tf.cast(metric, tf.float32)
         return metric if metric.shape.rank == 0 else tf.reduce_sum(metric) / self.batch_size
 
-    def every(self, period: int, function: Callable[[], Tensors]) -> dict[str, Any]:
+    def every(self, period: int, function: Callable[[], Tensors | None]) -> dict[str, Any]:
         """Call `function` if this update's number is a multiple of `period`; return its metrics."""
+
+        def call() -> Tensors:
+            outer_period, self.period = self.period, math.lcm(self.period, period)
+            metrics = function() or {}
+            self.period = outer_period
+            return metrics
+
         if period == 1 or self.is_rehearsal:
-            return function()
+            return call()
 
         def means() -> Tensors:
             outer, self.metrics = self.metrics, {}
-            metrics = function()
+            metrics = call()
             metrics, self.metrics = self.metrics | metrics, outer
             return {name: self.mean(value) for name, value in metrics.items()}
 

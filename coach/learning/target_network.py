@@ -23,7 +23,7 @@ class TargetNetwork(Stateful, Generic[AnyNetwork]):
     collect, every `period` updates. A rate of 1 copies the network whole.
     """
 
-    checkpoint_fields = {"periods": "_periods", "weights": "_weights"}
+    checkpoint_fields = {"periods": "_periods", "weights": "weights"}
 
     def __init__(
         self,
@@ -40,6 +40,8 @@ class TargetNetwork(Stateful, Generic[AnyNetwork]):
         self._rate = rate
         self._periods = 0
         """How many periods it has moved for."""
+        self.updates_per_call = 1
+        """More than 1 if `update` is called within `learner.every`."""
         self.is_ever_read = False
         self.is_ever_updated = False
 
@@ -62,7 +64,7 @@ class TargetNetwork(Stateful, Generic[AnyNetwork]):
         return copy
 
     @property
-    def _weights(self) -> list[Any]:
+    def weights(self) -> list[Any]:
         return _saved_variables(self._copy)
 
     def follows(self, network: object) -> bool:
@@ -83,6 +85,7 @@ class TargetNetwork(Stateful, Generic[AnyNetwork]):
         """
         self.is_ever_updated = True
         update = self._learner.current_update()
+        self.updates_per_call = update.period
         if not update.is_rehearsal:
             rate = update.target_rates[self._learner.targets.index(self)]
             result_or_zeros(rate > 0, lambda: self._move(rate))
@@ -90,7 +93,8 @@ class TargetNetwork(Stateful, Generic[AnyNetwork]):
     def advance(self, steps: int) -> float:
         """Return the rate that stands for all the periods since the last call, up to `steps`.
 
-        Each period counts, however many steps come at once. So `-n` leaves the lag alone.
+        Each period counts, however many steps come at once. So the target lags by as many steps
+        with any number of environments.
         """
         periods = steps // self._period
         elapsed, self._periods = periods - self._periods, periods

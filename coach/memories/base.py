@@ -61,9 +61,9 @@ class Memory(Stateful, ABC):
     """Whether the agent collects experience at all."""
     is_on_policy = False
     is_prioritized = False
-    lets_workers_lag = False
+    allows_async_training = False
     """Whether `agent.async_training` can apply."""
-    is_order_free = False
+    ignores_worker_order = False
     """Whether it learns the same, whichever workers the agent acts for first."""
     heatup_steps = 0
     """The steps with random actions before the agent's own."""

@@ -102,12 +102,12 @@ class Transitions(Batch):
 
     @property
     def action_noise(self) -> BatchEntry:
-        """[B, D] noise with which to sample an action, in TD3 and SAC."""
+        """[B, D] noise with which to sample an action, in SAC."""
         return self["action_noise"]
 
     @property
     def next_action_noise(self) -> BatchEntry:
-        """[B, D] the same for the action at the next observation."""
+        """[B, D] noise for the action at the next observation, in TD3 and SAC."""
         return self[NEXT + "action_noise"]
 
     @property

@@ -25,7 +25,7 @@ _NORMALIZER_BACKLOG = 32
 
 
 class ReplayBuffer(Memory):
-    """Stores every step, and after the heat-up gives so many updates for so many steps.
+    """A replay buffer. After the heat-up, it is sampled at a fixed ratio of updates to steps.
 
     To sample in another way, subclass it and override `sample_ids`.
 
@@ -37,7 +37,7 @@ class ReplayBuffer(Memory):
             that were carried out.
     """
 
-    lets_workers_lag = True
+    allows_async_training = True
     holds_back_episodes = False
     """Whether an episode's steps are sampled only once it has ended."""
     checkpoint_fields = {

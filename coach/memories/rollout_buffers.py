@@ -78,7 +78,7 @@ class FragmentBuffer(RolloutBuffer):
     standardised over them all.
     """
 
-    lets_workers_lag = True
+    allows_async_training = True
 
     def __init__(self, context: MemoryContext, *, whole_episodes: bool = False) -> None:
         super().__init__(context)
@@ -103,7 +103,7 @@ class FragmentBuffer(RolloutBuffer):
 class FixedRolloutBuffer(RolloutBuffer):
     """A2C's memory: `steps` in all, an equal share from each environment, for one update."""
 
-    is_order_free = True
+    ignores_worker_order = True
     episode_fields = {"collected": "_collected", "taken": "_collected_by_env"}
 
     def __init__(self, context: MemoryContext, steps: int) -> None:

@@ -105,6 +105,17 @@ class Module:
         """The parts of the observation that it reads."""
 
     @property
+    def trainable(self) -> bool:
+        """Set it to `False` in the agent's `__init__`, to freeze the network."""
+        return bool(self.trainable_weights)
+
+    @trainable.setter
+    def trainable(self, trainable: bool) -> None:
+        for tower in self.towers:
+            for layer in tower.layers:
+                layer.trainable = trainable
+
+    @property
     def trainable_weights(self) -> list[Any]:
         return self._collect("trainable_weights")
 

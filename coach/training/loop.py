@@ -85,7 +85,7 @@ class Trainer:
         compiled_before = agent.seconds_compiling
         self._is_updating = True
         try:
-            metrics = agent.update()
+            metrics = agent.learn_if_due()
         except BadValueError as error:
             raise at_step(self.state.counters.steps, error) from error
         self._is_updating = False

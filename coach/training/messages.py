@@ -27,7 +27,8 @@ def say_start(
 ) -> None:
     """Say what is about to be trained, and when it will stop if that is not evident."""
     console.say(
-        f"{type(preset).__name__}: {agent.describe()}, {counted(agent.envs, 'environment')} in "
+        f"{type(preset).__name__}: {agent.describe_networks()}, "
+        f"{counted(agent.envs, 'environment')} in "
         f"{counted(preset.num_threads, 'worker')}, seed {seed}."
     )
     if agent.rewards.divisor != 1:

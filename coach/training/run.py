@@ -167,7 +167,7 @@ def _build_agent_and_envs(
         with phase("Reading the dataset"):
             agent.load_dataset(dataset, dataset.lengths)
     with phase("Compiling the networks"), agent.placement.scope():
-        agent.compile()
+        agent.compile_training()
     start.load_other_networks(agent)
     return agent, pool
 
@@ -278,7 +278,7 @@ def _summary(trainer: Trainer, simulator: str, reason: str) -> dict[str, Any]:
         "phase_seconds": dict(trainer.stopwatch.seconds),
         "train_return": counters.train_return,
         "evaluation_return": final.mean if final else None,
-        **state.agent.summary(state.latest_metrics),
+        **state.agent.summary_entries(state.latest_metrics),
         "simulator": simulator,
         "stop_reason": reason,
     }

@@ -103,7 +103,7 @@ def test_stored_returns(fields, terminated, returns):
 
 def test_the_actor_learns_in_every_second_update_and_only_its_own_weights():
     agent = linear_agent(coach.TD3, env_spec=CONTINUOUS, num_heatup_steps=0, batch_size=1)
-    agent.compile()
+    agent.compile_training()
     before = agent.network.heads[-1].get_weights()[0]
     moves, logged = [], []
     for _ in range(4):
@@ -205,7 +205,7 @@ def test_a_run_without_an_update_says_only_that(cli):
 )
 def test_what_has_no_sense_is_refused(agent, env_spec, fields, reason):
     with pytest.raises(InputError, match=reason) as error:
-        linear_agent(agent, env_spec=env_spec, **fields).compile()
+        linear_agent(agent, env_spec=env_spec, **fields).compile_training()
     assert "\x1b" not in str(error.value)
 
 

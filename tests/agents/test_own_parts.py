@@ -1,5 +1,7 @@
 """What a user's agent owns is trained, saved and resumed, or is refused with the reason."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from gymnasium import spaces
@@ -8,13 +10,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 import coach
 from coach import InputError, OutputTypes
 from coach.agents import ActorCriticAgent, DQNAgent, Head
+from coach.agents.parts.action_transforms import LookupTransform
 from coach.backend import keras, tf
 from coach.env_spec import EnvironmentSpec, Input
 from coach.export import export_policy
 from coach.memories import ReplayBuffer
 from coach.runs.checkpoints import Checkpoint
 from coach.training.builder import build_agent
-from tests.agents.by_hand import ENV_SPEC, linear_agent, messages, step
+from tests.agents.by_hand import ENV_SPEC, KEY, linear_agent, messages, q_agent, step
 from tests.toys import Costly, Lottery, Spaces, small_preset
 from tests.training.resuming import unbroken_and_resumed
 
@@ -40,7 +43,7 @@ def curious(key):
 
 def learned_once(**fields):
     agent = linear_agent(**SGD | fields)
-    agent.compile()
+    agent.compile_training()
     step(agent, [0], seen=[1], rewards=[1], following=[1], terminated=True, ended=True)
     return agent, agent.learn()
 
@@ -57,13 +60,14 @@ def test_a_keras_model_of_its_own_is_trained(key, fields):
     agent, metrics = learned_once(agent__type=curious(key), **fields)
     # The error is -2, so the slope of its square is -4, in the weight and in the bias.
     assert [each.item() for each in agent.predictor.get_weights()] == [1, 1]
-    assert (metrics["predictor_loss"], messages(agent)) == (4, [])
+    assert metrics["predictor_loss"] == 4
+    assert ["also trains self.predictor" in each for each in messages(agent)] == [True]
     assert agent.count_parameters() == agent.network.count_trainable() + 2
 
 
 def test_a_network_that_only_a_metric_depends_on_is_refused():
     with pytest.raises(InputError, match=r"self\.predictor would never be trained: 'surprise'"):
-        linear_agent(agent__type=curious("surprise")).compile()
+        linear_agent(agent__type=curious("surprise")).compile_training()
 
 
 @pytest.mark.parametrize("trainable", [True, False])
@@ -94,7 +98,7 @@ def test_a_loss_under_a_wrong_key_is_refused(change, reason):
             return change(super().loss(batch, outputs))
 
     with pytest.raises(InputError, match=reason):
-        linear_agent(agent__type=Misspelt).compile()
+        linear_agent(agent__type=Misspelt).compile_training()
 
 
 def test_a_head_without_a_loss_is_refused():
@@ -104,25 +108,118 @@ def test_a_head_without_a_loss_is_refused():
         "agent__stop_gradients_from_head": [False] * 3,
     }
     with pytest.raises(InputError, match="'auxiliary_value' is never trained"):
-        linear_agent(**heads).compile()
+        linear_agent(**heads).compile_training()
 
 
-@pytest.mark.parametrize(("listed", "value"), [((), 1.5), (("scale",), 2)])
-def test_a_variable_is_trained_unless_the_agent_manages_it(listed, value):
+@pytest.mark.parametrize("listed", [(), ("scale",)])
+def test_a_variable_is_trained_only_on_request_and_is_reported_unless_it_is_listed(listed):
     class Scaled(ActorCriticAgent):
         checkpoint_fields = listed
 
         def __init__(self, *args):
             super().__init__(*args)
-            self.scale = tf.Variable(2.0)
+            self.scale = tf.Variable(2.0, name="scale")
 
         def loss(self, batch, outputs):
             terms = super().loss(batch, outputs)
-            return terms | {"policy": terms["policy"] + 2 * self.scale}
+            return terms | {"policy": terms["policy"] + 2 * self.scale, "scale": self.scale}
 
-    agent, _ = learned_once(agent__type=Scaled)
-    assert float(agent.scale) == value
-    assert len(messages(agent)) == len(listed)
+    agent, metrics = learned_once(agent__type=Scaled)
+    assert float(agent.scale) == metrics["scale"] == 2
+    assert ["nothing trains: scale" in each for each in messages(agent)] == [True] * (not listed)
+
+
+@pytest.mark.parametrize("has_optimizer", [False, True])
+def test_a_network_inside_a_helper_is_reported_or_else_trained_and_saved(has_optimizer):
+    class Helped(ActorCriticAgent):
+        def __init__(self, *args):
+            super().__init__(*args)
+            self.helper = SimpleNamespace(model=self.networks.value())
+            if has_optimizer:
+                self.own = self.make_optimizer("own", self.helper.model)
+
+        def train_step(self, batch):
+            optimizer = self.own if has_optimizer else self.main_optimizer
+
+            def loss(part):
+                return self.helper.model(part.observations) + self.network(part).value
+
+            return super().train_step(batch) | optimizer.minimize(loss, batch)
+
+    agent, _ = learned_once(agent__type=Helped)
+    assert ["nothing trains" in each for each in messages(agent)] == [True] * (not has_optimizer)
+    assert len(agent.state()["parts"]) == has_optimizer
+
+
+def test_one_of_coachs_networks_can_be_frozen():
+    class Distilling(ActorCriticAgent):
+        def __init__(self, *args):
+            super().__init__(*args)
+            self.fixed, self.student = self.networks.value(), self.networks.value()
+            self.fixed.trainable = False
+            self.before = [each.weights[0].numpy().item() for each in (self.fixed, self.student)]
+
+        def loss(self, batch, outputs):
+            error = self.student(batch.observations) - self.fixed(batch.observations)
+            return super().loss(batch, outputs) | {"student": tf.square(error)}
+
+    agent, _ = learned_once(agent__type=Distilling)
+    after = [each.weights[0].numpy().item() for each in (agent.fixed, agent.student)]
+    assert np.not_equal(after, agent.before).tolist() == [False, True]
+    assert len(messages(agent)) == 1
+
+
+@pytest.mark.parametrize("first_step", [10, 11])
+def test_a_target_that_is_updated_in_every_second_update_misses_no_period(first_step):
+    class Delayed(DQNAgent):
+        def train_step(self, batch):
+            return self.learner.every(2, self.target.update)
+
+    fields = {"agent__num_steps_between_copying_online_weights_to_target": 10}
+    fields |= {"agent__rate_for_copying_weights_to_target": 0.5, "batch_size": 1}
+    agent = q_agent(
+        coach.DQN, [8, 8], [0, 0], agent__type=Delayed, num_heatup_steps=first_step - 1, **fields
+    )
+    agent.compile_training()
+    for _ in range(22):
+        step(agent, [0], [1], [1], [1])
+        agent.learn()
+    assert agent.target.network.get_weights()[0].tolist() == [[6, 6]]
+
+
+@pytest.mark.parametrize("in_init", [False, True])
+def test_an_action_transform_applies_in_training_wherever_it_is_set(in_init):
+    class Fixed(DQNAgent):
+        if not in_init:
+            action_transform = LookupTransform(np.float32([[1], [1]]))
+
+        def __init__(self, *args):
+            super().__init__(*args)
+            if in_init:
+                self.action_transform = LookupTransform(np.float32([[1], [1]]))
+
+    agent = q_agent(coach.DQN, [9, 0], [0, 0], envs=20, agent__type=Fixed, num_heatup_steps=0)
+    agent.compile_training()
+    assert agent.act(np.arange(20), {KEY: np.ones((20, 1), np.float32)}).all()
+
+
+def test_an_attribute_that_takes_one_of_coachs_names_is_refused():
+    class Clashing(ActorCriticAgent):
+        def __init__(self, *args):
+            super().__init__(*args)
+            self.memory = []
+
+    with pytest.raises(InputError, match=r"Clashing sets self\.memory"):
+        linear_agent(agent__type=Clashing)
+
+
+def test_reading_a_value_in_a_graph_points_to_eager():
+    class Peeking(ActorCriticAgent):
+        def train_step(self, batch):
+            return {"first": batch.rewards.numpy()[0]}
+
+    with pytest.raises(AttributeError, match="--eager"):
+        linear_agent(agent__type=Peeking).compile_training()
 
 
 def test_a_forgotten_optimizer_and_a_forgotten_target_are_reported():
@@ -135,7 +232,7 @@ def test_a_forgotten_optimizer_and_a_forgotten_target_are_reported():
             return self.main_optimizer.minimize(self.main_loss, batch)
 
     agent = linear_agent(coach.DQN, agent__type=Forgetful)
-    agent.compile()
+    agent.compile_training()
     optimizer, target = messages(agent)
     assert "optimizer 'other'" in optimizer and "target network" in target
 
@@ -266,7 +363,7 @@ def test_each_network_has_its_own_training_flag():
     fields = {"agent__middleware_layers": [2], "agent__middleware_normalization": "batch"}
     env_spec = EnvironmentSpec(ENV_SPEC.inputs, (), (True,))
     agent = linear_agent(coach.TD3, 2, env_spec, num_heatup_steps=0, batch_size=2, **fields)
-    agent.compile()
+    agent.compile_training()
     step(agent, [0, 1], [1, 1], [1, 1], [1, 1])
     for _ in range(4):
         agent.learn_from(agent.memory.sample(1, agent.random))

@@ -78,7 +78,7 @@ def test_schedules_reach_a_loss_that_is_already_compiled():
         assert_allclose(loss(), -(1 + 0.2 * left) * 2 - left * entropy, rtol=1e-5)
         assert agent.learner.rate == pytest.approx(0.002 + 0.008 * left)
     with pytest.raises(InputError, match="give --steps"):
-        linear_agent(ClippedPPO, final_learning_rate=0).compile()
+        linear_agent(ClippedPPO, final_learning_rate=0).compile_training()
 
 
 def test_a_schedule_moves_without_one_for_the_learning_rate():

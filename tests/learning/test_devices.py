@@ -79,7 +79,7 @@ def test_inputs_are_made_on_the_host_and_the_graph_is_called_on_its_device(monke
 def test_a_card_that_tensorflow_cannot_use_is_named(device, count, monkeypatch):
     monkeypatch.setattr(devices, "visible_gpus", lambda: [Gpu(0, "GPU-0", "RTX 4090", 1)])
     agent = linear_agent(device=device, eager=True)
-    agent.compile()
+    agent.compile_training()
     assert ["RTX 4090" in each and ".[gpu]" in each for each in messages(agent)] == [True] * count
 
 
@@ -134,7 +134,7 @@ def test_all_but_the_gathering_of_frames_has_a_gpu_kernel(agent, actions, monkey
     monkeypatch.setattr(GraphFunction, "trace", lambda *args: graphs.append(trace(*args)))
     fields = {"agent__embedder_layers": [(32, 3, 1), (8, 3, 1)], "batch_size": 2}
     env_spec = EnvironmentSpec({"observation": Input((40, 40, 1), "uint8")}, *actions)
-    build_agent(validate(small_preset("", agent, **fields)), env_spec, 1, 0).compile()
+    build_agent(validate(small_preset("", agent, **fields)), env_spec, 1, 0).compile_training()
 
     definitions = [concrete.graph.as_graph_def() for concrete in graphs]
     nodes = [node for each in definitions for node in each.node]

@@ -82,7 +82,7 @@ def test_a_layer_that_numpy_lacks_acts_through_its_graph():
 @pytest.mark.parametrize("updates", [0, FIRST_XLA_UPDATE])
 def test_acting_sees_each_update_at_once(updates):
     agent = linear_agent(coach.DQN, num_heatup_steps=0, batch_size=1)
-    agent.compile()
+    agent.compile_training()
     agent.learner.updates, inputs, seen = updates, {KEY: np.ones((1, 1), np.float32)}, []
     for _ in range(3):
         step(agent, [0], [1], [5], [1])

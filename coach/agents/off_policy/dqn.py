@@ -22,6 +22,8 @@ _MASK_PATTERNS = 65_537
 class DQNAgent(DiscreteValueAgent):
     """Regresses an action's value on the reward plus the target network's best next value.
 
+    Its network is a `Network` with a `QHead`.
+
     Values here are [B, K, Z]: K copies of the head, with Z atoms each. Both are 1 in plain DQN.
     With K above 1 it is bootstrapped DQN (Osband et al., 2016, arXiv:1602.04621): each copy has its
     own target, and its own share of the data.

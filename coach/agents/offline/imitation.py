@@ -39,7 +39,7 @@ class ImitationAgent(Agent):
         super().__init__(preset, env_spec, envs, seed)
         self._held_out: ReplayStorage | None = None
         self._next_check = 0
-        self._compiled_mean_error = self.compiled(self._mean_error)
+        self._compiled_mean_error = self.graph_function(self._mean_error)
 
     def make_memory(self, context: MemoryContext) -> ReplayBuffer:
         return ReplayBuffer(context, horizon=0, imitates=True)
@@ -96,10 +96,10 @@ class ImitationAgent(Agent):
     def _mean_error(self, batch: Transitions) -> Tensor:
         return tf.reduce_mean(self.error(batch, self.network(batch)))
 
-    def summary(self, metrics: Metrics) -> dict[str, Any]:
+    def summary_entries(self, metrics: Metrics) -> dict[str, Any]:
         if "held_out_loss" not in metrics:
-            return super().summary(metrics)
-        return {"held_out_loss": metrics["held_out_loss"]} | super().summary(metrics)
+            return super().summary_entries(metrics)
+        return {"held_out_loss": metrics["held_out_loss"]} | super().summary_entries(metrics)
 
 
 class BCAgent(ImitationAgent):

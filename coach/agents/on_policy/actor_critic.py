@@ -59,7 +59,7 @@ class ActorCriticAgent(PolicyOptimizationAgent):
         return advantages, returns
 
     def prepare(self, experience: Rollout) -> tuple[RolloutBatch, Metrics]:
-        if self.params.use_vtrace:  # it carries the rollout over to the current policy
+        if self.params.use_vtrace:  # V-trace needs the current network's outputs
             now = self.recompute_outputs(experience.steps)
             experience = experience.with_steps(current_policy=now["policy"], value=now["value"])
         return super().prepare(experience)

@@ -22,7 +22,7 @@ class NStepQAgent(DiscreteValueAgent):
     def __init__(self, preset: Preset, env_spec: EnvironmentSpec, envs: int, seed: int) -> None:
         super().__init__(preset, env_spec, envs, seed)
         self.target = self.make_target(self.network)
-        self._compiled_returns = self.compiled(self.returns)
+        self._compiled_returns = self.graph_function(self.returns)
 
     def make_memory(self, context: MemoryContext) -> Memory:
         return FragmentBuffer(context)

@@ -36,7 +36,7 @@ class PolicyOptimizationAgent(Agent):
     def __init__(self, preset: Preset, env_spec: EnvironmentSpec, envs: int, seed: int) -> None:
         super().__init__(preset, env_spec, envs, seed)
         self._max_kl = self.params.max_policy_kl if self.memory.is_on_policy else None
-        self._compiled_targets = self.compiled(self.targets)
+        self._compiled_targets = self.graph_function(self.targets)
 
     def make_memory(self, context: MemoryContext) -> Memory:
         return FragmentBuffer(context)

@@ -24,7 +24,8 @@ class PPOAgent(ActorCriticAgent):
     """Several epochs on each rollout, which keep the policy near the one that collected it.
 
     The parameters of `ClippedPPO` do that by a clipped ratio, and those of `PPO` by a KL penalty.
-    The two can be combined. Without a V head, actions are weighed by their episodes' returns.
+    The two can be combined. The network is a `Network` with a policy head and a V head. Without
+    a V head, actions are weighed by their episodes' returns.
     """
 
     params: PPO
@@ -184,7 +185,7 @@ class PPOAgent(ActorCriticAgent):
             if name in ("value", "auxiliary_value") and hasattr(head, "rescale"):
                 head.rescale(factor)
             elif name == "value":
-                self.warn(
+                self.warn_user(
                     f"agent.rescale_value_head has no effect: {type(head).__name__} has no method "
                     "rescale(factor) that multiplies its output."
                 )

@@ -66,7 +66,7 @@ class HeatUp(Stateful):
     env_spec: EnvironmentSpec
     training_actor: Actor
     evaluation_actor: Actor | None
-    """Chooses in place of chance, under `heatup_using_network_decisions`."""
+    """Under `heatup_using_network_decisions`, it chooses the actions."""
     records_outputs: bool
     """Whether the memory needs the network's outputs, even for random actions."""
     random: np.random.Generator

@@ -4,6 +4,7 @@ from coach.agents.agent import Agent
 from coach.agents.off_policy.ddpg import DDPGAgent
 from coach.agents.off_policy.sac import SACAgent
 from coach.agents.off_policy.td3 import TD3Agent
+from coach.agents.parts.checks import require_own_attributes
 from coach.backend import tf
 from coach.compat import with_td3_fields
 from coach.env_spec import EnvironmentSpec
@@ -18,14 +19,19 @@ def make_agent(
     """An agent of this class, on the device that `preset.device` asks for, or else on the CPU."""
     if issubclass(cls, DDPGAgent) and not issubclass(cls, SACAgent | TD3Agent):
         cls = with_td3_fields(cls, TD3Agent, preset.agent)
+
+    def make_on(device: str) -> Agent:
+        with tf.device(device):
+            agent = cls(preset, env_spec, envs, seed)
+        require_own_attributes(agent)
+        return agent
+
     cpu, gpu = devices.cpu_and_gpu(preset)
     if gpu is None or preset.device == "auto":
-        with tf.device(cpu):
-            agent = cls(preset, env_spec, envs, seed)
+        agent = make_on(cpu)
         if gpu is None or is_faster_on_the_cpu(agent):
             return agent
-    with tf.device(gpu):  # weights cannot move, so an agent that 'auto' has judged is made anew
-        return cls(preset, env_spec, envs, seed)
+    return make_on(gpu)  # weights cannot move, so an agent that 'auto' has judged is made anew
 
 
 def is_faster_on_the_cpu(agent: Agent) -> bool:

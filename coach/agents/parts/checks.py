@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING
 
 from coach.env_spec import EnvironmentSpec
 from coach.errors import InputError
-from coach.learning.devices import unusable_gpu_notice
+from coach.learning.devices import Placement, unusable_gpu_notice
 from coach.learning.optimizer import MAIN
+from coach.memories import Memory
 from coach.networks.network import Network
 
 if TYPE_CHECKING:
@@ -22,16 +23,33 @@ def require_heads(agent: "Agent") -> None:
         )
 
 
+def require_own_attributes(agent: "Agent") -> None:
+    """Refuse a subclass that has used the name of one of Coach's attributes for something else."""
+    is_intact = {
+        "params": agent.params is agent.preset.agent,
+        "memory": isinstance(agent.memory, Memory),
+        "placement": isinstance(agent.placement, Placement),
+        "main_optimizer": agent.main_optimizer is agent.learner.optimizers[MAIN],
+    }
+    for name in is_intact:
+        if not is_intact[name]:
+            raise InputError(
+                f"{type(agent).__name__} sets self.{name}, which every agent needs for itself. "
+                "Give your attribute another name."
+            )
+
+
 def require_bounded_continuous_actions(agent_name: str, env_spec: EnvironmentSpec) -> None:
     """Refuse other actions, for an agent that climbs the gradient of an action's value."""
     if env_spec.discrete_sizes:
         raise InputError(
-            f"{agent_name} follows the slope of a value, so its actions must be continuous, and "
-            "this environment has discrete ones. Use ClippedPPO; or with no continuous part, DQN."
+            f"{agent_name} climbs a value's gradient, so its actions must be continuous, "
+            "and this environment has discrete ones. Use ClippedPPO; or with no continuous part, "
+            "DQN."
         )
     if not all(env_spec.is_bounded):
         raise InputError(
-            f"{agent_name} would follow its value's slope without end, as the action space has an "
+            f"{agent_name} would climb its value's gradient without end, as the action space has an "
             "open side. Give the space both bounds, or use ClippedPPO."
         )
 
@@ -40,11 +58,13 @@ def check_hardware(agent: "Agent") -> None:
     """Report a GPU that lies idle, and what the preset asks of hardware that it does not get."""
     preset = agent.preset
     if notice := unusable_gpu_notice(preset):
-        agent.warn(notice)
+        agent.warn_user(notice)
     if preset.num_gpus > len(agent.placement.devices):
-        agent.warn("num_gpus has no effect, as these networks are faster on the CPU. See `device`.")
+        agent.warn_user(
+            "num_gpus has no effect, as these networks are faster on the CPU. See `device`."
+        )
     if preset.precision == "bfloat16" and agent.network.precision != "bfloat16":
-        agent.warn(
+        agent.warn_user(
             f"precision is 'bfloat16', which this {agent.placement.kind} could only emulate, many "
             "times slower. The networks compute in float32."
         )
@@ -56,9 +76,15 @@ def check_all_is_trained(agent: "Agent") -> None:
     for optimizer in optimizers:
         if optimizer.weights and not optimizer.reached:
             name = "main_optimizer" if optimizer.name == MAIN else f"optimizer {optimizer.name!r}"
-            agent.warn(f"train_step never calls the {name}, so its weights are not trained.")
+            agent.warn_user(f"train_step never calls the {name}, so its weights are not trained.")
+        if optimizer.stray_variables:
+            names = ", ".join(sorted({each.name for each in optimizer.stray_variables}))
+            agent.warn_user(
+                f"A loss depends on variables that nothing trains: {names}. Give them, or their "
+                "network, to make_optimizer; or make them with trainable=False."
+            )
     if any(each.is_ever_read and not each.is_ever_updated for each in agent.learner.targets):
-        agent.warn("train_step never calls update() of a target network, so that never moves.")
+        agent.warn_user("train_step never calls update() of a target network, so that never moves.")
     if not isinstance(agent.network, Network):
         return
 
@@ -69,4 +95,4 @@ def check_all_is_trained(agent: "Agent") -> None:
             fault = f"The head {name!r} is never trained: the agent's loss returns none for it."
             if name not in (*agent.heads, "value"):
                 raise InputError(f"{fault} Return one, or take it out of agent.output_types.")
-            agent.warn(fault)
+            agent.warn_user(fault)

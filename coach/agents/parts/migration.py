@@ -60,17 +60,17 @@ def _optimizer_states(agent: "Agent", saved: list[Any]) -> dict[str, list[Any]]:
     if "actor" in optimizers:
         groups.append([name for name in ("actor", "temperature") if name in optimizers])
 
-    states = {name: pack(optimizer.rule) for name, optimizer in optimizers.items()}
+    states = {name: pack(optimizer.keras_optimizer) for name, optimizer in optimizers.items()}
     remaining = list(saved)
     for names in groups:
         weights = [weight for name in names for weight in optimizers[name].weights]
-        old_rule = make_keras_optimizer(agent.preset)
-        old_rule.build([weight for weight in weights if id(weight) in in_network])
-        count = len(old_rule.variables)
-        by_name = _by_name(old_rule.variables, remaining[:count])
+        old_optimizer = make_keras_optimizer(agent.preset)
+        old_optimizer.build([weight for weight in weights if id(weight) in in_network])
+        count = len(old_optimizer.variables)
+        by_name = _by_name(old_optimizer.variables, remaining[:count])
         remaining = remaining[count:]
         for name in names:
-            for index, variable in enumerate(optimizers[name].rule.variables):
+            for index, variable in enumerate(optimizers[name].keras_optimizer.variables):
                 if by_name.get(variable.name):
                     is_shared = variable.name in ("iteration", "learning_rate")
                     values = by_name[variable.name]

@@ -27,7 +27,7 @@ class OwnedParts:
     """An agent's own Keras layers, Coach networks, variables and Keras optimizers, by name.
 
     Args:
-        attributes: the agent's.
+        attributes: the agent's, and the parts of its optimizers.
         declared: the attributes that its `checkpoint_fields` already save.
         main_network: the one that it acts with, which is left out, with all that is inside it.
     """
@@ -39,7 +39,11 @@ class OwnedParts:
         self.networks: dict[str, Any] = {}
         self.variables: dict[str, Any] = {}
         self.optimizers: dict[str, Any] = {}
+        seen = set()
         for name, value in _leaves(attributes):
+            if id(value) in seen:
+                continue
+            seen.add(id(value))
             if isinstance(value, keras.layers.Layer | Module):
                 own = {id(variable) for variable in value.variables}
                 is_inside_main = id(value) in inside_main or (own and own <= inside_main)
@@ -49,28 +53,35 @@ class OwnedParts:
                 self.variables[name] = value
             elif isinstance(value, keras.optimizers.Optimizer):
                 self.optimizers[name] = value
-        self.trainable = self.networks | {
-            name: variable for name, variable in self.variables.items() if variable.trainable
-        }
 
     @property
     def loss_names(self) -> list[str]:
         """The attributes under whose names `Agent.loss` may return a loss."""
-        return list(dict.fromkeys(map(_attribute, self.trainable)))
+        return list(dict.fromkeys(map(_attribute, self.networks)))
+
+    @property
+    def has_anything_to_train(self) -> bool:
+        return bool(self.networks or trainable_weights_of(list(self.variables.values())))
+
+    def managed_variables(self) -> list[Any]:
+        """Those of its networks, and the variables that the agent declares and changes itself."""
+        variables = [each for network in self.networks.values() for each in network.variables]
+        declared = [name for name in self.variables if _attribute(name) in self._declared]
+        return variables + [self.variables[name] for name in declared]
 
     # Training
 
     def give_to_main_optimizer(
-        self, learner: Learner, step: TrainStep, batch: Arrays, warn: Callable[[str], None]
+        self, learner: Learner, step: TrainStep, batch: Arrays, notify: Callable[[str], None]
     ) -> None:
-        """Let the main optimizer train each part that its loss reaches, and no other one has.
+        """Let the main optimizer train each network that its loss reaches, and no other one has.
 
         One eager rehearsal of the step finds those. It also makes Keras build its layers.
         """
         main = learner.optimizers[MAIN]
         others = [each for each in learner.optimizers.values() if each is not main]
         taken = {id(part) for optimizer in others for part in optimizer.parts}
-        free = {name: part for name, part in self.trainable.items() if id(part) not in taken}
+        free = {name: each for name, each in self.networks.items() if id(each) not in taken}
         for network in self.networks.values():
             if isinstance(network, keras.layers.Layer):
                 guard_convolutions(network)
@@ -79,16 +90,12 @@ class OwnedParts:
         with self._left_unchanged(), _without_debugging():
             learner.rehearse(step, batch)
         main.parts = [self._main_network]
-        for name, part in free.items():
-            is_reached = any(id(each) in main.reached for each in trainable_weights_of([part]))
-            is_managed = name in self.variables and _attribute(name) in self._declared
-            if is_reached and is_managed and _attribute(name) not in main.loss_names:
-                warn(
-                    f"self.{name} is listed for the checkpoint, so Coach leaves it to you and does "
-                    "not train it. Give it to make_optimizer, or make it with trainable=False."
+        for name, network in free.items():
+            if any(id(weight) in main.reached for weight in network.trainable_weights):
+                main.parts.append(network)
+                notify(
+                    f"The loss also trains self.{name}. To freeze it, set its trainable = False."
                 )
-            elif is_reached:
-                main.parts.append(part)
         for target in learner.targets:
             target.synchronize()
 
@@ -146,7 +153,7 @@ class OwnedParts:
                 fits = is_variable(part) or len(part.variables) == len(saved)
             if fits:
                 restore_in_place(part, saved)
-            elif name in state or (name in self.trainable and trainable_weights_of([part])):
+            elif name in state or (name in self.networks and self.networks[name].trainable_weights):
                 warn(
                     f"self.{name} starts anew: the checkpoint's does not fit it. To be resumed, it "
                     "must be made in __init__, and be built there or in train_step."

@@ -27,7 +27,7 @@ def memory_context(agent: "Agent") -> MemoryContext:
         is_on_gpu=agent.placement.is_gpu,
         normalizes=agent.network.reader.normalizes,
         update_normalizers=agent.update_normalizers,
-        unroll=agent.compiled(functools.partial(_states_before, agent)),
+        unroll=agent.graph_function(functools.partial(_states_before, agent)),
         annealed=agent.annealing.value,
         notify=agent.notices.append,
     )
