@@ -25,7 +25,7 @@ class RunningMoments(Stateful):
     def merge(self, batch: Array) -> None:
         """Take in the rows of `batch`."""
         total = self.count + len(batch)
-        shifted = batch - self.mean
+        shifted = np.asarray(batch, np.float64) - self.mean  # a restored mean may be a plain float
         shift = shifted.sum(axis=0) / total
         squares = self.variance * self.count + np.square(shifted).sum(axis=0)
         self.variance = np.maximum(squares / total - np.square(shift), 0.0)

@@ -60,9 +60,6 @@ class Carla_A3C_Small(Carla_A3C):
         self.learning_rate = 0.0003
         self.final_learning_rate = 0.0001
         self.schedule_steps = 60_000
-        # A map on which the goal is out of reach ends with its last weights, so let those settle.
-        self.learning_rate_decay_rate = 0.3
-        self.learning_rate_decay_steps = 2200  # updates, or about 65,000 steps
         self.stop_at_return = 24_500
         self.num_env_steps = 150_000
         self.evaluate_every_x_steps = 15_000

@@ -51,6 +51,7 @@ def shrink(preset):
     agent = preset.agent
     preset.env.envs_per_worker = 1
     preset.evaluation_episodes = 0
+    preset.stop_at_return = None
     preset.batch_size = 2
     preset.num_heatup_steps = 0
     agent.num_transitions_in_experience_replay = 200

@@ -16,7 +16,7 @@ from coach.console.console import Console
 from coach.jobs.interface import Job, JobOutcome, ReportProgress, Work
 from coach.parameters import Preset
 from coach.processes import SECONDS_TO_START
-from coach.training.builder import Builder, build_agent
+from coach.training.builder import Builder
 from coach.workers.seeds import SeedStream
 
 
@@ -61,4 +61,4 @@ def _would_use_gpu(preset: Preset, spec: EnvSpec | None, report: ReportProgress)
     builder = Builder(preset, Console(quiet=True))
     with closing(builder.pool(1, SeedStream())) as pool:
         env_spec = pool.env_spec
-    return not is_faster_on_the_cpu(build_agent(preset, env_spec, envs=1, seed=0))
+    return not is_faster_on_the_cpu(builder.agent(env_spec, envs=1, trains=False))

@@ -1,5 +1,6 @@
 """What a user's agent owns is trained, saved and resumed, or is refused with the reason."""
 
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -383,5 +384,5 @@ def test_normalised_middleware_trains_resumes_and_exports(normalization):
     preset.num_heatup_steps, preset.batch_size = 10, 4
     whole, resumed = unbroken_and_resumed(preset, 30, 20)
     assert resumed == whole
-    run = coach.train(preset, 15)
-    assert export_policy(run.path, "policy.onnx", preset=preset).agreement.score_difference < 1e-4
+    run = max(Path("experiments").glob("*/*"))
+    assert export_policy(run, "policy.onnx", preset=preset).agreement.score_difference < 1e-4

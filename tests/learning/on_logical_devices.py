@@ -27,7 +27,7 @@ class Spy(keras.layers.Dense):
 
     def call(self, x):
         y = super().call(x)
-        if not tf.executing_eagerly():
+        if not tf.executing_eagerly() and y.device:
             places.add(y.device[-5:])
         return y
 
@@ -72,6 +72,6 @@ for agent in (coach.PPO, coach.TD3):
 places.clear()
 with tf.device(GPUS[0]):
     export_policy(one.path, "policy.onnx", preset=preset)
-results["export"] = sorted(places - {""})
+results["export"] = sorted(places)
 
 print(json.dumps(results))

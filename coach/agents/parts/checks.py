@@ -49,8 +49,8 @@ def require_bounded_continuous_actions(agent_name: str, env_spec: EnvironmentSpe
         )
     if not all(env_spec.is_bounded):
         raise InputError(
-            f"{agent_name} would climb its value's gradient without end, as the action space has an "
-            "open side. Give the space both bounds, or use ClippedPPO."
+            f"{agent_name} would climb its value's gradient without end, as the action space "
+            "has an open side. Give the space both bounds, or use ClippedPPO."
         )
 
 

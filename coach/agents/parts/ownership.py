@@ -105,6 +105,10 @@ class OwnedParts:
             return
         optimizers = learner.optimizers.values()
         reached = {weight for optimizer in optimizers for weight in optimizer.reached}
+        # An optimizer that is never called is reported by itself, for all its weights.
+        reached |= {
+            id(weight) for each in optimizers if not each.reached for weight in each.weights
+        }
         for name, network in self.networks.items():
             weights = {id(weight) for weight in network.trainable_weights}
             is_built = getattr(network, "built", True)
