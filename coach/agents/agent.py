@@ -459,8 +459,8 @@ class Agent(Stateful, ABC):
 
     def update_normalizers(self, observations: Arrays) -> None:
         """Add observations to the running statistics of each of its networks."""
-        others = [each for each in self._parts.networks.values() if isinstance(each, Module)]
-        for network in (self.network, *others):
-            if network.reader.normalizes:
+        others = [each.reader for each in self._parts.networks.values() if isinstance(each, Module)]
+        for reader in (self.network.reader, *others):
+            if reader.normalizes:
                 with self.placement.scope():
-                    network.reader.observe(observations)
+                    reader.observe(observations)

@@ -188,6 +188,41 @@ def test_a_target_that_is_updated_in_every_second_update_misses_no_period(first_
     assert agent.target.network.get_weights()[0].tolist() == [[6, 6]]
 
 
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)]),
+        lambda: keras.Sequential([keras.layers.Dense(1)]),
+        lambda: keras.layers.Dense(1),
+    ],
+)
+def test_a_target_network_follows_a_keras_model(make):
+    class Following(DQNAgent):
+        def __init__(self, *args):
+            super().__init__(*args)
+            self.model = make()
+            self.target_model = self.make_target(self.model)
+
+        def train_step(self, batch):
+            def loss(part):
+                seen = part.observations.part()
+                return self.model(seen) - tf.stop_gradient(self.target_model(seen))
+
+            metrics = self.main_optimizer.minimize(loss, batch)
+            self.target_model.update()
+            return metrics
+
+    fields = {"agent__num_steps_between_copying_online_weights_to_target": 2, "batch_size": 2}
+    agent = linear_agent(coach.DQN, agent__type=Following, num_heatup_steps=0, **SGD | fields)
+    agent.compile_training()
+    lags = []
+    for _ in range(3):
+        step(agent, [0], [1], [1], [1])
+        agent.learn()
+        lags.append((agent.target_model.weights[1] - agent.model.weights[1]).numpy().item())
+    assert lags == [0.25, 0, 0.25]
+
+
 @pytest.mark.parametrize("in_init", [False, True])
 def test_an_action_transform_applies_in_training_wherever_it_is_set(in_init):
     class Fixed(DQNAgent):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from coach.agents.parts.actor import HeatUp
-from coach.backend import Tensors, tf
+from coach.backend import Tensors, keras, tf
 from coach.env_spec import FIRST, STATE, TARGET_STATE
 from coach.errors import InputError
 from coach.memories import MemoryContext
@@ -49,10 +49,12 @@ def copier(agent: "Agent", network: Any) -> Callable[[], Any]:
         if network.make_copy is None:
             raise InputError("This network is a part of the main one: use self.target.network.")
         return network.make_copy
-    config = network.get_config()  # now, since a call would write its batch size into that
 
     def copy_keras_layer() -> Any:
-        copy = type(network).from_config(config)
+        if isinstance(network, keras.Model):
+            copy = keras.models.clone_model(network)
+        else:
+            copy = type(network).from_config(network.get_config())
         guard_convolutions(copy)
         return copy
 
