@@ -62,13 +62,22 @@ class Blocks:
         if block.path.stat().st_size != math.prod(block.shape) * block.dtype.itemsize:
             raise ValueError(f"blocks/{name} has the wrong size")
         if name not in self._verified:
-            with block.path.open("rb") as file:
-                found = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
-            if found != name:
+            try:
+                self.verify(name)
+            except ValueError:
                 block.path.unlink()  # or the next save would not write it again
-                raise ValueError(f"blocks/{name} does not match its checksum")
+                raise
             self._verified.add(name)
         return block
+
+    def verify(self, name: str) -> None:
+        """Raise ValueError or OSError unless a block matches its checksum. Nothing is deleted."""
+        if not _NAME.fullmatch(name) or not (self._folder / name).is_file():
+            raise ValueError(f"blocks/{name} is missing")
+        with (self._folder / name).open("rb") as file:
+            found = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+        if found != name:
+            raise ValueError(f"blocks/{name} does not match its checksum")
 
     def keep_only(self, names: Collection[str]) -> None:
         """Delete all other blocks."""

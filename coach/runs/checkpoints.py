@@ -121,7 +121,7 @@ class Checkpoint:
             if damage:
                 warn(f"{damage} Going back to {path.name}.")
             try:
-                return cls._read(path, with_state, with_replay)
+                return cls.read_file(path, with_state=with_state, with_replay=with_replay)
             except DamageError as error:
                 damage = error
         if damage:
@@ -129,7 +129,8 @@ class Checkpoint:
         raise InputError(f"{candidates[0]} does not exist: the run has saved no {name} checkpoint.")
 
     @classmethod
-    def _read(cls, path: Path, with_state: bool, with_replay: bool) -> Self:
+    def read_file(cls, path: Path, *, with_state: bool, with_replay: bool) -> Self:
+        """Read exactly this file. Raises `DamageError` if it is damaged."""
         with open_archive(path) as archive:
             header = archive.json("header")
             require_known_format(header["format_version"], FORMAT_VERSION, path)
