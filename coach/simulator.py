@@ -8,6 +8,7 @@ from typing import Any
 import gymnasium
 
 from coach.parameters import EnvironmentParameters
+from coach.wrappers import apply_wrappers
 
 Env = gymnasium.Env[Any, Any]
 
@@ -94,6 +95,10 @@ class Simulator(ABC):
         Args:
             index: its number among the run's environments, from 0.
         """
+
+    def make_wrapped(self, index: int) -> Env:
+        """Make one environment inside the preset's `env.wrappers`. Do not override this."""
+        return apply_wrappers(self.make(index), self.parameters.wrappers)
 
     def make_batch(self, count: int, seed: int) -> gymnasium.vector.VectorEnv[Any, Any, Any] | None:
         """Make a worker's environments as one `VectorEnv`, or return None to have `make` used.

@@ -10,6 +10,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from coach.parameters.encoding import encode
+from coach.parameters.kinds import EnvInstance
 
 
 class Assignment(NamedTuple):
@@ -110,8 +111,8 @@ def _author(setter: FrameType) -> str:
 
 
 def own_copy(value: Any) -> Any:
-    """Deep-copy a field's value. Callables, and objects that cannot be copied, are shared."""
-    if callable(value):
+    """Deep-copy a field's value. Callables, environments and what cannot be copied are shared."""
+    if callable(value) or _is_environment(value):
         return value
     if type(value) is dict:
         return {key: own_copy(item) for key, item in value.items()}
@@ -119,6 +120,10 @@ def own_copy(value: Any) -> Any:
         return copy.deepcopy(value)
     except TypeError:
         return value
+
+
+def _is_environment(value: Any) -> bool:
+    return hasattr(value, "step") and isinstance(value, EnvInstance)  # the first test is quicker
 
 
 def defaults(cls: type) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from enum import IntEnum
 from typing import Annotated, Any, get_args, get_origin
 
-from coach.parameters.kinds import OneOf, Range
+from coach.parameters.kinds import EnvInstance, OneOf, Range
 
 _UNIONS = (types.UnionType, typing.Union)
 _WORDS: dict[Any, str] = {
@@ -21,6 +21,7 @@ _WORDS: dict[Any, str] = {
     str: "a string",
     type: "a class",
     collections.abc.Callable: "a callable",
+    EnvInstance: "an environment",
 }
 
 
@@ -112,6 +113,8 @@ def describe(hint: Any) -> str:
         return f"{describe(args[0])} {args[1]}"
     if origin is list:
         return f"a list in which each item is {describe(args[0])}"
+    if origin is tuple and len(set(args)) > 1:
+        return f"a tuple ({', '.join(map(describe, args))})"
     if origin is tuple:
         return f"a tuple of {len(args)}, each {describe(args[0])}"
     if origin is dict:

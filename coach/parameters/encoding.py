@@ -1,5 +1,6 @@
 """Encoding field values as JSON data, and decoding them. Code is stored as its import path."""
 
+import functools
 import math
 import os
 from collections.abc import Mapping
@@ -14,8 +15,9 @@ from coach.parameters.imports import import_object, import_path
 def encode(value: Any, exact: bool = False) -> Any:
     """Convert `value` to JSON data.
 
-    A class or function becomes `{"$import": path}`. Any other object that JSON cannot hold
-    becomes `{"$repr": text}`, which cannot be decoded.
+    A class or function becomes `{"$import": path}`, and a `functools.partial` its function and
+    arguments. Any other object that JSON cannot hold becomes `{"$repr": text}`, which cannot be
+    decoded.
 
     Args:
         exact: mark tuples, so that they are decoded as tuples. A field's own tuples need no mark,
@@ -37,6 +39,8 @@ def encode(value: Any, exact: bool = False) -> Any:
         return {"$tuple": items} if exact and isinstance(value, tuple) else items
     if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
         return {key: encode(item, exact=True) for key, item in value.items()}
+    if type(value) is functools.partial:
+        return {"$partial": encode([value.func, list(value.args), value.keywords], exact=True)}
     if getattr(value, "shape", None) == () and hasattr(value, "item"):  # a NumPy scalar
         return encode(value.item())
     path = import_path(value)
@@ -65,6 +69,8 @@ def decode(data: Any) -> Any:
             return tuple(map(decode, items))
         case {"$import": path}:
             return import_object(path)
+        case {"$partial": [function, arguments, keywords]}:
+            return functools.partial(decode(function), *decode(arguments), **decode(keywords))
         case {"$repr": text}:
             raise InputError(f"it was {text}, which has no import path.")
         case dict():

@@ -1,10 +1,11 @@
 """The environment to train on, and how its observations and rewards are preprocessed."""
 
+import copy
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from coach.parameters.base import Parameters
-from coach.parameters.kinds import Count, NameOrClass, Natural, Positive
+from coach.parameters.kinds import Count, EnvInstance, NameOrClass, Natural, Positive, Wrapper
 
 
 class EnvironmentParameters(Parameters):
@@ -15,11 +16,18 @@ class EnvironmentParameters(Parameters):
 
     type: NameOrClass = "Doom"
     """The simulator: a registered name in any case, or a `Simulator` or `gymnasium.Env` class."""
-    level: str | Callable[..., Any] = "basic"
-    """The task. For `'Gym'` it is a gymnasium id, `module:Class`, `file.py:Class`, or a callable
-    that returns an environment. For other simulators it names a town, scenario or game."""
+    level: str | Callable[..., Any] | EnvInstance = "basic"
+    """The task. For `'Gym'` it is a gymnasium id, `module:Class`, `file.py:Class`, an environment
+    or `VectorEnv`, or a callable that returns one. For other simulators it names a town, scenario
+    or game."""
     arguments: dict[str, Any] = {}
     """Keyword arguments for the environment's constructor."""
+    evaluation_arguments: dict[str, Any] = {}
+    """Entries that replace those of `arguments` in evaluation, such as `{'split': 'test'}`."""
+    wrappers: list[Wrapper] = []
+    """Wrappers for each environment, innermost first. They come before Coach's preprocessing. Each
+    is a callable from an environment to an environment, or its import path. For one with
+    arguments, give a pair such as `(TimeLimit, {'max_episode_steps': 100})`, or a `partial`."""
     envs_per_worker: Count = 1
     """The number of environments in each worker."""
     use_native_batch: bool = True
@@ -57,6 +65,16 @@ class EnvironmentParameters(Parameters):
         high = self.reward_clipping_max
         if low is not None and high is not None and low > high:
             yield f"env.reward_clipping_min ({low}) is above env.reward_clipping_max ({high})."
+
+
+def for_evaluation(env: EnvironmentParameters) -> EnvironmentParameters:
+    """The parameters of the evaluation's environments: `env`, with its `evaluation_arguments`."""
+    fields = vars(env)
+    if not fields["evaluation_arguments"]:
+        return env
+    changed = copy.deepcopy(env)
+    changed.arguments = fields["arguments"] | fields["evaluation_arguments"]
+    return changed
 
 
 class GymVectorObservation(EnvironmentParameters):

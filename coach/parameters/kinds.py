@@ -1,8 +1,9 @@
 """Annotations for fields. Validation checks each field's value against its annotation."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, TypeAlias
+from typing import Annotated, Any, Protocol, TypeAlias, runtime_checkable
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,15 @@ class OneOf:
         self.names = names
 
 
+@runtime_checkable
+class EnvInstance(Protocol):
+    """An environment or a `VectorEnv` that has been made already."""
+
+    def reset(self) -> Any: ...
+
+    def step(self, action: Any, /) -> Any: ...
+
+
 Fraction = Annotated[float, Range(0, 1)]
 Positive = Annotated[float, Range(0, exclusive=True)]
 NonNegative = Annotated[float, Range(0)]
@@ -39,6 +49,10 @@ Natural = Annotated[int, Range(0)]
 
 NameOrClass: TypeAlias = str | type
 """A registered name, or the class itself."""
+
+WrapperFunction: TypeAlias = Callable[..., Any] | str
+Wrapper: TypeAlias = WrapperFunction | tuple[WrapperFunction, dict[str, Any]]
+"""A wrapper or its import path, alone or in a pair with its keyword arguments."""
 
 Layers = list[Count | tuple[Count, Count, Count]]
 """An int is a dense layer, and `(filters, kernel, stride)` a convolution."""

@@ -1,5 +1,6 @@
 """Writing a preset as the Python source of a `Preset` subclass."""
 
+import functools
 import keyword
 import math
 import os
@@ -149,6 +150,11 @@ class _SourceWriter:
         if isinstance(value, Mapping):
             pairs = [f"{self._expression(k)}: {self._expression(v)}" for k, v in value.items()]
             return "{", pairs, "}"
+        if type(value) is functools.partial:
+            items = [self._expression(item) for item in (value.func, *value.args)]
+            if value.keywords:
+                items.append(f"**{self._expression(value.keywords)}")
+            return f"{self.refer(functools.partial)}(", items, ")"
         if isinstance(value, tuple) and len(value) == 1:
             return f"({self._expression(value[0])},)", [], ""
         if isinstance(value, list | tuple):

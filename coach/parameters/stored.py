@@ -8,7 +8,7 @@ from coach.parameters.base import as_json, defaults, shipped_class
 from coach.parameters.encoding import decode
 from coach.parameters.preset import PARTS, Preset, groups
 
-_MAKES_THE_ENVIRONMENT = ("type", "level", "arguments")
+_MAKES_THE_ENVIRONMENT = ("type", "level", "arguments", "evaluation_arguments", "wrappers")
 
 
 def store(preset: Preset) -> dict[str, Any]:

@@ -17,6 +17,8 @@ _HINTS = {
     "num_heatup_steps": "Only an agent that plays into a replay heats up.",
     "save_model_dir": "Checkpoints go into the run folder, which -ep chooses.",
 }
+_READ_AS = {"env.evaluation_arguments": "arguments"}
+"""Fields that take effect through another field of the same part, if that one is read."""
 _SWITCHES = ("num_heatup_steps", "agent.async_training", "checkpoint_replay", "max_worker_restarts")
 """Fields that need no warning when they are set to 0 or `False`."""
 
@@ -32,7 +34,9 @@ def unread_field_warnings(preset: Preset) -> Iterator[str]:
             standard |= general_defaults(type(preset.agent))
         for name, value in vars(group).items():
             field = prefix + name
-            if name in fields_read(group) or field in PARTS or name.startswith("_"):
+            if _READ_AS.get(field, name) in fields_read(group):
+                continue
+            if field in PARTS or name.startswith("_"):
                 continue
             if name not in standard:
                 if match := nearest(name, standard, cutoff=0.85):

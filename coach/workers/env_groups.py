@@ -74,7 +74,7 @@ class SingleEnvs:
         self._info_keys = info_keys
         self.envs: list[Env] = []
         for index in indices:
-            env = simulator.make(index)
+            env = simulator.make_wrapped(index)
             closing.callback(env.close)
             self.envs.append(env)
         self.observation_space = self.envs[0].observation_space
@@ -291,6 +291,8 @@ def make_native_batch(
     frame_skip = _frame_skip(simulator)
     most_no_ops = _most_no_ops(simulator)
     if frame_skip > 1 or most_no_ops or not simulator.parameters.use_native_batch:
+        return None
+    if simulator.parameters.wrappers:  # they wrap single environments
         return None
     batch = simulator.make_batch(count, seed)
     if batch is not None:
