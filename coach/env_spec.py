@@ -140,6 +140,10 @@ class Steps:
     """[B] float32 for each name in `agent.info_keys`: that entry of the step's `info`.
 
     A flag is 0 or 1. With frame skip an entry is summed over the frames, as the reward is."""
+    episode_infos: dict[int, dict[str, float]] = field(default_factory=dict)
+    """By environment, where an episode ended: the numbers and flags in its last step's `info`.
+
+    An environment whose `info` held none has no entry."""
 
 
 @dataclass(frozen=True)

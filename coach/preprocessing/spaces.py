@@ -19,7 +19,8 @@ _LEAVES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary
 def leaves(space: Space, role: str, path: Path = ()) -> Iterator[tuple[Path, Space]]:
     """Yield each space inside nested Dicts and Tuples, with the keys that lead to it.
 
-    `role` is 'observation' or 'action', for error messages.
+    `role` is 'observation' or 'action'. A part of an observation that cannot be an input, such as
+    text, is skipped.
     """
     if len(path) > MAX_NESTING:
         raise InputError(f"The {role} space is nested more than {MAX_NESTING} deep. Flatten it.")
@@ -29,11 +30,59 @@ def leaves(space: Space, role: str, path: Path = ()) -> Iterator[tuple[Path, Spa
             yield from leaves(space[key], role, (*path, key))  # type: ignore[index]
     elif isinstance(space, _LEAVES):
         yield path, space
-    else:
+    elif role != "observation" or not path:
         raise InputError(
             f"Coach cannot use {space} in an {role} space. Wrap the environment so that it has "
             "Box, Discrete, MultiDiscrete or MultiBinary spaces, in Dicts and Tuples if need be."
         )
+
+
+def unusable_parts(space: Space, path: Path = ()) -> Iterator[tuple[Path, Space]]:
+    """Yield each part of an observation space that cannot be an input, with its keys."""
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        keys = space.keys() if isinstance(space, spaces.Dict) else range(len(space))
+        for key in keys:
+            yield from unusable_parts(space[key], (*path, key))  # type: ignore[index]
+    elif not isinstance(space, _LEAVES):
+        yield path, space
+
+
+def usable_space(space: Space) -> Space:
+    """Return an observation space without the parts that cannot be inputs.
+
+    In a Tuple, an empty Tuple takes such a part's place, so that the others keep their indices.
+
+    Raises:
+        InputError: if parts are left out, and none remains.
+    """
+    usable = list(leaves(space, "observation"))
+    if not any(unusable_parts(space)):
+        return space
+    if not usable:
+        raise InputError(
+            f"Coach cannot use any part of the observation space {space}. Wrap the environment so "
+            "that it has a Box, Discrete, MultiDiscrete or MultiBinary space among them."
+        )
+    return _without_unusable(space)
+
+
+def _without_unusable(space: Space) -> Space:
+    if isinstance(space, spaces.Dict):
+        known = (*_LEAVES, spaces.Dict, spaces.Tuple)
+        kept = [(key, part) for key, part in space.items() if isinstance(part, known)]
+        return spaces.Dict([(key, _without_unusable(part)) for key, part in kept])
+    if isinstance(space, spaces.Tuple):
+        return spaces.Tuple(map(_without_unusable, space))
+    return space if isinstance(space, _LEAVES) else spaces.Tuple([])
+
+
+def left_out_notices(space: Space) -> list[str]:
+    """Return a sentence for each part of an observation space that `usable_space` leaves out."""
+    return [
+        f"The observation's part {'.'.join(map(str, path))!r} is left out, since a "
+        f"{type(part).__name__} cannot be a network's input."
+        for path, part in unusable_parts(space)
+    ]
 
 
 def pick(value: Any, path: Path) -> Any:

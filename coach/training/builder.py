@@ -79,6 +79,7 @@ class Builder:
         self.seed = secrets.randbits(31) if seed is None else seed
         self.simulator = check_parts(preset)
         self._cluster: Cluster | None = None
+        self._notices_given: set[str] = set()
         if self.simulator.notice:
             console.notice(self.simulator.notice)
 
@@ -118,8 +119,8 @@ class Builder:
             if not host:
                 self.simulator.require_locally(envs)
             if preset.num_threads == 1 and not self.simulator.needs_process and not host:
-                return EnvPool(config, episodes, processes=0, timeout=0)
-            return EnvPool(
+                processes = 0
+            pool = EnvPool(
                 config,
                 episodes,
                 processes,
@@ -127,7 +128,13 @@ class Builder:
                 meanwhile,
                 restarts=preset.max_worker_restarts,
                 host=host,
+                warn=self.console.warn,
             )
+        for notice in pool.notices:
+            if notice not in self._notices_given:
+                self._notices_given.add(notice)
+                self.console.notice(notice)
+        return pool
 
     def _training_cluster(self, workers: int) -> "Cluster | None":
         """Connect to the preset's Ray cluster, if it names one."""

@@ -11,7 +11,7 @@ from coach.errors import BadValueError, InputError, at_step
 from coach.runs.counters import Counters
 from coach.state import ONGOING, State, Stateful
 from coach.workers.pool import EnvPool
-from coach.workers.resuming import pool_state, resume_episodes
+from coach.workers.resuming import pool_state, restart_episodes, resume_episodes
 from coach.workers.seeds import SeedStream
 
 if TYPE_CHECKING:
@@ -23,6 +23,8 @@ class FinishedEpisode(NamedTuple):
     episode_return: float
     """The sum of raw rewards."""
     length: int
+    info: dict[str, float]
+    """The numbers and flags in its last step's `info`."""
 
 
 class Collector(Stateful):
@@ -97,7 +99,8 @@ class Collector(Stateful):
         self._lengths[rows] += 1
         finished = []
         for env in envs[steps.done].tolist():
-            episode = FinishedEpisode(env, float(self._returns[env]), int(self._lengths[env]))
+            info = steps.episode_infos.get(env, {})
+            episode = FinishedEpisode(env, float(self._returns[env]), int(self._lengths[env]), info)
             finished.append(episode)
             self._returns[env] = 0
             self._lengths[env] = 0
@@ -147,14 +150,19 @@ class Collector(Stateful):
     def state(self) -> State:
         state = super().state()
         state[ONGOING]["pool"] = pool_state(self.pool)
+        state["env_calls"] = self.pool.call_log.state()
         return state
 
     def restore(self, state: State) -> None:
         """Replay the episodes in progress. The agent must have been restored already."""
         super().restore(state)
-        if ONGOING not in state or not self._counters.is_online:
-            return
         unplayed = unplayed_episodes(self._counters)
+        if "env_calls" in state:
+            self.pool.call_log.restore(state["env_calls"], self.pool.size)
+        if ONGOING not in state or not self._counters.is_online:
+            if self.pool.call_log:
+                restart_episodes(self.pool, unplayed)
+            return
         with phase("Replaying the episodes in progress"):
             cut = resume_episodes(self.pool, state[ONGOING]["pool"], self._returns, unplayed)
         self._truncate(cut.envs, cut.observations)

@@ -25,13 +25,13 @@ class TrainingRecorder:
         self._has_checked_fields = False
 
     def record_episodes(self, episodes: list[FinishedEpisode]) -> None:
-        for env, episode_return, length in episodes:
+        for env, episode_return, length, _ in episodes:
             self._counters.add_episode(episode_return)
             self._state.logger.log_episode(env, episode_return, length)
             if self._state.best_weights:
                 self._state.best_weights.add_episode(episode_return)
         # Callbacks come last: if one raises, the checkpoint must still have all these episodes.
-        for _, episode_return, length in episodes:
+        for _, episode_return, length, _ in episodes:
             self._callbacks.notify("on_episode", episode_return, length)
 
     def record_update(self, metrics: dict[str, float]) -> None:

@@ -25,6 +25,7 @@ class ActionLog:
         self._numbers = [0] * envs
         self._chunks: list[list[Array] | None] = [[] for _ in range(envs)]
         """Each environment's actions in pieces, or None if its episode cannot be played again."""
+        self._lengths = [0] * envs
         self._pending: list[tuple[Array, Array, Array]] = []
 
     def record(self, envs: Array, actions: Array, done: Array) -> None:
@@ -38,6 +39,11 @@ class ActionLog:
         self._flush()
         return self._numbers[env]
 
+    def position(self, env: int) -> tuple[int, int]:
+        """Return the number of an environment's current episode, and of its logged actions."""
+        self._flush()
+        return self._numbers[env], self._lengths[env]
+
     def actions(self, env: int) -> Array | None:
         """Return the episode's [T, action_size] actions, or None if it cannot be played again."""
         self._flush()
@@ -50,6 +56,7 @@ class ActionLog:
         """Log that an environment was reset to the episode of this number."""
         self._flush()
         self._numbers[env] = number
+        self._lengths[env] = 0
         self._chunks[env] = []
 
     def invalidate(self, env: int) -> None:
@@ -66,6 +73,7 @@ class ActionLog:
         log = cls(SeedStream(*state["episodes"]), envs=0)
         log._numbers = list(state["numbers"])
         log._chunks = [None if each is None else [each] for each in loaded(state["actions"])]
+        log._lengths = [0 if each is None else len(each[0]) for each in log._chunks]
         return log
 
     def _flush(self) -> None:
@@ -81,11 +89,13 @@ class ActionLog:
             ends = np.flatnonzero(done[rows])
             if ends.size:
                 self._numbers[env] += len(ends)
+                self._lengths[env] = 0
                 self._chunks[env] = []
                 rows = rows[ends[-1] + 1 :]
+            self._lengths[env] += len(rows)
             chunks = self._chunks[env]
             if chunks is None:
                 continue
             chunks.append(actions[rows])
-            if sum(len(chunk) for chunk in chunks) > MOST_ACTIONS:
+            if self._lengths[env] > MOST_ACTIONS:
                 self._chunks[env] = None

@@ -15,8 +15,10 @@ from coach.errors import InputError
 from coach.parameters import EnvironmentParameters
 from coach.preprocessing.actions import ActionCodec
 from coach.preprocessing.observer import LIFE_LOST, Info
+from coach.preprocessing.spaces import left_out_notices, usable_space
 from coach.registry import SIMULATORS
 from coach.simulator import Env, Simulator
+from coach.workers.env_calls import call_batch
 from coach.workers.info_entries import read_info_entries
 
 StepResult = tuple[Any, float, bool, bool, Info]
@@ -77,7 +79,9 @@ class SingleEnvs:
             env = simulator.make_wrapped(index)
             closing.callback(env.close)
             self.envs.append(env)
-        self.observation_space = self.envs[0].observation_space
+        self.observation_space = usable_space(self.envs[0].observation_space)
+        self.notices = left_out_notices(self.envs[0].observation_space)
+        """What the user should know about these environments."""
         self.action_space = self.envs[0].action_space
 
     def reset_all(self, seeds: Sequence[int]) -> Iterator[tuple[Any, Info]]:
@@ -152,7 +156,8 @@ class BatchedEnvs:
     ) -> None:
         self._batch: Any = batch
         self._info_keys = info_keys
-        self.observation_space = batch.single_observation_space
+        self.observation_space = usable_space(batch.single_observation_space)
+        self.notices = left_out_notices(batch.single_observation_space)
         self.action_space = batch.single_action_space
         self.seeds_each_episode = hasattr(batch, "begin")
         """If not, the batch is seeded as a whole, and starts new episodes by itself."""
@@ -209,6 +214,10 @@ class BatchedEnvs:
         terminated = bool(self._terminated[slot])
         truncated = bool(self._truncated[slot])
         return observation, float(self.rewards[slot]), terminated, truncated, info
+
+    def call(self, call: str) -> list[Any]:
+        """Make a call from `encode_call` on all of the batch's environments."""
+        return call_batch(self._batch, call)
 
     def has_drifted(self, slots: list[int]) -> bool:
         """Whether any of these slots has moved without an action since its episode began."""

@@ -1,6 +1,10 @@
-"""Reading the numbers that `agent.info_keys` names, such as a cost, from a step's `info`."""
+"""Reading numbers from a step's `info`: those in `agent.info_keys`, and all at an episode's end."""
 
-from collections.abc import Sequence
+import math
+import numbers
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +14,12 @@ from coach.preprocessing.observer import Info
 
 LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 """A larger reward or `info` entry would be infinite to an agent."""
+MOST_EPISODE_ENTRIES = 200
+"""How many different names a pool passes on from the `info` of its episodes' last steps."""
+_MOST_NESTING = 3
+
+EpisodeInfos = dict[int, dict[str, float]]
+"""As `Steps.episode_infos`."""
 
 
 def check_info_keys(keys: Sequence[str]) -> None:
@@ -60,3 +70,47 @@ def _contents(info: Info) -> str:
     if not info:
         return "The info is empty."
     return f"The info holds {', '.join(map(repr, info))}."
+
+
+def episode_info(info: Mapping[Any, Any], depth: int = 1) -> dict[str, float]:
+    """Return each finite number and flag in the `info` of an episode's last step, as a float.
+
+    An entry of a nested dict is named `outer.inner`. All else is left out.
+    """
+    entries = {}
+    for key, value in info.items():
+        if key in (MASK, MEASUREMENTS):
+            continue
+        if isinstance(value, np.ndarray | np.generic) and value.size == 1:
+            value = value.item()
+        if isinstance(value, numbers.Real) and -math.inf < value < math.inf:
+            with suppress(OverflowError):  # an integer beyond any float
+                entries[str(key)] = float(value)
+        elif isinstance(value, Mapping) and depth < _MOST_NESTING:
+            for name, number in episode_info(value, depth + 1).items():
+                entries.setdefault(f"{key}.{name}", number)
+    return entries
+
+
+class EpisodeInfoLimit:
+    """Lets the first `MOST_EPISODE_ENTRIES` names through, and warns once of any others."""
+
+    def __init__(self, warn: Callable[[str], None]) -> None:
+        self._warn = warn
+        self._names: set[str] = set()
+        self._has_warned = False
+
+    def apply(self, entries: dict[str, float]) -> dict[str, float]:
+        """Return the entries whose names are within the limit."""
+        if self._names.issuperset(entries):
+            return entries
+        for name in entries:
+            if len(self._names) < MOST_EPISODE_ENTRIES:
+                self._names.add(name)
+            elif name not in self._names and not self._has_warned:
+                self._has_warned = True
+                self._warn(
+                    f"The episodes' info has numbers under more than {MOST_EPISODE_ENTRIES} names. "
+                    f"Those beyond, such as {name!r:.80}, are not recorded."
+                )
+        return {name: value for name, value in entries.items() if name in self._names}

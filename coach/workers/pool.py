@@ -1,6 +1,8 @@
 """The learner's side of the workers: send actions to some environments, receive their steps."""
 
-from collections.abc import Callable
+import pickle
+import warnings
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, cast
@@ -8,8 +10,10 @@ from typing import Any, cast
 import numpy as np
 
 from coach.env_spec import Array, Arrays, Steps
-from coach.errors import BadValueError, InputError, RunError, WorkerError
+from coach.errors import BadValueError, CoachError, InputError, RunError, WorkerError
 from coach.workers.action_log import ActionLog
+from coach.workers.call_log import CallLog, Position, encode_call
+from coach.workers.info_entries import EpisodeInfoLimit, EpisodeInfos
 from coach.workers.seeds import SeedStream
 from coach.workers.transports import Host, InProcessHost, SubprocessHost
 from coach.workers.worker import WorkerConfig
@@ -40,6 +44,7 @@ class EnvPool:
         meanwhile: called while worker processes start.
         restarts: how often a worker is replaced without its finishing an episode in between.
         host: where the processes run, if not on this machine.
+        warn: shows the user a warning.
     """
 
     def __init__(
@@ -52,11 +57,16 @@ class EnvPool:
         *,
         restarts: int = 0,
         host: Host | None = None,
+        warn: Callable[[str], None] = warnings.warn,
     ) -> None:
         if host is None:
             host = SubprocessHost(timeout) if processes else InProcessHost()
         self.size = len(config.indices)
         self.action_log = ActionLog(episodes, self.size)
+        self.call_log = CallLog(warn)
+        self._info_limit = EpisodeInfoLimit(warn)
+        self._episode_infos: EpisodeInfos = {}
+        """Those of the steps that are collected and not yet received."""
         self.failures: list[WorkerFailure] = []
         """The workers that were replaced. The caller removes each entry once it has handled it."""
         self._all_envs = np.arange(self.size)
@@ -68,6 +78,8 @@ class EnvPool:
             self._worker_of[rows] = worker
         self._busy: list[int] = []
         """The workers that are stepping or restarting."""
+        self._answered: set[int] = set()
+        """The busy workers whose steps `call_envs` has waited for, ahead of `receive`."""
         self._most_restarts = restarts if host.can_restart else 0
         self._restarts: dict[int, int] = {}
         """How often each worker has been replaced since it last finished an episode."""
@@ -82,6 +94,8 @@ class EnvPool:
         self.env_spec = worker_info.env_spec
         self.repeats = worker_info.repeats
         """Whether an episode's seed and actions should lead to the same observations again."""
+        self.notices = worker_info.notices
+        """What the user should know about the environments, such as a part that is left out."""
 
     @property
     def is_busy(self) -> bool:
@@ -126,7 +140,7 @@ class EnvPool:
             patience: if given, wait only this many seconds after the first worker has answered.
                 A later call returns the steps of the slower workers.
         """
-        if patience is None or len(self._busy) < 2:
+        if patience is None or len(self._busy) < 2 or self._answered:
             while self._busy:
                 self._collect(self._busy[0])
         else:
@@ -152,7 +166,9 @@ class EnvPool:
         for column, key in enumerate(self.env_spec.info_keys):
             info[key] = buffers.info[envs, column]
         rewards = buffers.rewards[envs]
-        return Steps(envs, observations, rewards, buffers.terminated[envs], done, info)
+        terminated = buffers.terminated[envs]
+        episode_infos, self._episode_infos = self._episode_infos, {}
+        return Steps(envs, observations, rewards, terminated, done, info, episode_infos)
 
     def abandon(self) -> Array:
         """Give up the steps under way, and return the environments that had been sent an action.
@@ -169,7 +185,9 @@ class EnvPool:
             with suppress(BadValueError, InputError):
                 self._collect(self._busy[0])
         self._buffers.acting.fill(False)
+        self._episode_infos = {}
         self.action_log = ActionLog(episodes, self.size)
+        self.call_log.end_episodes()
         self._call("reset", dict.fromkeys(range(len(self._group.rows)), (episodes,)))
 
     def begin(self, numbers: dict[int, int]) -> None:
@@ -179,6 +197,42 @@ class EnvPool:
             self.action_log.begin(env, number)
             by_worker.setdefault(int(self._worker_of[env]), {})[env] = number
         self._call("begin", {worker: (own,) for worker, own in by_worker.items()})
+
+    def call_envs(self, method: str, /, *args: Any, **kwargs: Any) -> list[Any]:
+        """Call a method of each environment, found through its wrappers, and return the results.
+
+        Steps under way finish first, and the next `receive` returns them. The call is logged, so
+        that a restarted worker and a resumed run make it again.
+
+        Raises:
+            InputError: if there is no such method, an argument cannot be stored in a checkpoint,
+                or a result cannot be copied.
+            RunError: if the method raises.
+        """
+        call = encode_call(method, args, kwargs)
+        results: dict[int, list[Any]] = {}
+        workers = range(len(self._group.rows))
+        while lacking := [worker for worker in workers if worker not in results]:
+            self._wait_for_busy_workers()
+            answers = self._group.call("call_envs", dict.fromkeys(lacking, (call,)))
+            self._handle_errors(answers)
+            for worker, answer in answers.items():
+                if not isinstance(answer, WorkerError):
+                    results[worker] = pickle.loads(answer)
+        self.call_log.record(call, [self._position(env) for env in range(self.size)])
+        return [result for worker in workers for result in results[worker]]
+
+    def repeat_calls(self, positions: Mapping[int, Position | None]) -> None:
+        """Make the calls of a restored `call_log` that these idle environments still lack.
+
+        Args:
+            positions: for each environment, how far it has come. With None it gets all calls.
+        """
+        by_worker: dict[int, dict[int, list[tuple[str, int]]]] = {}
+        for env, position in positions.items():
+            if due := self.call_log.take_due(env, position):
+                by_worker.setdefault(int(self._worker_of[env]), {})[env] = due
+        self._call("repeat_calls", {worker: (own,) for worker, own in by_worker.items()})
 
     def picture(self) -> Array | None:
         """Return the image in the first environment's observation, before preprocessing."""
@@ -200,10 +254,33 @@ class EnvPool:
     def _collect(self, worker: int) -> None:
         """Wait for a busy worker, and replace it if it fails."""
         self._busy.remove(worker)
+        if worker in self._answered:
+            self._answered.remove(worker)
+            return
         try:
-            self._group.collect(worker)
+            episode_infos = self._group.collect(worker)
         except WorkerError as error:
             self._replace(worker, error)
+            return
+        if episode_infos:
+            for env, entries in episode_infos.items():
+                self._episode_infos[env] = self._info_limit.apply(entries)
+
+    def _wait_for_busy_workers(self) -> None:
+        """Wait until all workers can take a call. Those that have stepped still count as busy."""
+        while waiting := [worker for worker in self._busy if worker not in self._answered]:
+            worker = waiting[0]
+            self._collect(worker)
+            if self._buffers.acting[self._group.rows[worker]].any():
+                self._busy.append(worker)
+                self._answered.add(worker)
+
+    def _position(self, env: int) -> Position:
+        """Where an environment is, counting a step that it has made and `receive` has not seen."""
+        number, steps = self.action_log.position(env)
+        if not self._buffers.acting[env]:
+            return number, steps
+        return (number + 1, 0) if self._buffers.done[env] else (number, steps + 1)
 
     def _replace(self, worker: int, error: WorkerError) -> None:
         """Start a new worker in place of one that failed, or raise if it fails too often."""
@@ -217,6 +294,8 @@ class EnvPool:
                 f"more than max_worker_restarts. {error}"
             ) from error
 
+        if worker in self._answered:  # its step is lost with it
+            self._collect(worker)
         rows = self._group.rows[worker]
         envs = self._all_envs[rows]
         acting = self._buffers.acting[rows]
@@ -231,15 +310,25 @@ class EnvPool:
         numbers = [self.action_log.number(env) + 1 for env in envs.tolist()]
         for env, number in zip(envs.tolist(), numbers, strict=True):
             self.action_log.begin(env, number)
-        self._group.replace(worker, self.action_log.episodes, numbers)
+            self._episode_infos.pop(env, None)
+        calls = self.call_log.for_new_envs(envs.tolist())
+        self._group.replace(worker, self.action_log.episodes, numbers, calls)
         self._busy.append(worker)
 
     def _call(self, method: str, arguments: dict[int, tuple[Any, ...]]) -> None:
         """Call a method of some idle workers, and wait for them and for any replacements."""
-        for worker, error in self._group.call(method, arguments).items():
-            self._replace(worker, error)
+        self._handle_errors(self._group.call(method, arguments))
         while self._busy:
             self._collect(self._busy[0])
+
+    def _handle_errors(self, answers: dict[int, Any]) -> None:
+        """Replace the workers that have failed, and raise any other error among their answers."""
+        for worker, answer in answers.items():
+            if isinstance(answer, WorkerError):
+                self._replace(worker, answer)
+        for answer in answers.values():
+            if isinstance(answer, CoachError) and not isinstance(answer, WorkerError):
+                raise answer
 
     def _call_first_worker(self, method: str, *args: Any) -> Any:
         """Call worker 0 until it answers, or has failed too often. Other workers may be busy."""

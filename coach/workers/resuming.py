@@ -39,6 +39,8 @@ def resume_episodes(
 ) -> LostEpisodes:
     """Play each saved episode again from its seed and actions, and check where it arrives.
 
+    The calls in the pool's restored `call_log` are made again, each at the step where it fell.
+
     Args:
         state: from `pool_state`.
         returns: [size] what each episode had earned at the checkpoint.
@@ -52,9 +54,10 @@ def resume_episodes(
 
     everyone = np.arange(pool.size)
     if saved.episodes == pool.action_log.episodes and not state["has_played"]:
+        pool.repeat_calls(dict.fromkeys(range(pool.size)))
         return lost(np.zeros(0, int), "")
     if not pool.repeats or saved.episodes.stream != TRAINING:
-        pool.reset(unplayed)
+        restart_episodes(pool, unplayed)
         return lost(everyone, "this simulator cannot repeat an episode")
 
     pool.reset(saved.episodes)
@@ -67,7 +70,7 @@ def resume_episodes(
     try:
         earned = _play_again(pool, saved, logged)
     except CoachError as error:  # an action may be illegal in an episode that went another way
-        pool.reset(unplayed)
+        restart_episodes(pool, unplayed)
         last_line = str(error).splitlines()[-1].rstrip(".")
         return lost(everyone, f"playing theirs again failed ({last_line})")
 
@@ -85,10 +88,19 @@ def resume_episodes(
         reason = "the same seed and actions led to another observation or reward"
     else:
         reason = f"theirs had a step under way, or over {MOST_ACTIONS:,} steps"
+    pool.repeat_calls(dict.fromkeys(range(pool.size)))
     pool.failures.clear()
     restarted = [env for env in range(pool.size) if env in diverged or env not in logged]
     pool.begin({env: saved.number(env) + 1 for env in restarted})
     return lost(np.array(restarted, int), reason)
+
+
+def restart_episodes(pool: EnvPool, unplayed: SeedStream) -> None:
+    """Begin new episodes in environments that have had all calls of the restored `call_log`."""
+    if pool.call_log:
+        pool.reset(unplayed)  # a replay that failed may have left steps under way
+        pool.repeat_calls(dict.fromkeys(range(pool.size)))
+    pool.reset(unplayed)
 
 
 def _play_again(pool: EnvPool, saved: ActionLog, logged: dict[int, Array]) -> Array:
@@ -101,8 +113,11 @@ def _play_again(pool: EnvPool, saved: ActionLog, logged: dict[int, Array]) -> Ar
     longest = max((len(actions) for actions in logged.values()), default=0)
     for steps_left in range(longest, -1, -1):
         starting = [env for env, actions in logged.items() if len(actions) == steps_left]
+        pool.repeat_calls({env: (saved.number(env), -1) for env in starting})
         pool.begin({env: saved.number(env) for env in starting})
         playing = sorted(playing + starting)
+        if pool.call_log:
+            pool.repeat_calls({env: pool.action_log.position(env) for env in playing})
         if pool.failures:  # a replacement worker plays other episodes than the logged ones
             playing = [env for env in playing if pool.action_log.number(env) == saved.number(env)]
         if steps_left and playing:

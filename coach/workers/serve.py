@@ -38,7 +38,7 @@ def answer_call(message: bytes, worker: Worker, name: str) -> object:
     except (ImportError, AttributeError) as error:
         return InputError(f"{name} cannot load the env parameters: {describe_failure(error)}")
     if method == "start":
-        config, seeds, episode_numbers = args
+        config, seeds, episode_numbers, _ = args
         seed_global_generators(seeds.seed(config.seed, config.indices.start, episode_numbers[0]))
     try:
         return call_worker(worker, name, method, args)

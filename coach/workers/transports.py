@@ -26,6 +26,7 @@ from coach.processes import (
 )
 from coach.processes.child import ONE_THREAD
 from coach.processes.pickling import pickle_copying_files
+from coach.workers.env_calls import EnvCallError
 from coach.workers.shared_buffers import SharedBuffers
 from coach.workers.worker import Worker
 
@@ -85,7 +86,7 @@ def call_worker(worker: Worker, name: str, method: str, args: tuple[Any, ...]) -
     """Call a worker, and turn a failure of the environment into one that carries its traceback."""
     try:
         return getattr(worker, method)(*args)
-    except (InputError, BadValueError):
+    except (InputError, BadValueError, EnvCallError):
         raise
     except RunError as error:  # an adapter has explained it
         raise WorkerError(str(error)) from error

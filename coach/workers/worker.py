@@ -1,7 +1,7 @@
 """The worker: it steps some environments, and writes the results to the shared buffers."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,6 +15,7 @@ from coach.parameters import EnvironmentParameters
 from coach.parameters.base import fields_read
 from coach.preprocessing.interface import Interface
 from coach.preprocessing.observer import LIFE_LOST, Info, Measurements, Observer, ends_learning
+from coach.workers.env_calls import call_env, pickle_results
 from coach.workers.env_groups import (
     BatchedEnvs,
     SingleEnvs,
@@ -23,7 +24,13 @@ from coach.workers.env_groups import (
     make_native_batch,
 )
 from coach.workers.ids import register_specs
-from coach.workers.info_entries import LARGEST_FLOAT32, check_info_keys, read_info_entries
+from coach.workers.info_entries import (
+    LARGEST_FLOAT32,
+    EpisodeInfos,
+    check_info_keys,
+    episode_info,
+    read_info_entries,
+)
 from coach.workers.seeds import SeedStream
 from coach.workers.shared_buffers import SharedBuffers
 
@@ -66,6 +73,8 @@ class WorkerInfo:
     """The `env` parameters that the simulator has read."""
     repeats: bool
     """Whether an episode's seed and actions should lead to the same observations again."""
+    notices: list[str]
+    """What the user should know about the environments."""
 
 
 class Worker:
@@ -78,12 +87,19 @@ class Worker:
     def __init__(self) -> None:
         self._closing = ExitStack()
 
-    def start(self, config: WorkerConfig, episodes: SeedStream, numbers: list[int]) -> WorkerInfo:
+    def start(
+        self,
+        config: WorkerConfig,
+        episodes: SeedStream,
+        numbers: list[int],
+        calls: Sequence[tuple[str, int]] = (),
+    ) -> WorkerInfo:
         """Make the environments and reset them, since only a reset shows masks and measurements.
 
         Args:
             episodes: gives each episode's seed.
             numbers: for each slot, the number of its first episode.
+            calls: what the environments that these replace were called with: see `repeat_calls`.
         """
         self._config = config
         register_specs(config.specs)
@@ -91,6 +107,9 @@ class Worker:
         seeds = self._start_counting(episodes, numbers)
         self._envs = self._make_envs(batch_seed=seeds[0])
         self._first_resets = [copy.deepcopy(first) for first in self._envs.reset_all(seeds)]
+        if calls:  # as at first, they come after a reset
+            self.repeat_calls(dict.fromkeys(config.indices, calls))
+            self._first_resets = [copy.deepcopy(first) for first in self._envs.reset_all(seeds)]
 
         _, info = self._first_resets[0]
         wanted = Measurements(config.measurements, config.return_as_measurement)
@@ -100,7 +119,9 @@ class Worker:
         self._observer = Observer(interface, config.env, config.interpolation)
         self._env_spec = replace(self._observer.env_spec, info_keys=config.info_keys)
         repeats = simulator.repeats and self._envs.seeds_each_episode
-        return WorkerInfo(interface, self._env_spec, fields_read(config.env), repeats)
+        return WorkerInfo(
+            interface, self._env_spec, fields_read(config.env), repeats, self._envs.notices
+        )
 
     def _make_envs(self, batch_seed: int) -> SingleEnvs | BatchedEnvs:
         config = self._config
@@ -148,8 +169,13 @@ class Worker:
         for env, number in numbers.items():
             self._begin_episode(self._config.indices.index(env), number)
 
-    def step(self) -> None:
-        """Step each environment that has an action, and reset those whose episodes end."""
+    def step(self) -> EpisodeInfos | None:
+        """Step each environment that has an action, and reset those whose episodes end.
+
+        Returns:
+            The numbers in those episodes' last `info`, or None if there are none.
+        """
+        self._episode_infos: EpisodeInfos | None = None
         buffers = self._buffers
         slots = buffers.acting.nonzero()[0].tolist()
         rows = buffers.actions if len(slots) == len(buffers.acting) else buffers.actions[slots]
@@ -159,8 +185,7 @@ class Worker:
 
         envs = self._envs
         if isinstance(envs, BatchedEnvs) and envs.has_drifted(slots):
-            envs = envs.to_single_envs(self._simulator, self._config.indices, self._closing)
-            self._envs = envs
+            envs = self._leave_batch(envs)
         if isinstance(envs, BatchedEnvs):
             envs.step_all(slots, actions)
             self._write_batch(envs, slots)
@@ -170,6 +195,29 @@ class Worker:
 
         self._check_rewards()
         self._check_observations()
+        return self._episode_infos
+
+    def call_envs(self, call: str) -> bytes:
+        """Make a call from `encode_call` on each environment. Returns the pickled results."""
+        envs = self._callable_envs()
+        if isinstance(envs, BatchedEnvs):
+            return pickle_results(call, envs.call(call))
+        return pickle_results(call, [call_env(env, call) for env in envs.envs])
+
+    def repeat_calls(self, calls: dict[int, Sequence[tuple[str, int]]]) -> None:
+        """Make logged calls again: by environment's index in the pool, each call with its count.
+
+        A batch that cannot repeat its episodes has the same calls for all of its environments.
+        """
+        envs = self._callable_envs()
+        for env, own_calls in calls.items():
+            slot = self._config.indices.index(env)
+            for call, count in own_calls:
+                for _ in range(count):
+                    if isinstance(envs, SingleEnvs):
+                        call_env(envs.envs[slot], call)
+                    elif slot == 0:
+                        envs.call(call)
 
     def ask(self, question: Callable[[Any], Any]) -> Any:
         """Return `question(env)` for the first environment, or `question(None)` for a batch."""
@@ -181,6 +229,17 @@ class Worker:
 
     def close(self) -> None:
         self._closing.close()
+
+    def _callable_envs(self) -> SingleEnvs | BatchedEnvs:
+        """The environments, as single ones if those play the same episodes: they have methods."""
+        if isinstance(self._envs, BatchedEnvs) and self._envs.seeds_each_episode:
+            return self._leave_batch(self._envs)
+        return self._envs
+
+    def _leave_batch(self, batch: BatchedEnvs) -> SingleEnvs:
+        singles = batch.to_single_envs(self._simulator, self._config.indices, self._closing)
+        self._envs = singles
+        return singles
 
     def _write_batch(self, batch: BatchedEnvs, slots: list[int]) -> None:
         """Write a batch's step: in one copy if possible, and otherwise slot by slot."""
@@ -229,6 +288,9 @@ class Worker:
             self._check_observations(slot)
             for key, array in buffers.observations.items():
                 buffers.last_observations[key][slot] = array[slot]
+            if info and (entries := episode_info(info)):
+                self._episode_infos = self._episode_infos or {}
+                self._episode_infos[self._config.indices[slot]] = entries
             self._begin_episode(slot, self._episode_numbers[slot] + 1)
 
     def _start_counting(self, episodes: SeedStream, numbers: list[int]) -> list[int]:

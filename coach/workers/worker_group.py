@@ -2,14 +2,15 @@
 
 import dataclasses
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from coach.errors import InputError, WorkerError
+from coach.errors import CoachError, InputError, WorkerError
 from coach.parameters.base import fields_read
 from coach.workers.ids import registered_specs
+from coach.workers.info_entries import EpisodeInfos
 from coach.workers.seeds import SeedStream
 from coach.workers.transports import Host, Transport
 from coach.workers.worker import WorkerConfig, WorkerInfo
@@ -57,21 +58,33 @@ class WorkerGroup:
             worker.collect()
         return infos[0]
 
-    def replace(self, number: int, episodes: SeedStream, episode_numbers: list[int]) -> None:
-        """End a worker and all that it started, and launch another that begins these episodes."""
+    def replace(
+        self,
+        number: int,
+        episodes: SeedStream,
+        episode_numbers: list[int],
+        calls: Sequence[tuple[str, int]],
+    ) -> None:
+        """End a worker and all that it started, and launch another that begins these episodes.
+
+        Its environments first get the `calls` that the old ones have had.
+        """
         old = self.workers[number]
         old.ask_to_close()
         old.close()
         self.workers[number] = self._host.launch(old.name)
-        self._post_start(number, episodes, episode_numbers)
+        self._post_start(number, episodes, episode_numbers, calls)
         self._restarting.add(number)
 
-    def collect(self, number: int) -> None:
-        """Wait for a worker to finish its step, or for a replacement to be ready for one."""
+    def collect(self, number: int) -> EpisodeInfos | None:
+        """Wait for a worker to finish its step, or for a replacement to be ready for one.
+
+        Returns what `Worker.step` returned.
+        """
         worker = self.workers[number]
         if number not in self._restarting:
-            worker.collect()
-            return
+            infos: EpisodeInfos | None = worker.collect()
+            return infos
         try:
             self._check_spaces(worker.collect())
         except InputError as error:  # the same parameters have worked, so another try may too
@@ -79,18 +92,19 @@ class WorkerGroup:
         worker.attach(self.buffers, self.rows[number])
         worker.collect()
         self._restarting.remove(number)
+        return None
 
-    def call(self, method: str, arguments: dict[int, tuple[Any, ...]]) -> dict[int, WorkerError]:
-        """Call a method of some idle workers in parallel, and return the errors by worker."""
+    def call(self, method: str, arguments: dict[int, tuple[Any, ...]]) -> dict[int, Any]:
+        """Call a method of some idle workers in parallel. Returns each one's result or error."""
         for number, args in arguments.items():
             self.workers[number].post(method, *args)
-        errors = {}
+        answers = {}
         for number in arguments:
             try:
-                self.workers[number].collect()
-            except WorkerError as error:
-                errors[number] = error
-        return errors
+                answers[number] = self.workers[number].collect()
+            except CoachError as error:
+                answers[number] = error
+        return answers
 
     def ready(self, busy: list[int], patience: float) -> list[int]:
         """Return the busy workers that answer within `patience` seconds of the first to do so.
@@ -122,10 +136,16 @@ class WorkerGroup:
             worker.close()
         self._host.close()
 
-    def _post_start(self, number: int, episodes: SeedStream, episode_numbers: list[int]) -> None:
+    def _post_start(
+        self,
+        number: int,
+        episodes: SeedStream,
+        episode_numbers: list[int],
+        calls: Sequence[tuple[str, int]] = (),
+    ) -> None:
         indices = self._config.indices[self.rows[number]]
         config = dataclasses.replace(self._config, indices=indices)
-        self.workers[number].post("start", config, episodes, episode_numbers)
+        self.workers[number].post("start", config, episodes, episode_numbers, calls)
 
     def _check_spaces(self, info: WorkerInfo) -> None:
         if info.env_spec != self._env_spec:

@@ -48,7 +48,8 @@ class ClockBatch(SyncVectorEnv):
         if "final_info" in infos and self.layout != "gymnasium":
             final = infos.pop("final_info")
             if self.layout == "list":
-                infos["final_info"] = [{key: final[key][row] for key in final} for row in (0, 1)]
+                keys = [key for key in final if not key.startswith("_")]
+                infos["final_info"] = [{key: final[key][row] for key in keys} for row in (0, 1)]
         return *rest, infos
 
 

@@ -43,10 +43,10 @@ class CoachWorker(StagedActor):
         return self._codec.pack_observations()
 
     def step(self, actions: bytes) -> object:
-        """Step the environments. Returns what the step has written, or an error."""
+        """Step the environments. Returns what the step has written and returned, or an error."""
         self._codec.unpack_actions(actions)
-        error = self._answer(EMPTY_MESSAGE)
-        return self._codec.pack_step() if error is None else error
+        answer = self._answer(EMPTY_MESSAGE)
+        return answer if isinstance(answer, CoachError) else (self._codec.pack_step(), answer)
 
     def close(self) -> None:
         self._worker.close()

@@ -17,6 +17,7 @@ from coach.workers.cluster.bundle import CodeBundle
 from coach.workers.cluster.needs import Needs, describe_needs, room_for
 from coach.workers.cluster.rows import RowCodec
 from coach.workers.cluster.serve import CoachWorker
+from coach.workers.info_entries import EpisodeInfos
 from coach.workers.shared_buffers import SharedBuffers
 from coach.workers.transports import Transport, timeout_failure
 
@@ -157,7 +158,7 @@ class RemoteWorker:
     def post(self, method: str, *args: Any) -> None:
         if method == "step":
             answer = self._actor.step.remote(self._codec.pack_actions())
-            self._expect(answer, self._codec.unpack_step)
+            self._expect(answer, self._unpack_step)
             return
         resets = method in ("reset", "begin")
         self._call = self.name, self._host.bundle.pack((method, args)), resets
@@ -170,8 +171,13 @@ class RemoteWorker:
         answer = self._actor.attach.remote(self._host.env_spec, rows)
         self._expect(answer, self._codec.unpack_observations)
 
+    def _unpack_step(self, answer: tuple[bytes, EpisodeInfos | None]) -> EpisodeInfos | None:
+        rows, episode_infos = answer
+        self._codec.unpack_step(rows)
+        return episode_infos
+
     def _expect(
-        self, answer: Any, unpack: Callable[[bytes], None] | None, extra_seconds: float = 0
+        self, answer: Any, unpack: Callable[[Any], Any] | None, extra_seconds: float = 0
     ) -> None:
         """Note a posted call: the reference to its answer, and what writes that to the buffers."""
         self._answer = answer
