@@ -73,6 +73,8 @@ class Input:
     """uint8 means pixels, from 0 to 255."""
     stack: int = 1
     """How many frames lie side by side on the last axis, oldest first."""
+    content: Literal["numbers", "integers", "picture"] = field(default="numbers", compare=False)
+    """What a float32 grid holds. A table of `'numbers'` gets no convolutions by default."""
 
 
 @keeps_released_names

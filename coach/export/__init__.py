@@ -3,7 +3,6 @@
 TensorFlow is imported only once the request is known to be valid, so that refusals are quick.
 """
 
-import copy
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -57,7 +56,7 @@ def export_policy(
     weights = Checkpoint.read(saved.path, checkpoint)
     interface = saved.interface()
     chosen = saved.preset(with_environment=False) if preset is None else find_preset(preset)
-    chosen = copy.deepcopy(validate(chosen))
+    chosen = saved.with_own_embedders(validate(chosen))
     chosen.precision = "float32"  # the runtimes have no bfloat16
     chosen.device = "cpu"  # a GPU would round its products to fewer bits than the file does
     chosen.eager = False

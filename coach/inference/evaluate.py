@@ -88,7 +88,7 @@ def evaluate_saved(preset: Preset, saved: SavedRun, name: str, console: Console)
 
     With the run's own preset and seed, this repeats its final evaluation.
     """
-    preset = validate(preset)
+    preset = saved.with_own_embedders(validate(preset))
     preset.evaluation_episodes = preset.evaluation_episodes or Preset.evaluation_episodes
     builder = Builder(preset, console, saved.seed)
     checkpoint = Checkpoint.read(saved.path, name)

@@ -86,4 +86,4 @@ def load_policy(
     saved = SavedRun(run_folder)
     weights = Checkpoint.read(saved.path, checkpoint)
     chosen = saved.preset(with_environment=False) if preset is None else find_preset(preset)
-    return Policy(validate(chosen), saved.interface(), weights)
+    return Policy(saved.with_own_embedders(validate(chosen)), saved.interface(), weights)

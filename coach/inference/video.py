@@ -50,7 +50,7 @@ def make_video(
         path: where the video goes. It is a GIF if its name says so, and otherwise an MP4.
         trace: where the first episode's trace goes, if it is wanted.
     """
-    preset = validate(preset)
+    preset = saved.with_own_embedders(validate(preset))
     preset.evaluation_episodes = options.episodes
     preset.evaluation_envs = 1
     checkpoint = Checkpoint.read(saved.path, options.checkpoint)

@@ -8,11 +8,15 @@ from coach.backend import Tensor, Tensors, default_device, has_bfloat16, tf
 from coach.compat import keeps_released_names
 from coach.env_spec import STATE, Array, EnvironmentSpec, Input
 from coach.errors import InputError, did_you_mean
-from coach.networks.embedders import is_image
+from coach.networks.embedders import Embedders
+from coach.networks.input_kinds import InputKind, kind_of
 from coach.networks.layers import Composite, LayerFactory
 from coach.networks.outputs import NetworkOutputs
 from coach.networks.scaling import InputReader
-from coach.parameters import AgentParameters, InputTypes, Preset
+from coach.parameters import AgentParameters, Carla, InputTypes, Preset
+
+DRIVING_CAMERAS = ((128, 180), (64, 90))
+"""The sizes of the images in the shipped driving presets."""
 
 
 @keeps_released_names
@@ -43,7 +47,7 @@ class BaseNetwork(Composite):
         _check_inputs(env_spec, preset.agent, extra_inputs)
         self._device = default_device()
         self.precision = choose_precision(preset, env_spec)
-        self.make = LayerFactory(preset.agent, dtype_policy(self.precision), seed)
+        self.make = make_layer_factory(preset, self.precision, seed)
         self.reader = InputReader(env_spec.inputs, preset, self.make.dtype)
         self.scalers = list(self.reader.scalers.values())  # so that Keras finds their weights
         self.tables: list[Any] = []
@@ -75,6 +79,16 @@ class BaseNetwork(Composite):
             for variable, value in zip(self.saved_variables, weights, strict=True):
                 variable.assign(value)
 
+    def coverage_warnings(self, env_spec: EnvironmentSpec, agent: AgentParameters) -> list[str]:
+        """A warning for each input of which some cells cannot reach the network's outputs."""
+        embedders = [layer for layer in self._flatten_layers() if isinstance(layer, Embedders)]
+        with tf.device(self._device):
+            return [
+                warning
+                for each in embedders
+                for warning in each.coverage_warnings(env_spec.inputs, agent)
+            ]
+
     def count_trainable(self) -> int:
         return sum(int(np.prod(weight.shape)) for weight in self.trainable_weights)
 
@@ -87,16 +101,21 @@ def without_keras_details(error: InputError) -> InputError:
 
 def choose_precision(preset: Preset, env_spec: EnvironmentSpec) -> str:
     """`'bfloat16'` or `'float32'`. Only hardware that has bfloat16 gets it."""
+    kinds = [kind_of(part, preset.agent) for part in env_spec.inputs.values()]
     if preset.precision == "auto":
-        wants_bfloat16 = any(map(is_image, env_spec.inputs.values()))
+        wants_bfloat16 = InputKind.PICTURE in kinds
     else:
         wants_bfloat16 = preset.precision == "bfloat16"
     return "bfloat16" if wants_bfloat16 and has_bfloat16() else "float32"
 
 
-def dtype_policy(precision: str) -> str:
-    """Keras's name for hidden layers that compute in this precision, with float32 weights."""
-    return "mixed_bfloat16" if precision == "bfloat16" else "float32"
+def make_layer_factory(preset: Preset, precision: str, seed: int) -> LayerFactory:
+    """A factory whose hidden layers compute in this precision, with float32 weights."""
+    dtype = "mixed_bfloat16" if precision == "bfloat16" else "float32"
+    make = LayerFactory(preset.agent, dtype, seed)
+    if isinstance(preset.env, Carla):
+        make.published_image_sizes = DRIVING_CAMERAS
+    return make
 
 
 def select_inputs(inputs: dict[str, Input], names: list[str] | None, who: str) -> dict[str, Input]:

@@ -1,54 +1,33 @@
 """Embedders: each turns one input into a vector of features."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from coach.backend import Tensor, tf
 from coach.env_spec import Input
 from coach.errors import InputError
 from coach.networks.convolution import run_convolutions, with_at_least_two_rows
-from coach.networks.layers import Composite, LayerFactory, LayerSpec, make_user_layer
+from coach.networks.coverage import count_unseen, padding, smallest_image, unseen_edges
+from coach.networks.input_kinds import default_layers
+from coach.networks.layers import Composite, LayerFactory, make_user_layer
 from coach.networks.residual import ResidualEmbedder
-from coach.parameters import AgentParameters, EmbedderComplexity, InputTypes
-
-IMAGE_LAYERS: dict[EmbedderComplexity, list[LayerSpec]] = {
-    EmbedderComplexity.Shallow: [(32, 8, 4), (64, 4, 2), (64, 3, 1)],
-    EmbedderComplexity.Deep: [
-        (32, 5, 2), (32, 3, 1), (64, 3, 2), (64, 3, 1),
-        (128, 3, 2), (128, 3, 1), (256, 3, 2), (256, 3, 1),
-    ],
-}  # fmt: skip
-VECTOR_LAYERS: dict[EmbedderComplexity, list[LayerSpec]] = {
-    EmbedderComplexity.Shallow: [256],
-    EmbedderComplexity.Deep: [128, 128, 128],
-}
-
-
-def smallest_image(specs: Sequence[LayerSpec]) -> int:
-    """The side of the smallest image that these unpadded convolutions leave a pixel of."""
-    side = 1
-    for spec in reversed(specs):
-        if not isinstance(spec, int):
-            side = (side - 1) * spec[2] + spec[1]
-    return side
-
-
-def is_image(part: Input) -> bool:
-    """Whether an input gets convolutions by default. A grid too small for them is a vector."""
-    smallest = smallest_image(IMAGE_LAYERS[EmbedderComplexity.Shallow])
-    return len(part.shape) == 3 and min(part.shape[:2]) >= smallest
+from coach.networks.scaling import scaled_shape
+from coach.parameters import AgentParameters, InputTypes
 
 
 class Embedder(Composite):
-    """Convolutions if the input is a grid, then dense layers."""
+    """Convolutions if the input is a grid, then dense layers.
+
+    Default convolutions get a border of zeros where they would otherwise miss the image's edge.
+    """
 
     def __init__(self, name: str, part: Input, agent: AgentParameters, make: LayerFactory) -> None:
         super().__init__(dtype=make.dtype)
         specs = agent.embedder_layers
-        if specs is None:
-            specs = (IMAGE_LAYERS if is_image(part) else VECTOR_LAYERS)[agent.embedder_complexity]
-        convolutions = [spec for spec in specs if not isinstance(spec, int)]
+        is_default = specs is None
+        layers = default_layers(part, agent) if specs is None else specs
+        convolutions = [spec for spec in layers if not isinstance(spec, int)]
         if len(part.shape) != 3:
             convolutions = []
         elif min(part.shape[:2]) < (side := smallest_image(convolutions)):
@@ -57,10 +36,33 @@ class Embedder(Composite):
                 f"{side}×{side} or more. Use EmbedderComplexity.Shallow, smaller "
                 "agent.embedder_layers, or a larger env.desired_observation_width and _height."
             )
-        dense = [spec for spec in specs if isinstance(spec, int)]
+        dense = [spec for spec in layers if isinstance(spec, int)]
         stack = make.hidden([*convolutions, *dense], activate_last=agent.activate_embedder_output)
         self._pools = bool(convolutions) and agent.pool_image_features
         self.convolutions, self.dense = stack[: len(convolutions)], stack[len(convolutions) :]
+
+        self._padding = ((0, 0), (0, 0))
+        self.warning: str | None = None
+        """What to tell the user, if its convolutions miss some of the input."""
+        if not convolutions or (is_default and part.shape[:2] in make.published_image_sizes):
+            return
+        height, width = part.shape[:2]
+        if is_default and not agent.legacy_embedders:
+            self._padding = (padding(height, convolutions), padding(width, convolutions))
+            return
+        rows, columns = count_unseen(height, convolutions), count_unseen(width, convolutions)
+        if rows or columns:
+            if is_default:
+                fix = "A new run with agent.legacy_embedders = False sees them all."
+            else:
+                fix = (
+                    "Change the kernels or strides in agent.embedder_layers, or set it to None: "
+                    "the default layers see every cell."
+                )
+            self.warning = (
+                f"The convolutions never see {rows} of the {height} rows and {columns} of the "
+                f"{width} columns of the input {name!r}. {fix}"
+            )
 
     def call(self, x: Tensor) -> Tensor:
         x = run_convolutions(self._convolve, x) if self.convolutions else flatten(x)
@@ -69,6 +71,8 @@ class Embedder(Composite):
         return x
 
     def _convolve(self, x: Tensor) -> Tensor:
+        if any(map(any, self._padding)):
+            x = tf.pad(x, [(0, 0), *self._padding, (0, 0)])
         for layer in self.convolutions:
             x = layer(x)
         return flatten(tf.nn.max_pool2d(x, x.shape[1:3], 1, "VALID") if self._pools else x)
@@ -106,6 +110,20 @@ class Embedders(Composite):
                 embedded = with_at_least_two_rows(embedder, part)
             features.append(tf.cast(flatten(embedded), self.compute_dtype))
         return tf.concat(features, axis=-1)
+
+    def coverage_warnings(self, inputs: dict[str, Input], agent: AgentParameters) -> Iterator[str]:
+        """Yield a warning for each input of which some cells cannot reach the features."""
+        for name, embedder in zip(self.input_names, self.each, strict=True):
+            if isinstance(embedder, Embedder) and embedder.warning:
+                yield embedder.warning
+            is_users = isinstance(agent.input_types.get(name), type)
+            if is_users and len(inputs[name].shape) == 3:
+                shape = scaled_shape(inputs[name], agent)
+                if edges := unseen_edges(embedder, shape):
+                    yield (
+                        f"{type(embedder).__name__} never sees the last {' or '.join(edges)} of "
+                        f"the input {name!r}. Give its convolutions and pools padding='same'."
+                    )
 
 
 def flatten(x: Tensor) -> Tensor:

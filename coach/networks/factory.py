@@ -9,7 +9,7 @@ from coach.env_spec import EnvironmentSpec, Input
 from coach.errors import InputError
 from coach.networks.base import (
     choose_precision,
-    dtype_policy,
+    make_layer_factory,
     select_inputs,
     without_keras_details,
 )
@@ -84,8 +84,8 @@ class NetworkFactory:
 
     @functools.cached_property
     def _make(self) -> LayerFactory:
-        dtype = dtype_policy(choose_precision(self._preset, self._env_spec))
-        return LayerFactory(self._preset.agent, dtype, self._seed)
+        precision = choose_precision(self._preset, self._env_spec)
+        return make_layer_factory(self._preset, precision, self._seed)
 
     def _reader(self, names: Sequence[str] | None) -> InputReader:
         chosen = None if names is None else list(names)

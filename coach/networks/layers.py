@@ -50,6 +50,9 @@ def make_user_layer(cls: type, field: str, name: str, agent: AgentParameters) ->
 class LayerFactory:
     """Gives each layer the preset's activation and initialisation, and a seed of its own."""
 
+    published_image_sizes: tuple[tuple[int, int], ...] = ()
+    """The heights and widths whose default network is a published one, and so gets no padding."""
+
     def __init__(self, agent: AgentParameters, dtype: str, seed: int) -> None:
         self._agent = agent
         self.dtype = dtype

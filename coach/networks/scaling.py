@@ -6,6 +6,7 @@ import numpy as np
 
 from coach.backend import Tensor, Tensors, keras, tf
 from coach.env_spec import STATE, Array, Arrays, Input, input_key
+from coach.networks.input_kinds import may_hold_codes
 from coach.parameters import AgentParameters, Preset
 from coach.statistics import RunningMoments
 
@@ -13,17 +14,26 @@ NORMALIZED_LIMIT = 5.0
 
 
 class PixelScaler(keras.layers.Layer):  # type: ignore[misc]
-    """Turns uint8 pixels into floats, inside the graph, and perhaps adds frame differences."""
+    """Turns uint8 pixels into floats, inside the graph, and perhaps adds frame differences.
 
-    def __init__(self, part: Input, agent: AgentParameters, dtype: str) -> None:
+    Args:
+        logarithmic: use log(1 + x) / 2, which keeps small codes apart and 255 below 3.
+    """
+
+    def __init__(
+        self, part: Input, agent: AgentParameters, dtype: str, *, logarithmic: bool = False
+    ) -> None:
         super().__init__(dtype=dtype)
-        self._offset = 127.5 if agent.center_pixels else 0.0
-        self._factor = 1 / agent.input_rescaler
+        self._logarithmic = logarithmic
+        self._offset = 127.5 if not logarithmic and agent.center_pixels else 0.0
+        self._factor = 0.5 if logarithmic else 1 / agent.input_rescaler
         subtracts = part.stack > 1 and agent.frame_differences
         self._frame_channels = part.shape[-1] // part.stack if subtracts else 0
 
     def call(self, pixels: Tensor) -> Tensor:
         x = tf.cast(pixels, self.compute_dtype) - self._offset
+        if self._logarithmic:
+            x = tf.math.log(1 + x)
         if self._frame_channels:
             x = tf.concat(
                 [x, x[..., : -self._frame_channels] - x[..., self._frame_channels :]], axis=-1
@@ -53,10 +63,19 @@ class Normalizer(keras.layers.Layer):  # type: ignore[misc]
         return tf.clip_by_value(scaled, -NORMALIZED_LIMIT, NORMALIZED_LIMIT)
 
 
-def make_scaler(part: Input, preset: Preset, dtype: str) -> keras.layers.Layer:
+def scaled_shape(part: Input, agent: AgentParameters) -> tuple[int, ...]:
+    """The shape of an input after its scaler, which may add frame differences."""
+    *grid, channels = part.shape
+    if part.dtype == "uint8" and part.stack > 1 and agent.frame_differences:
+        channels += channels - channels // part.stack
+    return (*grid, channels)
+
+
+def make_scaler(name: str, part: Input, preset: Preset, dtype: str) -> keras.layers.Layer:
     """The layer that scales one part of the observation."""
     if part.dtype == "uint8":
-        return PixelScaler(part, preset.agent, dtype)
+        logarithmic = may_hold_codes(name, part, preset.agent)
+        return PixelScaler(part, preset.agent, dtype, logarithmic=logarithmic)
     return Normalizer(part.shape) if preset.env.normalize_observation else keras.layers.Identity()
 
 
@@ -64,7 +83,9 @@ class InputReader:
     """How a network reads its inputs: it scales the observation, and finds the LSTM's state."""
 
     def __init__(self, inputs: dict[str, Input], preset: Preset, dtype: str) -> None:
-        self.scalers = {name: make_scaler(part, preset, dtype) for name, part in inputs.items()}
+        self.scalers = {
+            name: make_scaler(name, part, preset, dtype) for name, part in inputs.items()
+        }
         self.normalizes = any(isinstance(each, Normalizer) for each in self.scalers.values())
         self.state_key = STATE
         """A target network reads `TARGET_STATE` instead, where a batch has it."""

@@ -55,8 +55,17 @@ def restore(stored: dict[str, Any], *, with_environment: bool = True) -> Preset:
     return preset
 
 
+def keep_embedders(preset: Preset, stored: dict[str, Any]) -> None:
+    """Give `preset` the default embedders of a stored run, unless it chooses for itself."""
+    agent = dict(stored["preset"]["agent"])
+    _add_fields_since_release(agent)
+    if vars(preset.agent)["legacy_embedders"] is None and agent["legacy_embedders"]:
+        vars(preset.agent)["legacy_embedders"] = True
+
+
 def _add_fields_since_release(agent: dict[str, Any]) -> None:
     """Fill in the newer fields whose defaults would change how an older run goes on."""
+    agent.setdefault("legacy_embedders", True)
     if agent.get("normalize_values"):
         agent.setdefault("rescale_value_head", False)
 

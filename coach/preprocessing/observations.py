@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from gymnasium import spaces
@@ -19,6 +19,17 @@ def _holds_pixels(space: spaces.Box) -> bool:
         return bool(space.high.max() > 127)
     is_grid = len(space.shape) >= 2 and np.issubdtype(space.dtype, np.integer)
     return is_grid and (space.low.min(), space.high.max()) == (0, 255)
+
+
+def _content(space: Space, env: EnvironmentParameters) -> Literal["numbers", "integers", "picture"]:
+    """What a grid holds. Floats are a picture if resized, or with channels and a pixel's range."""
+    if not isinstance(space, spaces.Box) or len(space.shape) < 2:
+        return "numbers"
+    if not np.issubdtype(space.dtype, np.floating):
+        return "integers"
+    is_resized = env.desired_observation_width and env.desired_observation_height
+    looks_like_pixels = len(space.shape) > 2 and space.low.min() >= -1 and space.high.max() <= 255
+    return "picture" if is_resized or looks_like_pixels else "numbers"
 
 
 class _ObservationPart:
@@ -60,7 +71,12 @@ class _ObservationPart:
 
         *grid, width = self.convert(example).shape
         stack = 1 if name == MEASUREMENTS else env.observation_stack_size
-        self.input = Input((*grid, width * stack), "uint8" if has_pixels else "float32", stack)
+        self.input = Input(
+            (*grid, width * stack),
+            "uint8" if has_pixels else "float32",
+            stack,
+            _content(space, env),
+        )
 
     def _array(self, value: Any) -> Array:
         try:

@@ -301,6 +301,12 @@ class SavedRun(RunReader):
                 _locate_level(vars(preset.env), self.config.get("registered_in"))
             return preset
 
+    def with_own_embedders(self, preset: Preset) -> Preset:
+        """Change `preset` so that its default embedders are those that the run was made with."""
+        with self._reading_config():
+            stored.keep_embedders(preset, self.config)
+        return preset
+
     def interface(self) -> Interface:
         """The spaces of the run's environment."""
         with self._reading_config():

@@ -203,6 +203,9 @@ class Builder:
         keras.utils.set_random_seed(seed)  # for layers of the user's own
         agent = build_agent(self.preset, env_spec, envs, seed)
         devices.configure_gpu(self.preset, is_used=agent.placement.is_gpu)
+        if trains:
+            for warning in agent.network.coverage_warnings(env_spec, self.preset.agent):
+                agent.warn_user(warning)
         return agent
 
 

@@ -39,12 +39,15 @@ class ResumeState:
             if resumed:
                 remove_partial_files(resumed.path)
                 if resumed.has_saved:
+                    resumed.with_own_embedders(preset)
                     self._read_own_checkpoint(resumed.path)
                     return
                 # It was killed as it began, so it starts again from where it did then.
                 preset.checkpoint_restore_dir = resumed.initial_weights_folder
             if preset.checkpoint_restore_dir is not None:
-                self._source = SavedRun(preset.checkpoint_restore_dir).path
+                source = SavedRun(preset.checkpoint_restore_dir)
+                source.with_own_embedders(preset)
+                self._source = source.path
                 self._checkpoint = Checkpoint.read(self._source, "latest", warn=console.warn)
 
     def _read_own_checkpoint(self, run: Path) -> None:

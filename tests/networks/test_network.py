@@ -48,7 +48,7 @@ def dense(inputs, outputs):
             DEFAULT_LAYERS,
             sum(map(dense, (256, 512, 576, 7 * 7 * 64, 512), (32, 64, 64, 512, 3))),
         ),
-        (image(5, 5, 2), DEFAULT_LAYERS, dense(50, 256) + dense(256, 512) + dense(512, 3)),
+        (image(4, 5, 2), DEFAULT_LAYERS, dense(40, 256) + dense(256, 512) + dense(512, 3)),
         (image(5, 5, 2), {"agent__embedder_layers": [(4, 3, 1)]}, dense(18, 4) + dense(36, 3)),
         (VECTOR, {"agent__embedder_layers": []}, dense(4, 3)),
         (VECTOR, {"agent__use_separate_networks_per_head": True}, 2 * dense(4, 16) + dense(16, 3)),

@@ -21,7 +21,11 @@ class NetworkFields(FieldGroup):
     simulator's measurements as an input."""
     embedder_complexity: EmbedderComplexity = EmbedderComplexity.Shallow
     """The size of the default embedders. `Shallow` is three convolutions for an image and a dense
-    layer of 256 for a vector. `Deep` is eight convolutions, or three dense layers of 128."""
+    layer of 256 for a vector or a table. `Deep` is eight convolutions, or three dense layers of
+    128. A small grid gets one or three small convolutions."""
+    legacy_embedders: bool | None = None
+    """Choose the default embedders as older runs did: unpadded convolutions for any grid of 36×36
+    or more, and dense layers otherwise. `None` does so only with the weights of such a run."""
     embedder_layers: Layers | None = None
     """Layers that replace the default embedders. An int is a dense layer, `(filters, kernel,
     stride)` a convolution, and `[]` no layer. Vector inputs skip the convolutions."""
