@@ -10,6 +10,7 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from coach.errors import InputError, did_you_mean
+from coach.gym_ids import current_id, is_placeholder
 from coach.parameters.base import own_copy
 from coach.parameters.environments import EnvironmentParameters
 from coach.parameters.imports import import_object, is_python_file
@@ -41,7 +42,13 @@ class GymSimulator(Simulator):
         self._atari: Simulator | None = None
         self._spec: EnvSpec | None = None
         with _no_deprecation_warnings():
-            source = _find(parameters.level)
+            level = parameters.level
+            if isinstance(level, str) and (current := current_id(level.strip())) != level.strip():
+                self.notice = (
+                    f"{level.strip()} is retired, so this is {current}. Its returns may differ."
+                )
+                level = current
+            source = _find(level)
             if isinstance(source, atari_levels.AtariLevel):
                 from .atari import AtariSimulator
 
@@ -129,8 +136,7 @@ def _find_id(level: str) -> EnvSpec | atari_levels.AtariLevel:
 
 def _is_usable(level: str) -> bool:
     """False for the old MuJoCo ids, which stay registered only to raise an error."""
-    entry = gymnasium.registry[level].entry_point
-    return getattr(entry, "__name__", "") != "_raise_mujoco_py_error"
+    return not is_placeholder(gymnasium.registry[level])
 
 
 def _versions(name: str) -> list[EnvSpec]:

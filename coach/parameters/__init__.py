@@ -24,6 +24,7 @@ from coach.parameters.games import Atari, Doom, Procgen
 from coach.parameters.general import GeneralParameters
 from coach.parameters.off_policy import (
     BC,
+    DDDPG,
     DDPG,
     DDQN,
     DFP,
@@ -49,6 +50,7 @@ from coach.parameters.visualization import VisualizationParameters
 __all__ = [
     "A2C",
     "BC",
+    "DDDPG",
     "DDPG",
     "DDQN",
     "DFP",

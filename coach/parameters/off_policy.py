@@ -177,6 +177,13 @@ class DDPG(AgentParameters):
             yield "Without agent.squash_policy_mean, set agent.action_bounds_penalty above 0."
 
 
+class DDDPG(DDPG):
+    """Coach 0.9's distributed DDPG, which copies its target networks whole every 10 steps."""
+
+    num_steps_between_copying_online_weights_to_target = 10
+    rate_for_copying_weights_to_target = 1.0
+
+
 class TD3(DDPG):
     """Twin delayed DDPG."""
 

@@ -14,6 +14,9 @@ from coach.parameters.preset import PARTS, Preset, general_defaults, groups
 _HINTS = {
     "agent.use_measurements": "Add 'measurements': InputTypes.Measurements to agent.input_types.",
     "agent.gae_lambda": "It applies when agent.policy_gradient_rescaler is 'GAE'.",
+    "agent.num_playing_steps_between_two_training_steps": (
+        "Set agent.num_consecutive_playing_steps."
+    ),
     "num_heatup_steps": "Only an agent that plays into a replay heats up.",
     "save_model_dir": "Checkpoints go into the run folder, which -ep chooses.",
 }

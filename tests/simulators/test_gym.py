@@ -110,8 +110,6 @@ def test_environments_share_no_argument(simulator, own_file):
         ("CartPol-v1", {}, "Did you mean 'CartPole-v1'"),
         ("cartpole-v1", {}, "Did you mean 'CartPole-v1'"),
         ("CartPole-v9", {}, "does not exist. Use CartPole-v1"),
-        ("LunarLander-v2", {}, "is retired. Use LunarLander-v3"),
-        ("Hopper-v3", {}, "is retired. Use Hopper-v5"),
         ("brekout", {}, "Did you mean 'breakout'"),
         ("ALE/Pong-v4", {}, "Did you mean 'ALE/Pong-v5'"),
         ("basic", {}, "Set env.level"),

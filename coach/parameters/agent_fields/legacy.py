@@ -17,6 +17,8 @@ class LegacyFields(FieldGroup):
     """No effect: only LBFGS used it."""
     update_evaluation_agent_network_after_every_num_steps: Natural = 3000
     """No effect: evaluation uses the current weights."""
+    num_playing_steps_between_two_training_steps: Natural | None = None
+    """No effect, as in 0.9: set `num_consecutive_playing_steps`."""
     neon_support: bool = False
     """No effect."""
     tensorflow_support: bool = True
