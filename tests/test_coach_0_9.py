@@ -71,5 +71,5 @@ def test_an_old_preset_trains_and_says_what_has_changed(cli):
     small = "use_xla=False; evaluation_episodes=0"
     result = cli("-p", "old.py", "--steps", 50, "-ep", "run", "-cp", small)
     assert result.returncode == 0
-    assert "Pendulum-v0 is retired, so this is Pendulum-v1" in result.stderr
+    assert "Pendulum-v0 is retired, so this is Pendulum-v1" in result.stdout
     assert "has no effect. Set agent.num_consecutive_playing_steps" in result.stderr
