@@ -37,7 +37,7 @@ def endless_episode(steps: int) -> Fault:
         f"An episode had not ended after {steps:,} steps. No return is logged for it, and an agent "
         "that learns from whole episodes waits for ever.",
         "env.arguments",
-        "Give it a time limit, as in env.arguments = {'max_episode_steps': 1000}. If it does end "
+        'Give it a time limit, as with -cp "env.arguments.max_episode_steps=1000". If it does end '
         "later, raise max_evaluation_steps.",
     )
 

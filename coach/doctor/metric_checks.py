@@ -26,16 +26,43 @@ STEPS_FOR_A_CRITIC = 10_000
 """A healthy critic may explain nothing for this long, or twice that while the policy improves."""
 
 
-def _fault_or_note(is_harmful: bool, fault: Fault) -> Remark:
+def _fault_or_note(history: RunHistory, fault: Fault, *, is_harmful: bool) -> Remark:
     """The fault if it has done harm, and otherwise only a note of its symptom."""
     if is_harmful:
         return fault
-    return Note(f"{fault.symptom} The run has learned, so this may be as it should be.")
+    if history.has_succeeded:
+        return Note(f"{fault.symptom} The run has reached its goal, so this does no harm.")
+    return Note(
+        f"{fault.symptom} The return has risen, so this may be harmless. If the return is still "
+        f"too low: {fault.fix}"
+    )
 
 
 def _lower_the_rate(history: RunHistory, field: str = "learning_rate") -> str:
     rate = history.setting(field)
     return f"Lower {field} from {rate:g} to about {rate / 10:g}"
+
+
+def check_returns(history: RunHistory) -> Iterator[Remark]:
+    """Report a run that has lost what it had learned, or that earns exactly nothing."""
+    if history.has_succeeded or not history.metric("loss").size:
+        return
+    if collapse := history.collapse:
+        yield Fault(
+            "return-collapse",
+            f"The mean return had reached {number(collapse.peak)}, and ends at "
+            f"{number(collapse.end)}.",
+            "learning_rate",
+            f"{_lower_the_rate(history)}. `--checkpoint best` has the best evaluation's weights.",
+        )
+    if history.earns_nothing:
+        yield Fault(
+            "zero-return",
+            "The policy earns exactly 0. It has found no reward, or has settled for doing nothing.",
+            "env.level",
+            "Mend any other fault first. Then let the environment that env.level names pay for "
+            "something that exploration can find. If 0 is the best return, set stop_at_return = 0.",
+        )
 
 
 def check_entropy(history: RunHistory) -> Iterator[Remark]:
@@ -71,7 +98,8 @@ def check_entropy(history: RunHistory) -> Iterator[Remark]:
         f"The policy's entropy is {recent:.2g} nats, and under {threshold:.2g} it hardly tries "
         "anything new."
     )
-    yield _fault_or_note(history.is_stuck, Fault("entropy-collapse", symptom, field, fix))
+    fault = Fault("entropy-collapse", symptom, field, fix)
+    yield _fault_or_note(history, fault, is_harmful=history.is_stuck)
 
 
 def check_kl(history: RunHistory) -> Iterator[Remark]:
@@ -89,7 +117,7 @@ def check_kl(history: RunHistory) -> Iterator[Remark]:
         "acted. Healthy runs stay under about 0.1."
     )
     fault = Fault("exploding-kl", symptom, "learning_rate", fix)
-    yield _fault_or_note(not history.has_succeeded, fault)
+    yield _fault_or_note(history, fault, is_harmful=not history.has_succeeded)
 
 
 def check_values(history: RunHistory) -> Iterator[Remark]:
@@ -182,7 +210,8 @@ def check_saturation(history: RunHistory) -> Iterator[Remark]:
             f"{_lower_the_rate(history)} if it happened within a few updates."
         )
     symptom = f"{share:.0%} of the continuous actions lie at a bound, where little can be learned."
-    yield _fault_or_note(history.is_stuck, Fault("saturated-actions", symptom, field, fix))
+    fault = Fault("saturated-actions", symptom, field, fix)
+    yield _fault_or_note(history, fault, is_harmful=history.is_stuck)
 
 
 def check_critic(history: RunHistory) -> Iterator[Remark]:
@@ -217,4 +246,5 @@ def check_critic(history: RunHistory) -> Iterator[Remark]:
         f"In the second half of the run the critic explained at most {max(best, 0):.0%} of the "
         "returns' variance, so advantages are mostly noise."
     )
-    yield _fault_or_note(not history.has_succeeded, Fault("useless-critic", symptom, field, fix))
+    fault = Fault("useless-critic", symptom, field, fix)
+    yield _fault_or_note(history, fault, is_harmful=not history.has_succeeded)

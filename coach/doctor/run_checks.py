@@ -1,12 +1,14 @@
-"""`coach doctor RUN`: finding faults in a run's logs."""
+"""`coach doctor RUN`: finding faults in a run's logs and checkpoints."""
 
 from collections.abc import Iterator
 
 from coach import resources
 from coach.console.formats import counted, number
 from coach.doctor import metric_checks
+from coach.doctor.checkpoint_checks import check_checkpoints
 from coach.doctor.findings import Diagnosis, Fault, Note, Remark, endless_episode
-from coach.doctor.run_history import RunHistory, first_and_last, has_risen
+from coach.doctor.return_levels import first_and_last, has_risen
+from coach.doctor.run_history import RunHistory
 from coach.errors import InputError
 from coach.runs.folder import PathLike
 
@@ -30,6 +32,8 @@ def examine_run(folder: PathLike) -> Diagnosis:
             _describe_progress,
             _check_failure,
             _check_episodes_end,
+            check_checkpoints,
+            metric_checks.check_returns,
             metric_checks.check_kl,
             metric_checks.check_values,
             metric_checks.check_entropy,
@@ -40,10 +44,10 @@ def examine_run(folder: PathLike) -> Diagnosis:
             diagnosis.add(*check(history))
     except InputError:
         raise
-    except (TypeError, ValueError, AttributeError, ArithmeticError) as error:
+    except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError) as error:
         raise InputError(
-            f"The config.json or summary.json in {folder} is damaged ({type(error).__name__}: "
-            f"{error})."
+            f"The config.json, summary.json or checkpoint in {folder} is damaged "
+            f"({type(error).__name__}: {error})."
         ) from error
     return diagnosis
 

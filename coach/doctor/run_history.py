@@ -1,19 +1,24 @@
 """A run's returns and metrics, and whether it has learned. No user code is imported."""
 
-import math
-
 import gymnasium
 import numpy as np
 
+from coach.doctor.return_levels import (
+    Collapse,
+    ReturnLevel,
+    find_collapse,
+    first_and_last,
+    has_risen,
+    training_levels,
+)
 from coach.env_spec import Array
 from coach.preprocessing.actions import ActionCodec
 from coach.runs.folder import PathLike
 from coach.runs.history import load_history
 from coach.runs.reader import SavedRun
 
-MIN_EPISODES = 6
-MIN_STANDARD_ERRORS = 2.5
-"""How far the mean return must rise to count as an improvement."""
+MIN_ZERO_SHARE = 0.9
+"""A run earns nothing if this share of its last episodes have a return of exactly 0."""
 
 
 class RunHistory(SavedRun):
@@ -26,7 +31,18 @@ class RunHistory(SavedRun):
         episodes = episodes[np.isfinite(episodes["return"]) & (episodes["length"] > 0)]
         self.returns: Array = episodes["return"].to_numpy()
         self.lengths: Array = episodes["length"].to_numpy()
-        self._evaluations: Array = load_history(self.path, "evaluations")["return"].to_numpy()
+        evaluations = load_history(self.path, "evaluations")
+        self._evaluations = [
+            ReturnLevel(mean, std, max(int(count), 1))
+            for mean, std, count in evaluations[["return", "std", "episodes"]].to_numpy()
+        ]
+        self._last_evaluation: ReturnLevel | None = None
+        """The last evaluation, unless all of the last training episodes came after it."""
+        if self._evaluations:
+            later = (episodes["env_steps"] > evaluations["env_steps"].iloc[-1]).sum()
+            ends = first_and_last(self.returns)
+            if ends is None or later < len(ends[1]):
+                self._last_evaluation = self._evaluations[-1]
         self._metrics = load_history(self.path, "signals")
         steps = np.concatenate([[0], self._metrics["env_steps"], episodes["env_steps"]])
         self.steps = int(max(steps.max(), self.summary.get("env_steps", 0)))
@@ -55,10 +71,36 @@ class RunHistory(SavedRun):
         goal = self.goal
         if goal is None:
             return False
-        if self._evaluations.size and self._evaluations[-1] >= goal:
+        if self._last_evaluation and self._last_evaluation.mean >= goal:
+            return True
+        if self.collapse:
+            return False
+        if self._evaluations and self._evaluations[-1].mean >= goal:
             return True
         ends = first_and_last(self.returns)
         return ends is not None and bool(ends[1].mean() >= goal)
+
+    @property
+    def collapse(self) -> Collapse | None:
+        """The fall, if the run's training or its last evaluation has lost what it had learned."""
+        began_trained = bool(self.setting("checkpoint_restore_dir"))
+        training = training_levels(self.returns)
+        if fall := find_collapse(training, began_trained=began_trained):
+            return fall
+        if self._last_evaluation:
+            return find_collapse(training + self._evaluations, began_trained=began_trained)
+        return None
+
+    @property
+    def earns_nothing(self) -> bool:
+        """Whether the run ends with returns of exactly 0, in training or without exploration."""
+        ends = first_and_last(self.returns)
+        if ends and (ends[1] == 0).mean() >= MIN_ZERO_SHARE:
+            return True
+        last = self._last_evaluation
+        if last is None or last.mean != 0 or last.std != 0:
+            return False
+        return ends is None or bool(ends[1].mean() <= 0)
 
     @property
     def has_improved(self) -> bool:
@@ -67,33 +109,17 @@ class RunHistory(SavedRun):
 
     @property
     def is_stuck(self) -> bool:
-        """Whether the run never improved, or has stopped improving short of its goal.
+        """Whether the run never improved, has collapsed, or has stalled short of its goal.
 
         A policy that has found the best actions is as certain, and as extreme, as one that has
         given up. Only the returns tell the two apart.
         """
         if self.has_succeeded:
             return False
+        if self.collapse or self.earns_nothing:
+            return True
         is_rising = has_risen(self.returns[len(self.returns) // 2 :])
         return not self.has_improved or (self.goal is not None and not is_rising)
-
-
-def first_and_last(returns: Array) -> tuple[Array, Array] | None:
-    """The first and the last few returns, or None if there are too few to compare."""
-    if len(returns) < MIN_EPISODES:
-        return None
-    count = max(min(len(returns) // 3, 20), min(len(returns) // 20, 100))
-    return returns[:count], returns[-count:]
-
-
-def has_risen(returns: Array) -> bool:
-    """Whether the last returns are clearly above the first, by Welch's t statistic."""
-    ends = first_and_last(returns)
-    if ends is None:
-        return False
-    first, last = ends
-    error = math.sqrt(first.var(ddof=1) / len(first) + last.var(ddof=1) / len(last))
-    return bool(last.mean() - first.mean() > MIN_STANDARD_ERRORS * error)
 
 
 def recent_median(values: Array) -> float:

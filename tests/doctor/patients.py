@@ -128,3 +128,16 @@ class FullThrottle(Push):
 
     def step(self, action):
         return super().step(action - 1)
+
+
+class Trader(Push):
+    """Shows prices near 4,000, and charges for any action that is not at a bound."""
+
+    observation_space = spaces.Box(0, np.inf, (2,))
+
+    def _observe(self):
+        return self.np_random.uniform(3900, 4100, 2).astype(np.float32)
+
+    def step(self, action):
+        observation, _, *rest = super().step(action)
+        return observation, abs(float(action[0])) - 1, *rest

@@ -2,17 +2,18 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import coach
 from coach.catalog import find_preset
+from coach.doctor.return_levels import find_collapse, has_risen, training_levels
 from coach.doctor.run_checks import examine_run
-from coach.doctor.run_history import has_risen
 from coach.parameters.origins import flat_values
 from coach.parameters.overrides import apply_overrides
-from tests.doctor.patients import FullThrottle, Patient, Push
+from tests.doctor.patients import FullThrottle, Patient, Push, Trader
 from tests.toys import Counter, Doors, Forever, small_preset
 
 pytestmark = pytest.mark.slow
@@ -167,6 +168,26 @@ def test_chance_rarely_passes_for_a_rise():
     assert sum(map(has_risen, noise + np.linspace(0, 2, 90))) > 450
 
 
+def test_chance_rarely_passes_for_a_collapse():
+    def collapses(returns):
+        return find_collapse(training_levels(returns), began_trained=False) is not None
+
+    noise = np.random.default_rng(0).normal(size=(200, 400))
+    assert sum(map(collapses, noise)) <= 2
+    assert sum(map(collapses, noise + np.linspace(0, 5, 400))) == 0
+    assert sum(map(collapses, noise + np.r_[np.linspace(0, 5, 350), np.zeros(50)])) > 190
+
+
+def test_a_policy_that_has_settled_for_doing_nothing(in_tmp):
+    """Its return rises, from the losses of random play to exactly 0."""
+    unbounded = {"agent__squash_policy_mean": False, "agent__action_bounds_penalty": 0}
+    preset = small_preset(Trader, coach.A2C, learning_rate=0.1, env__envs_per_worker=8, **unbounded)
+    found = findings_of(preset, 4000)
+    assert coach.load_history("run")["return"].iloc[-20:].tolist() == [0] * 20
+    assert found.keys() >= {"zero-return", "saturated-actions", "input-scale"}
+    assert "learned," not in str(examine_run("run"))
+
+
 # The folder
 
 
@@ -223,3 +244,81 @@ def test_a_damaged_run_is_refused(copied, name, old, new):
     (copied / name).write_text((copied / name).read_text().replace(old, new))
     with pytest.raises(coach.InputError, match="is damaged"):
         examine_run(copied)
+
+
+def kinds(folder):
+    return {finding.kind for finding in examine_run(folder).findings}
+
+
+def log(folder, returns, evaluations=()):
+    """Replace a run's episodes, of 10 steps each, and its evaluations: pairs of step and return."""
+    lines = [f"{n},{10 * n},{total},10,{n},0\n" for n, total in enumerate(returns, 1)]
+    (folder / "episodes.csv").write_text(
+        "episode,env_steps,return,length,seconds,env\n" + "".join(lines)
+    )
+    lines = [f"1,{step},{total},0,5,1\n" for step, total in evaluations]
+    (folder / "evaluations.csv").write_text(
+        "evaluation,env_steps,return,std,episodes,updates\n" + "".join(lines)
+    )
+
+
+RISE = np.linspace(20, 500, 200).tolist()
+
+
+@pytest.mark.parametrize(
+    ("returns", "evaluations", "fault"),
+    [
+        (RISE + [40] * 100, [], "return-collapse"),  # still above where it began
+        (RISE + [40] * 100, [(2000, 500)], "return-collapse"),  # the goal was reached long ago
+        (RISE + [500] * 100, [(3000, 9)], "return-collapse"),  # in the last update
+        ([-50] * 100 + [0] * 200, [], "zero-return"),
+        ([-50] * 100 + [-1] * 200, [(3000, 0)], "zero-return"),  # only exploration costs anything
+        (RISE + [40] * 100, [(3000, 500)], None),  # only exploration fails
+        (RISE + [480] * 100, [], None),
+    ],
+)
+def test_a_run_is_judged_by_how_it_ends(copied, returns, evaluations, fault):
+    log(copied, returns, evaluations)
+    assert kinds(copied) == ({fault, "entropy-collapse"} if fault else set())
+    assert ("has reached its goal" in str(examine_run(copied))) == (fault is None)
+
+
+def cut_short(path):
+    path.write_bytes(path.read_bytes()[:-100])
+
+
+def flip_a_bit(path):
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2] ^= 1
+    path.write_bytes(data)
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+@pytest.mark.parametrize(
+    ("pattern", "harm", "fault"),
+    [
+        ("*.npz", Path.unlink, "missing-checkpoint"),
+        ("latest.npz", Path.unlink, "missing-checkpoint"),
+        ("best.npz", Path.unlink, "missing-checkpoint"),
+        ("latest.npz", cut_short, "damaged-checkpoint"),
+        ("best.npz", flip_a_bit, "damaged-checkpoint"),
+        ("blocks/*", Path.unlink, "damaged-checkpoint"),
+        ("blocks/*", flip_a_bit, "damaged-checkpoint"),
+    ],
+)
+def test_a_lost_checkpoint_is_a_fault_and_no_file_is_touched(in_tmp, version, pattern, harm, fault):
+    run = shutil.copytree(Path(__file__).parents[1] / "formats" / version / "dqn", in_tmp / "run")
+    assert kinds(run) == set()
+    for path in (run / "checkpoints").glob(pattern):
+        harm(path)
+    files = sorted(run.rglob("*"))
+    assert kinds(run) == {fault}
+    assert sorted(run.rglob("*")) == files
+
+
+def test_an_earlier_checkpoint_is_offered_but_does_not_pass_for_the_last(copied):
+    latest = copied / "checkpoints/latest.npz"
+    latest.unlink()
+    assert "coach --resume" in examine_run(copied).findings[0].fix
+    next(latest.parent.glob("earlier-*.npz")).rename(latest)
+    assert "its latest checkpoint is of 0" in examine_run(copied).findings[0].symptom
