@@ -5,6 +5,7 @@ from typing import Any
 
 import gymnasium
 
+from coach.gym_ids import current_id
 from coach.importers.documents import UnevaluatedCode, plain
 from coach.importers.translation import Translation
 from coach.parameters import Atari, Procgen
@@ -33,7 +34,7 @@ def choose_level(t: Translation, own: str | None, given: str | None, *keys: str)
         for key in keys:
             t.mapped(key, f"env.level = {given!r}" if given == own else "-lvl takes its place")
     elif own and _ID.fullmatch(own) and not own.lower().endswith(".py"):
-        t.set("env.level", _current(own), *keys)
+        t.set("env.level", current_id(own), *keys)
         if t.fields["env.level"] != own:
             t.depart(f"{own} is retired, so this is {t.fields['env.level']}.")
         elif own not in gymnasium.registry and not is_atari(own) and t.env is not Procgen:
@@ -61,7 +62,53 @@ def add_arguments(t: Translation, prefix: str) -> None:
         t.mapped(key, "env.arguments")
 
 
+def add_wrapper(t: Translation, path: str, arguments: dict[str, Any], *keys: str) -> None:
+    """Add a wrapper, by its import path, outside those that `env.wrappers` has so far."""
+    t.fields.setdefault("env.wrappers", []).append((path, arguments) if arguments else path)
+    for key in keys:
+        t.mapped(key, f"{path.partition(':')[2]} in env.wrappers")
+
+
+def names_a_constructor(level: str) -> bool:
+    """Whether a level is `module:Class` or `file.py:Class`, and not an id."""
+    module, _, name = level.strip().rpartition(":")
+    return bool(module) and all(part.isidentifier() for part in name.split("."))
+
+
+def skip_frames(t: Translation, skip: int, *keys: str) -> None:
+    """A wrapper that repeats each action. Around a game that skips frames too, the two multiply."""
+    level = t.fields["env.level"]
+    own = _own_frame_skip(level) if is_atari(level) else 1
+    own = t.fields.get("env.arguments", {}).get("frameskip", own)
+    if own == 1:
+        t.set("env.frame_skip", skip, *keys)
+    elif skip == 1:
+        for key in keys:
+            t.mapped(key, "the level skips frames itself")
+    else:
+        t.set("env.frame_skip", skip, *keys)
+        frames = f"{own * skip} frames" if isinstance(own, int) else f"{skip} of its own steps"
+        t.depart(
+            f"{level} skips frames itself, and the original's wrapper skips again, so a step there "
+            f"is {frames}. Coach skips only once."
+        )
+
+
+def _own_frame_skip(level: str) -> int | None:
+    """The frames in a step of an Atari id, or None if they are drawn at random."""
+    if level.startswith("ALE/"):
+        return 4
+    if "Deterministic-v" in level:
+        return 3 if level.startswith("SpaceInvaders") else 4
+    is_id = level != family(level)
+    return None if is_id and "NoFrameskip-v" not in level else 1
+
+
 def limit_episodes(t: Translation, steps: int, key: str) -> None:
+    # A user's constructor might swallow the keyword, and a wrapper might change what a step is.
+    if names_a_constructor(t.fields["env.level"]) or t.fields.get("env.wrappers"):
+        add_wrapper(t, "gymnasium.wrappers:TimeLimit", {"max_episode_steps": steps}, key)
+        return
     t.fields.setdefault("env.arguments", {})["max_episode_steps"] = steps
     t.mapped(key, f"env.arguments['max_episode_steps'] = {steps}")
 
@@ -112,17 +159,6 @@ def half_range(t: Translation) -> float:
     if not is_known(t):
         t.depart("This takes the environment's actions to run from −1 to 1.")
     return HALF_RANGES.get(family(t.fields["env.level"]), 1.0)
-
-
-def _current(level: str) -> str:
-    """The id itself, or if gymnasium has retired it, the next version that it still has."""
-    name, _, version = level.rpartition("-v")
-    if version.isdecimal() and len(version) < 4:
-        for later in range(int(version), 10):
-            spec = gymnasium.registry.get(f"{name}-v{later}")
-            if spec and not getattr(spec.entry_point, "__name__", "").startswith("_raise"):
-                return spec.id
-    return level
 
 
 def _has_code(value: Any) -> bool:

@@ -135,7 +135,7 @@ def test_each_form_of_normalize(normalize):
         ({"use_sde": True, "sde_sample_freq": 4}, ["use_sde", "sde_sample_freq"]),
         ({"use_sde": False, "sde_sample_freq": 4}, []),
         ({"target_kl": 0.01}, ["target_kl"]),
-        ({"env_wrapper": "minigrid.wrappers.FlatObsWrapper"}, ["env_wrapper"]),
+        ({"env_wrapper": "mine.FlattenObservation"}, ["env_wrapper"]),
         ({"policy_kwargs": "dict(net_arch=dict(pi=[8], vf=[9]))"}, ["policy_kwargs.net_arch.vf"]),
         ({"policy_kwargs": "my_kwargs()"}, ["policy_kwargs"]),
         ({"n_step": 5}, ["n_step"]),

@@ -5,7 +5,13 @@ from typing import NamedTuple
 
 from coach.importers.common_settings import TIME_LIMITS
 from coach.importers.di_engine.defaults import NEVER
-from coach.importers.levels import choose_level, half_range, is_discrete, limit_episodes
+from coach.importers.levels import (
+    choose_level,
+    half_range,
+    is_discrete,
+    limit_episodes,
+    skip_frames,
+)
 from coach.importers.translation import Translation
 from coach.parameters import Atari, Procgen
 from coach.parameters.kinds import Count, Natural
@@ -68,6 +74,7 @@ def _procgen(t: Translation) -> None:
 
 def _wrappers(t: Translation, kind: str | None) -> None:
     if t.env is Atari:
+        skip_frames(t, 4)
         frames = t.get("env.frame_stack", Natural) or 1
         t.set("env.observation_stack_size", frames, "env.frame_stack")
     if kind == "bipedalwalker":

@@ -3,7 +3,6 @@
 from typing import Annotated
 
 from coach.importers.levels import (
-    add_arguments,
     choose_level,
     half_range,
     ignore_ends,
@@ -11,6 +10,7 @@ from coach.importers.levels import (
     limit_episodes,
 )
 from coach.importers.report import KeyFate
+from coach.importers.rllib.env_config import read_env_config
 from coach.importers.translation import Translation
 from coach.parameters import Atari, Procgen
 from coach.parameters.base import defaults
@@ -28,13 +28,15 @@ def read_environment(t: Translation, level: str | None) -> None:
         _procgen(t, level)
     else:
         choose_level(t, name and name.removeprefix("ale_py:"), level, "env")
-        add_arguments(t, _AT[:-1])
+        read_env_config(t)
     if t.env is Atari:
         _atari(t)
     envs = max(t.get("num_workers", Natural), 1) * t.get("num_envs_per_worker", Count)
     t.set("env.envs_per_worker", envs, "num_workers", "num_envs_per_worker")
     filtered = t.get("observation_filter", _Filter) != "NoFilter"
     t.set("env.normalize_observation", filtered, "observation_filter")
+    if filtered:
+        t.depart("Standardised observations are clipped at ±5, and RLlib's are not clipped.")
     _clip_rewards(t)
     _ends(t)
     for key in ("normalize_actions", "clip_actions"):
