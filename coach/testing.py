@@ -41,8 +41,8 @@ def assert_learns(preset: PresetLike, *, seeds: int = 1, min_passes: int | None 
     passed = seeds - len(failed)
     if passed < needed:
         headline = (
-            f"{name} reached a return of {test.test_min_return_threshold:g} with {passed} of "
-            f"{seeds} seeds, and needs {needed}."
+            f"{name} reached a {runs[0].metric.name} of {test.test_min_return_threshold:g} with "
+            f"{passed} of {seeds} seeds, and needs {needed}."
         )
         causes = [f"Seed {verdict.seed}: {explain(verdict)}" for verdict in failed]
         raise AssertionError("\n\n".join([headline, *causes]))

@@ -7,7 +7,7 @@ from coach.cli import playing
 from coach.cli.parsing import CommandResult
 from coach.cli.preset_flags import chosen_preset, destination
 from coach.console.console import Console
-from coach.console.formats import number
+from coach.console.formats import named_numbers, number
 from coach.errors import InputError
 from coach.inference.evaluate import evaluate_saved
 from coach.parameters import Preset
@@ -65,7 +65,13 @@ def evaluate(flags: Namespace) -> CommandResult:
         f"Evaluation return: {number(result.mean)}, the mean of {len(result.returns)} episodes "
         f"from {number(min(result.returns))} to {number(max(result.returns))}."
     )
-    return 0, {"evaluation_return": result.mean, "returns": result.returns}
+    if result.info:
+        print(f"Info in evaluation: {named_numbers(result.info)}.")
+    return 0, {
+        "evaluation_return": result.mean,
+        "returns": result.returns,
+        "evaluation_info": result.info,
+    }
 
 
 def _may_draw_bar(preset: Preset) -> bool:

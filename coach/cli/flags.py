@@ -7,7 +7,7 @@ from coach.cli import printing, regression_tests
 from coach.cli.executors import add_cluster_flag
 from coach.cli.parsing import Parser, number, refuse, whole_number
 from coach.cli.playing import refuse_play_flags
-from coach.cli.preset_flags import add_accept_flag, add_change_flags
+from coach.cli.preset_flags import add_accept_flag, add_change_flags, add_metric_flag
 from coach.cli.tools import find_tools
 from coach.errors import InputError
 
@@ -25,16 +25,17 @@ exit status: 0 done, 1 failed, 2 the input was refused, 130 interrupted after sa
 
 _REFUSED_WITH = {
     "resume": ("experiment_name", "experiment_path", "checkpoint_restore_dir", "seed"),
-    "profile": ("experiment_name", "experiment_path"),
+    "profile": ("experiment_name", "experiment_path", "metric"),
     "list": ("eager",),
     "test": ("eager",),  # its runs are in other processes, which a debugger's prompt cannot reach
-    "play": ("agent_type", "exploration_policy_type", "cluster"),
+    "play": ("agent_type", "exploration_policy_type", "cluster", "metric"),
     "evaluate": (
         "cluster",
         "experiment_name",
         "experiment_path",
         "steps",
         "seconds",
+        "metric",
         "save_model_sec",
         "tensorboard",
     ),
@@ -89,6 +90,7 @@ def make_parser() -> Parser:
     add("--steps", type=whole_number, metavar="N", help="stop after N environment steps")
     add("--seconds", type=number, metavar="S", help="stop after S seconds of training")
     add("--seed", type=whole_number, metavar="N", help="make the run repeat bit for bit")
+    add_metric_flag(add)
     add("-s", "--save_model_sec", type=number, metavar="S", help="seconds between checkpoints")
     add("-crd", "--checkpoint_restore_dir", metavar="FOLDER", help="start from this run's weights")
     add("--checkpoint", choices=("latest", "best"), help="which to evaluate (default: latest)")

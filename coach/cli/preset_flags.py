@@ -27,6 +27,7 @@ _FIELD_FLAGS = {
     "num_env_steps": "steps",
     "max_seconds": "seconds",
     "seed": "seed",
+    "evaluation_metric": "metric",
     "save_model_sec": "save_model_sec",
     "checkpoint_restore_dir": "checkpoint_restore_dir",
     "framework": "framework",
@@ -46,6 +47,11 @@ def add_change_flags(add: Callable[..., object], example: str) -> None:
     add("-lvl", "--level", help="the environment's level")
     meaning = f'set fields last, as in "{example}"'
     add("-cp", "--custom_parameter", action="append", metavar="TEXT", help=meaning)
+
+
+def add_metric_flag(add: Callable[..., object]) -> None:
+    meaning = "judge by this entry of info, and not by the return; min:NAME if lower is better"
+    add("--metric", metavar="NAME", help=meaning)
 
 
 def add_accept_flag(add: Callable[..., object]) -> None:

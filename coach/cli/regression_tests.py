@@ -12,7 +12,7 @@ from coach.cli.executors import add_cores_flag, open_executor
 from coach.cli.outputs import make_folder_of, output_file
 from coach.cli.parsing import CommandResult, whole_number, without_flag
 from coach.cli.preset_flags import destination, named_preset, with_flags
-from coach.cli.run_table import RunTable
+from coach.cli.run_table import RunTable, score_column
 from coach.console.formats import duration, number
 from coach.errors import InputError
 from coach.parameters import Preset
@@ -36,6 +36,7 @@ _FLAGS_TO_REPEAT = {
     "-n": "num_workers",
     "--steps": "steps",
     "--seconds": "seconds",
+    "--metric": "metric",
     "-crd": "checkpoint_restore_dir",
 }
 
@@ -57,7 +58,8 @@ def test(flags: Namespace) -> CommandResult:
     seeds = 1 if flags.seeds is None else flags.seeds
 
     width = max(len(type(test).__name__) for test in tests.values())
-    columns = {"Preset": f"<{max(width, 6)}", "Seed": ">4", "Threshold": ">9", "Return": ">7"}
+    columns = {"Preset": f"<{max(width, 6)}", "Seed": ">4", "Threshold": ">9"}
+    columns |= score_column(tests.values())
     table = RunTable(
         columns | {"Used of the budget": ">27", "Time": ">7"}, _cells, _ending, flags.verbose
     )
@@ -127,7 +129,7 @@ def _cells(run: RegressionJob) -> list[str]:
         run.label,
         str(run.preset.seed),
         number(run.preset.test_min_return_threshold),
-        number(run.status.evaluations[-1] if run.status.evaluations else None),
+        number(run.status.latest_score),
         f"{used:,} / {budget:,} {unit}",
         duration(run.seconds),
     ]

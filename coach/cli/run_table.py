@@ -3,14 +3,26 @@
 import sys
 import textwrap
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self
 
 from coach.jobs.training_job import RunJob, RunWatcher
+from coach.parameters import Preset
+from coach.runs.metric import EvaluationMetric
 
 _SECONDS_BETWEEN_LINES = 30.0
 _BAR_WIDTH = 10
 _INDENT = " " * 8
+
+
+def score_column(presets: Iterable[Preset]) -> dict[str, str]:
+    """The heading and the format of the column with these presets' evaluation scores."""
+    metrics = {EvaluationMetric.parse(preset.evaluation_metric) for preset in presets}
+    if len(metrics) > 1:
+        return {"Score": ">7"}
+    metric = metrics.pop()
+    heading = "Return" if metric.is_return else metric.column
+    return {heading: f">{max(7, len(heading))}"}
 
 
 class RunTable(RunWatcher):

@@ -1,14 +1,14 @@
 """What `coach compare` and `coach sweep` share: flags, training on seeds, and the report."""
 
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from coach.cli.executors import add_cluster_flag, add_cores_flag
 from coach.cli.parsing import Parser, number, whole_number
-from coach.cli.preset_flags import add_accept_flag, add_change_flags
-from coach.cli.run_table import RunTable
+from coach.cli.preset_flags import add_accept_flag, add_change_flags, add_metric_flag
+from coach.cli.run_table import RunTable, score_column
 from coach.console import formats
 from coach.errors import RunError
 from coach.jobs import Executor
@@ -31,7 +31,6 @@ TRAINING_FLAGS = (
     "seed",
     "accept_unsupported",
 )
-PROGRESS_COLUMNS = {"Return": ">7", "Steps": ">10", "Time": ">7"}
 
 
 def add_training_flags(parser: Parser) -> None:
@@ -41,6 +40,7 @@ def add_training_flags(parser: Parser) -> None:
     add("--seconds", type=number, metavar="S", help="seconds of training in each run")
     add("-n", "--num_workers", type=whole_number, metavar="N", help="workers in each run")
     add_change_flags(add, "evaluation_episodes=20")
+    add_metric_flag(add)
     add_accept_flag(add)
     add("--seed", type=whole_number, metavar="N", help="the first seed (default: 0)")
     add_cores_flag(parser)
@@ -51,9 +51,13 @@ def add_training_flags(parser: Parser) -> None:
     # fmt: on
 
 
+def progress_columns(presets: Iterable[Preset]) -> dict[str, str]:
+    return score_column(presets) | {"Steps": ">10", "Time": ">7"}
+
+
 def progress_cells(run: RunJob) -> list[str]:
-    """A run's entries for `PROGRESS_COLUMNS`."""
-    latest = run.status.evaluations[-1] if run.status.evaluations else None
+    """A run's entries for `progress_columns`."""
+    latest = run.status.latest_score
     return [formats.number(latest), f"{run.status.steps:,}", formats.duration(run.seconds)]
 
 
@@ -81,7 +85,8 @@ def train_on_seeds(
     Returns:
         The finished runs of each name, and the folders of the runs that failed.
     """
-    columns = {"Preset": f"<{max(6, *map(len, presets))}", "Seed": ">7"} | PROGRESS_COLUMNS
+    columns = {"Preset": f"<{max(6, *map(len, presets))}", "Seed": ">7"}
+    columns |= progress_columns(preset for preset, _ in presets.values())
     table = RunTable(columns, seed_cells, ending, flags.verbose)
     jobs = [
         job

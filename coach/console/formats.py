@@ -1,6 +1,9 @@
 """Figures as people read them."""
 
 import datetime
+from collections.abc import Mapping
+
+_MOST_NAMED = 12
 
 
 def number(value: float | None) -> str:
@@ -8,6 +11,14 @@ def number(value: float | None) -> str:
     if value is None:
         return "-"
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def named_numbers(values: Mapping[str, float]) -> str:
+    """As in `profit 12.5, is_success 0.8`. A long list is cut short."""
+    items = [f"{name} {number(value)}" for name, value in values.items() if name.isprintable()]
+    if rest := items[_MOST_NAMED:]:
+        items[_MOST_NAMED:] = [f"and {len(rest)} more"]
+    return ", ".join(items)
 
 
 def duration(seconds: float) -> str:

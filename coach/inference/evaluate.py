@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from coach.catalog import PresetLike, find_preset
@@ -30,6 +30,8 @@ class Scores:
 
     returns: tuple[float, ...]
     """The sum of raw rewards of each episode."""
+    info: dict[str, float] = field(default_factory=dict, hash=False)
+    """For each number and flag in the episodes' last `info`, its mean over those that have it."""
 
     @property
     def mean(self) -> float:
@@ -80,7 +82,7 @@ def evaluate(
         chosen.env.level = level
     console = Console(quiet=True, shows_phases=True)
     evaluation = evaluate_saved(chosen, saved, checkpoint, console)
-    return Scores(tuple(evaluation.returns))
+    return Scores(tuple(evaluation.returns), evaluation.info)
 
 
 def evaluate_saved(preset: Preset, saved: SavedRun, name: str, console: Console) -> Evaluation:

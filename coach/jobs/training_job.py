@@ -22,6 +22,7 @@ from coach.processes import SECONDS_TO_START, require_posix
 from coach.processes.pickling import pickle_naming_files
 from coach.runs.counters import Budget, Counters
 from coach.runs.folder import Destination
+from coach.runs.metric import EvaluationMetric
 from coach.training.builder import check_parts
 from coach.training.callbacks import Callback, Progress
 from coach.training.run import run_preset
@@ -41,8 +42,17 @@ class RunStatus:
     episodes: int = 0
     share: float = 0.0
     """The fraction of its budget that it has used."""
-    evaluations: tuple[float, ...] = ()
-    """The mean return of each evaluation so far."""
+    evaluations: tuple[float | None, ...] = ()
+    """The score of each evaluation so far, or None if its `info` lacked the preset's metric."""
+
+    @property
+    def scores(self) -> list[float]:
+        """The scores of the evaluations that have one."""
+        return [score for score in self.evaluations if score is not None]
+
+    @property
+    def latest_score(self) -> float | None:
+        return self.evaluations[-1] if self.evaluations else None
 
 
 class RunWatcher:
@@ -86,6 +96,7 @@ class RunJob(PresetJob):
         if preset.agent._has_replay:
             preset.checkpoint_replay = False
         self.preset = preset
+        self.metric = EvaluationMetric.parse(preset.evaluation_metric)
         self.kind = preset.learner_threads  # TensorFlow's threads are fixed once it has started
         self.cores = max(preset.learner_threads, preset.num_threads)
         self.gpus = preset.num_gpus if preset.device == "gpu" else 0
@@ -174,9 +185,8 @@ def _train(
     if spec:
         gymnasium.registry[spec.id] = spec
     console = _ReportingConsole(report, timeout)
-    return run_preset(
-        preset, Destination.at(folder), console, [_ReportEvaluations(console)]
-    ).summary
+    reporter = _ReportEvaluations(console, EvaluationMetric.parse(preset.evaluation_metric))
+    return run_preset(preset, Destination.at(folder), console, [reporter]).summary
 
 
 class _ReportingConsole(Console):
@@ -189,7 +199,7 @@ class _ReportingConsole(Console):
         self._is_training = False
         self._counters = Counters()
         self._next_report = 0.0
-        self._evaluations: list[float] = []
+        self._evaluations: list[float | None] = []
 
     def warn(self, text: str) -> None:
         super().warn(text)
@@ -212,9 +222,9 @@ class _ReportingConsole(Console):
         if time.monotonic() >= self._next_report:
             self._send(self._status())
 
-    def report_evaluation(self, mean_return: float) -> bool:
+    def report_evaluation(self, score: float | None) -> bool:
         """Report at once, and return whether the job wants the run to stop."""
-        self._evaluations.append(mean_return)
+        self._evaluations.append(score)
         return self._send(self._status())
 
     def _status(self) -> RunStatus:
@@ -231,8 +241,9 @@ class _ReportingConsole(Console):
 class _ReportEvaluations(Callback):
     """Lets the job stop the run after an evaluation."""
 
-    def __init__(self, console: _ReportingConsole) -> None:
+    def __init__(self, console: _ReportingConsole, metric: EvaluationMetric) -> None:
         self._console = console
+        self._metric = metric
 
     def on_evaluation(self, progress: Progress, returns: Sequence[float]) -> bool:
-        return self._console.report_evaluation(fmean(returns))
+        return self._console.report_evaluation(self._metric.score(fmean(returns), progress.info))

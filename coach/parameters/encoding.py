@@ -23,6 +23,7 @@ def encode(value: Any, exact: bool = False) -> Any:
         exact: mark tuples, so that they are decoded as tuples. A field's own tuples need no mark,
             since validation restores them. Inside a dict, such as `env.arguments`, they get one.
     """
+    value = recipe_or_self(value)
     if type(value) in ENUMS.values():
         return value.name
     if isinstance(value, Enum):
@@ -45,6 +46,11 @@ def encode(value: Any, exact: bool = False) -> Any:
         return encode(value.item())
     path = import_path(value)
     return {"$import": path} if path else {"$repr": repr(value)[:200]}
+
+
+def recipe_or_self(value: Any) -> Any:
+    """For a callback, the class or `functools.partial` that makes it. Otherwise `value`."""
+    return getattr(value, "__dict__", {}).get("_recipe", value)
 
 
 def can_be_stored(value: Any) -> bool:

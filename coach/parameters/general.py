@@ -29,6 +29,9 @@ class RunFields(FieldGroup):
     ] = "bilinear"
     """The interpolation that resizes images: `'bilinear'`, `'nearest'`, `'area'`, `'bicubic'` or
     `'lanczos'`."""
+    callbacks: list[Any] = []
+    """Callbacks that follow and steer the run, also in the command, a sweep or a resumed run. Each
+    is a subclass of `coach.Callback`, an instance of one, or `'file.py:Class'`."""
 
 
 class ComputeFields(FieldGroup):
@@ -158,6 +161,16 @@ class EvaluationFields(FieldGroup):
     """Updates between evaluations; 0 is off."""
     max_evaluation_steps: Count = 30000
     """Truncate an evaluation episode after this many steps. The output says when that happens."""
+    evaluation_metric: str = "return"
+    """What an evaluation is judged by (`--metric`): `'return'`, or a number or flag in the `info`
+    of an episode's last step, such as `'is_success'`. With `'min:'` in front, as in `'min:cost'`,
+    lower is better. It chooses the best checkpoint and the winner of a comparison or sweep, and
+    `stop_at_return` and `test_min_return_threshold` are values of it."""
+
+    def _mistakes(self) -> Iterator[str]:
+        yield from super()._mistakes()
+        if self.evaluation_metric.strip() in ("", "min:", "max:", "info/"):
+            yield "evaluation_metric names nothing. Give 'return', or a name in `info`."
 
 
 class CheckpointFields(FieldGroup):

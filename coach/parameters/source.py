@@ -13,7 +13,7 @@ from typing import Any
 from coach import parameters
 from coach.errors import InputError
 from coach.parameters.base import defaults, shipped_class
-from coach.parameters.encoding import encode
+from coach.parameters.encoding import encode, recipe_or_self
 from coach.parameters.imports import import_object, import_path, is_python_file
 from coach.parameters.preset import PARTS, Preset, groups
 
@@ -147,6 +147,7 @@ class _SourceWriter:
 
     def _pieces(self, value: Any) -> tuple[str, list[str], str]:
         """A collection's brackets and items. Any other value is all in the first piece."""
+        value = recipe_or_self(value)
         if isinstance(value, Mapping):
             pairs = [f"{self._expression(k)}: {self._expression(v)}" for k, v in value.items()]
             return "{", pairs, "}"

@@ -46,7 +46,8 @@ def restore(stored: dict[str, Any], *, with_environment: bool = True) -> Preset:
     for prefix, group in groups(preset).items():
         for name, value in fields[prefix].items():
             try:
-                vars(group)[name] = decode(value)
+                # Callbacks are imported when training begins. No other use of a run needs them.
+                vars(group)[name] = value if prefix + name == "callbacks" else decode(value)
             except InputError as error:
                 raise InputError(
                     f"The run's {prefix}{name} cannot be rebuilt: {error} Give its preset too, "

@@ -51,7 +51,7 @@ def as_junit(verdicts: Sequence[Verdict]) -> bytes:
         name = f"{verdict.preset}[seed {verdict.seed}]"
         case = add(suite, "testcase", classname="coach.presets", name=name, time=verdict.seconds)
         properties = add(case, "properties")
-        for fact in ("threshold", "evaluation_return", "used", "budget", "unit"):
+        for fact in ("threshold", "evaluation_return", "used", "budget", "unit", "metric", "score"):
             add(properties, "property", name=fact, value=getattr(verdict, fact))
         if verdict.cause:
             failure = add(case, "failure", message=verdict.cause.partition("\n")[0])

@@ -29,9 +29,13 @@ class Verdict:
     preset: str
     seed: int
     passed: bool
+    metric: str
+    """What `threshold` and `score` are values of: the preset's `evaluation_metric`."""
     threshold: float
+    score: float | None
+    """The last evaluation's score. After a pass, that is the confirming evaluation."""
     evaluation_return: float | None
-    """The last evaluation's return. After a pass, that is the confirming evaluation."""
+    """The same evaluation's return."""
     used: int
     budget: int
     unit: str
@@ -106,12 +110,17 @@ class RegressionJob(RunJob):
         if not is_kept:
             self._remove_folder()
         used, budget, unit = self.usage()
+        score = self.status.latest_score
         self.verdict = Verdict(
             preset=self.label,
             seed=self.preset.seed or 0,
             passed=cause is None,
+            metric=str(self.metric),
             threshold=self.preset.test_min_return_threshold,
-            evaluation_return=self.status.evaluations[-1] if self.status.evaluations else None,
+            score=score,
+            evaluation_return=score
+            if self.metric.is_return
+            else self.summary.get("evaluation_return"),
             used=used,
             budget=budget,
             unit=unit,
@@ -126,9 +135,12 @@ class RegressionJob(RunJob):
         reason = self.summary["stop_reason"]
         if reason == "return":
             return None
-        best = max(self.status.evaluations)
-        threshold = self.preset.test_min_return_threshold
-        doubt = ", which fresh episodes did not confirm" if best >= threshold else ""
+        best_of = min if self.metric.lower_is_better else max
+        best = best_of(self.status.scores, default=None)
+        if best is None:
+            return f"It used up its {reason}. No evaluation had {self.metric.name!r} in its info."
+        was_reached = self.metric.reaches(best, self.preset.test_min_return_threshold)
+        doubt = ", which fresh episodes did not confirm" if was_reached else ""
         return f"It used up its {reason}. Its best evaluation was {number(best)}{doubt}."
 
     def _remove_folder(self) -> None:

@@ -80,9 +80,9 @@ def json_as_array(data: Any) -> Array:
 
 def _cannot_hold(what: str) -> InputError:
     return InputError(
-        f"A checkpoint cannot hold {what}. The attributes in an agent's `checkpoint_fields` must "
-        "be numbers, strings, arrays of numbers, variables, generators, or lists and dicts of "
-        "these."
+        f"A checkpoint cannot hold {what}. The attributes in the `checkpoint_fields` of an agent "
+        "or a callback must be numbers, strings, arrays of numbers, variables, generators, or "
+        "lists and dicts of these."
     )
 
 

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from coach.parameters import Preset
+from coach.runs.episode_info import Info, mean_info
+from coach.runs.metric import RETURN
 
 RECENT_EPISODES = 20
 """The training return is the mean over this many episodes."""
@@ -51,9 +53,14 @@ class Counters:
     evaluations: int = 0
     restarts: int = 0
     """How many workers have been restarted."""
-    best_return: float | None = None
-    """The highest mean return of an evaluation."""
+    best_score: float | None = None
+    """The best score of an evaluation, by `best_metric`."""
+    best_metric: str = RETURN
+    """The `evaluation_metric` by which the best checkpoint was chosen."""
     recent_returns: list[float] = field(default_factory=list)
+    recent_infos: list[Info] = field(default_factory=list)
+    info_names: list[str] = field(default_factory=list)
+    """The entries of `info` that the run has logged, in training or in evaluation."""
     is_online: bool = True
     """False for an agent that learns only from a dataset."""
 
@@ -71,18 +78,26 @@ class Counters:
         return statistics.fmean(self.recent_returns) if self.recent_returns else None
 
     @property
+    def train_info(self) -> Info:
+        """The means of `info` over the same episodes as `train_return`."""
+        return mean_info(self.recent_infos.copy())  # the progress line reads it in another thread
+
+    @property
     def steps_per_second(self) -> float:
         return self.steps / self.seconds if self.seconds else 0.0
 
-    def add_episode(self, episode_return: float) -> None:
+    def add_episode(self, episode_return: float, info: Info) -> None:
         self.episodes += 1
         self.recent_returns.append(episode_return)
         del self.recent_returns[:-RECENT_EPISODES]
+        self.recent_infos.append(info)
+        del self.recent_infos[:-RECENT_EPISODES]
 
     def to_json(self) -> dict[str, Any]:
-        """The counters as a checkpoint stores them, with `is_online` under the key `plays`."""
+        """The counters as a checkpoint stores them. Two have older names there."""
         stored = dataclasses.asdict(self)
         stored["plays"] = stored.pop("is_online")
+        stored["best_return"] = stored.pop("best_score")
         return stored
 
     @classmethod
@@ -90,10 +105,11 @@ class Counters:
         """The inverse of `to_json`. Raises ValueError if no run can have had these counters."""
         fields = dict(stored)
         is_online = fields.pop("plays", True)
+        best_score = fields.pop("best_return", None)
         try:
-            counters = cls(**fields, is_online=is_online)
+            counters = cls(**fields, is_online=is_online, best_score=best_score)
             counters._check()
-        except (TypeError, OverflowError) as error:
+        except (TypeError, AttributeError, OverflowError) as error:
             raise ValueError(str(error)) from error
         return counters
 
@@ -101,7 +117,18 @@ class Counters:
         for count in (self.env_steps, self.episodes, self.updates, self.evaluations, self.restarts):
             if not 0 <= operator.index(count) < 2**63:
                 raise ValueError(f"{count} is no count")
-        for amount in (self.seconds, self.best_return or 0, *self.recent_returns):
+        if not 0 <= self.seconds < math.inf:
+            raise ValueError(f"{self.seconds} is no time")
+        for items in (self.recent_returns, self.recent_infos, self.info_names):
+            if not isinstance(items, list):
+                raise ValueError(f"{items!r} is no list")
+        for name in (self.best_metric, *self.info_names):
+            if not isinstance(name, str):
+                raise ValueError(f"{name!r} is no name")
+        amounts = [*self.recent_returns, *self.train_info.values()]
+        if self.best_score is not None:
+            amounts.append(self.best_score)
+        for amount in amounts:
             if not math.isfinite(amount):
                 raise ValueError(f"{amount} is not finite")
 

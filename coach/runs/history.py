@@ -29,6 +29,7 @@ def load_history(run_folder: PathLike, table: str = "episodes") -> "pd.DataFrame
 
     Returns:
         A row for each line of the log. A log that the run did not write gives no rows.
+        Episodes and evaluations have a column `info/NAME` for each number and flag in `info`.
     """
     import pandas as pd
 

@@ -5,6 +5,7 @@ import itertools
 import json
 import math
 import os
+import re
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
@@ -15,14 +16,18 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from coach.env_spec import Array, Arrays
+from coach.runs.episode_info import INFO_PREFIX
 
 CHUNK_BYTES = 4 * 2**20
 """How much is read in one go. No line may be longer."""
-MAX_COLUMNS = 200
+MAX_COLUMNS = 256
 SAMPLED_PLACES = 200
 """A log that there is no time to read is sampled at this many places."""
 _TAIL_BYTES = 4096
 _REMEMBERED_BYTES = 256
+_MAX_HEADER_BYTES = 2**17
+_COLUMNS_OF_SHORT_LINE = 8
+_EMPTY_CELL = re.compile(rb",(?=,|\r?$)", re.MULTILINE)
 
 
 class LogReader(ABC):
@@ -34,7 +39,7 @@ class LogReader(ABC):
     """
 
     _block_bytes: int
-    """The size of one sample. It holds a whole line, wherever it starts."""
+    """The size of one sample. It holds a whole short line, wherever it starts."""
     _lines_in_block: int
     """How many lines of each sample to keep."""
 
@@ -54,6 +59,10 @@ class LogReader(ABC):
     def _parse(self, file: BinaryIO, lines: list[bytes]) -> Arrays:
         """Columns of equal length, with NaN where a line has no number."""
 
+    def _line_scale(self, file: BinaryIO) -> int:
+        """How many times longer this file's lines may be than short ones."""
+        return 1
+
     def read(self, has_time: Callable[[], bool] = lambda: True) -> tuple[Arrays, bool]:
         """The columns, and whether they are whole.
 
@@ -68,20 +77,21 @@ class LogReader(ABC):
         """The columns of the last few lines, whatever the file's size."""
         if path := self._find():
             with suppress(OSError), path.open("rb", buffering=0) as file:
-                start = max(0, _size(file) - _TAIL_BYTES)
-                return self._parse(file, _whole_lines(file, start, _TAIL_BYTES))
+                count = _TAIL_BYTES * self._line_scale(file)
+                return self._parse(file, _whole_lines(file, max(0, _size(file) - count), count))
         return {}
 
     def _read_on(self, file: BinaryIO, has_time: Callable[[], bool]) -> tuple[Arrays, bool]:
         size = _size(file)
         known = len(self._last_bytes)
         if _read_at(file, self._offset - known, known) != self._last_bytes:
-            self._start_over()  # a resumed run has cut its log, or another run has taken its place
+            self._start_over()  # a resumed run has cut its log, or it has gained a column
+        block_bytes = self._block_bytes * self._line_scale(file)
         while self._offset < size:
-            is_sampling_cheaper = size - self._offset > SAMPLED_PLACES * self._block_bytes
+            is_sampling_cheaper = size - self._offset > SAMPLED_PLACES * block_bytes
             if is_sampling_cheaper and not has_time():
                 if self._sample is None:
-                    self._sample = self._parse(file, self._sample_lines(file, size))
+                    self._sample = self._parse(file, self._sample_lines(file, size, block_bytes))
                 return self._sample, False
             chunk = _read_at(file, self._offset, CHUNK_BYTES)
             end = chunk.rfind(b"\n") + 1
@@ -103,30 +113,35 @@ class LogReader(ABC):
                 for name, values in columns
             }
 
-    def _sample_lines(self, file: BinaryIO, size: int) -> list[bytes]:
+    def _sample_lines(self, file: BinaryIO, size: int, block_bytes: int) -> list[bytes]:
         """Lines from evenly spaced places, in order."""
         lines: list[bytes] = []
-        for start in np.linspace(0, size - self._block_bytes, SAMPLED_PLACES, dtype=int).tolist():
-            lines += _whole_lines(file, start, self._block_bytes)[: self._lines_in_block]
+        for start in np.linspace(0, size - block_bytes, SAMPLED_PLACES, dtype=int).tolist():
+            lines += _whole_lines(file, start, block_bytes)[: self._lines_in_block]
         return lines
 
 
 class CsvLogReader(LogReader):
-    """Reads a log with a header and a row of numbers on each line."""
+    """Reads a log with a header and a row of numbers on each line. An empty cell is NaN."""
 
     _block_bytes = 512
     _lines_in_block = 512
 
+    def _line_scale(self, file: BinaryIO) -> int:
+        return 1 + min(_header(file).count(b","), MAX_COLUMNS) // _COLUMNS_OF_SHORT_LINE
+
     def _parse(self, file: BinaryIO, lines: list[bytes]) -> Arrays:
-        header = _read_at(file, 0, _TAIL_BYTES).partition(b"\n")[0]
-        names = [name.strip().lower() for name in _cells(header)][:MAX_COLUMNS]
+        header = _header(file)
+        names = [_column_name(cell) for cell in csv_cells(header)][:MAX_COLUMNS]
         rows = lines[1:] if lines and lines[0] == header else lines
+        if any(name.startswith(INFO_PREFIX) for name in names):
+            rows = _EMPTY_CELL.sub(b",nan", b"\n".join(rows)).split(b"\n")
         try:
             with warnings.catch_warnings(action="ignore"):  # NumPy warns of an empty list
                 table = np.loadtxt(rows, delimiter=",", comments=None, ndmin=2)
             table = table.reshape(len(table), len(names))
         except ValueError:  # some row is damaged, so parse them one by one
-            whole = [cells for cells in map(_cells, rows) if len(cells) == len(names)]
+            whole = [cells for cells in map(csv_cells, rows) if len(cells) == len(names)]
             table = np.array([list(map(_number, cells)) for cells in whole])
             table = table.reshape(len(whole), len(names))
         return self._as_arrays(zip(names, table.T, strict=True))
@@ -191,7 +206,17 @@ def _json_or_none(text: bytes) -> Any:
         return None
 
 
-def _cells(line: bytes) -> list[str]:
+def _header(file: BinaryIO) -> bytes:
+    return _read_at(file, 0, _MAX_HEADER_BYTES).partition(b"\n")[0]
+
+
+def _column_name(cell: str) -> str:
+    """Coach's own names may have any case and spacing. An entry of `info` keeps its exact name."""
+    return cell if cell.startswith(INFO_PREFIX) else cell.strip().lower()
+
+
+def csv_cells(line: bytes) -> list[str]:
+    """The cells of one line of a CSV file, or none if it is damaged."""
     try:
         return next(csv.reader([line.decode("utf-8-sig", "replace")]), [])
     except csv.Error:

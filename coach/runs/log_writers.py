@@ -1,14 +1,17 @@
-"""Files that are appended to: lines of text, and TensorBoard's events."""
+"""Files that are appended to: lines of text, CSV tables, and TensorBoard's events."""
 
+import csv
+import io
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from coach.errors import RunError
-from coach.runs.files import cannot_write, writing
+from coach.runs.files import cannot_write, replacing, writing
+from coach.runs.log_readers import csv_cells
 
 
 class LogWriter:
@@ -23,7 +26,6 @@ class LogWriter:
         with writing(path):
             path.parent.mkdir(exist_ok=True)
             self._file = path.open("ab")
-        self.is_new = self._file.tell() == 0
 
     def write(self, data: bytes, *, flush: bool = True) -> None:
         try:
@@ -33,10 +35,6 @@ class LogWriter:
         except OSError as error:
             self._failure = cannot_write(self._path, error)
             raise self._failure from error
-
-    def write_row(self, *cells: object, flush: bool = True) -> None:
-        """Append a line, with commas between the cells."""
-        self.write(",".join(map(str, cells)).encode() + b"\n", flush=flush)
 
     def sync(self) -> None:
         """Put all that was written on the disk."""
@@ -49,6 +47,52 @@ class LogWriter:
     def close(self) -> None:
         with suppress(OSError):  # only what came after the last checkpoint can be lost
             self._file.close()
+
+
+class CsvLogWriter(LogWriter):
+    """Appends rows of numbers to a CSV file, and adds a column when a row brings a new name.
+
+    Args:
+        columns: the header of a new file. A file that exists keeps its own.
+    """
+
+    def __init__(self, path: Path, columns: Sequence[str]) -> None:
+        super().__init__(path)
+        with writing(path), path.open("rb") as file:
+            header = file.readline()
+        self._columns = dict.fromkeys(csv_cells(header) or columns)
+        if not header:
+            self.write(_header_line(columns))
+
+    def write_row(self, row: Mapping[str, float], *, flush: bool = True) -> None:
+        """Append a line. The cell of a column that `row` lacks stays empty."""
+        if not row.keys() <= self._columns.keys():
+            self._add_columns([name for name in row if name not in self._columns])
+        cells = [str(row.get(name, "")) for name in self._columns]
+        self.write(",".join(cells).encode() + b"\n", flush=flush)
+
+    def _add_columns(self, names: list[str]) -> None:
+        """Rewrite the file with more columns. A reader or a kill finds the old one or the new."""
+        self.sync()
+        self._file.close()
+        ending = b"," * len(names) + b"\n"
+        try:
+            with replacing(self._path) as new, self._path.open("rb") as old:
+                old.readline()
+                new.write(_header_line([*self._columns, *names]))
+                new.writelines(line.rstrip(b"\r\n") + ending for line in old)
+            with writing(self._path):
+                self._file = self._path.open("ab")
+        except RunError as error:
+            self._failure = error
+            raise
+        self._columns |= dict.fromkeys(names)
+
+
+def _header_line(names: Iterable[str]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerow(names)
+    return text.getvalue().encode()
 
 
 class TensorBoardWriter(LogWriter):
@@ -73,10 +117,10 @@ class TensorBoardWriter(LogWriter):
             self._add(restart)
             self._add(restart)  # TensorBoard's server ignores the first one that it ever sees
 
-    def write_scalars(self, step: int, group: str, values: dict[str, float]) -> None:
+    def write_scalars(self, step: int, values: dict[str, float]) -> None:
         event = self._make_event(step=step)
         for name, value in values.items():
-            event.summary.value.add(tag=f"{group}/{name}", simple_value=value)
+            event.summary.value.add(tag=name, simple_value=value)
         self._add(event)
 
     def _add(self, event: Any) -> None:

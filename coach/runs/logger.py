@@ -9,13 +9,14 @@ from pathlib import Path
 from coach.errors import RunError
 from coach.parameters import VisualizationParameters
 from coach.runs.counters import ENV_STEPS, UPDATES, Counters, Period
+from coach.runs.episode_info import Info, info_columns
 from coach.runs.folder import EPISODES, EVALUATIONS, SIGNALS
-from coach.runs.log_writers import LogWriter, TensorBoardWriter, truncate_log
+from coach.runs.log_writers import CsvLogWriter, LogWriter, TensorBoardWriter, truncate_log
 from coach.state import Stateful
 
 _STEPS_BETWEEN_METRICS = {ENV_STEPS: 1000, UPDATES: 50}
-_EPISODES_HEADER = "episode,env_steps,return,length,seconds,env"
-_EVALUATIONS_HEADER = "evaluation,env_steps,return,std,episodes,updates,seconds"
+_EPISODE_COLUMNS = ("episode", "env_steps", "return", "length", "seconds", "env")
+_EVALUATION_COLUMNS = ("evaluation", "env_steps", "return", "std", "episodes", "updates", "seconds")
 
 
 class RunLogger(Stateful):
@@ -32,7 +33,7 @@ class RunLogger(Stateful):
         self._options = options
         self._counters = counters
         self._writers: list[LogWriter] = []
-        self._episodes: LogWriter | None = None
+        self._episodes: CsvLogWriter | None = None
         self._metrics: LogWriter | None = None
         self._tensorboard: TensorBoardWriter | None = None
         self._steps_between_metrics = _STEPS_BETWEEN_METRICS[counters.unit]
@@ -50,47 +51,44 @@ class RunLogger(Stateful):
         if options.dump_csv:
             episodes_between_flushes = options.dump_signals_to_csv_every_x_episodes
             self._flush_period = Period(episodes_between_flushes, counters.episodes)
-            self._episodes = self._open(EPISODES, _EPISODES_HEADER)
-        self._evaluations = self._open(EVALUATIONS, _EVALUATIONS_HEADER)
-        self._metrics = self._open(SIGNALS)
+            self._episodes = CsvLogWriter(self._folder / EPISODES, _EPISODE_COLUMNS)
+            self._writers.append(self._episodes)
+        self._evaluations = CsvLogWriter(self._folder / EVALUATIONS, _EVALUATION_COLUMNS)
+        self._writers.append(self._evaluations)
+        self._metrics = LogWriter(self._folder / SIGNALS)
+        self._writers.append(self._metrics)
         if options.tensorboard:
             self._tensorboard = TensorBoardWriter(self._folder / "tensorboard", counters.steps)
             self._writers.append(self._tensorboard)
 
-    def _open(self, name: str, header: str = "") -> LogWriter:
-        writer = LogWriter(self._folder / name)
-        self._writers.append(writer)
-        if header and writer.is_new:
-            writer.write_row(header)
-        return writer
-
-    def log_episode(self, env: int, episode_return: float, length: int) -> None:
+    def log_episode(self, env: int, episode_return: float, length: int, info: Info) -> None:
         counters = self._counters
+        results = {"return": episode_return, "length": length} | info_columns(info)
         if self._episodes:
-            self._episodes.write_row(
-                counters.episodes,
-                counters.env_steps,
-                episode_return,
-                length,
-                round(counters.seconds, 3),
-                env,
-                flush=self._flush_period.is_due(counters.episodes),
-            )
-        self._plot("episode", {"return": episode_return, "length": length})
+            position = {
+                "episode": counters.episodes,
+                "env_steps": counters.env_steps,
+                "seconds": round(counters.seconds, 3),
+                "env": env,
+            }
+            flush = self._flush_period.is_due(counters.episodes)
+            self._episodes.write_row(position | results, flush=flush)
+        self._plot("episode", results)
 
-    def log_evaluation(self, returns: list[float]) -> None:
+    def log_evaluation(self, returns: list[float], info: Info) -> None:
+        """Log the returns of an evaluation's episodes, and the means of their `info`."""
         counters = self._counters
-        mean = statistics.fmean(returns)
-        self._evaluations.write_row(
-            counters.evaluations,
-            counters.env_steps,
-            mean,
-            statistics.pstdev(returns),
-            len(returns),
-            counters.updates,
-            round(counters.seconds, 3),
-        )
-        self._plot("evaluation", {"return": mean})
+        results = {"return": statistics.fmean(returns)} | info_columns(info)
+        details = {
+            "evaluation": counters.evaluations,
+            "env_steps": counters.env_steps,
+            "std": statistics.pstdev(returns),
+            "episodes": len(returns),
+            "updates": counters.updates,
+            "seconds": round(counters.seconds, 3),
+        }
+        self._evaluations.write_row(details | results)
+        self._plot("evaluation", results)
 
     def log_metrics(self, metrics: dict[str, float]) -> None:
         """Gather an update's metrics. Their means are written once in each period."""
@@ -112,13 +110,14 @@ class RunLogger(Stateful):
                 "updates": counters.updates,
                 "seconds": round(counters.seconds, 3),
             }
-            self._metrics.write_row(json.dumps(position | means))
+            self._metrics.write(json.dumps(position | means).encode() + b"\n")
             self._metric_lines += 1
             self._plot("learning", means)
 
     def _plot(self, group: str, values: dict[str, float]) -> None:
         if self._tensorboard:
-            self._tensorboard.write_scalars(self._counters.steps, group, values)
+            tagged = {f"{group}/{name}": value for name, value in values.items()}
+            self._tensorboard.write_scalars(self._counters.steps, tagged)
 
     def sync(self) -> None:
         """Put the logs on the disk. Call it before writing a checkpoint."""

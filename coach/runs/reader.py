@@ -24,6 +24,7 @@ from coach.parameters import Preset, stored
 from coach.parameters.preset import PARTS
 from coach.preprocessing.interface import Interface
 from coach.runs.counters import RECENT_EPISODES, StepUnit, step_unit
+from coach.runs.episode_info import Info
 from coach.runs.folder import (
     CHECKPOINTS,
     CONFIG,
@@ -81,7 +82,10 @@ class RunReader:
         self.logs: dict[str, LogReader] = {
             name: open_log(name, functools.partial(self.file, name)) for name in LOGS
         }
-        """By file name, for charts: each `read` parses only the new lines, to seven digits."""
+        """By file name, for charts: each `read` parses only the new lines, to seven digits.
+
+        Episodes and evaluations have a column `info/NAME` for each entry, NaN where it is missing.
+        """
         self._latest: LatestFigures | None = None
         self.refresh()
 
@@ -235,6 +239,14 @@ class RunReader:
                 evaluation_return=_mean_of_last(tails[EVALUATIONS], "return"),
             )
         return self._latest
+
+    def summary_info(self, key: str = "evaluation_info") -> Info:
+        """The summary's means of `info`: `'evaluation_info'` or `'train_info'`."""
+        stored = self.summary.get(key)
+        if not isinstance(stored, dict):
+            return {}
+        numbers = {name: finite_number(value) for name, value in stored.items()}
+        return {name: value for name, value in numbers.items() if value is not None}
 
     def points(self, log: str, x: str, y: str) -> tuple[Array, Array]:
         """Two columns of a log such as `EPISODES`, exactly, from the lines that have both."""

@@ -8,6 +8,7 @@ from typing import Any
 
 from coach.console.formats import number
 from coach.errors import InputError
+from coach.runs.metric import EvaluationMetric
 from coach.studies import significance
 from coach.studies.finished_runs import FinishedRun
 from coach.studies.significance import SIGNIFICANCE, Estimate
@@ -16,6 +17,7 @@ FORMAT_VERSION = 1
 _MAX_DIFFERENCES_SHOWN = 8
 _IGNORED_FIELDS = (
     "seed",
+    "evaluation_metric",
     "learner_threads",
     "checkpoint_replay",
     "checkpoints_to_keep",
@@ -38,25 +40,27 @@ class RunGroup:
 class Comparison:
     """Whether one group of runs is significantly better than another.
 
-    A run's score is its final evaluation return. If any run has none, all runs are scored by their
-    last training episodes.
+    A run's score is the mean of `metric` in its final evaluation. If any run has none, all runs are
+    scored by their last training episodes.
+
+    Args:
+        groups: exactly two entries, A and B, each a name with its runs.
     """
 
-    def __init__(self, groups: dict[str, Sequence[FinishedRun]]) -> None:
-        """`groups` has exactly two entries, A and B, each a name with its runs."""
+    def __init__(self, groups: dict[str, Sequence[FinishedRun]], metric: EvaluationMetric) -> None:
         runs = [run for each in groups.values() for run in each]
-        is_evaluated = all(run.evaluation_return is not None for run in runs)
-        self.metric = "evaluation_return" if is_evaluated else "train_return"
-        for run in runs:
-            if getattr(run, self.metric) is None:
-                raise InputError(
-                    f"{run.path} has no return in common with the other runs: not all have a "
-                    "final evaluation, and it finished no training episode."
-                )
+        self.metric = metric
+        self.is_evaluated = all(run.evaluation_score(metric) is not None for run in runs)
+        """Whether the scores are those of evaluations, and not of training episodes."""
+        if not self.is_evaluated:
+            _require_train_scores(runs, metric)
         name_a, name_b = groups
         self.a = self._group(name_a, groups[name_a])
         self.b = self._group(name_b, groups[name_b])
-        self.probability = significance.probability_of_improvement(self.b.scores, self.a.scores)
+        self.probability = significance.probability_of_improvement(
+            [metric.sign * score for score in self.b.scores],
+            [metric.sign * score for score in self.a.scores],
+        )
         """The probability that a run of B beats a run of A."""
         self.p_value = significance.p_value(self.a.scores, self.b.scores)
         self.leader = self.b if self.probability > 0.5 else self.a
@@ -65,8 +69,14 @@ class Comparison:
         """The leader, if its lead is significant."""
 
     def _group(self, name: str, runs: Sequence[FinishedRun]) -> RunGroup:
-        scores = [getattr(run, self.metric) for run in runs]
+        score_of = FinishedRun.evaluation_score if self.is_evaluated else FinishedRun.train_score
+        scores = [score for run in runs if (score := score_of(run, self.metric)) is not None]
         return RunGroup(name, runs, scores, significance.estimate(scores))
+
+    @property
+    def source(self) -> str:
+        """Which episodes the scores come from."""
+        return "final evaluation" if self.is_evaluated else "last training episodes"
 
     def verdict(self) -> str:
         """The conclusion, as a sentence."""
@@ -87,8 +97,13 @@ class Comparison:
     def caveats(self) -> Iterator[str]:
         """Warnings that the comparison may be unfair."""
         groups = self.a, self.b
-        if self.metric == "train_return":
+        if not self.is_evaluated and self.metric.is_return:
             yield "Not every run has a final evaluation, so the scores are training returns."
+        elif not self.is_evaluated:
+            yield (
+                f"Not every run has {self.metric.name} in a final evaluation, so the scores are "
+                "those of training episodes."
+            )
         for group in groups:
             if mixed := _settings(group.runs[0]).keys() - _common_settings(group.runs).keys():
                 listed = ", ".join(sorted(mixed)[:_MAX_DIFFERENCES_SHOWN])
@@ -113,13 +128,14 @@ class Comparison:
         odds = f"A run of {self.leader.name} beats one of {self.other.name}"
         paragraphs = [
             list(self._difference_lines()),
-            [heading, *rows],
+            [f"Scores: {self.metric.label} in the {self.source}.", heading, *rows],
             [f"{odds} with probability {chance:.2f}.", self.verdict()],
             [f"Warning: {caveat}" for caveat in self.caveats()],
         ]
         return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
-    def _difference_lines(self) -> Iterator[str]:
+    def main_differences(self) -> list[tuple[str, tuple[Any, Any]]]:
+        """The `differences` that are worth showing, in order."""
         found = self.differences()
         if "agent.type" in found:  # different agents always differ in many fields
             found = {
@@ -127,7 +143,10 @@ class Comparison:
                 for name, pair in found.items()
                 if name == "agent.type" or not name.startswith("agent.")
             }
-        differences = sorted(found.items())
+        return sorted(found.items())
+
+    def _difference_lines(self) -> Iterator[str]:
+        differences = self.main_differences()
         for name, (a, b) in differences[:_MAX_DIFFERENCES_SHOWN]:
             yield f"{name}: {json.dumps(a)} against {json.dumps(b)}"
         if rest := differences[_MAX_DIFFERENCES_SHOWN:]:
@@ -147,9 +166,11 @@ class Comparison:
         better = None
         if self.better:
             better = "a" if self.better is self.a else "b"
+        episodes = "evaluation" if self.is_evaluated else "train"
         return {
             "format_version": FORMAT_VERSION,
-            "metric": self.metric,
+            "metric": f"{episodes}_{self.metric.column}",
+            "lower_is_better": self.metric.lower_is_better,
             **sides,
             "differences": self.differences(),
             "probability_b_beats_a": self.probability,
@@ -158,6 +179,18 @@ class Comparison:
             "verdict": self.verdict(),
             "warnings": list(self.caveats()),
         }
+
+
+def _require_train_scores(runs: Sequence[FinishedRun], metric: EvaluationMetric) -> None:
+    """Refuse runs that cannot all be scored by their last training episodes."""
+    for run in runs:
+        if problem := metric.why_unknown(run.evaluation_info | run.train_info):
+            raise InputError(f"{run.path}: {problem}")
+        if run.train_score(metric) is None:
+            raise InputError(
+                f"{run.path} has no {metric.name} in common with the other runs: not all have one "
+                "from a final evaluation, and it has none from a training episode."
+            )
 
 
 def _settings(run: FinishedRun) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """The results of finished runs, for comparisons and sweeps."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +7,9 @@ from typing import Any, Self
 
 from coach.errors import InputError
 from coach.runs.counters import StepUnit
-from coach.runs.reader import SavedRun, find_runs
+from coach.runs.episode_info import Info
+from coach.runs.metric import RETURN, EvaluationMetric
+from coach.runs.reader import SavedRun, find_runs, finite_number
 
 MAX_DEPTH = 3
 MAX_RUNS = 1000
@@ -29,6 +30,21 @@ class FinishedRun:
     evaluation_return: float | None
     train_return: float | None
     weights_sha256: str
+    evaluation_info: Info
+    train_info: Info
+
+    @property
+    def metric(self) -> EvaluationMetric:
+        """What the run itself was judged by."""
+        return EvaluationMetric.parse(str(self.settings.get("evaluation_metric", RETURN)))
+
+    def evaluation_score(self, metric: EvaluationMetric) -> float | None:
+        """The mean of `metric` in the final evaluation."""
+        return metric.score(self.evaluation_return, self.evaluation_info)
+
+    def train_score(self, metric: EvaluationMetric) -> float | None:
+        """The mean of `metric` in the last training episodes."""
+        return metric.score(self.train_return, self.train_info)
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -42,18 +58,28 @@ class FinishedRun:
                 preset=run.preset_name,
                 settings=without_visualization(run.settings),
                 seed=run.seed,
-                steps=int(run.summary[run.step_unit.column]),
+                steps=_count(run.summary[run.step_unit.column]),
                 step_unit=run.step_unit,
                 evaluation_return=_score(run.summary["evaluation_return"]),
                 train_return=_score(run.summary["train_return"]),
                 weights_sha256=str(run.summary["weights_sha256"]),
+                evaluation_info=run.summary_info("evaluation_info"),
+                train_info=run.summary_info("train_info"),
             )
         except (ValueError, LookupError, TypeError, ArithmeticError) as error:
             raise InputError(f"{folder} is damaged ({type(error).__name__}: {error}).") from error
 
 
 def _score(value: Any) -> float | None:
-    return float(value) if value is not None and math.isfinite(value) else None
+    if value is not None and not isinstance(value, int | float):
+        raise ValueError(f"{value!r:.40} is no return")
+    return finite_number(value)
+
+
+def _count(value: Any) -> int:
+    if not 0 <= value < 2**63:
+        raise ValueError(f"{value!r:.40} is no count")
+    return int(value)
 
 
 def without_visualization(settings: dict[str, Any]) -> dict[str, Any]:

@@ -72,8 +72,8 @@ def parse_ranges(texts: list[str], preset: Preset) -> Ranges:
         for field, kind, options in (each for text in texts for each in _calls(text)):
             if field in ranges:
                 raise InputError(f"--search cannot take {field} twice.")
-            if field == "seed":
-                raise InputError("--search cannot take seed.")
+            if field in ("seed", "evaluation_metric"):
+                raise InputError(f"--search cannot take {field}.")
             values = [_value(preset, field, option) for option in options]
             if kind == "choice":
                 ranges[field] = ChoiceRange(tuple(dict.fromkeys(options)))

@@ -15,6 +15,7 @@ from coach.jobs.training_job import RunJob, RunWatcher, prepare
 from coach.parameters import Preset
 from coach.parameters.validation import validate
 from coach.runs.folder import Destination
+from coach.runs.metric import EvaluationMetric
 from coach.studies.ranges import Ranges, with_values
 
 JOURNAL = "trials.journal"
@@ -38,9 +39,9 @@ class TrialJob(RunJob):
 
     def should_stop(self) -> bool:
         """Report the latest evaluation, and return whether Optuna prunes the trial."""
-        returns = self.status.evaluations
-        if not self.is_pruned and self.status.share < 1:
-            self.trial.report(returns[-1], len(returns))
+        scores = self.status.evaluations
+        if not self.is_pruned and self.status.share < 1 and scores[-1] is not None:
+            self.trial.report(scores[-1], len(scores))
             self.is_pruned = self.trial.should_prune()
         return self.is_pruned
 
@@ -48,9 +49,18 @@ class TrialJob(RunJob):
         """Tell Optuna how the trial ended."""
         if self.failure or self.is_pruned:
             _mark_pruned(self.study, self.trial, self.failure)
-        else:
-            self.trial.set_user_attr("mean_evaluation", fmean(self.status.evaluations))
-            self.study.tell(self.trial, self.summary["evaluation_return"])
+            return
+        final_return = self.summary["evaluation_return"]
+        score = self.metric.score(final_return, self.summary.get("evaluation_info", {}))
+        if score is None:
+            self.failure = (
+                f"No episode of its final evaluation had {self.metric.name!r} in its info."
+            )
+            _mark_pruned(self.study, self.trial, self.failure)
+            return
+        self.trial.set_user_attr("mean_evaluation", fmean(self.status.scores))
+        self.trial.set_user_attr("evaluation_return", final_return)
+        self.study.tell(self.trial, score)
 
 
 def _mark_pruned(study: Any, trial: Any, failure: str | None) -> None:
@@ -74,6 +84,7 @@ class Search:
         self._ranges = ranges
         self._seed = seed
         self._folder = folder
+        self.metric = EvaluationMetric.parse(preset.evaluation_metric)
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         journal = folder / JOURNAL
         _repair_journal(journal)
@@ -82,7 +93,7 @@ class Search:
             study = optuna.create_study(
                 storage=optuna.storages.JournalStorage(backend),
                 study_name="coach",
-                direction="maximize",
+                direction="minimize" if self.metric.lower_is_better else "maximize",
                 pruner=optuna.pruners.MedianPruner(
                     TRIALS_BEFORE_PRUNING, n_warmup_steps=EVALUATIONS_BEFORE_PRUNING
                 ),
@@ -130,13 +141,14 @@ class Search:
         return self._folder / "trials" / str(number)
 
     def best(self) -> FrozenTrial:
-        """The trial with the highest final return. A tie goes to the higher mean evaluation."""
+        """The trial with the best final score. A tie goes to the better mean evaluation."""
         complete = self._study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
         if not complete:
             failures = [_failure(trial) for trial in self.ended() if _failure(trial)]
             last = failures[-1] if failures else ""
             raise RunError(f"No trial reached its end. The last failure: {last}")
-        return max(complete, key=lambda each: (each.value, each.user_attrs["mean_evaluation"]))
+        best_of = min if self.metric.lower_is_better else max
+        return best_of(complete, key=lambda each: (each.value, each.user_attrs["mean_evaluation"]))
 
     def describe(self, trial: FrozenTrial) -> dict[str, Any]:
         """A trial's entry in the output of `--json`."""
@@ -145,7 +157,10 @@ class Search:
             "number": trial.number,
             "state": "failed" if _failure(trial) else trial.state.name.lower(),
             "values": trial.user_attrs["values"],
-            "evaluation_return": trial.value,
+            "score": trial.value,
+            "evaluation_return": (
+                trial.value if self.metric.is_return else trial.user_attrs.get("evaluation_return")
+            ),
             "failure": _failure(trial),
             "run_folder": str(folder) if folder.exists() else None,
         }

@@ -14,6 +14,7 @@ from coach.runs.counters import Budget
 from coach.runs.files import locked
 from coach.runs.folder import Destination
 from coach.studies.finished_runs import FinishedRun
+from coach.training.messages import describe_goal
 
 
 def with_budget(preset: Preset, watcher: RunWatcher) -> Preset:
@@ -30,6 +31,8 @@ def with_budget(preset: Preset, watcher: RunWatcher) -> Preset:
         watcher.note(f"{name} has no budget, and gets its test's: --steps {preset.num_env_steps}.")
     if not preset.evaluation_episodes:
         raise InputError(f"{name} is judged by evaluation, so evaluation_episodes must be above 0.")
+    if goal := describe_goal(preset):
+        watcher.note(f"{name}: {goal}")
     return preset
 
 

@@ -34,6 +34,7 @@ class SweepPlan:
     """The folder that relative paths in the flags start from."""
     resolved: dict[str, Any]
     """The resolved preset, with which a resumed sweep notices edits to the preset's file."""
+    metric: str | None = None
 
     def write(self, folder: Path) -> None:
         write_json(folder / PLAN, {"format_version": FORMAT_VERSION} | asdict(self))
@@ -47,6 +48,7 @@ class SweepPlan:
             with file.open("rb") as opened:
                 data = json.loads(opened.read(MAX_CONFIG_BYTES))
             require_known_format(data["format_version"], FORMAT_VERSION, file)
+            data = {"metric": None} | data  # an older sweep has none
             kinds = cls.__annotations__.items()
             return cls(**{name: conform(data[name], kind) for name, kind in kinds})
         except InputError:

@@ -1,19 +1,29 @@
-"""Watching a run from Python, and stopping it."""
+"""Watching and steering a run from Python."""
 
+import functools
 import inspect
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, ClassVar, Protocol, Self
 
-from coach.errors import InputError, did_you_mean
-from coach.runs.counters import Counters
+from coach.errors import CoachError, InputError, RunError, did_you_mean
+from coach.parameters import Preset
+from coach.parameters.encoding import decode
+from coach.parameters.imports import describe_failure, import_object
 
-EVENTS = ("on_episode", "on_update", "on_evaluation")
+EVENTS = ("on_start", "on_episode", "on_update", "on_evaluation", "on_end")
+
+
+class LiveRun(Protocol):
+    """What a callback can reach of the run that calls it."""
+
+    def call_envs(self, method: str, /, *args: Any, **kwargs: Any) -> list[Any]: ...
 
 
 @dataclass(frozen=True)
 class Progress:
-    """How far a run has come when a callback is called."""
+    """How far a run has come when a callback is called, and the ways to steer it."""
 
     path: Path
     """The run folder."""
@@ -25,20 +35,69 @@ class Progress:
     """Calls of the agent's `train_step`."""
     seconds: float
     """Time spent training, without start-up and evaluation."""
+    info: Mapping[str, float] = field(default_factory=dict, hash=False)
+    """In `on_episode`, the numbers and flags in the `info` of the episode's last step. In
+    `on_evaluation`, their means over its episodes. In other events it is empty."""
+    _run: LiveRun | None = field(default=None, repr=False, compare=False)
+
+    def call_envs(self, method: str, /, *args: Any, **kwargs: Any) -> list[Any]:
+        """Call a method of each training environment, wherever that runs.
+
+        A restarted worker and a resumed run repeat the call. Evaluation's own environments do not
+        get it.
+
+        Args:
+            method: its name. It is looked up through the environment's wrappers.
+            *args: its arguments: plain data such as numbers, strings, lists and arrays.
+            **kwargs: its keyword arguments.
+
+        Returns:
+            What each environment returned, in their order.
+        """
+        return self._live_run().call_envs(method, *args, **kwargs)
+
+    def _live_run(self) -> LiveRun:
+        if self._run is None:
+            raise RunError("This Progress does not belong to a run that is going.")
+        return self._run
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy or a pickle has the figures, without the run."""
+        figures = self.path, self.env_steps, self.episodes, self.updates, self.seconds
+        return type(self), (*figures, dict(self.info))
 
 
 class Callback:
-    """Follows a run. Subclass it, and override the methods that you need.
+    """Follows a run, and may steer it. Subclass it, and override the methods that you need.
 
     A method that returns `True` stops the run, which is then saved and evaluated as at the end of
     its budget.
     """
 
+    checkpoint_fields: ClassVar[Sequence[str]] = ()
+    """The attributes that change during a run, such as a curriculum's level. Checkpoints hold them,
+    and a resumed run restores them before `on_start`."""
+
+    _recipe: Callable[[], "Callback"]
+    """Makes this instance again. A run folder stores that in its place."""
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        self = super().__new__(cls)
+        vars(self)["_recipe"] = functools.partial(cls, *args, **kwargs) if args or kwargs else cls
+        return self
+
+    def on_start(self, progress: Progress) -> bool | None:
+        """Called before the first step, and again whenever the run is resumed.
+
+        Args:
+            progress: how far the run has come. The environments have already been reset.
+        """
+
     def on_episode(self, progress: Progress, episode_return: float, length: int) -> bool | None:
         """Called when a training episode has ended.
 
         Args:
-            progress: how far the run has come.
+            progress: how far the run has come. Its `info` is that of the episode's last step.
             episode_return: the sum of the episode's raw rewards.
             length: its number of steps.
         """
@@ -55,27 +114,46 @@ class Callback:
         """Called when an evaluation has ended.
 
         Args:
-            progress: how far the run has come.
+            progress: how far the run has come. Its `info` has the means over the episodes.
             returns: the sum of raw rewards of each of its episodes.
         """
 
+    def on_end(self, progress: Progress, summary: Mapping[str, Any]) -> None:
+        """Called last, once the run is saved. It is also called after an interruption or an error.
 
-class CallbackList:
-    """Calls all of a run's callbacks, and remembers whether one has asked to stop."""
+        Args:
+            progress: how far the run has come.
+            summary: what `summary.json` holds, among it the `'stop_reason'`.
+        """
 
-    def __init__(self, callbacks: Sequence[Callback], folder: Path, counters: Counters) -> None:
-        self._callbacks = callbacks
-        self._folder = folder
-        self._counters = counters
-        self.has_asked_to_stop = False
 
-    def notify(self, event: str, *details: object) -> None:
-        """Call the method named `event` on each callback."""
-        now = self._counters
-        for callback in self._callbacks:
-            progress = Progress(self._folder, now.env_steps, now.episodes, now.updates, now.seconds)
-            if getattr(callback, event)(progress, *details):
-                self.has_asked_to_stop = True
+def preset_callbacks(preset: Preset) -> list[Callback]:
+    """Make the callbacks that a preset names."""
+    return check_callbacks([_make_callback(entry) for entry in preset.callbacks])
+
+
+def _make_callback(entry: Any) -> object:
+    """An entry of `callbacks` as an instance. What cannot be one is left for `check_callbacks`."""
+    try:
+        entry = decode(entry)  # a saved run's preset imports its callbacks only to train
+        if isinstance(entry, str) and ":" in entry:
+            entry = import_object(entry)
+    except InputError as error:
+        raise InputError(
+            f"One of the callbacks cannot be made: {error} To resume such a run, give its preset "
+            'with -p, or go on without them by -cp "callbacks=[]".'
+        ) from error
+    made = entry.func if isinstance(entry, functools.partial) else entry
+    if not (isinstance(made, type) and issubclass(made, Callback)):
+        return entry
+    try:
+        return entry()
+    except CoachError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"callbacks: {made.__name__}() failed: {describe_failure(error)}"
+        ) from error
 
 
 def check_callbacks(given: object) -> list[Callback]:
@@ -92,6 +170,7 @@ def check_callbacks(given: object) -> list[Callback]:
                 f"callbacks holds {callback!r}. Give instances of a subclass of coach.Callback."
             )
         _check_methods(callback)
+        _check_checkpoint_fields(callback)
     return callbacks
 
 
@@ -112,3 +191,17 @@ def _check_methods(callback: Callback) -> None:
             raise InputError(f"{cls.__name__}.{event} must take ({', '.join(wanted)}).") from None
         except ValueError:  # a built-in that does not say what it takes
             continue
+
+
+def _check_checkpoint_fields(callback: Callback) -> None:
+    owner = f"{type(callback).__name__}.checkpoint_fields"
+    if isinstance(callback.checkpoint_fields, str):
+        raise InputError(
+            f"{owner} must be a list of names, as in [{callback.checkpoint_fields!r}]."
+        )
+    for name in callback.checkpoint_fields:
+        if not hasattr(callback, name):
+            raise InputError(
+                f"{owner} names {name!r}, which is no attribute."
+                f"{did_you_mean(name, vars(callback))} Set it in __init__."
+            )

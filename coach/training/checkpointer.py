@@ -9,9 +9,11 @@ from coach.errors import BadValueError, at_step
 from coach.parameters import Preset
 from coach.runs.checkpoints import Checkpoint
 from coach.runs.counters import Counters, Period
+from coach.runs.episode_info import Info
 from coach.runs.logger import RunLogger
 from coach.state import State, Stateful, loaded
 from coach.training.best_weights import BestWeights
+from coach.training.callback_list import CallbackList
 from coach.training.collector import Collector
 from coach.workers.seeds import global_generators, restore_global_generators
 
@@ -30,10 +32,13 @@ class TrainingState(Stateful):
     collector: Collector
     logger: RunLogger
     best_weights: BestWeights | None
+    callbacks: CallbackList
     is_evaluation_due: bool = False
     """It stays true until the evaluation has ended, so that an interrupted one is run again."""
     goal_returns: list[float] = field(default_factory=list)
     """The returns that confirmed `stop_at_return`, once some have."""
+    goal_info: Info = field(default_factory=dict)
+    """The means of those episodes' `info`."""
     latest_metrics: dict[str, float] = field(default_factory=dict)
 
     checkpoint_fields = {
@@ -48,12 +53,15 @@ class TrainingState(Stateful):
     def state(self) -> State:
         return super().state() | {
             "envs": self.collector.pool.size,
+            "goal_info": self.goal_info,
+            "callbacks": self.callbacks.state(),
             "globals": global_generators(),
             "best_weights": self.best_weights.state() if self.best_weights else None,
         }
 
     def restore(self, state: State) -> None:
         super().restore(state)
+        self.goal_info = dict(state.get("goal_info", {}))  # older checkpoints have none
         restore_global_generators(loaded(state["globals"]))
         if self.best_weights and state["best_weights"]:
             self.best_weights.restore(state["best_weights"])
@@ -80,7 +88,7 @@ class Checkpointer:
 
     def save(self) -> None:
         """Write the latest checkpoint. No environment may have a step under way."""
-        if self._counters.best_return is None:
+        if self._counters.best_score is None:
             self.save_best()  # until there is an evaluation, the latest weights count as the best
         self._write("latest", with_state=True)
         self.saved_steps = self._counters.steps

@@ -6,12 +6,13 @@ from coach.console.console import Console
 from coach.errors import BadValueError
 from coach.parameters import Preset
 from coach.runs.counters import Counters, Period
-from coach.training.callbacks import CallbackList
+from coach.runs.metric import EvaluationMetric
+from coach.training.callback_list import CallbackList
 from coach.training.checkpointer import Checkpointer, TrainingState
 from coach.training.evaluator import Evaluation, PolicyEvaluator
 from coach.training.interrupts import Interrupts
 from coach.training.recorder import TrainingRecorder
-from coach.training.stopping import ReturnGoal
+from coach.training.stopping import Goal
 from coach.visualization.visualizer import Visualizer
 from coach.workers.seeds import FINAL_EVALUATION, FIRST_EVALUATION
 
@@ -35,9 +36,19 @@ class EvaluationSchedule:
     def __post_init__(self) -> None:
         self._counters = self.state.counters
         self._periods = _evaluation_periods(self.preset, self._counters)
-        self._goal = ReturnGoal(self.preset.stop_at_return)
+        self.metric = EvaluationMetric.parse(self.preset.evaluation_metric)
+        self._goal = Goal(self.preset.stop_at_return, self.metric)
+        self._forget_best_of_other_metric()
         self.final: Evaluation | None = None
         """The evaluation of the last weights, once there is one."""
+
+    def _forget_best_of_other_metric(self) -> None:
+        """A run that is resumed with another metric cannot compare new scores with its best."""
+        counters = self._counters
+        if counters.best_metric != str(self.metric) and counters.best_score is not None:
+            self.console.say("The metric has changed, so the search for the best begins anew.")
+            counters.best_score = None
+        counters.best_metric = str(self.metric)
 
     @property
     def borrows_envs(self) -> bool:
@@ -54,11 +65,12 @@ class EvaluationSchedule:
 
     def had_reached_goal(self) -> bool:
         """Whether the checkpoint that the run resumes from had reached `stop_at_return`."""
-        if not self._goal.is_reached_by(self.state.goal_returns):
+        confirmation = Evaluation(self.state.goal_returns, [self.state.goal_info])
+        if not self._goal.is_reached_by(confirmation):
             self.state.goal_returns = []  # the goal may have been raised
             return False
         self.console.say("This run has reached its stop_at_return. To train on, raise that.")
-        self.final = Evaluation(self.state.goal_returns)
+        self.final = confirmation
         return True
 
     def run_periodic(self) -> bool:
@@ -88,6 +100,7 @@ class EvaluationSchedule:
             return False
         self.final = confirmation
         self.state.goal_returns = confirmation.returns
+        self.state.goal_info = confirmation.info
         return True
 
     def _next_stream(self) -> int:
@@ -118,20 +131,23 @@ class EvaluationSchedule:
         if self.borrows_envs and stream != FINAL_EVALUATION:
             collector.begin_new_episodes()
         if evaluation is not None:
-            self.recorder.record_evaluation(evaluation.returns)
-            self._keep_if_best(evaluation.mean)
-            self.callbacks.notify("on_evaluation", evaluation.returns)
+            self.recorder.record_evaluation(evaluation)
+            self._keep_if_best(evaluation)
+            self.callbacks.notify("on_evaluation", evaluation.returns, info=evaluation.info)
         return evaluation
 
-    def _keep_if_best(self, mean: float) -> None:
+    def _keep_if_best(self, evaluation: Evaluation) -> None:
         """Save weights that equal or beat the best so far. Only beating it is worth a GIF."""
         counters = self._counters
-        best = counters.best_return
-        if best is None or mean > best:
-            self.visualizer.write_best_gif(f"{counters.unit.plural}_{counters.steps:09}", mean)
-        if best is None or mean >= best:
-            counters.best_return = mean
-            self.checkpointer.save_best()
+        best = counters.best_score
+        score = evaluation.score(self.metric)
+        if score is None or (best is not None and not self.metric.reaches(score, best)):
+            return
+        if score != best:
+            name = f"{counters.unit.plural}_{counters.steps:09}"
+            self.visualizer.write_best_gif(name, evaluation.mean)
+        counters.best_score = score
+        self.checkpointer.save_best()
 
 
 def _evaluation_periods(preset: Preset, counters: Counters) -> list[tuple[str, Period]]:

@@ -13,6 +13,8 @@ from coach.console.heartbeat import PhaseStatus
 from coach.env_spec import select
 from coach.errors import WorkerError
 from coach.parameters import Preset
+from coach.runs.episode_info import Info, mean_info
+from coach.runs.metric import EvaluationMetric
 from coach.visualization.watcher import EpisodeWatcher
 from coach.workers.pool import EnvPool
 from coach.workers.seeds import AGENT, SeedStream, derive_seed, separate_global_generators
@@ -30,10 +32,21 @@ class Evaluation:
 
     returns: list[float] = field(default_factory=list)
     """The sum of raw rewards of each episode."""
+    infos: list[Info] = field(default_factory=list)
+    """The numbers and flags in the last `info` of each episode that ended."""
 
     @property
     def mean(self) -> float:
         return fmean(self.returns)
+
+    @property
+    def info(self) -> Info:
+        """The mean of each entry of `info`, over the episodes that have it."""
+        return mean_info(self.infos)
+
+    def score(self, metric: EvaluationMetric) -> float | None:
+        """The mean of `metric`, or None if no episode has it."""
+        return metric.score(self.mean, self.info)
 
 
 @dataclass
@@ -121,16 +134,18 @@ class PolicyEvaluator:
                 size = min(self._envs, total - first)
                 tries_left = self._preset.max_worker_restarts
                 while True:
-                    returns, unfinished = self._play_round(
+                    played = self._play_round(
                         agent, episodes, size, watchers, should_stop, progress
                     )
                     if not self._take_worker_failures(may_retry=tries_left > 0):
                         break
                     tries_left -= 1
+                unfinished = size - len(played.infos)
                 if unfinished and should_stop():
                     return None
                 capped += unfinished
-                evaluation.returns += returns
+                evaluation.returns += played.returns
+                evaluation.infos += played.infos
         if capped:
             self._console.warn(
                 f"{capped} of {total} evaluation episodes did not end, and were capped at "
@@ -146,13 +161,14 @@ class PolicyEvaluator:
         watchers: Sequence[EpisodeWatcher],
         should_stop: Callable[[], bool],
         progress: _EvaluationProgress,
-    ) -> tuple[list[float], int]:
-        """Play `size` episodes side by side. Returns their returns, and how many did not end."""
+    ) -> Evaluation:
+        """Play `size` episodes side by side. Those that do not end have a return, and no info."""
         pool = self.open(episodes)
         first = episodes.first_env
         actor = agent.make_actor(self._envs, derive_seed(self._seed, AGENT, episodes.stream, first))
         playing = np.arange(size)
         returns = np.zeros(size)
+        infos: list[Info] = []
         for step in range(self._max_steps):
             if should_stop() or not playing.size:
                 break
@@ -172,10 +188,11 @@ class PolicyEvaluator:
             for watcher in watching:
                 watcher.after_step(float(steps.rewards[0]), bool(steps.done[0]))
             returns[playing] += steps.rewards
+            infos += [steps.episode_infos.get(env, {}) for env in playing[steps.done].tolist()]
             progress.steps += len(playing)
             playing = playing[~steps.done]
             progress.finished = first + size - len(playing)
-        return returns.tolist(), len(playing)
+        return Evaluation(returns.tolist(), infos)
 
     def _take_worker_failures(self, *, may_retry: bool) -> bool:
         """Report the workers that failed in the last round, and return whether any did."""

@@ -4,13 +4,15 @@ import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from coach.console.console import Console
-from coach.console.formats import counted, duration, number, rate
+from coach.console.formats import counted, duration, named_numbers, number, rate
 from coach.console.heartbeat import PhaseStatus
 from coach.parameters import Preset
 from coach.runs.counters import Budget, Counters
+from coach.runs.episode_info import Info
+from coach.runs.metric import EvaluationMetric
 from coach.training.checkpointer import TrainingState
 from coach.training.stopwatch import Stopwatch
 from coach.visualization.visualizer import GIF
@@ -18,6 +20,7 @@ from coach.visualization.visualizer import GIF
 if TYPE_CHECKING:
     from coach.agents import Agent
 
+SUCCESS = "is_success"
 _SECONDS_UNTIL_NAMED = 2.0
 """One update or step that takes longer is named in the progress, whose figures stand still."""
 
@@ -38,22 +41,38 @@ def say_start(
         console.say(
             f"This run has used up its {limit}. To train on, give a larger --steps or --seconds."
         )
+    if goal := describe_goal(preset):
+        console.say(goal)
     if budget.is_endless and preset.stop_at_return is None:
         console.say(
             "No --steps or --seconds were given: training goes on until Ctrl-C, which saves."
         )
 
 
+def describe_goal(preset: Preset) -> str | None:
+    """What `stop_at_return` means, if the preset's metric is not the usual one."""
+    metric = EvaluationMetric.parse(preset.evaluation_metric)
+    if metric == EvaluationMetric() or preset.stop_at_return is None:
+        return None
+    return (
+        f"Training stops once evaluation has {metric.goal(preset.stop_at_return)} (stop_at_return)."
+    )
+
+
 @contextmanager
 def showing_training(
-    console: Console, budget: Budget, state: TrainingState, stopwatch: Stopwatch
+    console: Console,
+    budget: Budget,
+    state: TrainingState,
+    stopwatch: Stopwatch,
+    metric: EvaluationMetric,
 ) -> Iterator[None]:
     """Show the run's steps, return, speed and remaining time within this block."""
     counters = state.counters
     is_over = False
 
     def describe(_: float) -> PhaseStatus:
-        parts = _figures(counters, state.latest_metrics)
+        parts = _figures(counters, state.latest_metrics, metric)
         share = None if budget.is_endless else budget.share_used(counters)
         if is_over:
             return PhaseStatus("  ".join(parts), 1.0 if share is None else share)
@@ -71,17 +90,24 @@ def showing_training(
             is_over = True
 
 
-def _figures(counters: Counters, metrics: dict[str, float]) -> list[str]:
+def _figures(counters: Counters, losses: dict[str, float], metric: EvaluationMetric) -> list[str]:
     """An offline agent has no training return, so its losses are shown instead."""
     figures = [f"{counters.steps:,} {counters.unit.plural}"]
     if counters.is_online:
         figures.append(f"return {number(counters.train_return)}")
+        figures += info_figures(counters.train_info, metric)
     else:
-        for metric, label in (("loss", "loss"), ("held_out_loss", "held-out loss")):
-            if metric in metrics:
-                figures.append(f"{label} {number(metrics[metric])}")
+        for name, label in (("loss", "loss"), ("held_out_loss", "held-out loss")):
+            if name in losses:
+                figures.append(f"{label} {number(losses[name])}")
     figures.append(rate(counters.steps_per_second, counters.unit.plural))
     return figures
+
+
+def info_figures(info: Info, metric: EvaluationMetric) -> list[str]:
+    """The entries of `info` that a line of progress shows: the success rate, and the metric."""
+    shown = [name for name in info if name == SUCCESS or metric.is_entry(name)]
+    return [f"{name} {number(info[name])}" for name in shown]
 
 
 def say_how_to_resume(
@@ -96,18 +122,18 @@ def say_how_to_resume(
     console.notice(f"{outcome}. To go on: coach --resume {shlex.quote(str(folder))}")
 
 
-def say_end(
-    console: Console, folder: Path, counters: Counters, evaluation_return: float | None
-) -> None:
+def say_end(console: Console, folder: Path, counters: Counters, summary: dict[str, Any]) -> None:
     """Give the run's figures, and say where its GIF and its other files are."""
     if console.summary:
         work = f"{counters.updates:,} updates"
-        returns = f"{number(evaluation_return)} in evaluation"
+        returns = f"{number(summary['evaluation_return'])} in evaluation"
         if counters.is_online:
             work = f"{counters.env_steps:,} steps and {work}"
             returns = f"{number(counters.train_return)} in training, {returns}"
         speed = rate(counters.steps_per_second, counters.unit.plural)
         console.say(f"{work} in {duration(counters.seconds)} ({speed}). Return: {returns}.")
+        if info := summary["evaluation_info"]:
+            console.say(f"Info in evaluation: {named_numbers(info)}.")
     if (folder / GIF).is_file():
         console.say(f"Watch the agent: {folder / GIF}")
     console.say(f"Run folder: {folder}")

@@ -55,10 +55,12 @@ class ResumeState:
         self._has_only_weights = False
         self.counters = _counters(self._checkpoint, run)
         try:  # after a kill, the best checkpoint may be later than the latest
-            self.counters.best_return = _counters(Checkpoint.read(run, "best"), run).best_return
+            best = _counters(Checkpoint.read(run, "best"), run)
+            self.counters.best_score = best.best_score
+            self.counters.best_metric = best.best_metric
         except InputError as error:
             self._console.warn(f"{error} The search for the best begins anew.")
-            self.counters.best_return = None
+            self.counters.best_score = None
 
     def _read_latest(self, run: Path) -> Checkpoint:
         """Read the newest whole checkpoint, or failing that, one without its replay.
@@ -115,6 +117,11 @@ class ResumeState:
                 self._console.notice(f"{self._why_no_replay}, so the replay starts empty.")
             with phase("Restoring the checkpoint"), training.agent.placement.scope():
                 training.restore(state)
+            for name in training.callbacks.restore(state.get("callbacks", [])):
+                self._console.warn(
+                    f"The run goes on without its callback {name}. A resumed run has only those "
+                    "in its preset's `callbacks`."
+                )
         except CoachError:
             raise
         except (LookupError, ValueError, TypeError, AttributeError, ArithmeticError) as error:

@@ -12,7 +12,7 @@ from coach.console.formats import counted
 from coach.console.heartbeat import phase
 from coach.demonstrations.ensure import ensure_dataset
 from coach.demonstrations.reader import Demonstrations
-from coach.errors import RunError
+from coach.errors import InputError, RunError
 from coach.parameters import Preset
 from coach.parameters.validation import validate
 from coach.runs.counters import Budget, Counters
@@ -24,7 +24,8 @@ from coach.runs.reader import SavedRun
 from coach.training import messages
 from coach.training.best_weights import BestWeights
 from coach.training.builder import Builder, load_tensorflow
-from coach.training.callbacks import Callback, CallbackList, check_callbacks
+from coach.training.callback_list import CallbackList
+from coach.training.callbacks import Callback, check_callbacks, preset_callbacks
 from coach.training.checkpointer import Checkpointer, TrainingState
 from coach.training.collector import Collector, unplayed_episodes
 from coach.training.evaluation_schedule import EvaluationSchedule
@@ -84,7 +85,7 @@ def train(
         workers: how many workers step environments.
         seed: makes the run repeat bit for bit.
         experiment_path: the run folder; by default a new one under `experiments/`.
-        callbacks: are told of episodes, updates and evaluations, and can stop the run.
+        callbacks: follow the run, and can steer or stop it. They come after the preset's own.
 
     Raises:
         InputError: if the preset or an argument is refused.
@@ -110,6 +111,7 @@ def run_preset(
     """Train into a new folder, or go on with a saved run."""
     preset = validate(preset)
     name = type(preset).__name__
+    callbacks = [*preset_callbacks(preset), *callbacks]
     resumed = where if isinstance(where, SavedRun) else None
     with console.showing_phases():
         with phase(f"Running {name}"), ExitStack() as cleanup:
@@ -131,9 +133,13 @@ def run_preset(
             summary = _train_and_summarize(trainer, folder, builder.simulator.name)
         with phase("Drawing the learning curve"):
             learning_curve.draw_curve(folder, name, counters.unit)
-    messages.say_end(console, folder, counters, summary["evaluation_return"])
+    messages.say_end(console, folder, counters, summary)
     if summary["stop_reason"] == "interrupted":
         raise KeyboardInterrupt
+    if counters.evaluations and (
+        problem := trainer.evaluations.metric.why_unknown(counters.info_names)
+    ):
+        raise InputError(f"{problem} The run is saved in {folder}.")
     return Run(folder.resolve(), summary)
 
 
@@ -196,12 +202,12 @@ def build_trainer(
     best_weights = None
     if counters.is_online and preset.restore_best_weights:
         best_weights = BestWeights(agent.network)
-    state = TrainingState(counters, agent, collector, logger, best_weights)
+    listeners = cleanup.enter_context(closing(CallbackList(callbacks, folder, counters, pool)))
+    state = TrainingState(counters, agent, collector, logger, best_weights, listeners)
 
     evaluator = builder.evaluator(borrowed=pool if builder.simulator.costly else None)
     cleanup.enter_context(closing(evaluator))
     visualizer = cleanup.enter_context(closing(builder.visualizer(agent, folder)))
-    listeners = CallbackList(callbacks, folder, counters)
     interrupts = Interrupts()
     recorder = TrainingRecorder(state, preset, listeners, console)
     checkpointer = Checkpointer(state, folder, preset)
@@ -238,11 +244,13 @@ def _train_and_summarize(trainer: Trainer, folder: Path, simulator: str) -> dict
             write_json(folder / SUMMARY, summary)
         say_how_to_resume("Stopped")
         console.notice(f"Run folder: {folder}")
+        trainer.state.callbacks.notify("on_end", summary)
         raise
     if reason == "interrupted":  # said at once, since a further Ctrl-C ends everything
         say_how_to_resume("Interrupted")
     summary = _summary(trainer, simulator, reason)
     write_json(folder / SUMMARY, summary)
+    trainer.state.callbacks.notify("on_end", dict(summary))
     return summary
 
 
@@ -252,12 +260,17 @@ def _run_loop(trainer: Trainer) -> str:
     with (
         trainer.stop_rules.interrupts,
         messages.showing_training(
-            trainer.console, trainer.stop_rules.budget, state, trainer.stopwatch
+            trainer.console,
+            trainer.stop_rules.budget,
+            state,
+            trainer.stopwatch,
+            trainer.evaluations.metric,
         ),
         closing(state.logger),
     ):
         state.logger.open()
         state.agent.pass_on_messages(trainer.console.say, trainer.console.warn)
+        state.callbacks.notify("on_start")
         reason = trainer.run()
         if trainer.evaluations.final:
             trainer.evaluations.visualizer.write_final_film()
@@ -278,6 +291,8 @@ def _summary(trainer: Trainer, simulator: str, reason: str) -> dict[str, Any]:
         "phase_seconds": dict(trainer.stopwatch.seconds),
         "train_return": counters.train_return,
         "evaluation_return": final.mean if final else None,
+        "train_info": counters.train_info,
+        "evaluation_info": final.info if final else {},
         **state.agent.summary_entries(state.latest_metrics),
         "simulator": simulator,
         "stop_reason": reason,

@@ -1,10 +1,10 @@
 """When a run stops: at the end of its budget, on request, or once it has reached its goal."""
 
 from collections.abc import Callable
-from statistics import fmean
 
 from coach.runs.counters import Budget, Counters
-from coach.training.callbacks import CallbackList
+from coach.runs.metric import EvaluationMetric
+from coach.training.callback_list import CallbackList
 from coach.training.evaluator import Evaluation
 from coach.training.interrupts import Interrupts
 
@@ -37,16 +37,17 @@ class StopRules:
         return None
 
 
-class ReturnGoal:
-    """A preset's `stop_at_return`. With None, no returns reach it."""
+class Goal:
+    """A preset's `stop_at_return`, as a score of its metric. With None, nothing reaches it."""
 
-    def __init__(self, stop_at_return: float | None) -> None:
+    def __init__(self, stop_at_return: float | None, metric: EvaluationMetric) -> None:
         self._threshold = stop_at_return
+        self._metric = metric
 
-    def is_reached_by(self, returns: list[float]) -> bool:
-        if self._threshold is None or not returns:
+    def is_reached_by(self, evaluation: Evaluation | None) -> bool:
+        if self._threshold is None or evaluation is None or not evaluation.returns:
             return False
-        return fmean(returns) >= self._threshold
+        return self._metric.reaches(evaluation.score(self._metric), self._threshold)
 
     def confirm(
         self, evaluation: Evaluation | None, evaluate: Callable[[int], Evaluation | None]
@@ -60,9 +61,7 @@ class ReturnGoal:
         Returns:
             The larger evaluation if both reach the goal, and otherwise None.
         """
-        if evaluation is None or not self.is_reached_by(evaluation.returns):
+        if not self.is_reached_by(evaluation):
             return None
         confirmation = evaluate(CONFIRMATION_FACTOR)
-        if confirmation is None or not self.is_reached_by(confirmation.returns):
-            return None
-        return confirmation
+        return confirmation if self.is_reached_by(confirmation) else None

@@ -14,9 +14,11 @@ from coach.catalog import find_preset
 from coach.jobs import JobOutcome
 from coach.jobs.training_job import RunStatus, RunWatcher
 from coach.locks import exclusively
+from coach.runs.metric import EvaluationMetric
 from coach.studies import search
-from coach.studies.finished_runs import FinishedRun
-from coach.studies.plots import learning_curve
+from coach.studies.comparison import Comparison
+from coach.studies.finished_runs import FinishedRun, finished_runs
+from coach.studies.plots import comparison_figure, learning_curve
 from coach.studies.ranges import ChoiceRange, IntervalRange, parse_ranges
 from tests.warm import warm_executor_fixture
 
@@ -129,6 +131,49 @@ def test_two_presets_are_trained_on_the_same_seeds(cli):
     assert (found["a"]["scores"], found["b"]["scores"]) == ([5, 5], [9, 9])
     assert found["b"]["runs"] == ["out/b/seed_4", "out/b/seed_5"]
     assert found["differences"] == {"env.arguments": [{}, {"length": 9}]}
+
+
+def write_costs(folder, costs, metric="return"):
+    """Runs whose returns are all 1, and whose evaluations reported these costs."""
+    write_runs(folder, [1] * len(costs), evaluation_metric=metric, learning_rate=len(folder))
+    for seed, cost in enumerate(costs):
+        file = Path(folder, f"seed_{seed}", "summary.json")
+        file.write_text(
+            json.dumps(json.loads(file.read_text()) | {"evaluation_info": {"cost": cost}})
+        )
+        file.with_name("episodes.csv").write_text(
+            f"env_steps,return,info/cost\n10,1,{-cost}\n20,1,\n"
+        )
+
+
+@pytest.mark.slow
+def test_runs_are_compared_by_an_entry_of_info(cli):
+    write_costs("a", [1, 2, 3, 4], "min:cost")
+    write_costs("bb", [5, 6, 7, 8], "min:info/cost")
+    found = json.loads(cli("compare", "a", "bb", "--json").stdout)
+    assert (found["metric"], found["lower_is_better"]) == ("evaluation_info/cost", True)
+    assert (found["a"]["scores"], found["better"]) == ([1, 2, 3, 4], "a")
+    assert "bb is better" in cli("compare", "a", "bb", "--metric", "cost").stdout
+
+    result = cli("compare", "a", "bb", "--metric", "profit")
+    assert (result.returncode, "Available: return, cost." in result.stderr) == (2, True)
+    write_costs("c", [1])
+    assert "different metrics (min:info/cost, return)" in cli("compare", "a", "c").stderr
+
+
+@pytest.mark.slow
+def test_the_plot_says_what_each_panel_shows_and_how_the_groups_differ():
+    write_costs("a", [1, 3])
+    write_costs("bb", [5])
+    groups = {name: finished_runs(Path(name), print) for name in ("a", "bb")}
+    figure = comparison_figure(Comparison(groups, EvaluationMetric.parse("min:cost")))
+    during, final = figure.axes
+    assert during.get_title().startswith("Training episodes, with exploration")
+    assert final.get_title().startswith("Final evaluation")
+    assert during.get_ylabel() == "cost (lower is better)"
+    assert [line.get_ydata()[-1] for line in during.lines] == [-2, -5]
+    legend = [text.get_text() for text in figure.legends[0].get_texts()]
+    assert legend == ["a (2 runs)\nlearning_rate = 1", "bb (1 run)\nlearning_rate = 2"]
 
 
 SWEEP = "sweep -p mine.py --steps 20 --search"
@@ -291,6 +336,53 @@ def test_a_sweep_prunes_resumes_checks_and_writes_its_winner(cli, monkeypatch):
     )
     Path("mine.py").write_text(MINE + "        self.batch_size = 7\n")
     assert "has changed since the sweep began, in batch_size" in cli(*more).stderr
+
+
+COSTLY = """
+class Note(Callback):
+    def on_start(self, progress):
+        (progress.path / "noted").touch()
+
+class Cheap(Mine):
+    def __init__(self):
+        Mine.__init__(self)
+        self.env.level = "tests.toys:Costly"  # its last cost is half its length
+        self.callbacks = [Note()]
+        self.test_max_env_steps = 20
+"""
+
+
+@pytest.mark.slow
+def test_a_sweep_can_minimize_an_entry_of_info_and_has_the_preset_s_callbacks(cli):
+    Path("mine.py").write_text(MINE + COSTLY)
+    lengths = "env.arguments=choice({'length': 2}, {'length': 7})"
+    flags = ["--metric", "min:cost", "--trials", 3, "--seeds", 0, "--steps", 20, "-ep", "out"]
+    assert cli("sweep", "-p", "mine.py:Cheap", "--search", lengths, *flags).returncode == 0
+    found = json.loads(cli("sweep", "--resume", "out", "--seeds", 1, "--json").stdout)
+    assert {trial["score"] for trial in found["trials"]} == {1, 3.5}
+    assert (found["best"]["score"], found["best"]["evaluation_return"]) == (1, 2)
+    assert (found["check"]["a"]["scores"], found["check"]["probability_b_beats_a"]) == ([2.5], 1)
+    assert len(list(Path("out").rglob("noted"))) == 5
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("metric", "cause"),
+    [
+        ("min:cost", None),
+        ("cost", "Its best evaluation was 2.5."),
+        ("price", "Available: return, cost, crashed."),
+    ],
+)
+def test_a_regression_test_can_judge_by_an_entry_of_info(cli, metric, cause):
+    Path("mine.py").write_text(MINE + COSTLY)
+    flags = ["--metric", metric, "-cp", "test_min_return_threshold=3", "--json"]
+    (test,) = json.loads(cli("--test", "-p", "mine.py:Cheap", *flags).stdout)["tests"]
+    if cause is None:
+        assert (test["passed"], test["score"], test["evaluation_return"]) == (True, 2.5, 5)
+    else:
+        assert cause in test["cause"]
+        assert f"--metric {metric}" in test["command"]
 
 
 @pytest.mark.slow

@@ -115,7 +115,10 @@ def test_counters_keep_their_stored_keys():
         "evaluations": 0,
         "restarts": 0,
         "best_return": None,
+        "best_metric": "return",
         "recent_returns": [],
+        "recent_infos": [],
+        "info_names": [],
         "plays": False,
     }
     assert Counters.from_json(counters.to_json()) == counters

@@ -15,6 +15,7 @@ from coach.parameters import Preset
 from coach.parameters.overrides import apply_overrides
 from coach.regression.suite import check_seeds
 from coach.runs.folder import Destination
+from coach.runs.metric import EvaluationMetric
 from coach.studies.finished_runs import FinishedRun, finished_runs
 from coach.studies.seed_jobs import new_folder, with_budget
 
@@ -38,6 +39,7 @@ def compare(flags: Namespace) -> CommandResult:
     watcher = RunWatcher()
     sides = {side: _read_side(side, flags, watcher) for side in "ab"}
     names = _names(flags, sides)
+    metric = _metric(flags, sides)
     presets = {side: each for side, each in sides.items() if isinstance(each, Preset)}
     if not presets:
         unused = [*study_commands.TRAINING_FLAGS, "seeds", "cores", "cluster"]
@@ -59,7 +61,7 @@ def compare(flags: Namespace) -> CommandResult:
 
     from coach.studies.comparison import Comparison
 
-    comparison = Comparison({name: runs[name] for name in names.values()})
+    comparison = Comparison({name: runs[name] for name in names.values()}, metric)
     status = 1 if failed else 0
     return status, study_commands.report(comparison, failed, folder)
 
@@ -81,6 +83,22 @@ def _read_side(side: str, flags: Namespace, watcher: RunWatcher) -> Preset | lis
     for text in own_overrides or []:
         apply_overrides(preset, text)
     return with_budget(preset, watcher)
+
+
+def _metric(flags: Namespace, sides: dict[str, Preset | list[FinishedRun]]) -> EvaluationMetric:
+    """The metric of --metric, or else the one on which all presets and runs agree."""
+    if flags.metric is not None:
+        return EvaluationMetric.parse(flags.metric)
+    metrics = set()
+    for each in sides.values():
+        if isinstance(each, Preset):
+            metrics.add(EvaluationMetric.parse(each.evaluation_metric))
+        else:
+            metrics.update(run.metric for run in each)
+    if len(metrics) > 1:
+        listed = ", ".join(sorted(map(str, metrics)))
+        raise InputError(f"The runs have different metrics ({listed}). Choose one with --metric.")
+    return metrics.pop()
 
 
 def _names(flags: Namespace, sides: dict[str, Preset | list[FinishedRun]]) -> dict[str, str]:

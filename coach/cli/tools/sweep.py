@@ -97,7 +97,7 @@ def _run(
     first_seed = preset.seed or 0
     search = Search(preset, ranges, first_seed, folder)
     print(f"Sweep folder: {folder}")
-    columns = {"Trial": ">5"} | study_commands.PROGRESS_COLUMNS | {"Values": ""}
+    columns = {"Trial": ">5"} | study_commands.progress_columns([preset]) | {"Values": ""}
     with RunTable(columns, _cells, _ending, flags.verbose) as table:
         executor.run(search.trials(plan.trials, table))
 
@@ -106,13 +106,14 @@ def _run(
     winner = validate(with_values(preset, best["values"]))
     winner.seed = None
     description = f"{name} with {_assignments(best['values'])}"
-    print(f"\nTrial {best['number']} is the best, with {number(best['evaluation_return'])}.")
+    print(f"\nTrial {best['number']} is the best, with {number(best['score'])}.")
     source = as_source(winner, f"{name}_Tuned", f"The winner of a sweep.\n\n{description}.")
     file = _write_winner(source, output, folder / f"winner_{best['number']}.py")
     print(f"To train it: coach -p {shlex.quote(str(file))}")
     result: dict[str, Any] = {
         "path": str(folder.resolve()),
         "trials": [search.describe(trial) for trial in search.ended()],
+        "metric": str(search.metric),
         "best": best,
         "winner": str(file.resolve()),
         "check": None,
@@ -128,7 +129,7 @@ def _run(
     first_check_seed = first_seed + CHECK_SEED_OFFSET
     seeds = range(first_check_seed, first_check_seed + plan.seeds)
     runs, failed = study_commands.train_on_seeds(places, seeds, executor, flags)
-    check = study_commands.report(Comparison(dict(runs)), failed, folder)
+    check = study_commands.report(Comparison(dict(runs), search.metric), failed, folder)
     status = 1 if failed else 0
     return status, result | {"check": check}
 
@@ -144,6 +145,7 @@ def _new_plan(flags: Namespace) -> SweepPlan:
         **{name: getattr(flags, name) for name in study_commands.TRAINING_FLAGS},
         working_folder=str(Path.cwd()),
         resolved={},
+        metric=flags.metric,
     )
 
 
@@ -151,6 +153,7 @@ def _resumed_plan(flags: Namespace, folder: Path) -> SweepPlan:
     fixed = (
         "preset",
         "search",
+        "metric",
         *study_commands.TRAINING_FLAGS,
         "experiment_name",
         "experiment_path",

@@ -1,0 +1,43 @@
+"""The numbers and flags in the `info` of an episode's last step, as a run records them."""
+
+import math
+from collections.abc import Iterable, Mapping
+
+from coach.workers.info_entries import MOST_EPISODE_ENTRIES
+
+INFO_PREFIX = "info/"
+"""Starts the name of each entry's column in `episodes.csv` and `evaluations.csv`."""
+MAX_INFO_NAMES = MOST_EPISODE_ENTRIES
+MAX_NAME_LENGTH = 100
+
+Info = dict[str, float]
+
+
+def info_columns(info: Mapping[str, float]) -> Info:
+    """The same values, under the names that they have in the logs."""
+    return {INFO_PREFIX + name: value for name, value in info.items()}
+
+
+def mean_info(infos: Iterable[Mapping[str, float]]) -> Info:
+    """The mean of each entry, over the episodes that have it."""
+    values: dict[str, list[float]] = {}
+    for info in infos:
+        for name, value in info.items():
+            values.setdefault(name, []).append(value)
+    return {name: _mean(each) for name, each in values.items()}
+
+
+def _mean(values: list[float]) -> float:
+    try:
+        return math.fsum(values) / len(values)
+    except OverflowError:  # an environment may use the largest float to mean "never"
+        return max(values, key=abs)
+
+
+def why_not_logged(name: str, logged: list[str]) -> str | None:
+    """Why a new entry cannot get a column beside those already `logged`, or None if it can."""
+    if len(name) > MAX_NAME_LENGTH or not name.isprintable():
+        return f"a name must be one line of at most {MAX_NAME_LENGTH} characters"
+    if len(logged) >= MAX_INFO_NAMES:
+        return f"a run logs at most {MAX_INFO_NAMES} entries"
+    return None
