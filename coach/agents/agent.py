@@ -180,6 +180,11 @@ class Agent(Stateful, ABC):
         values = decisions.get("value")
         return None if values is None else values.reshape(len(values), -1).min(axis=1)
 
+    @property
+    def return_scale(self) -> float:
+        """The running scale by which its critic's targets are now divided. It is 1 without one."""
+        return self.rewards.std
+
     # What an algorithm calls
 
     def main_loss(

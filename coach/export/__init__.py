@@ -10,8 +10,8 @@ from coach.catalog import PresetLike, find_preset
 from coach.export.check import Agreement, check_export
 from coach.export.formats import Destination, Format
 from coach.export.signature import Signature
-from coach.inference.policy import Policy
 from coach.parameters.validation import validate
+from coach.policy import Policy
 from coach.runs.checkpoints import Checkpoint
 from coach.runs.folder import PathLike
 from coach.runs.reader import SavedRun
@@ -75,7 +75,9 @@ def export_policy(
             graph = PolicyGraph(agent, interface, destination.format.batch)
             runtime = RUNTIMES[destination.format]
             runtime.write(graph.freeze(), graph.signature, draft)
-            # Not load_policy: a run that is still training may have saved newer weights by now.
-            policy = Policy(chosen, interface, weights)
+            # A second agent, since making the graph may have changed the first one's weights.
+            agent = build_agent(chosen, env_spec, envs=1, seed=0)
+            weights.load_into(agent.network)
+            policy = Policy(agent, interface)
             agreement = check_export(runtime.load(draft), policy, graph.signature, graph.tolerance)
     return Export(destination.path, destination.format, graph.signature, agreement)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,12 +11,11 @@ from coach.errors import RunError
 from coach.export import trial_inputs
 from coach.export.signature import MASK, NEXT_STATE, NOISE, SCORES, STATE, Signature
 from coach.export.trial_inputs import NoiseGenerator
-from coach.inference.policy import Policy
+from coach.policy import Policy
+from coach.policy.actors import Choice
+from coach.policy.episodes import Episodes
 from coach.preprocessing.actions import ActionCodec
 from coach.preprocessing.spaces import pick
-
-if TYPE_CHECKING:  # importing the agents would import TensorFlow
-    from coach.agents.parts.actor import Actor
 
 EPISODES = 3
 EPISODE_STEPS = 12
@@ -78,26 +77,22 @@ class _LiveTrial:
     actions: Array
 
 
-class _RecordingActor:
-    """Wraps an actor, to give it the file's noise and to record its scores and actions."""
+class _LivePolicy:
+    """Acts as a loaded policy does, but on the file's noise, and records its scores and actions."""
 
-    def __init__(self, actor: "Actor") -> None:
-        self._actor = actor
-        self._output_name = actor.exploration.output or actor.output_name
-        self.noise: Array = _NO_NOISE
-        """The noise for the next call of `act`."""
+    def __init__(self, episode: Episodes) -> None:
+        self.episode = episode
+        self._actor = episode.actor(Choice.EVALUATION)
+        self._output_name = self._actor.exploration.output or self._actor.output_name
         self.scores: list[Array] = []
         self.actions: list[Array] = []
 
-    def start_episodes(self, envs: Array) -> None:
-        self._actor.start_episodes(envs)
-
-    def act(self, envs: Array, observations: Arrays) -> Arrays:
-        self._draw_from(self.noise)
-        decision = self._actor.act(envs, observations)
-        self.scores.append(decision[self._output_name][0].copy())
-        self.actions.append(decision["action"][0].copy())
-        return decision
+    def act(self, observation: Any, mask: Array | None, noise: Array) -> None:
+        self._draw_from(noise)
+        step = self.episode.decide([observation], [mask], Choice.EVALUATION)
+        self.episode.advance(step)
+        self.scores.append(step.decision[self._output_name][0].copy())
+        self.actions.append(step.decision["action"][0].copy())
 
     def action_for(self, scores: Array, noise: Array) -> Array:
         """Return the action that the actor would choose from one step's scores and noise."""
@@ -115,15 +110,14 @@ def check_export(
     """Play the same made-up episodes with the file and with the policy, and compare them.
 
     The file plays them one by one, and again as a batch if it takes batches. This replaces the
-    policy's actor, so do not use the policy afterwards.
+    policy's source of randomness, so do not use the policy afterwards.
 
     Raises:
         RunError: if they differ.
     """
-    actor = _RecordingActor(policy._actor)
-    policy._actor = actor  # type: ignore[assignment]
+    actor = _LivePolicy(policy._caller.single)
     codec = ActionCodec(signature.action_space)
-    live = _play_live(policy, actor, codec, signature)
+    live = _play_live(actor, codec, signature)
 
     largest_error = 0.0
     ties = 0
@@ -135,16 +129,14 @@ def check_export(
     return Agreement(STEPS, largest_error, tolerance.relative_error, ties)
 
 
-def _play_live(
-    policy: Policy, actor: _RecordingActor, codec: ActionCodec, signature: Signature
-) -> _LiveTrial:
+def _play_live(actor: _LivePolicy, codec: ActionCodec, signature: Signature) -> _LiveTrial:
     """Make up the inputs of each step, and let the live policy act on them."""
     random = np.random.default_rng(0)
     ports = signature.inputs
     inputs: dict[str, list[Array]] = {name: [] for name in ports if name != STATE}
     for step in range(STEPS):
         if step % EPISODE_STEPS == 0:
-            policy.reset()
+            actor.episode.reset()
         observation = trial_inputs.observation(signature.observation_space, random)
         for name, port in ports.items():
             if port.keys is not None:
@@ -153,10 +145,11 @@ def _play_live(
         if MASK in ports:
             mask = trial_inputs.mask(codec.choices, random)
             inputs[MASK].append(mask)
+        noise = _NO_NOISE
         if NOISE in ports:
-            actor.noise = trial_inputs.noise(ports[NOISE].shape[0], random)
-            inputs[NOISE].append(actor.noise)
-        policy.act(observation, mask)
+            noise = trial_inputs.noise(ports[NOISE].shape[0], random)
+            inputs[NOISE].append(noise)
+        actor.act(observation, mask, noise)
 
     if not np.isfinite(actor.scores).all():
         raise RunError(
@@ -214,7 +207,7 @@ def _compare_scores(found: Array, wanted: Array, tolerance: ScoreTolerance) -> f
 def _compare_actions(
     outputs: Arrays,
     live: _LiveTrial,
-    actor: _RecordingActor,
+    actor: _LivePolicy,
     codec: ActionCodec,
     signature: Signature,
 ) -> int:

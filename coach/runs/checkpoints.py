@@ -41,6 +41,8 @@ class Checkpoint:
     """The run's `Counters`, as JSON data."""
     state: State = field(default_factory=dict)
     """Whatever else training needs to go on. `read` leaves it empty unless asked for it."""
+    return_scale: float | None = None
+    """The agent's, which gives the critic's weights their units. Older checkpoints lack it."""
 
     @property
     def lacks_replay(self) -> bool:
@@ -86,6 +88,7 @@ class Checkpoint:
             "format_version": FORMAT_VERSION,
             "weights": len(self.weights),
             "counters": self.counters,
+            "return_scale": self.return_scale,
         }
         packer = StatePacker(blocks)
         entries = {f"weights/{index}": each for index, each in enumerate(self.weights)}
@@ -140,7 +143,13 @@ class Checkpoint:
             state = archive.json("state") if with_state else {}
             if with_state and not with_replay:
                 _drop_replay(state)
-            return cls(weights, dict(header["counters"]), dict(archive.unpack(state)))
+            scale = header.get("return_scale")
+            return cls(
+                weights,
+                dict(header["counters"]),
+                dict(archive.unpack(state)),
+                None if scale is None else float(scale),
+            )
 
     def load_into(self, network: "BaseNetwork") -> None:
         """Set the network's weights, or refuse if their shapes differ."""

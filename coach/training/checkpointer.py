@@ -105,6 +105,7 @@ class Checkpointer:
                 weights=self._state.agent.network.get_weights(),
                 counters=self._counters.to_json(),
                 state=self._state.state() if with_state else {},
+                return_scale=self._state.agent.return_scale,
             )
             try:
                 checkpoint.write(self._folder, name, self._checkpoints_to_keep)

@@ -190,6 +190,10 @@ class PPOAgent(ActorCriticAgent):
                     "rescale(factor) that multiplies its output."
                 )
 
+    @property
+    def return_scale(self) -> float:
+        return super().return_scale * float(self.value_scale)
+
     def estimate_values(self, decisions: Arrays) -> Array | None:
         values = super().estimate_values(decisions)
         return None if values is None else values * float(self.value_scale)
