@@ -5,12 +5,15 @@ import importlib
 import os
 import sys
 from types import ModuleType
+from typing import Any
 
 import gymnasium
 
+from coach import parameters
 from coach.errors import CoachError, InputError, did_you_mean
 from coach.parameters import Preset
 from coach.parameters.imports import describe_failure, import_file, import_object, is_python_file
+from coach.parameters.preset import PARTS
 
 PresetLike = str | os.PathLike[str] | type[Preset] | Preset
 
@@ -57,6 +60,37 @@ def find_preset(
         ) from error
 
 
+def part_classes(part: str) -> dict[str, type]:
+    """Coach's parameter classes for one part of a preset, such as `'agent'`, by name."""
+    exported = {name: getattr(parameters, name) for name in parameters.__all__}
+    return {name: cls for name, cls in exported.items() if issubclass(cls, PARTS[part])}
+
+
+def find_part(part: str, name: str | type, label: str = "") -> Any:
+    """The parameter class that is given, named in any letter case, or at an import path.
+
+    Args:
+        part: `'agent'`, `'env'` or `'exploration'`.
+        label: what an error calls the argument; by default `part`.
+    """
+    label = label or part
+    found: object = name
+    if isinstance(name, str) and ":" in name:
+        found = import_object(name)
+    elif isinstance(name, str):
+        known = part_classes(part)
+        by_lower = {each.lower(): cls for each, cls in known.items()}
+        if name.lower() not in by_lower:
+            raise InputError(
+                f"{label} is {name!r}, which is unknown.{did_you_mean(name, known)} "
+                f"Available: {', '.join(known)}."
+            )
+        found = by_lower[name.lower()]
+    if not (isinstance(found, type) and issubclass(found, PARTS[part])):
+        raise InputError(f"{label} is {name!r}, but must be a subclass of {PARTS[part].__name__}.")
+    return found
+
+
 def presets_in(module: ModuleType) -> dict[str, type[Preset]]:
     """The presets that a module defines, without those that it only imports."""
     return {
@@ -86,7 +120,7 @@ def _environment_hint(module: ModuleType, file: str) -> str:
     for name, value in vars(module).items():
         is_own = isinstance(value, type) and value.__module__ == module.__name__
         if is_own and issubclass(value, gymnasium.Env):
-            return f" {name} is an environment: try -p CartPole_ClippedPPO -lvl {file}:{name}."
+            return f" {name} is an environment: try -lvl {file}:{name}."
     return ""
 
 

@@ -1,7 +1,10 @@
 """The failures that Coach explains itself, and that the command line shows without a traceback."""
 
 import difflib
+import re
 from collections.abc import Iterable
+
+_LONGEST_NAME = 300
 
 
 class CoachError(Exception):
@@ -25,10 +28,41 @@ class BadValueError(RunError):
 
 
 def nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
-    """The known name that `name` most resembles, in any letter case."""
+    """The known name that `name` is a slip for, in any letter case, or None if none is close.
+
+    Every suggestion of a name comes from here, since a far-off guess misleads more than none.
+
+    Args:
+        cutoff: the least similarity, as `difflib` measures it. With 1, only the case may differ.
+    """
     by_lower = {candidate.lower(): candidate for candidate in known}
-    matches = difflib.get_close_matches(name.lower(), by_lower, n=1, cutoff=cutoff)
-    return by_lower[matches[0]] if matches else None
+    typed = name.lower()[:_LONGEST_NAME]
+    for match in difflib.get_close_matches(typed, by_lower, n=10, cutoff=cutoff):
+        if _is_typo(typed, match) or _differs_by_one_word(typed, match):
+            return by_lower[match]
+    return None
+
+
+def _is_typo(typed: str, known: str) -> bool:
+    """Whether few enough characters differ. A longer name may have more of them wrong."""
+    # A folder, a version or a suffix that two names share does not make them more alike.
+    length = len(re.sub(r"^.*/|-v\d+$|(?<=\w)\.\w+$|[-_ ]", "", typed))
+    typed, known = (re.sub(r"[-_ ]", "", each) for each in (typed, known))
+    changes = difflib.SequenceMatcher(None, typed, known, autojunk=False).get_opcodes()
+    edits = sum(max(j - i, m - k) for kind, i, j, k, m in changes if kind != "equal")
+    if sorted(typed) == sorted(known):  # a letter in the wrong place
+        return edits <= 2 + length // 8
+    if length < 3:  # where one wrong letter is the whole name
+        return edits == 1 and len(typed) != len(known)
+    return edits <= min(1 + length // 8, 3)
+
+
+def _differs_by_one_word(typed: str, known: str) -> bool:
+    """Whether one has two or more words, and the other those and one more: `on_episode_end`."""
+    shorter, longer = sorted((re.findall(r"[^\W_]+", each) for each in (typed, known)), key=len)
+    if len(shorter) < 2 or re.search(r"-v\d+$", typed):
+        return False
+    return any(longer[:i] + longer[i + 1 :] == shorter for i in range(len(longer)))
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

@@ -23,4 +23,4 @@ def current_id(level: str) -> str:
 
 def is_placeholder(spec: EnvSpec) -> bool:
     """True for the old MuJoCo ids, which stay registered only to raise an error."""
-    return getattr(spec.entry_point, "__name__", "").startswith("_raise")
+    return getattr(spec.entry_point, "__name__", "").startswith("_raise_mujoco")

@@ -75,6 +75,9 @@ class Simulator(ABC):
     """Environment variables that choose what runs. On a node, each is unset if it is so here, and
     otherwise keeps the node's own value, or takes this machine's."""
 
+    parameter_class: type[EnvironmentParameters] | None = None
+    """A class that suits this level better than the preset's, which `preset_for` then takes."""
+
     def __init__(self, parameters: EnvironmentParameters) -> None:
         self.parameters = parameters
 

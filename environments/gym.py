@@ -3,16 +3,18 @@
 import functools
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
+from gymnasium.vector import VectorEnv
 
 from coach.errors import InputError, did_you_mean
 from coach.gym_ids import current_id, is_placeholder
 from coach.parameters.base import own_copy
 from coach.parameters.environments import EnvironmentParameters
+from coach.parameters.games import Atari
 from coach.parameters.imports import import_object, is_python_file
 from coach.simulator import Env, Simulator
 
@@ -25,7 +27,10 @@ from .arguments import (
 )
 from .box2d_reset import NewWorldOnReset, reuses_world
 from .extras import PACKAGES, missing_extra
+from .instances import GivenInstance, Made
 from .native_batches import make_native_batch
+from .packages import register_package_of
+from .vectors import VectorLevel
 
 EnvConstructor = Callable[..., Any]
 
@@ -33,7 +38,10 @@ _MISSING_PACKAGE = (ImportError, gymnasium.error.DependencyNotInstalled)
 
 
 class GymSimulator(Simulator):
-    """`env.level` is an id, `module:Id-v0`, `module:Class`, `file.py:Class` or a callable."""
+    """`env.level` is an id, `module:Id-v0`, `module:Class`, `file.py:Class` or a callable.
+
+    It may also be an environment that has been made already, and a `VectorEnv` in place of one.
+    """
 
     name = "gymnasium"
 
@@ -41,6 +49,16 @@ class GymSimulator(Simulator):
         super().__init__(parameters)
         self._atari: Simulator | None = None
         self._spec: EnvSpec | None = None
+        self._instance: GivenInstance | None = None
+        self._vector: VectorLevel | None = None
+        self._may_be_vector = False
+        """Whether the level is a callable that has not yet shown what it returns."""
+        self._takes_size = False
+        self._construct: Callable[..., Made]
+        self._adds_time_limit = True
+        """Whether `max_episode_steps` is Coach's to apply, and not the constructor's."""
+        self._spare: Env | None = None
+        """The environment that was made to find that out."""
         with _no_deprecation_warnings():
             level = parameters.level
             if isinstance(level, str) and (current := current_id(level.strip())) != level.strip():
@@ -56,6 +74,7 @@ class GymSimulator(Simulator):
                 self.name = self._atari.name
                 self.notice = self._atari.notice
                 self.applies = self._atari.applies
+                self.parameter_class = Atari
                 return
             self._arguments = parameters.arguments
             self._frame_skip = parameters.frame_skip
@@ -63,18 +82,52 @@ class GymSimulator(Simulator):
                 self._level = source.id
                 self._spec = source
                 self._construct = _from_spec(source, self._arguments)
+            elif isinstance(source, gymnasium.Env | VectorEnv):
+                self._use_instance(source)
             else:
                 self._level = getattr(source, "__name__", "env.level")
                 self._construct = _from_callable(self._level, source, self._arguments)
+                is_env_class = isinstance(source, type) and issubclass(source, gymnasium.Env)
+                self._may_be_vector = not is_env_class
+                self._adds_time_limit = not _limits_itself(source)
+                self._takes_size = "num_envs" in (accepted_keywords(source) or ())
+
+    def _use_instance(self, source: Made) -> None:
+        instance = GivenInstance(source)
+        self._level = instance.name
+        if unusable := sorted(self._arguments.keys() - {"max_episode_steps"}):
+            raise InputError(
+                f"env.level is a {instance.name} that has been made already, so it cannot take "
+                f"the argument {unusable[0]!r}. Give its class, or a function that makes it."
+            )
+        self._construct = _from_callable(self._level, instance.make, self._arguments)
+        if isinstance(source, VectorEnv):
+            is_only_one = bool(instance.why_no_copies)
+            self._vector = VectorLevel(source, self._make_vector, is_only_one=is_only_one)
+            self._vector.keep_changes(source)
+            if self._vector.env_fns:
+                return
+        self._instance = instance
+        self.notice = instance.notice
+        self.costly = bool(instance.why_no_copies)
+
+    def require(self, count: int) -> None:
+        if self._instance and self._instance.why_no_copies:
+            batch_size = self._vector.training_size if self._vector else 1
+            if count not in (1, batch_size):
+                raise self._instance.refuse_more()
 
     def make(self, index: int) -> Env:
         if self._atari:
             return self._atari.make(index)
-        try:
-            with _no_deprecation_warnings(), explaining_bad_arguments(self._level, self._arguments):
-                env = self._construct(**own_copy(self._arguments))
-        except _MISSING_PACKAGE as error:
-            raise InputError(f"Cannot load {self._level}: {error}") from error
+        self._find_out_if_vector()
+        if self._vector:
+            env = self._vector.make(index)
+            if (limit := self._arguments.get("max_episode_steps")) and self._adds_time_limit:
+                env = gymnasium.wrappers.TimeLimit(env, limit)
+        else:
+            env = self._spare or self._make_new()
+            self._spare = None
         if self._frame_skip > 1 and getattr(env.unwrapped, "_frameskip", 1) != 1:
             env.close()
             raise InputError(
@@ -84,15 +137,41 @@ class GymSimulator(Simulator):
         return NewWorldOnReset(env) if reuses_world(env) else env
 
     def make_batch(self, count: int, seed: int) -> gymnasium.vector.VectorEnv[Any, Any, Any] | None:
+        self._find_out_if_vector()
+        if self._vector:
+            has_limit = self._adds_time_limit and "max_episode_steps" in self._arguments
+            return None if has_limit else self._vector.make_batch(count)
         if self._spec is None or self._arguments:
             return None
         return make_native_batch(self._spec, count)
 
+    def _find_out_if_vector(self) -> None:
+        """Call the user's function for the first time, and see what it returns."""
+        if not self._may_be_vector:
+            return
+        made = self._make_new()
+        self._may_be_vector = False
+        if isinstance(made, VectorEnv):
+            with closing(made):
+                self._vector = VectorLevel(made, self._make_vector)
+        else:
+            self._spare = made
 
-def _find(level: str | EnvConstructor) -> EnvSpec | EnvConstructor | atari_levels.AtariLevel:
-    """Resolve `level` to a registered id, a constructor or an Atari game."""
-    if callable(level):
-        return level
+    def _make_vector(self, count: int) -> Any:
+        return self._make_new(num_envs=count) if self._takes_size else self._make_new()
+
+    def _make_new(self, **more: Any) -> Any:
+        try:
+            with _no_deprecation_warnings(), explaining_bad_arguments(self._level, self._arguments):
+                return self._construct(**own_copy(self._arguments) | more)
+        except _MISSING_PACKAGE as error:
+            raise InputError(f"Cannot load {self._level}: {error}") from error
+
+
+def _find(level: Any) -> EnvSpec | EnvConstructor | Made | atari_levels.AtariLevel:
+    """Resolve `level` to a registered id, a constructor, an instance or an Atari game."""
+    if not isinstance(level, str):
+        return _usable(level, "env.level")
     level = level.strip()
     if is_python_file(level):
         raise InputError(f"Name the environment's class in the file too: {level}:MyEnv.")
@@ -103,20 +182,27 @@ def _find(level: str | EnvConstructor) -> EnvSpec | EnvConstructor | atari_level
     if not all(part.isidentifier() for part in name.split(".")):
         return _find_id(name)
     try:
-        found: EnvConstructor = import_object(level)
+        found = import_object(level)
     except InputError:
         if _versions(name):
             return _find_id(name)
         raise
-    if not callable(found):
+    return _usable(found, level)
+
+
+def _usable(level: object, name: str) -> EnvConstructor | Made:
+    if not (callable(level) or isinstance(level, gymnasium.Env | VectorEnv)):
         raise InputError(
-            f"{level} is of type {type(found).__name__}, but env.level must name a gymnasium.Env "
-            "class, or a function that returns a new environment."
+            f"{name} is of type {type(level).__name__}, but env.level must name a gymnasium.Env "
+            "class or instance, a gymnasium VectorEnv, or a function that returns either."
         )
-    return found
+    return level
 
 
 def _find_id(level: str) -> EnvSpec | atari_levels.AtariLevel:
+    package = None
+    if level not in gymnasium.registry and not _versions(level):
+        package = register_package_of(level)
     versions = _versions(level)
     spec = gymnasium.registry.get(level) or (versions[-1] if versions else None)
     if spec and _is_usable(spec.id) and not atari_levels.is_atari(spec):
@@ -127,10 +213,12 @@ def _find_id(level: str) -> EnvSpec | atari_levels.AtariLevel:
     if game := atari_levels.find(level):
         return game
     hint = did_you_mean(level, [*filter(_is_usable, gymnasium.registry), *atari_levels.names()])
+    if package:
+        raise InputError(f"`import {package.module}` registers no environment {level!r}.{hint}")
     raise InputError(
-        f"gymnasium has no environment {level!r}.{hint} Set env.level, or pass -lvl: an id such as "
-        "CartPole-v1, an Atari game such as pong, module:Id-v0 for an id that a package "
-        "registers, or file.py:Class."
+        f"gymnasium has no environment {level!r}.{hint} If importing a package registers it, name "
+        f"that too, as in my_package:{level or 'Id-v0'}. Set env.level, or pass -lvl: an id such "
+        "as CartPole-v1, an Atari game such as pong, or file.py:Class."
     )
 
 
@@ -169,24 +257,30 @@ def _from_spec(spec: EnvSpec, arguments: dict[str, Any]) -> Callable[..., Env]:
 
 def _from_callable(
     level: str, constructor: EnvConstructor, arguments: dict[str, Any]
-) -> Callable[..., Env]:
+) -> Callable[..., Made]:
     """The user's constructor. Like an id, it takes `max_episode_steps`."""
     _check_arguments(level, constructor, arguments, {})
-    known = accepted_keywords(constructor)
-    limits_itself = known is None or "max_episode_steps" in known
+    limits_itself = _limits_itself(constructor)
 
-    def construct(**arguments: Any) -> Env:
+    def construct(**arguments: Any) -> Made:
         limit = None if limits_itself else arguments.pop("max_episode_steps", None)
         env = constructor(**arguments)
+        if isinstance(env, VectorEnv):
+            return env
         if not isinstance(env, gymnasium.Env):
             kind = type(env)
             raise InputError(
                 f"{level} gave a {kind.__module__}.{kind.__name__}, but Coach needs one "
-                "gymnasium.Env: no vector environment, and none written for the old `gym`."
+                "gymnasium.Env or VectorEnv, and none written for the old `gym`."
             )
         return env if limit is None else gymnasium.wrappers.TimeLimit(env, limit)
 
     return construct
+
+
+def _limits_itself(constructor: EnvConstructor) -> bool:
+    known = accepted_keywords(constructor)
+    return known is None or "max_episode_steps" in known
 
 
 def _check_arguments(

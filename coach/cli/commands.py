@@ -5,7 +5,7 @@ from argparse import Namespace
 
 from coach.cli import playing
 from coach.cli.parsing import CommandResult
-from coach.cli.preset_flags import chosen_preset, destination
+from coach.cli.preset_flags import chosen_preset, destination, keeping_command
 from coach.console.console import Console
 from coach.console.formats import named_numbers, number
 from coach.errors import InputError
@@ -30,6 +30,8 @@ def train(flags: Namespace) -> CommandResult:
     playing.refuse_play_flags(flags)
     where = saved or destination(flags) or Destination.named(type(preset).__name__)
     console = Console(summary=not flags.no_summary, bar=_may_draw_bar(preset))
+    if preset._is_automatic:
+        console.say(f"To keep and edit Coach's choices: {keeping_command(flags)}")
     run = run_preset(preset, where, console)
     return 0, run.summary | {"path": str(run.path)}
 

@@ -8,10 +8,8 @@ from typing import Any
 from argcomplete import autocomplete
 from argcomplete.lexers import split_line
 
-from coach import parameters
-from coach.catalog import shipped_presets
+from coach.catalog import part_classes, shipped_presets
 from coach.cli.flags import TOOLS, make_parser, make_tool_parser
-from coach.parameters.preset import PARTS
 
 _PART_FLAGS = {"-at": "agent", "-et": "env", "-ept": "exploration"}
 _PRESET_METAVARS = {"PRESET", "A", "B"}
@@ -47,8 +45,7 @@ def _names(action: Action) -> list[str]:
         return list(shipped_presets())
     for flag, part in _PART_FLAGS.items():
         if flag in action.option_strings:
-            classes = {name: getattr(parameters, name) for name in parameters.__all__}
-            return [name for name, cls in classes.items() if issubclass(cls, PARTS[part])]
+            return list(part_classes(part))
     return [str(choice) for choice in action.choices or ()]
 
 

@@ -7,7 +7,12 @@ from coach.cli import printing, regression_tests
 from coach.cli.executors import add_cluster_flag
 from coach.cli.parsing import Parser, number, refuse, whole_number
 from coach.cli.playing import refuse_play_flags
-from coach.cli.preset_flags import add_accept_flag, add_change_flags, add_metric_flag
+from coach.cli.preset_flags import (
+    add_accept_flag,
+    add_agent_flag,
+    add_change_flags,
+    add_metric_flag,
+)
 from coach.cli.tools import find_tools
 from coach.errors import InputError
 
@@ -15,6 +20,8 @@ TOOLS = find_tools()
 
 _EXAMPLES = """\
 examples:
+  coach -lvl my_env.py:Battery
+  coach -lvl Pendulum-v1 -at SAC --print_preset > swing.py
   coach -p Carla_A3C -n 8 --steps 200000
   coach -p my_presets.py:Lander -cp "learning_rate=1e-3; agent.discount=0.98"
   coach -p ppo.yml -lvl LunarLander-v3
@@ -54,8 +61,8 @@ def make_parser() -> Parser:
     tools = "".join(f"  coach {name:12}{tool.summary}\n" for name, tool in TOOLS.items())
     parser = Parser(
         prog="coach",
-        usage="coach -p PRESET [options]\n       coach (-l | --test | --play | --resume FOLDER | "
-        "--evaluate -crd FOLDER) [options]\n       coach TOOL [options]",
+        usage="coach (-lvl LEVEL | -p PRESET) [options]\n       coach (-l | --test | --play | "
+        "--resume FOLDER | --evaluate -crd FOLDER) [options]\n       coach TOOL [options]",
         description="Train reinforcement-learning agents from presets.",
         epilog=f"tools, each with its own --help:\n{tools}\n{_EXAMPLES}",
     )
@@ -66,6 +73,7 @@ def make_parser() -> Parser:
     add = commands.add_mutually_exclusive_group().add_argument
     add("-l", "--list", action="store_true", help="list the shipped presets")
     add("--print_parameters", action="store_true", help="print the preset's parameters")
+    add("--print_preset", action="store_true", help="print the preset as Python, to keep and edit")
     add("--test", action="store_true", help="test that presets still learn")
     add("--evaluate", action="store_true", help="evaluate the run that -crd names")
     add("--profile", action="store_true", help="train briefly, and show where the time goes")
@@ -76,7 +84,7 @@ def make_parser() -> Parser:
     add("-p", "--preset", action="append", metavar="PRESET",
         help="a name, file.py:Class, a file with one preset, or another toolkit's file; "
              "--test takes several")
-    add("-at", "--agent_type", metavar="CLASS", help="an agent class, such as ActorCritic")
+    add_agent_flag(add)
     add("-et", "--environment_type", metavar="CLASS", help="an environment class, such as Atari")
     add("-ept", "--exploration_policy_type", metavar="CLASS",
         help="an exploration class. These three make a preset, or replace that part of -p")
@@ -145,7 +153,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     for command, others in _REFUSED_WITH.items():
         if getattr(flags, command):
             refuse(flags, others, f"does not go with --{command}")
-    others = ("list", "print_parameters", "test", "evaluate", "resume", "profile")
+    others = ("list", "print_parameters", "print_preset", "test", "evaluate", "resume", "profile")
     if any(getattr(flags, command) for command in others):
         refuse_play_flags(flags)
     for flag, command in _ONLY_WITH.items():

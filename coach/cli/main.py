@@ -22,6 +22,7 @@ INTERRUPTED = 130
 _COMMAND_OF_FLAG: dict[str, Callable[[Namespace], CommandResult]] = {
     "list": listing.list_presets,
     "print_parameters": printing.print_parameters,
+    "print_preset": printing.print_preset,
     "test": regression_tests.test,
     "evaluate": commands.evaluate,
     "profile": commands.profile,
@@ -87,7 +88,7 @@ def _phase_name(first_argument: str, flags: Namespace) -> str | None:
     if flags.tool:
         is_silent = first_argument in ("completion", "dashboard", "import")
         return None if is_silent else f"Running coach {first_argument}"
-    if flags.list or flags.print_parameters:
+    if flags.list or flags.print_parameters or flags.print_preset:
         return None
     return "Running the tests" if flags.test else "Running coach"
 

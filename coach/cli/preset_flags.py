@@ -1,18 +1,20 @@
 """Building the preset that the flags ask for. A flag that is not given overrides nothing."""
 
+import shlex
 from argparse import Namespace
 from collections.abc import Callable
-from types import SimpleNamespace
 from typing import Any
 
-from coach import parameters
-from coach.catalog import find_preset
-from coach.errors import InputError, did_you_mean
-from coach.parameters import ExplorationParameters, Human, Preset
+from coach.automatic import choose_preset
+from coach.catalog import find_part, find_preset
+from coach.cli.parsing import without_flag
+from coach.console.console import Console
+from coach.console.heartbeat import phase
+from coach.errors import InputError
+from coach.parameters import ExplorationParameters, GymVectorObservation, Human, Preset
 from coach.parameters.base import credit
-from coach.parameters.imports import import_object
-from coach.parameters.overrides import apply_overrides
-from coach.parameters.preset import PARTS, groups, set_part
+from coach.parameters.overrides import Override, apply_overrides, parse_overrides
+from coach.parameters.preset import PARTS, set_part
 from coach.runs.folder import Destination
 from coach.runs.reader import SavedRun
 
@@ -44,7 +46,7 @@ _SWITCHES = {
 
 def add_change_flags(add: Callable[..., object], example: str) -> None:
     """Add -lvl and -cp. `add` is the `add_argument` of a parser or a group."""
-    add("-lvl", "--level", help="the environment's level")
+    add("-lvl", "--level", help="the environment: an id, file.py:Class, or a simulator's level")
     meaning = f'set fields last, as in "{example}"'
     add("-cp", "--custom_parameter", action="append", metavar="TEXT", help=meaning)
 
@@ -54,13 +56,18 @@ def add_metric_flag(add: Callable[..., object]) -> None:
     add("--metric", metavar="NAME", help=meaning)
 
 
+def add_agent_flag(add: Callable[..., object]) -> None:
+    meaning = "an agent class, such as SAC. With -lvl and no preset, Coach chooses the rest"
+    add("-at", "--agent_type", metavar="CLASS", help=meaning)
+
+
 def add_accept_flag(add: Callable[..., object]) -> None:
     meaning = "ignore the settings in another toolkit's file that Coach does not support"
     add("--accept_unsupported", action="store_true", help=meaning)
 
 
 def chosen_preset(flags: Namespace, saved: SavedRun | None = None) -> Preset:
-    """The preset of -p, or else of the saved run, or else of -at, -et and -ept.
+    """The preset of -p, or else of the saved run, or else of -at, -et and -ept, or else for -lvl.
 
     The other flags are applied to it. It is not yet validated.
     """
@@ -70,20 +77,66 @@ def chosen_preset(flags: Namespace, saved: SavedRun | None = None) -> Preset:
     if saved:
         preset = saved.preset()
         if given.get("steps") is not None or given.get("seconds") is not None:  # a new budget
-            preset.num_env_steps = None
+            _drop_step_budget(preset, flags)
             preset.max_seconds = None
             preset.num_episodes = None
         return with_flags(preset, flags)
     parts = _part_classes(flags)
-    if "env" in parts and (given["play"] or parts.get("agent") is Human):
-        parts = {"agent": Human, "exploration": ExplorationParameters} | parts
-    elif given["play"]:
-        raise InputError("Say what to play: a preset with -p, or an environment class with -et.")
-    if len(parts) < len(_PART_FLAGS):
+    if given.get("play") or parts.get("agent") is Human:
+        if "env" not in parts and flags.level is None:
+            raise InputError(
+                "Say what to play: a preset with -p, an environment class with -et, or a level "
+                "with -lvl."
+            )
+        usual = {"agent": Human, "env": GymVectorObservation, "exploration": ExplorationParameters}
+        parts = usual | parts
+    if len(parts) == len(_PART_FLAGS):
+        return with_flags(Preset(**parts), flags)
+    if flags.level is None:
         raise InputError(
-            "Name a preset with -p (`coach -l` lists them), or give all of -at, -et and -ept."
+            "Name an environment with -lvl or a preset with -p (`coach -l` lists them), or give "
+            "all of -at, -et and -ept."
         )
-    return with_flags(Preset(**parts), flags)
+    return automatic_preset(flags)
+
+
+def automatic_preset(flags: Namespace) -> Preset:
+    """The preset that Coach chooses for -lvl, with the other flags applied to it."""
+    given = vars(flags)
+    parts = _part_classes(flags)
+    overrides = [Override("env", "level", (), flags.level)]
+    for text in flags.custom_parameter or []:
+        overrides += [each for each in parse_overrides(text) if each.part == "env"]
+    with phase("Looking at the environment"):
+        preset = choose_preset(
+            parts.get("agent"),
+            parts.get("env"),
+            overrides,
+            author="-cp",
+            workers=given.get("num_workers") or 1,
+        )
+    if given.get("seconds") is not None:
+        _drop_step_budget(preset, flags)
+    return with_flags(preset, without_flag(without_flag(flags, "agent_type"), "environment_type"))
+
+
+def keeping_command(flags: Namespace) -> str:
+    """The command line that writes the automatic preset of these flags to a file."""
+    words = ["coach", "-lvl", flags.level]
+    for short, flag in zip(("-at", "-et", "-ept"), _PART_FLAGS.values(), strict=True):
+        if vars(flags).get(flag) is not None:
+            words += [short, vars(flags)[flag]]
+    for text in flags.custom_parameter or []:
+        words += ["-cp", text]
+    return f"{shlex.join(words)} --print_preset > preset.py"
+
+
+def _drop_step_budget(preset: Preset, flags: Namespace) -> None:
+    """Make room for a new budget. Without steps in it, a falling learning rate keeps its pace."""
+    fields = vars(preset)
+    if vars(flags).get("steps") is None and fields["final_learning_rate"]:
+        preset.schedule_steps = fields["schedule_steps"] or fields["num_env_steps"] or None
+    preset.num_env_steps = None
 
 
 def named_preset(name: str, flags: Namespace) -> Preset:
@@ -106,8 +159,8 @@ def with_flags(preset: Preset, flags: Namespace) -> Preset:
         if given.get(flag):
             _set(preset, field, True, f"--{flag}")
     for text in flags.custom_parameter or []:
-        for field, value in _overrides(text).items():
-            _set(preset, field, value, "-cp")
+        for warning in apply_overrides(preset, text):
+            Console().warn(warning)
     return preset
 
 
@@ -119,18 +172,6 @@ def _set(preset: Preset, field: str, value: Any, flag: str) -> None:
     credit(group, name, flag)
 
 
-def _overrides(text: str) -> dict[str, Any]:
-    """Parse a -cp text into values by dotted name, including values that change nothing."""
-    blank: Any = SimpleNamespace(**{part: SimpleNamespace() for part in PARTS})
-    apply_overrides(blank, text)
-    return {
-        prefix + name: value
-        for prefix, group in groups(blank).items()
-        for name, value in vars(group).items()
-        if prefix + name not in PARTS
-    }
-
-
 def destination(flags: Namespace) -> Destination | None:
     """The run folder that -ep or -e asks for, or None if neither was given."""
     if flags.experiment_path is not None:
@@ -138,22 +179,10 @@ def destination(flags: Namespace) -> Destination | None:
     return None if flags.experiment_name is None else Destination.named(flags.experiment_name)
 
 
-def _part_classes(flags: Namespace) -> dict[str, type]:
+def _part_classes(flags: Namespace) -> dict[str, Any]:
     """The parameter classes that -at, -et and -ept name, by part."""
-    names = {part: vars(flags).get(flag) for part, flag in _PART_FLAGS.items()}
-    return {part: _class_named(part, name) for part, name in names.items() if name is not None}
-
-
-def _class_named(part: str, name: str) -> type:
-    if ":" in name:
-        found: type = import_object(name)
-        return found
-    exported = {each: getattr(parameters, each) for each in parameters.__all__}
-    known = {each: cls for each, cls in exported.items() if issubclass(cls, PARTS[part])}
-    for candidate, cls in known.items():
-        if candidate.lower() == name.lower():
-            return cls  # type: ignore[no-any-return]
-    raise InputError(
-        f"--{_PART_FLAGS[part]} is {name!r}, which is unknown.{did_you_mean(name, known)} "
-        f"Available: {', '.join(known)}."
-    )
+    return {
+        part: find_part(part, name, f"--{flag}")
+        for part, flag in _PART_FLAGS.items()
+        if (name := vars(flags).get(flag)) is not None
+    }

@@ -1,13 +1,19 @@
-"""`--print_parameters`: print a preset's resolved fields."""
+"""`--print_parameters` and `--print_preset`: a preset's resolved fields, or its source."""
 
+import inspect
 import json
+import sys
 from argparse import Namespace, _ArgumentGroup
+from contextlib import redirect_stdout
 from typing import Any
 
+from coach.automatic.description import describe_choice
 from coach.cli.parsing import CommandResult
 from coach.cli.preset_flags import chosen_preset
+from coach.parameters.base import as_json
 from coach.parameters.origins import changed_fields, flat_values, origins
 from coach.parameters.preset import PARTS
+from coach.parameters.source import as_source
 from coach.parameters.validation import validate
 
 FLAGS = ("changed", "origins")
@@ -35,6 +41,18 @@ def print_parameters(flags: Namespace) -> CommandResult:
     if not flags.json:
         print(_table(values) if flags.origins else json.dumps(document, indent=4))
     return 0, document
+
+
+def print_preset(flags: Namespace) -> CommandResult:
+    """Print a module that builds the preset, with the flags applied. Nothing else is printed."""
+    with redirect_stdout(sys.stderr):  # the user's files may print as they load
+        preset = validate(chosen_preset(flags))
+    name = type(preset).__name__
+    docstring = describe_choice(preset) if preset._is_automatic else type(preset).__doc__
+    source = as_source(preset, name, inspect.cleandoc(docstring or ""))
+    if not flags.json:
+        print(source, end="")
+    return 0, {"source": source, "preset": as_json(preset)}
 
 
 def _nested(values: dict[str, Any]) -> dict[str, Any]:

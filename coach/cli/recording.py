@@ -9,6 +9,7 @@ from coach.cli.preset_flags import chosen_preset
 from coach.errors import InputError
 from coach.parameters import Preset
 from coach.parameters.base import as_json
+from coach.parameters.overrides import parse_overrides
 from coach.parameters.preset import groups
 from coach.parameters.validation import validate
 from coach.training.interrupts import Interrupts
@@ -41,12 +42,18 @@ def refuse_unused_overrides(flags: Namespace, used: Collection[str] = ()) -> Non
     """
     if not flags.custom_parameter:
         return
-    preset = chosen_preset(flags)
-    validate(preset)
-    before = _fields(chosen_preset(without_flag(flags, "custom_parameter")))
-    for name, value in _fields(preset).items():
-        matters = name.startswith("env.") or name in ("seed", *used)
-        if not matters and value != before.get(name, value):
+    unused = [
+        override.field
+        for text in flags.custom_parameter
+        for override in parse_overrides(text)
+        if override.part != "env" and override.field not in ("seed", *used)
+    ]
+    if not unused:
+        return
+    after = _fields(validate(chosen_preset(flags)))
+    before = _fields(validate(chosen_preset(without_flag(flags, "custom_parameter"))))
+    for name in unused:
+        if after[name] != before[name]:
             raise InputError(f"-cp sets {name}, which has no effect on this recording.")
 
 

@@ -7,7 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from coach.cli.executors import add_cluster_flag, add_cores_flag
 from coach.cli.parsing import Parser, number, whole_number
-from coach.cli.preset_flags import add_accept_flag, add_change_flags, add_metric_flag
+from coach.cli.preset_flags import (
+    add_accept_flag,
+    add_agent_flag,
+    add_change_flags,
+    add_metric_flag,
+)
 from coach.cli.run_table import RunTable, score_column
 from coach.console import formats
 from coach.errors import RunError
@@ -27,6 +32,7 @@ TRAINING_FLAGS = (
     "seconds",
     "num_workers",
     "level",
+    "agent_type",
     "custom_parameter",
     "seed",
     "accept_unsupported",
@@ -39,6 +45,7 @@ def add_training_flags(parser: Parser) -> None:
     add("--steps", type=whole_number, metavar="N", help="environment steps in each run")
     add("--seconds", type=number, metavar="S", help="seconds of training in each run")
     add("-n", "--num_workers", type=whole_number, metavar="N", help="workers in each run")
+    add_agent_flag(add)
     add_change_flags(add, "evaluation_episodes=20")
     add_metric_flag(add)
     add_accept_flag(add)

@@ -38,12 +38,12 @@ def refuse_algorithm(name: str, line: int, supported: Iterable[str]) -> NoReturn
     relatives = [each for each, others in _RELATIVES.items() if word in others.split()]
     relatives += sorted((each for each in known if each in word), key=len, reverse=True)
     relatives += ["dqn"] * ("qrdqn" in relatives)
-    relatives += [nearest(word, known, cutoff=0) or ""]
-    near = next(known[each] for each in relatives if each in known)
+    relatives += [nearest(word, known) or ""]
+    near = next((known[each] for each in relatives if each in known), None)
+    hint = f" The nearest is {near!r}." if near else ""
     raise LineError(
         line,
-        f"Coach has no algorithm {printable(name)!r}. The nearest is {near!r}. "
-        f"It reads {', '.join(known.values())}.",
+        f"Coach has no algorithm {printable(name)!r}.{hint} It reads {', '.join(known.values())}.",
     )
 
 

@@ -1,10 +1,14 @@
 """`-cp "agent.discount=0.9; seed=1"`: assignments that are parsed, and never run."""
 
 import ast
+import keyword
+import reprlib
 import warnings
+from dataclasses import dataclass
 from typing import Any
 
 from coach.errors import InputError, did_you_mean
+from coach.parameters.base import Parameters, credit, defaults, own_copy
 from coach.parameters.enums import ENUMS
 from coach.parameters.preset import PARTS, Preset
 
@@ -13,27 +17,97 @@ MAX_NESTING = 20
 _EXAMPLE = """Write it like -cp "agent.discount=0.9; env.level='CartPole-v1'"."""
 
 
-def apply_overrides(preset: Preset, text: str) -> None:
-    """Set the fields that `text` assigns. Their names and values are validated later."""
+@dataclass(frozen=True)
+class Override:
+    """One assignment, to a field or to an entry of a dict field."""
+
+    part: str
+    """`'agent'`, `'env'` and so on, or `''` for a general field."""
+    name: str
+    keys: tuple[str, ...]
+    """The keys that lead to the entry, through nested dicts. Empty for the whole field."""
+    value: Any
+
+    @property
+    def field(self) -> str:
+        """The field's dotted name."""
+        return f"{self.part}.{self.name}" if self.part else self.name
+
+    def apply(self, group: Parameters) -> str | None:
+        """Make the assignment in the parameters that hold the field.
+
+        Returns:
+            A warning, if a dict was replaced and has lost entries that a preset had given it.
+        """
+        fields = vars(group)
+        before = fields.get(self.name)
+        if self.keys and self.name not in fields:
+            hint = did_you_mean(self.name, fields)
+            raise InputError(f"-cp: {self.field} is not a field.{hint}")
+        fields[self.name] = self._with_value(before, depth=0)
+        credit(group, self.name, "-cp")
+        if self.keys or before == defaults(type(group)).get(self.name):
+            return None
+        return self._warning_of_lost_entries(before)
+
+    def _with_value(self, current: Any, depth: int) -> Any:
+        """A copy of `current`, which the first `depth` keys lead to, with the new value in it."""
+        if depth == len(self.keys):
+            return own_copy(self.value)
+        if not isinstance(current, dict):
+            owner = ".".join([self.field, *self.keys[:depth]])
+            raise InputError(f"-cp: {owner} is no dict, so it has no entry {self.keys[depth]!r}.")
+        key = self.keys[depth]
+        return current | {key: self._with_value(current.get(key, {}), depth + 1)}
+
+    def _warning_of_lost_entries(self, before: Any) -> str | None:
+        if not (isinstance(before, dict) and isinstance(self.value, dict) and self.value):
+            return None
+        lost = [repr(key) for key in before if key not in self.value]
+        if not lost:
+            return None
+        key, value = next(iter(self.value.items()))
+        is_name = isinstance(key, str) and key.isidentifier() and not keyword.iskeyword(key)
+        entry = f"{self.field}.{key}" if is_name else f"{self.field}[{key!r}]"
+        return (
+            f"-cp replaces all of {self.field}, and so drops {', '.join(lost)}. To set one entry "
+            f'and keep the others, write -cp "{entry}={reprlib.repr(value)}".'
+        )
+
+
+def apply_overrides(preset: Preset, text: str) -> list[str]:
+    """Set the fields that `text` assigns, and return any warnings. Validation comes later."""
+    found = []
+    for override in parse_overrides(text):
+        group = vars(preset)[override.part] if override.part else preset
+        if warning := override.apply(group):
+            found.append(warning)
+    return found
+
+
+def parse_overrides(text: str) -> list[Override]:
+    """Parse `text` into its assignments, in their order."""
+    overrides = []
     for statement in parse_assignments(text):
         try:
-            _assign(preset, statement)
+            overrides.append(_override(statement))
         except InputError as error:
             place = f" (line {statement.lineno})" if len(text.splitlines()) > 1 else ""
             raise InputError(f"{error}{place}") from None
+    return overrides
 
 
-def _assign(preset: Preset, statement: ast.stmt) -> None:
+def _override(statement: ast.stmt) -> Override:
     if not isinstance(statement, ast.Assign) or len(statement.targets) != 1:
         raise InputError(f"-cp takes assignments, not {_quote(statement)}. {_EXAMPLE}")
-    *parts, name = _path(statement.targets[0])
-    replaces_a_part = not parts and name in PARTS
-    if len(parts) > 1 or name.startswith("_") or replaces_a_part:
+    names = _path(statement.targets[0])
+    part = names.pop(0) if names[0] in PARTS else ""
+    if not names or names[0].startswith("_"):
         raise InputError(f"-cp: {_quote(statement.targets[0])} is not a field. {_EXAMPLE}")
-    if parts and parts[0] not in PARTS:
-        raise InputError(f"-cp: a preset has no {parts[0]!r}.{did_you_mean(parts[0], PARTS)}")
-    group = vars(preset)[parts[0]] if parts else preset
-    vars(group)[name] = _value(_without_stray_comma(statement.value))
+    name, *keys = names
+    if keys and not part and (hint := did_you_mean(name, PARTS)):
+        raise InputError(f"-cp: a preset has no {name!r}.{hint}")
+    return Override(part, name, tuple(keys), _value(_without_stray_comma(statement.value)))
 
 
 def parse_assignments(text: str) -> list[ast.stmt]:
@@ -70,11 +144,11 @@ def _without_stray_comma(node: ast.expr) -> ast.expr:
 
 
 def _path(target: ast.expr) -> list[str]:
-    """The names in a dotted target, without a leading `self`."""
+    """The names in a target such as `env.arguments.size` or `env.arguments['size']`."""
     match target:
         case ast.Name(name) | ast.Attribute(ast.Name("self"), name):
             return [name]
-        case ast.Attribute(owner, name):
+        case ast.Attribute(owner, name) | ast.Subscript(owner, ast.Constant(str() as name)):
             return [*_path(owner), name]
     raise InputError(f"-cp: {_quote(target)} is not a field. {_EXAMPLE}")
 

@@ -38,6 +38,9 @@ class Preset(GeneralParameters):
     exploration: ExplorationParameters
     visualization: VisualizationParameters
 
+    _is_automatic = False
+    """Whether `preset_for` made it. A run then says what was chosen."""
+
     def __init__(
         self,
         agent: type[AgentParameters],

@@ -7,9 +7,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from coach.errors import InputError, nearest
+from coach.parameters.agent_fields.legacy import LegacyFields
 from coach.parameters.base import Parameters, defaults
 from coach.parameters.conform import MismatchError, conform, describe
+from coach.parameters.general import LegacyGeneralFields
 from coach.parameters.preset import PARTS, Preset, general_defaults, groups
+
+_WITHOUT_EFFECT = defaults(LegacyFields).keys() | defaults(LegacyGeneralFields).keys()
+"""Fields that are never suggested."""
 
 
 def validate(preset: Preset) -> Preset:
@@ -68,6 +73,8 @@ def _suggestion(preset: Preset, prefix: str, name: str) -> str:
     prefix_of: dict[str, str] = {}
     for group_prefix, group in groups(preset).items():
         for field in defaults(type(group)):
+            if field in _WITHOUT_EFFECT and field != name:
+                continue
             if prefix_of.get(field) != prefix:
                 prefix_of[field] = group_prefix
     match = nearest(name, prefix_of)

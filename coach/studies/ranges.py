@@ -10,8 +10,7 @@ from coach.errors import InputError, did_you_mean
 from coach.parameters import Preset
 from coach.parameters.base import defaults
 from coach.parameters.conform import MismatchError, conform, describe
-from coach.parameters.overrides import apply_overrides, parse_assignments
-from coach.parameters.preset import groups
+from coach.parameters.overrides import Override, apply_overrides, parse_assignments, parse_overrides
 from coach.parameters.validation import declarations, validate
 
 _KINDS = ("uniform", "log", "choice")
@@ -107,6 +106,10 @@ def _calls(text: str) -> Iterator[tuple[str, str, list[str]]]:
 def _value(preset: Preset, field: str, text: str) -> Any:
     """The value that `text` gives a field, checked against the field's type."""
     changed = with_values(preset, {field: text})
+    override = _override(field, text)
+    if override.keys:  # an entry of a dict, which has no type of its own
+        validate(changed)
+        return override.value
     group, name = _locate(changed, field)
     if name not in defaults(type(group)):
         validate(changed)  # reports the unknown field, and suggests a name
@@ -123,7 +126,12 @@ def _interval(preset: Preset, field: str, kind: str, ends: list[Any]) -> Interva
     if kind == "log" and ends[0] <= 0:
         raise InputError(f"--search: log() of {field} must start above 0. Or use uniform().")
     group, name = _locate(preset, field)
-    if (hint := _type_hint(group, name)) is Any:  # a field of the user's own
+    if keys := _override(field).keys:
+        current = vars(group)[name]
+        for key in keys:
+            current = current.get(key, {})
+        is_integer = all(type(end) is int for end in ends) and type(current) is not float
+    elif (hint := _type_hint(group, name)) is Any:  # a field of the user's own
         is_integer = all(type(each) is int for each in (*ends, vars(group)[name]))
     else:
         is_integer = type(conform(float(ends[0]), hint)) is int
@@ -132,8 +140,12 @@ def _interval(preset: Preset, field: str, kind: str, ends: list[Any]) -> Interva
 
 def _locate(preset: Preset, field: str) -> tuple[Any, str]:
     """The parameter object that holds a dotted field, and the field's name in it."""
-    part, dot, name = field.rpartition(".")
-    return groups(preset)[part + dot], name
+    override = _override(field)
+    return (vars(preset)[override.part] if override.part else preset), override.name
+
+
+def _override(field: str, text: str = "None") -> Override:
+    return parse_overrides(f"{field}={text}")[0]
 
 
 def _type_hint(group: Any, name: str) -> Any:

@@ -18,8 +18,8 @@ PLAN = "sweep.json"
 class SweepPlan:
     """The flags of a sweep. The field names are the keys of `sweep.json`."""
 
-    preset: str
-    """The value of `-p`."""
+    preset: str | None
+    """The value of `-p`. Without one, Coach chooses a preset for `level`."""
     search: list[str]
     trials: int
     seeds: int
@@ -27,6 +27,7 @@ class SweepPlan:
     seconds: float | None
     num_workers: int | None
     level: str | None
+    agent_type: str | None
     custom_parameter: list[str] | None
     seed: int | None
     accept_unsupported: bool
@@ -48,7 +49,7 @@ class SweepPlan:
             with file.open("rb") as opened:
                 data = json.loads(opened.read(MAX_CONFIG_BYTES))
             require_known_format(data["format_version"], FORMAT_VERSION, file)
-            data = {"metric": None} | data  # an older sweep has none
+            data = {"metric": None, "agent_type": None} | data  # an older sweep has neither
             kinds = cls.__annotations__.items()
             return cls(**{name: conform(data[name], kind) for name, kind in kinds})
         except InputError:

@@ -15,6 +15,7 @@ from coach.env_spec import EnvironmentSpec
 from coach.errors import InputError
 from coach.parameters import Preset
 from coach.parameters.base import shipped_class
+from coach.parameters.environments import for_evaluation
 from coach.parameters.exploration import policy_mistakes
 from coach.preprocessing.observer import Measurements
 from coach.registry import AGENTS
@@ -41,7 +42,13 @@ def check_parts(preset: Preset) -> Simulator:
     if isinstance(preset.agent.type, str):
         AGENTS.locate(preset.agent.type)
     _check_exploration(preset)
-    return find_simulator(preset.env)
+    simulator = find_simulator(preset.env)
+    if vars(preset.env)["evaluation_arguments"]:
+        try:
+            find_simulator(for_evaluation(preset.env))
+        except InputError as error:
+            raise InputError(f"With env.evaluation_arguments: {error}") from error
+    return simulator
 
 
 def _check_exploration(preset: Preset) -> None:
@@ -103,7 +110,7 @@ class Builder:
         is_training = episodes.stream == TRAINING
         measurements = Measurements.wanted_by(preset.agent)
         config = WorkerConfig(
-            preset.env,
+            preset.env if is_training else for_evaluation(preset.env),
             preset.rescaling_interpolation_type,
             self.seed,
             range(envs),

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from coach.automatic.description import describe_choice
 from coach.console.console import Console
 from coach.console.formats import counted, duration, named_numbers, number, rate
 from coach.console.heartbeat import PhaseStatus
@@ -29,6 +30,8 @@ def say_start(
     console: Console, preset: Preset, agent: "Agent", seed: int, counters: Counters
 ) -> None:
     """Say what is about to be trained, and when it will stop if that is not evident."""
+    if preset._is_automatic:
+        console.say(describe_choice(preset))
     console.say(
         f"{type(preset).__name__}: {agent.describe_networks()}, "
         f"{counted(agent.envs, 'environment')} in "

@@ -29,6 +29,7 @@ from coach.training.callbacks import Callback, check_callbacks, preset_callbacks
 from coach.training.checkpointer import Checkpointer, TrainingState
 from coach.training.collector import Collector, unplayed_episodes
 from coach.training.evaluation_schedule import EvaluationSchedule
+from coach.training.held_out import check_evaluation_arguments
 from coach.training.interrupts import Interrupts
 from coach.training.loop import Trainer
 from coach.training.recorder import TrainingRecorder
@@ -161,6 +162,7 @@ def _build_agent_and_envs(
         meanwhile=load_tensorflow,
     )
     cleanup.enter_context(closing(pool))
+    check_evaluation_arguments(builder, pool)
     with phase("Reading the dataset"):
         dataset = Demonstrations(dataset_folder, preset, pool.interface) if dataset_folder else None
     load_tensorflow()

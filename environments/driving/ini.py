@@ -39,21 +39,29 @@ class Entry:
         """The error to raise for a bad value."""
         return InputError(f"{self} {reason}")
 
-    def number(self, low: float, high: float, hint: str = "") -> float:
-        """The value as a number from `low` to `high`."""
+    def number(self, low: float, high: float, hint: str = "", *, is_whole: bool = False) -> float:
+        """The value as a number from `low` to `high`. `hint` is for one outside that range."""
         try:
             number = float(self.value.replace("−", "-"))
         except ValueError:
             number = math.nan
-            hint = " Write it with a decimal point, and with no unit or thousands separator."
+            hint = self._how_to_write(is_whole)
         if not low <= number <= high:
             bounds = f"of {low} or more" if high == math.inf else f"from {low} to {high}"
             raise self.refuse(f"must be a number {bounds}.{hint}")
         return number
 
+    def _how_to_write(self, is_whole: bool) -> str:
+        """Advice on a value that is no number, if its form shows what was meant."""
+        if re.fullmatch(r"[-−+]?\d+,\d+", self.value) and not is_whole:
+            return " Write it with a decimal point, and with no thousands separator."
+        if len(re.findall(r"[\d.]+", self.value)) > 1:
+            return " Give one number, with no thousands separator."
+        return " Write it with no unit." if re.match(r"[-−+]?\d", self.value) else ""
+
     def integer(self, low: int, high: int) -> int:
         """The value as a whole number from `low` to `high`."""
-        number = self.number(low, high)
+        number = self.number(low, high, is_whole=True)
         if not number.is_integer():
             raise self.refuse("must be a whole number.")
         return int(number)

@@ -182,7 +182,7 @@ SWEEP = "sweep -p mine.py --steps 20 --search"
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("compare a", "required: B"),
+        ("compare a", "Name A and B"),
         ("compare a CartPole_A3X", "Did you mean"),
         ("compare a runs/b", "no folder runs/b"),
         ("compare a empty", "no finished run in empty"),

@@ -33,9 +33,10 @@ def split_losses(
         similar = nearest(key, heads, cutoff=0.8)
         is_misspelt = similar is not None and similar not in key
         if is_misspelt or missing:
+            hint = f"Did you mean {similar!r}?" if is_misspelt else f"It lacks {missing[0]!r}."
             raise InputError(
-                f"The agent's loss returns {key!r}, which would only be logged. Did you mean "
-                f"{similar if is_misspelt else missing[0]!r}? The keys that are trained: {names}."
+                f"The agent's loss returns {key!r}, which would only be logged. {hint} The keys "
+                f"that are trained: {names}."
             )
         if key.endswith("loss"):
             warn(

@@ -4,15 +4,15 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
+from coach.catalog import part_classes
 from coach.cli import study_commands
 from coach.cli.executors import open_executor
 from coach.cli.parsing import CommandResult, Parser, Tool, refuse, whole_number
-from coach.cli.preset_flags import destination, named_preset, with_flags
+from coach.cli.preset_flags import automatic_preset, destination, named_preset, with_flags
 from coach.console.console import Console
 from coach.errors import InputError
 from coach.jobs.training_job import RunWatcher, prepare
 from coach.parameters import Preset
-from coach.parameters.overrides import apply_overrides
 from coach.regression.suite import check_seeds
 from coach.runs.folder import Destination
 from coach.runs.metric import EvaluationMetric
@@ -21,11 +21,13 @@ from coach.studies.seed_jobs import new_folder, with_budget
 
 
 def _add_flags(parser: Parser) -> None:
-    parser.usage = "coach compare A B [--seeds N] [options]"
+    parser.usage = "coach compare (A B | [A [B]] -lvl LEVEL) [--seeds N] [options]"
     # fmt: off
     add = parser.add_argument
-    add("a", metavar="A", help="a preset to train, or a folder with finished runs")
-    add("b", metavar="B", help="the preset or folder to compare it with")
+    add("a", nargs="?", metavar="A",
+        help="a preset to train, a folder with finished runs, or with -lvl an agent class")
+    add("b", nargs="?", metavar="B",
+        help="what to compare it with. With -lvl, one that is left out is Coach's own choice")
     add("--seeds", type=whole_number, metavar="N",
         help=f"runs of each preset (default: {study_commands.DEFAULT_SEEDS})")
     add("-cpa", action="append", metavar="TEXT", help="as -cp, but for A alone")
@@ -36,6 +38,8 @@ def _add_flags(parser: Parser) -> None:
 
 def compare(flags: Namespace) -> CommandResult:
     """Train whichever of A and B are presets, and compare the two groups of runs."""
+    if flags.b is None and flags.level is None:
+        raise InputError("Name A and B: presets, or folders with runs. Or name a level with -lvl.")
     watcher = RunWatcher()
     sides = {side: _read_side(side, flags, watcher) for side in "ab"}
     names = _names(flags, sides)
@@ -70,6 +74,10 @@ def _read_side(side: str, flags: Namespace, watcher: RunWatcher) -> Preset | lis
     """What the argument A or B names: a preset to train, or the runs in a folder."""
     given = getattr(flags, side)
     own_overrides = getattr(flags, f"cp{side}")
+    overrides = [*(flags.custom_parameter or []), *(own_overrides or [])]
+    own_flags = Namespace(**vars(flags) | {"custom_parameter": overrides})
+    if given is None:
+        return with_budget(automatic_preset(own_flags), watcher)
     if not given:
         raise InputError(f"{side.upper()} is empty. Name a preset, or a folder with runs.")
     folder = os.path.expanduser(given)  # noqa: PTH111 - never raises
@@ -79,10 +87,12 @@ def _read_side(side: str, flags: Namespace, watcher: RunWatcher) -> Preset | lis
         return finished_runs(Path(folder), Console().warn)
     if os.sep in given and not Path(given).suffix and ":" not in given:
         raise InputError(f"There is no folder {given}.")
-    preset = with_flags(named_preset(given, flags), flags)
-    for text in own_overrides or []:
-        apply_overrides(preset, text)
-    return with_budget(preset, watcher)
+    if given.lower() in map(str.lower, part_classes("agent")):
+        if flags.level is None:
+            raise InputError(f"{given} is an agent. Name its environment too, with -lvl.")
+        own_flags.agent_type = given
+        return with_budget(automatic_preset(own_flags), watcher)
+    return with_budget(with_flags(named_preset(given, flags), own_flags), watcher)
 
 
 def _metric(flags: Namespace, sides: dict[str, Preset | list[FinishedRun]]) -> EvaluationMetric:

@@ -1,5 +1,6 @@
 """`coach record`: make a dataset from the autopilot or a trained run."""
 
+import shlex
 from argparse import Namespace
 
 from coach import demonstrations
@@ -17,7 +18,7 @@ from coach.workers.env_groups import find_simulator
 
 
 def _add_flags(parser: Parser) -> None:
-    parser.usage = "coach record (-p PRESET | -crd RUN) [-o FOLDER] [options]"
+    parser.usage = "coach record (-lvl LEVEL | -p PRESET | -crd RUN) [-o FOLDER] [options]"
     # fmt: off
     add = parser.add_argument
     add("-p", "--preset", action="append", metavar="PRESET",
@@ -35,8 +36,10 @@ def _add_flags(parser: Parser) -> None:
 
 def record(flags: Namespace) -> CommandResult:
     run = None if flags.checkpoint_restore_dir is None else SavedRun(flags.checkpoint_restore_dir)
-    if not (run or flags.preset):
-        raise InputError("Say whom to record: -p PRESET for its autopilot, or -crd RUN.")
+    if not (run or flags.preset or flags.level is not None):
+        raise InputError(
+            "Say whom to record: -lvl LEVEL or -p PRESET for its autopilot, or -crd RUN."
+        )
     if not run:
         refuse(flags, ["checkpoint"], "goes only with -crd")
         refuse_unused_overrides(flags)
@@ -73,9 +76,10 @@ def record(flags: Namespace) -> CommandResult:
             )
         )
     except autopilot.NoAutopilotError as error:
+        what = ["-p", flags.preset[0]] if flags.preset else ["-lvl", flags.level]
         raise InputError(
             f"{error} Record a trained run with `coach record -crd RUN`, or play yourself with "
-            f"`coach --play -p {flags.preset[0]}`."
+            f"`coach --play {shlex.join(what)}`."
         ) from None
 
 

@@ -12,7 +12,7 @@ from coach.cli import study_commands
 from coach.cli.executors import open_executor
 from coach.cli.outputs import make_folder_of, new_file
 from coach.cli.parsing import CommandResult, Parser, Tool, refuse, whole_number
-from coach.cli.preset_flags import destination, named_preset, with_flags
+from coach.cli.preset_flags import chosen_preset, destination
 from coach.cli.run_table import RunTable
 from coach.console.formats import number
 from coach.errors import InputError
@@ -41,7 +41,10 @@ CHECK_SEED_OFFSET = 1_000_000
 
 
 def _add_flags(parser: Parser) -> None:
-    parser.usage = "coach sweep (-p PRESET --search RANGES | --resume FOLDER) [options]"
+    parser.usage = (
+        "coach sweep (-p PRESET | -lvl LEVEL) --search RANGES [options]\n"
+        "       coach sweep --resume FOLDER [options]"
+    )
     # fmt: off
     add = parser.add_argument
     add("-p", "--preset", action="append", metavar="PRESET", help="the preset to start from")
@@ -135,10 +138,13 @@ def _run(
 
 
 def _new_plan(flags: Namespace) -> SweepPlan:
-    if len(flags.preset or []) != 1:
-        raise InputError("Name one preset with -p, or a sweep to go on with by --resume.")
+    if not flags.preset and flags.level is None:
+        raise InputError(
+            "Name one preset with -p, an environment with -lvl, or a sweep to go on with by "
+            "--resume."
+        )
     return SweepPlan(
-        flags.preset[0],
+        flags.preset[0] if flags.preset else None,
         flags.search or [],
         DEFAULT_TRIALS,
         study_commands.DEFAULT_SEEDS,
@@ -176,17 +182,17 @@ def _set_counts(plan: SweepPlan, flags: Namespace) -> None:
 
 def _load_preset(plan: SweepPlan) -> Preset:
     """Load the plan's preset, and refuse it if it has changed or could not run."""
-    flags = Namespace(**vars(plan))
+    flags = Namespace(**vars(plan) | {"preset": None if plan.preset is None else [plan.preset]})
     watcher = RunWatcher()
-    preset = with_budget(with_flags(named_preset(plan.preset, flags), flags), watcher)
+    preset = with_budget(chosen_preset(flags), watcher)
     as_source(preset, "Winner", "")  # fails now if the winner could not be written out
     before = without_visualization(dotted_settings(plan.resolved))
     plan.resolved = as_json(preset)
     now = without_visualization(dotted_settings(plan.resolved))
     if changed := [name for name, value in before.items() if now.get(name, value) != value]:
         raise InputError(
-            f"{plan.preset} has changed since the sweep began, in {', '.join(changed)}. Change it "
-            "back, or start a new sweep."
+            f"{plan.preset or plan.level} has changed since the sweep began, in "
+            f"{', '.join(changed)}. Change it back, or start a new sweep."
         )
     prepare([preset], watcher)
     return preset
