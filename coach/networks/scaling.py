@@ -53,6 +53,8 @@ class Normalizer(keras.layers.Layer):  # type: ignore[misc]
         self.moments.assign(start)
 
     def observe(self, batch: Array) -> None:
+        if not self.trainable:  # it is frozen
+            return
         moments = RunningMoments.from_array(np.asarray(self.moments))
         moments.merge(batch)
         self.moments.assign(moments.to_array())

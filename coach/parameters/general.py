@@ -185,6 +185,12 @@ class CheckpointFields(FieldGroup):
     starts with an empty buffer and heats up again."""
     checkpoint_restore_dir: str | None = None
     """Start from the latest weights of the run in this folder."""
+    restore_parts: Annotated[str, OneOf("all", "fitting")] | list[str] = "all"
+    """What to take from those weights: `'all'`, which must then fit; `'fitting'`, for each part of
+    the network that fits; or a list of parts, named as in `frozen_parts`."""
+    frozen_parts: list[str] = []
+    """Parts of the network that training leaves unchanged, such as `'embedder'`, `'middleware'` or
+    `'policy/head'`. A wrong name lists the right ones."""
     restore_best_weights: bool = False
     """At the end, restore the weights that had the best mean return over 100 training episodes."""
 

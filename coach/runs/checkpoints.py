@@ -43,6 +43,8 @@ class Checkpoint:
     """Whatever else training needs to go on. `read` leaves it empty unless asked for it."""
     return_scale: float | None = None
     """The agent's, which gives the critic's weights their units. Older checkpoints lack it."""
+    parts: dict[str, list[int]] | None = None
+    """Which of the weights each named part of the network has. Older checkpoints lack it."""
 
     @property
     def lacks_replay(self) -> bool:
@@ -89,6 +91,7 @@ class Checkpoint:
             "weights": len(self.weights),
             "counters": self.counters,
             "return_scale": self.return_scale,
+            "parts": self.parts,
         }
         packer = StatePacker(blocks)
         entries = {f"weights/{index}": each for index, each in enumerate(self.weights)}
@@ -149,6 +152,7 @@ class Checkpoint:
                 dict(header["counters"]),
                 dict(archive.unpack(state)),
                 None if scale is None else float(scale),
+                _checked_parts(header.get("parts"), len(weights)),
             )
 
     def load_into(self, network: "BaseNetwork") -> None:
@@ -169,6 +173,15 @@ class Checkpoint:
                 "the environment's spaces must be those that it was trained with."
             )
         network.set_weights(self.weights)
+
+
+def _checked_parts(parts: Any, count: int) -> dict[str, list[int]] | None:
+    if parts is None:
+        return None
+    checked = {name: [int(index) for index in indices] for name, indices in dict(parts).items()}
+    if any(not 0 <= index < count for indices in checked.values() for index in indices):
+        raise ValueError("its parts name weights that it does not have")
+    return checked
 
 
 def _replay_holder(state: State) -> State:

@@ -98,6 +98,8 @@ class Checkpointer:
         self._write("best", with_state=False)
 
     def _write(self, name: str, *, with_state: bool) -> None:
+        from coach.networks.parts import weight_indices  # which imports TensorFlow
+
         self.is_saving = True
         with phase("Saving a checkpoint"):
             self._state.logger.sync()
@@ -106,6 +108,7 @@ class Checkpointer:
                 counters=self._counters.to_json(),
                 state=self._state.state() if with_state else {},
                 return_scale=self._state.agent.return_scale,
+                parts=weight_indices(self._state.agent.network),
             )
             try:
                 checkpoint.write(self._folder, name, self._checkpoints_to_keep)

@@ -8,6 +8,7 @@ from coach.console.console import Console
 from coach.console.heartbeat import phase
 from coach.errors import CoachError, InputError
 from coach.parameters import Preset
+from coach.parameters.base import fields_read
 from coach.runs.archives import DamageError
 from coach.runs.checkpoints import Checkpoint
 from coach.runs.counters import Counters
@@ -31,7 +32,7 @@ class ResumeState:
         self.counters = Counters()
         self._console = console
         self._checkpoint: Checkpoint | None = None
-        self._source: Path | None = None
+        self._source: SavedRun | None = None
         """The other run whose weights it starts from."""
         self._has_only_weights = True
         self._why_no_replay = "checkpoint_replay was off"
@@ -40,15 +41,16 @@ class ResumeState:
                 remove_partial_files(resumed.path)
                 if resumed.has_saved:
                     resumed.with_own_embedders(preset)
+                    _require_same_frozen_parts(preset, resumed)
+                    fields_read(preset).add("restore_parts")  # it took effect when the run began
                     self._read_own_checkpoint(resumed.path)
                     return
                 # It was killed as it began, so it starts again from where it did then.
                 preset.checkpoint_restore_dir = resumed.initial_weights_folder
             if preset.checkpoint_restore_dir is not None:
-                source = SavedRun(preset.checkpoint_restore_dir)
-                source.with_own_embedders(preset)
-                self._source = source.path
-                self._checkpoint = Checkpoint.read(self._source, "latest", warn=console.warn)
+                self._source = SavedRun(preset.checkpoint_restore_dir)
+                self._source.with_own_embedders(preset)
+                self._checkpoint = Checkpoint.read(self._source.path, "latest", warn=console.warn)
 
     def _read_own_checkpoint(self, run: Path) -> None:
         self._checkpoint = self._read_latest(run)
@@ -83,17 +85,50 @@ class ResumeState:
             ) from error
 
     def load_weights(self, agent: "Agent") -> None:
-        if self._checkpoint:
-            self._checkpoint.load_into(agent.network)
+        """Put the checkpoint's weights into the agent, and freeze the parts that are to stay."""
+        from coach.training import fine_tuning
+
+        preset, checkpoint = agent.preset, self._checkpoint
+        loaded = None
+        if checkpoint and self._source and preset.restore_parts != "all":
+            loaded = fine_tuning.load_parts(agent, self._source, checkpoint, self._console.say)
+        elif checkpoint:
+            try:
+                checkpoint.load_into(agent.network)
+            except InputError as error:
+                if self._source is None:
+                    raise
+                hint = "To load only the parts that fit, set restore_parts to 'fitting'."
+                raise InputError(f"{error} {hint}") from None
+        if not preset.frozen_parts:
+            return
+        frozen = fine_tuning.freeze_parts(agent)
+        self._console.say(f"Frozen: {', '.join(frozen)}.")
+        if checkpoint is None:
+            untrained = frozen
+        else:
+            untrained = [] if loaded is None else [name for name in frozen if name not in loaded]
+        if untrained:
+            self._console.warn(
+                f"These parts are frozen at their initial weights, since no checkpoint gave them "
+                f"any: {', '.join(untrained)}."
+            )
 
     def load_other_networks(self, agent: "Agent") -> None:
         """When starting from another run: also take the networks beside the main one."""
+        from coach.training.fine_tuning import fitting_networks
+
         if self._source is None or not agent.has_other_networks:
             return
+        wanted = agent.preset.restore_parts
+        if not isinstance(wanted, str):
+            self._console.say("The agent's further networks are not named, and so start anew.")
+            return
         source = Checkpoint.read(
-            self._source, "latest", with_state=True, with_replay=False, warn=self._console.warn
+            self._source.path, "latest", with_state=True, with_replay=False, warn=self._console.warn
         )
-        agent.load_other_networks(source.state["agent"])
+        state = source.state["agent"]
+        agent.load_other_networks(state if wanted == "all" else fitting_networks(agent, state))
 
     def restore(self, training: TrainingState) -> None:
         """Restore all that a resumed run had saved.
@@ -103,7 +138,7 @@ class ResumeState:
         checkpoint = self._checkpoint
         if checkpoint is None or self._has_only_weights:
             return
-        self.load_weights(training.agent)
+        checkpoint.load_into(training.agent.network)
         if self.counters.steps:
             self._console.say(f"Resuming at {self.counters.unit.singular} {self.counters.steps:,}.")
         try:
@@ -131,6 +166,16 @@ class ResumeState:
                 "-crd in place of --resume."
             ) from error
         self._checkpoint = None  # frees its memory
+
+
+def _require_same_frozen_parts(preset: Preset, resumed: SavedRun) -> None:
+    """The optimizers' saved state is for exactly the weights that the run trained."""
+    before = resumed.config["preset"].get("frozen_parts", [])
+    if before != preset.frozen_parts:
+        raise InputError(
+            f"The run has frozen_parts = {before}, and cannot go on with {preset.frozen_parts}. "
+            "Start a new run from its weights, with -crd in place of --resume."
+        )
 
 
 def _counters(checkpoint: Checkpoint, run: Path) -> Counters:
