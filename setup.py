@@ -44,6 +44,7 @@ EXTRAS = {
         "setuptools>=77",
         "types-psutil>=7",
         "types-PyYAML>=6",
+        "websockets>=17.4,<18",
     ],
 }
 

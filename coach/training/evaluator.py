@@ -15,7 +15,7 @@ from coach.errors import WorkerError
 from coach.parameters import Preset
 from coach.runs.episode_info import Info, mean_info
 from coach.runs.metric import EvaluationMetric
-from coach.visualization.watcher import EpisodeWatcher
+from coach.visualization.watcher import EpisodeWatcher, ending_of
 from coach.workers.pool import EnvPool
 from coach.workers.seeds import AGENT, SeedStream, derive_seed, separate_global_generators
 
@@ -183,10 +183,10 @@ class PolicyEvaluator:
             steps = pool.receive()
             if pool.failures:
                 for watcher in watching:
-                    watcher.after_step(0.0, done=True)
+                    watcher.after_step(0.0, "failure")
                 break
             for watcher in watching:
-                watcher.after_step(float(steps.rewards[0]), bool(steps.done[0]))
+                watcher.after_step(float(steps.rewards[0]), ending_of(steps))
             returns[playing] += steps.rewards
             infos += [steps.episode_infos.get(env, {}) for env in playing[steps.done].tolist()]
             progress.steps += len(playing)

@@ -11,6 +11,7 @@ from coach.env_spec import Array, Arrays
 from coach.visualization.readout import PolicyOutputs, Readout
 from coach.visualization.scene import Scene
 from coach.visualization.trace import encode_frame, write_trace
+from coach.visualization.watcher import Ending
 from coach.workers.pool import EnvPool
 
 if TYPE_CHECKING:
@@ -85,12 +86,12 @@ class Film:
         if picture is not None:
             self._add_frame(picture, self._scene.steps_per_second)
 
-    def after_step(self, reward: float, done: bool) -> None:
+    def after_step(self, reward: float, ending: Ending | None) -> None:
         self.steps += 1
-        self.ended = done
+        self.ended = ending is not None
         self.returns[-1] += reward
         if self._is_tracing:
-            self._trace.add_outcome(reward, done)
+            self._trace.add_outcome(reward, ending)
 
     def write_trace(self, path: Path) -> None:
         self._trace.write(path, self._scene.steps_per_second)
@@ -105,7 +106,7 @@ class _EpisodeTrace:
         self._outputs: list[PolicyOutputs] = []
         self._frames: list[bytes] = []
         self._rewards: list[float] = []
-        self._ended = False
+        self._ending: Ending | None = None
 
     def add_step(self, readout: Readout, decision: Arrays, picture: Array | None) -> None:
         self._readout = readout
@@ -116,9 +117,9 @@ class _EpisodeTrace:
         if picture is not None and has_every_frame:
             self._frames.append(encode_frame(picture))
 
-    def add_outcome(self, reward: float, done: bool) -> None:
+    def add_outcome(self, reward: float, ending: Ending | None) -> None:
         self._rewards.append(reward)
-        self._ended = done
+        self._ending = ending
 
     def _read_decisions(self) -> None:
         if self._readout and self._unread_decisions:
@@ -129,7 +130,8 @@ class _EpisodeTrace:
         self._read_decisions()
         episode = {
             "steps_per_second": steps_per_second,
-            "ended": self._ended,
+            "ended": self._ending is not None,
+            "ending": self._ending,
             "rewards": self._rewards,
         }
         write_trace(path, episode | _concatenate(self._outputs), self._frames)

@@ -13,6 +13,7 @@ from coach.env_spec import Arrays
 from coach.parameters import Preset
 from coach.runs.counters import Counters
 from coach.visualization.scene import Scene
+from coach.visualization.watcher import Ending
 from coach.workers.pool import EnvPool
 
 if TYPE_CHECKING:
@@ -118,7 +119,7 @@ class LiveView:
             self._next_step_time = now
         self._next_step_time += 1 / self._scene.steps_per_second
 
-    def after_step(self, reward: float, done: bool) -> None:
+    def after_step(self, reward: float, ending: Ending | None) -> None:
         self._episode_return += reward
 
     def _draw_frame(

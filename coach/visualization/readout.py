@@ -78,6 +78,9 @@ class Readout:
         }
         if self._codec.choices == (len(action_names),):
             self._choices = {name: list(action_names) for name in self._choices}
+        self._control_names = list(_names(self._boxes))
+        if not discrete and len(action_names) == len(self._control_names):
+            self._control_names = list(action_names)
 
     def read(self, decisions: Arrays) -> PolicyOutputs:
         """Read T decisions: a row of what `Actor.act` returned for each step."""
@@ -132,7 +135,7 @@ class Readout:
             for _, box in self._boxes
             for low, high in zip(box.low.flat, box.high.flat, strict=True)
         ]
-        for index, name in enumerate(_names(self._boxes)):
+        for index, name in enumerate(self._control_names):
             bounds = limits[index] if self._codec.bounded[index] else None
             yield Control(
                 name, bounds, taken[:, index], None if spread is None else spread[:, index]

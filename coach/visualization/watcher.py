@@ -1,9 +1,24 @@
 """What an evaluation asks of those who follow it: a film, or the live window."""
 
-from typing import Protocol
+from typing import Literal, Protocol
 
-from coach.env_spec import Arrays
+from coach.env_spec import Arrays, Steps
 from coach.workers.pool import EnvPool
+
+Ending = Literal["crash", "success", "terminal", "time limit", "failure"]
+"""How an episode ended. `'failure'` is that of a worker, after which it is played again."""
+
+
+def ending_of(steps: Steps) -> Ending | None:
+    """How these steps ended the first environment's episode, or None if it goes on."""
+    if not steps.done[0]:
+        return None
+    if not steps.terminated[0]:
+        return "time limit"
+    info = steps.episode_infos.get(0, {})
+    if info.get("collision") or info.get("crashed"):
+        return "crash"
+    return "success" if info.get("is_success") else "terminal"
 
 
 class EpisodeWatcher(Protocol):
@@ -19,5 +34,5 @@ class EpisodeWatcher(Protocol):
             decision: one row of what the agent's actor returned.
         """
 
-    def after_step(self, reward: float, done: bool) -> None:
-        """Called with the step's raw reward, and whether it ended the episode."""
+    def after_step(self, reward: float, ending: Ending | None) -> None:
+        """Called with the step's raw reward, and how it ended the episode, if it did."""

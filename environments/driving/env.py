@@ -82,6 +82,10 @@ class DrivingEnv(gymnasium.Env[Any, ArrayLike], ABC):
         picture = self._pictures[FRONT_CAMERA]
         return picture.copy() if picture.ndim == 3 else np.dstack([picture] * 3)
 
+    def get_action_meanings(self) -> list[str]:
+        """The names of an action's two numbers, for the dashboard and the live window."""
+        return ["throttle", "steer"]
+
     def get_keys_to_action(self) -> dict[KeyCombination, NDArray[np.float32]]:
         """Coach's nine actions: full throttle, half the brake, and half the steering lock."""
         pedals: dict[KeyCombination, float] = {(): 0, (UP,): 1, (DOWN,): -0.5}

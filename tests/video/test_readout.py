@@ -2,6 +2,7 @@
 
 from contextlib import closing
 
+import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
@@ -102,3 +103,26 @@ def test_options_have_the_environments_names_and_a_squashed_spread_is_squashed()
     assert named.choices[0].options == ["NOOP", "FIRE"]
     squashed = read("SAC", spaces.Box(-2, 2, (1,)), {"policy": [0, 1], "action": [0]})
     np.testing.assert_allclose(squashed.controls[0].spread, 2 * np.tanh([[-1, 1]]), rtol=1e-6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("milliseconds", "ending"), [(300, "time limit"), (100_000, "crash")])
+def test_a_drive_has_named_controls_and_says_how_it_ended(milliseconds, ending, tmp_path):
+    class Swerve(gymnasium.ActionWrapper):
+        def action(self, action):
+            return np.float32([1, 0.3])
+
+    def town():
+        size = {"server_height": 8, "server_width": 8}
+        return Swerve(gymnasium.make("coach/Town-v0", episode_max_time=milliseconds, **size))
+
+    preset = small_preset(town, coach.A2C, evaluation_episodes=1, agent__embedder_layers=[])
+    builder = Builder(validate(preset), Console())
+    with closing(builder.evaluator()) as evaluator:
+        agent = builder.agent(evaluator.open(SeedStream()).env_spec, envs=1)
+        watcher = film.Film(builder.scene(agent), lambda *_: None, steps=1000, render=False)
+        evaluator.evaluate(agent, 0, [watcher])
+    watcher.write_trace(tmp_path / "a.trace")
+    trace = read_trace(tmp_path / "a.trace")
+    assert [control["name"] for control in trace["controls"]] == ["throttle", "steer"]
+    assert (trace["ended"], trace["ending"]) == (True, ending)
