@@ -1,6 +1,7 @@
 """Passing `env.arguments` to a constructor, and explaining what it refuses."""
 
 import inspect
+import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -10,6 +11,7 @@ import gymnasium
 from coach.errors import CoachError, InputError, did_you_mean
 from coach.parameters.imports import describe_failure
 
+MISSING_PACKAGE = (ImportError, gymnasium.error.DependencyNotInstalled)
 _REFUSALS = (
     AssertionError,
     FileNotFoundError,
@@ -52,6 +54,42 @@ def refuse_unknown(level: str, arguments: Mapping[str, Any], known: Collection[s
                 f"env.arguments has {name!r}, which {level} does not take."
                 f"{did_you_mean(name, known)} It takes: {', '.join(sorted(known))}."
             )
+
+
+def check_arguments(
+    level: str,
+    constructor: Callable[..., Any],
+    arguments: dict[str, Any],
+    registered: dict[str, Any],
+    *also_known: str,
+) -> None:
+    """Refuse arguments that `constructor` does not take, and the lack of one that it needs."""
+    if (known := accepted_keywords(constructor)) is not None:
+        refuse_unknown(level, arguments, {*known, "max_episode_steps", *also_known})
+    for name in required_keywords(constructor):
+        if name not in arguments and name not in registered:
+            raise InputError(
+                f"{level} needs {name!r}. Put it in env.arguments, as with "
+                f'-cp "env.arguments.{name}=...".'
+            )
+
+
+@contextmanager
+def constructing(level: str, arguments: Mapping[str, Any]) -> Iterator[None]:
+    """Around a gymnasium constructor: explain a missing package and bad arguments."""
+    try:
+        with no_deprecation_warnings(), explaining_bad_arguments(level, arguments):
+            yield
+    except MISSING_PACKAGE as error:
+        raise InputError(f"Cannot load {level}: {error}") from error
+
+
+@contextmanager
+def no_deprecation_warnings() -> Iterator[None]:
+    """Hide the warnings that old ids and Box2D's bindings would repeat in every worker."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)
+        yield
 
 
 @contextmanager
