@@ -5,6 +5,7 @@ numbers: an index for each discrete choice, then the continuous values, with the
 """
 
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -29,6 +30,10 @@ MEASUREMENTS = "measurements"
 """The name of the input that holds the simulator's measurements."""
 FORBIDDEN = -1e9
 """The score of a masked option. Its probability is exactly 0 and, unlike with -inf, 0 log 0 = 0."""
+SMALLEST_PICTURE = 36
+"""The side that DQN's three convolutions need."""
+SMALLEST_GRID = 5
+"""Below this side, a convolution would leave fewer features than the board has cells."""
 
 
 def input_key(name: str) -> str:
@@ -64,6 +69,14 @@ def select(arrays: Arrays, rows: Array | slice) -> Arrays:
     return {key: array[rows] for key, array in arrays.items()}
 
 
+class InputKind(Enum):
+    PICTURE = auto()
+    GRID = auto()
+    """A small board of integers or flags, or a tiny picture."""
+    VECTOR = auto()
+    """Anything else, such as a table of floats. It is flattened."""
+
+
 @dataclass(frozen=True)
 class Input:
     """One part of the observation after preprocessing: a vector, or a grid with channels last."""
@@ -75,6 +88,20 @@ class Input:
     """How many frames lie side by side on the last axis, oldest first."""
     content: Literal["numbers", "integers", "picture"] = field(default="numbers", compare=False)
     """What a float32 grid holds. A table of `'numbers'` gets no convolutions by default."""
+
+    @property
+    def kind(self) -> InputKind:
+        """Whether it is a picture, a small grid, or numbers without a layout."""
+        if len(self.shape) != 3:
+            return InputKind.VECTOR
+        shorter, longer = sorted(self.shape[:2])
+        if self.dtype != "uint8" and self.content == "numbers":
+            return InputKind.VECTOR
+        if shorter >= SMALLEST_PICTURE:
+            return InputKind.PICTURE
+        if shorter >= SMALLEST_GRID and longer < SMALLEST_PICTURE:
+            return InputKind.GRID
+        return InputKind.VECTOR
 
 
 @keeps_released_names

@@ -6,14 +6,15 @@ normalised inputs and rewards, a small initial std, and a falling learning rate.
 
 from coach import parameters
 from coach.automatic.fields import choose
-from coach.automatic.inputs import ObservationKind, observation_kind
+from coach.automatic.inputs import observation_kind
 from coach.automatic.probe import EnvironmentFacts
+from coach.env_spec import InputKind
 from coach.parameters import AgentParameters, ExplorationParameters, Preset
 from coach.parameters.exploration import BY_NOISE, BY_VALUES, SAMPLING
 
-_VECTOR = ObservationKind.VECTOR
-_GRID = ObservationKind.GRID
-_PICTURE = ObservationKind.PICTURE
+_VECTOR = InputKind.VECTOR
+_GRID = InputKind.GRID
+_PICTURE = InputKind.PICTURE
 
 ROLLOUT_STEPS = {_VECTOR: 512, _GRID: 512, _PICTURE: 1024}
 FEWEST_STEPS_OF_EACH_ENV = 16
@@ -103,7 +104,7 @@ def _actor_critic(preset: Preset) -> None:
         )
 
 
-def _continuous_control(preset: Preset, kind: ObservationKind) -> None:
+def _continuous_control(preset: Preset, kind: InputKind) -> None:
     """DDPG, TD3, SAC and NAF, with one update for every two steps."""
     agent = preset.agent
     choose(preset, learning_rate=0.001 if kind is _VECTOR else 0.0003, batch_size=256)
@@ -121,7 +122,7 @@ def _continuous_control(preset: Preset, kind: ObservationKind) -> None:
         choose(preset, clip_gradients=1)
 
 
-def _q_learning(preset: Preset, kind: ObservationKind) -> None:
+def _q_learning(preset: Preset, kind: InputKind) -> None:
     """DQN, its variants, and the other agents that value each action."""
     agent = preset.agent
     is_vector = kind is _VECTOR

@@ -1,20 +1,17 @@
 """The settings that follow from an environment alone: preprocessing, scales and the network."""
 
 import math
-from enum import Enum
 
 import numpy as np
 from gymnasium import spaces
 
 from coach.automatic.fields import choose
 from coach.automatic.probe import EnvironmentFacts
-from coach.env_spec import Input
+from coach.env_spec import SMALLEST_PICTURE, Input, InputKind
 from coach.parameters import DDPG, NAF, GymVectorObservation, Preset
 from coach.preprocessing.spaces import Space, leaves
 
 ENVIRONMENTS = 8
-SMALLEST_PICTURE = 36
-SMALLEST_GRID = 5
 LARGEST_PICTURE = 128
 """A picture with a longer side is shrunk, so that this side has `SHRUNK_SIDE` pixels."""
 SHRUNK_SIDE = 96
@@ -25,30 +22,13 @@ WIDE_INPUT = 64
 USUAL_REWARDS = (0.01, 1000)
 
 
-class ObservationKind(Enum):
-    """What the most demanding part of an observation is."""
-
-    VECTOR = "vectors"
-    GRID = "small grids"
-    PICTURE = "pictures"
-
-
-def observation_kind(facts: EnvironmentFacts) -> ObservationKind:
-    kinds = {_kind_of(part) for part in facts.spec.inputs.values()}
-    for kind in (ObservationKind.PICTURE, ObservationKind.GRID):
+def observation_kind(facts: EnvironmentFacts) -> InputKind:
+    """The kind of the observation's most demanding part."""
+    kinds = {part.kind for part in facts.spec.inputs.values()}
+    for kind in (InputKind.PICTURE, InputKind.GRID):
         if kind in kinds:
             return kind
-    return ObservationKind.VECTOR
-
-
-def _kind_of(part: Input) -> ObservationKind:
-    if len(part.shape) != 3 or (part.dtype != "uint8" and part.content == "numbers"):
-        return ObservationKind.VECTOR
-    shorter, longer = sorted(part.shape[:2])
-    if shorter >= SMALLEST_PICTURE:
-        return ObservationKind.PICTURE
-    is_grid = shorter >= SMALLEST_GRID and longer < SMALLEST_PICTURE
-    return ObservationKind.GRID if is_grid else ObservationKind.VECTOR
+    return InputKind.VECTOR
 
 
 def choose_environment_settings(preset: Preset, facts: EnvironmentFacts, workers: int) -> None:
@@ -64,7 +44,7 @@ def choose_environment_settings(preset: Preset, facts: EnvironmentFacts, workers
         choose(env, reward_scaling=float(f"1e{round(math.log10(facts.largest_reward))}"))
 
     is_plain_gym = isinstance(env, GymVectorObservation)
-    if is_plain_gym and observation_kind(facts) is ObservationKind.PICTURE:
+    if is_plain_gym and observation_kind(facts) is InputKind.PICTURE:
         choose(env, observation_stack_size=2)  # shows motion
         _shrink_large_pictures(preset, facts)
 
@@ -79,9 +59,7 @@ def _needs_normalizing(space: Space, part: Input) -> bool:
     if part.dtype == "uint8" or not isinstance(space, spaces.Box):
         return False
     is_within_one = space.low.min() >= -1 and space.high.max() <= 1
-    is_float_vector = np.issubdtype(space.dtype, np.floating) and (
-        _kind_of(part) is ObservationKind.VECTOR
-    )
+    is_float_vector = np.issubdtype(space.dtype, np.floating) and part.kind is InputKind.VECTOR
     return bool(is_float_vector or not is_within_one)
 
 
@@ -89,7 +67,7 @@ def _shrink_large_pictures(preset: Preset, facts: EnvironmentFacts) -> None:
     """Resizing applies to every part with two or more axes, so all of them must be pictures."""
     parts = [part for part in facts.spec.inputs.values() if len(part.shape) == 3]
     height, width = max((part.shape[:2] for part in parts), key=max)
-    are_pictures = all(_kind_of(part) is ObservationKind.PICTURE for part in parts)
+    are_pictures = all(part.kind is InputKind.PICTURE for part in parts)
     if are_pictures and max(height, width) > LARGEST_PICTURE:
         scale = SHRUNK_SIDE / max(height, width)
         choose(
@@ -104,10 +82,10 @@ def choose_network(preset: Preset, facts: EnvironmentFacts) -> None:
     """Choose the layers. Grids and pictures keep the default embedders, which suit their size."""
     agent = preset.agent
     kind = observation_kind(facts)
-    if kind is not ObservationKind.VECTOR:
-        units = 512 if kind is ObservationKind.PICTURE else 128
+    if kind is not InputKind.VECTOR:
+        units = 512 if kind is InputKind.PICTURE else 128
         choose(agent, middleware_layers=[units], hidden_layers_activation_function="relu")
-        if kind is ObservationKind.PICTURE and _has_bytes(facts):
+        if kind is InputKind.PICTURE and _has_bytes(facts):
             choose(agent, center_pixels=True)
         return
 

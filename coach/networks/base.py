@@ -6,10 +6,10 @@ import numpy as np
 
 from coach.backend import Tensor, Tensors, default_device, has_bfloat16, tf
 from coach.compat import keeps_released_names
-from coach.env_spec import STATE, Array, EnvironmentSpec, Input
+from coach.env_spec import STATE, Array, EnvironmentSpec, Input, InputKind
 from coach.errors import InputError, did_you_mean
 from coach.networks.embedders import Embedders
-from coach.networks.input_kinds import InputKind, kind_of
+from coach.networks.input_kinds import kind_of
 from coach.networks.layers import Composite, LayerFactory
 from coach.networks.outputs import NetworkOutputs
 from coach.networks.scaling import InputReader

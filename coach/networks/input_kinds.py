@@ -1,16 +1,11 @@
-"""Whether an input is a picture, a small grid or a table, which decides its default layers."""
+"""The default layers for a picture, a small grid and a table."""
 
 from collections.abc import Sequence
-from enum import Enum, auto
 
-from coach.env_spec import Input
+from coach.env_spec import SMALLEST_PICTURE, Input, InputKind
 from coach.networks.layers import LayerSpec
 from coach.parameters import AgentParameters, EmbedderComplexity, InputTypes
 
-SMALLEST_PICTURE = 36
-"""The side that DQN's three convolutions need."""
-SMALLEST_GRID = 5
-"""Below this side, a convolution would leave fewer features than the board has cells."""
 LARGEST_UNSTRIDED_GRID = 16
 SMALLEST_HALVED_GRID = 8
 
@@ -33,29 +28,12 @@ VECTOR_LAYERS: dict[EmbedderComplexity, list[LayerSpec]] = {
 }
 
 
-class InputKind(Enum):
-    PICTURE = auto()
-    GRID = auto()
-    """A small board of integers or flags, or a tiny picture."""
-    VECTOR = auto()
-    """Anything else, such as a table of floats. It is flattened."""
-
-
 def kind_of(part: Input, agent: AgentParameters) -> InputKind:
     """What the default embedder takes an input for."""
     if agent.legacy_embedders:
         is_picture = len(part.shape) == 3 and min(part.shape[:2]) >= SMALLEST_PICTURE
         return InputKind.PICTURE if is_picture else InputKind.VECTOR
-    if len(part.shape) != 3:
-        return InputKind.VECTOR
-    shorter, longer = sorted(part.shape[:2])
-    if part.dtype != "uint8" and part.content == "numbers":
-        return InputKind.VECTOR
-    if shorter >= SMALLEST_PICTURE:
-        return InputKind.PICTURE
-    if shorter >= SMALLEST_GRID and longer < SMALLEST_PICTURE:
-        return InputKind.GRID
-    return InputKind.VECTOR
+    return part.kind
 
 
 def default_layers(part: Input, agent: AgentParameters) -> Sequence[LayerSpec]:
