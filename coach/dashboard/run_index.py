@@ -3,6 +3,7 @@
 import base64
 import os
 import re
+import shlex
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -15,6 +16,7 @@ import numpy as np
 from coach.dashboard.curves import Curve, Span, make_curves
 from coach.dashboard.watched_run import MEDIA, WatchedRun, key_of
 from coach.env_spec import Array
+from coach.runs.episode_info import INFO_PREFIX
 from coach.runs.folder import CONFIG, LOGS
 
 MAX_DEPTH = 8
@@ -31,6 +33,9 @@ class RunIndex:
         self._root = root.resolve()
         self._runs: dict[Path, WatchedRun] = {}
         self._note = ""
+        self._run_order: dict[str, int] = {}
+        self._group_order: dict[str, int] = {}
+        """Each key's place in the order of appearance, from which the page takes its colour."""
 
     def overview(self) -> dict[str, Any]:
         """Rescan the folder, and list its runs. Runs that differ only in seed make a group."""
@@ -41,6 +46,10 @@ class RunIndex:
             run.refresh()
             if run.parameters or any((run.path / name).exists() for name in LOGS):
                 alike[_group_key(run)].append(run)
+        members = [(run, key) for key, runs in alike.items() for run in runs]
+        for run, key in sorted(members, key=lambda member: member[0].began):
+            self._run_order.setdefault(run.key, len(self._run_order))
+            self._group_order.setdefault(key, len(self._group_order))
         locked = _locked_inodes()
         firsts = [runs[0] for runs in alike.values()]
         groups = [
@@ -48,11 +57,13 @@ class RunIndex:
                 "key": key,
                 "name": runs[0].preset or runs[0].name,
                 "detail": detail,
-                "runs": [run.entry(locked) for run in runs],
+                "order": self._group_order[key],
+                "runs": [run.entry(locked) | {"order": self._run_order[run.key]} for run in runs],
             }
             for (key, runs), detail in zip(alike.items(), _details(firsts), strict=True)
         ]
-        return {"folder": self._name, "groups": groups, "note": self._note}
+        command = f"coach -p CartPole_A3C -ep {shlex.quote(str(self._root / 'cartpole'))}"
+        return {"folder": self._name, "groups": groups, "note": self._note, "command": command}
 
     def _search(self) -> Iterator[Path]:
         """Yield the run folders. Links to folders and hidden folders are skipped."""
@@ -118,7 +129,7 @@ class RunIndex:
         first = [name for name in _FIRST_SIGNALS if name in names]
         return {
             "charts": charts,
-            "signals": first + sorted(names.difference(first)),
+            "signals": first + sorted(names.difference(first), key=_signal_order),
             "sampled": sum(not is_complete for group in read for _, is_complete in group),
         }
 
@@ -160,6 +171,12 @@ def _natural_order(name: str) -> list[Any]:
     """A sort key that puts seed_2 before seed_10."""
     parts = re.split("([0-9]+)", name.lower())
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def _signal_order(name: str) -> tuple[bool, str, bool]:
+    """A sort key that puts the entries of `info` first, each before its evaluations' means."""
+    quantity = name.removeprefix("evaluation ")
+    return not quantity.startswith(INFO_PREFIX), quantity, quantity != name
 
 
 def _settings(run: WatchedRun) -> dict[str, str]:

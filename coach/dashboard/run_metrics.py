@@ -4,6 +4,7 @@ import numpy as np
 
 from coach.env_spec import Array, Arrays
 from coach.runs.counters import StepUnit
+from coach.runs.episode_info import INFO_PREFIX
 
 AXES = {"steps": "env_steps", "time": "seconds", "episodes": "episode", "updates": "updates"}
 _NOT_METRICS = {*AXES.values(), "env"}
@@ -28,6 +29,9 @@ class RunMetrics:
         }
         if "return" in evaluations:
             self._sources["evaluation return"] = evaluations, "return"
+        for name in evaluations:
+            if name.startswith(INFO_PREFIX):
+                self._sources[f"evaluation {name}"] = evaluations, name
         for name in learning.keys() - _NOT_METRICS:
             self._sources[f"learning {name}" if name in self._sources else name] = learning, name
         self._step_column = unit.column

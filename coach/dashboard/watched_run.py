@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shlex
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +18,7 @@ from coach.visualization import trace
 
 MEDIA = {".mp4": "video/mp4", ".webm": "video/webm", ".gif": "image/gif", trace.SUFFIX: "trace"}
 MAX_MEDIA = 200
+_MAX_ERROR_LENGTH = 300
 
 
 def key_of(name: str) -> str:
@@ -63,18 +65,32 @@ class WatchedRun:
             return f"{CONFIG} is missing or damaged, so the parameters are unknown."
         return ""
 
+    def _error(self) -> str:
+        """What a failed run died of. Of a message with a traceback, the first and the last line."""
+        lines = str(self._reader.summary.get("error", "")).strip().splitlines()
+        kept = lines if len(lines) < 2 else [lines[0], lines[-1]]
+        return " ".join(line[:_MAX_ERROR_LENGTH] for line in kept) or "It did not record its error."
+
+    @property
+    def began(self) -> int:
+        """When the run's config was written, in nanoseconds. It is 0 if there is none."""
+        return self._reader.stamps.get(CONFIG, (0, 0))[0]
+
     def entry(self, locked: Collection[int]) -> dict[str, Any]:
         """The run's row in the page's list. `locked` has the inodes of all locked files."""
         is_locked = False
         with suppress(OSError):
             is_locked = (self.path / LOCK_FILE).stat().st_ino in locked
         latest = self._reader.latest
+        status = self._reader.state(is_locked=is_locked)
         return {
             "key": self.key,
             "name": self.name,
             "preset": self.preset,
             "seed": self.parameters.get("seed"),
-            "status": self._reader.state(is_locked=is_locked),
+            "argument": shlex.quote(str(self.path)),
+            "status": status,
+            "error": self._error() if status == "failed" else "",
             "problem": self._problem(),
             "stamp": key_of(str(self._reader.stamps)),
             "steps": getattr(latest, self._reader.step_unit.column),

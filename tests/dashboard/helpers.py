@@ -4,10 +4,11 @@ import json
 import shutil
 from contextlib import contextmanager
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from coach.parameters import stored
 from coach.presets import CartPole_A3C
+from coach.visualization.trace import write_trace
 
 HEADER = "episode,env_steps,return,length,seconds,env\n"
 OFFLINE = [
@@ -49,6 +50,34 @@ def write_run(folder, returns=(1, 2, 3), seed=1, name="Pole", reason="steps", **
 def append(path, text):
     with path.open("a") as file:
         file.write(text)
+
+
+def write_episode(path, steps, **entries):
+    """A trace without pictures, whose reward at each step is that step's number."""
+    episode = {
+        "steps_per_second": 0.01,
+        "ended": True,
+        "rewards": list(range(1, steps + 1)),
+        "values": None,
+        "rescaled": False,
+        "choices": [],
+        "controls": [],
+        "inputs": {},
+    }
+    write_trace(path, episode | entries, [])
+
+
+def has_chart(page, description):
+    expect(page.locator("#overlay")).to_have_attribute("aria-label", description)
+    expect(page.locator("main")).to_have_attribute("aria-busy", "false")
+
+
+def tooltip(page, share):
+    """Its text, with the pointer so far along the large chart."""
+    area = page.locator("#overlay .u-over").bounding_box()
+    page.mouse.move(area["x"] + 1 + share * (area["width"] - 3), area["y"] + 50, steps=2)
+    expect(page.locator("#tooltip")).to_be_visible()
+    return " ".join(page.locator("#tooltip").inner_text().split())
 
 
 @contextmanager

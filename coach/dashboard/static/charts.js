@@ -1,8 +1,9 @@
 // The charts: one large for the chosen signals, and a small one for each signal.
 
 import { DASHES, drawOverlay } from "./overlay.js";
-import { ask, byId, changeDetector, cut, make, plural, theme } from "./page.js";
-import { choices, choose, subjects } from "./state.js";
+import { ask, byId, changeDetector, make, plural, theme, wrapped } from "./page.js";
+import { untilReleased } from "./pointer.js";
+import { adjust, choices, choose, redraw, subjects } from "./state.js";
 
 const SECONDS_OF_READING = 0.3;
 const hasChanged = changeDetector();
@@ -15,11 +16,11 @@ let known;
 /** Only the charts in sight are asked for. */
 const watcher = new IntersectionObserver((entries) => {
   for (const { target, isIntersecting } of entries) inSight[isIntersecting ? "add" : "delete"](target.signal);
-  choose({});
+  redraw();
 });
 
 byId("axis").onclick = ({ target }) => target.value && choose({ axis: target.value, span: [] });
-byId("smoothing").oninput = ({ target }) => choose({ smoothing: target.valueAsNumber });
+byId("smoothing").oninput = ({ target }) => adjust({ smoothing: target.valueAsNumber });
 byId("unzoom").onclick = () => choose({ span: [] });
 
 function dashSample(order) {
@@ -46,7 +47,7 @@ function drawChips() {
     const order = chosen.indexOf(signal);
     const onclick = () => choose({ signals: order < 0 ? [...chosen, signal] : chosen.toSpliced(order, 1) });
     const properties = { id: `chip-${index}`, onclick, ariaPressed: order >= 0 };
-    return make("button", properties, order >= 0 && dashSample(order), cut(signal));
+    return make("button", properties, order >= 0 && dashSample(order), wrapped(signal));
   });
   const focused = document.activeElement.id;
   byId("chips").replaceChildren(...chips);
@@ -60,7 +61,7 @@ function layOutCards() {
   cards.clear();
   for (const signal of known) {
     const plot = make("div", { className: "plot" });
-    cards.set(signal, make("div", { className: "card", signal, plot }, make("h2", { className: "cut" }, signal), plot));
+    cards.set(signal, make("div", { className: "card", signal, plot }, make("h2", { className: "wraps" }, signal), plot));
     watcher.observe(cards.get(signal));
   }
   byId("cards").replaceChildren(...cards.values());
@@ -77,6 +78,7 @@ export function drawControls() {
 
 async function request(question) {
   const answer = await ask("api/charts", question);
+  await untilReleased();
   ({ signals: known, sampled } = answer);
   byId("status").textContent = sampled ? `Showing a sample while the logs of ${plural(sampled, "run")} are read…` : "";
   drawChips();
@@ -105,7 +107,10 @@ export async function drawCharts(force) {
     if (sampled) return true;
   }
   const charts = await request(question);
-  if (question.axis !== choices.axis) return true;
+  if (question.axis !== choices.axis) {
+    hasChanged(null); // Back may return to this very question before it has been drawn
+    return true;
+  }
   const range = question.span ?? [0, Math.max(0, ...Object.values(charts).map(({ x }) => x.at(-1) ?? 0)) || 1];
   drawOverlay(byId("overlay"), chosen, charts, shown, range);
   for (const signal of small) if (cards.has(signal)) drawOverlay(cards.get(signal).plot, [signal], charts, shown, range);

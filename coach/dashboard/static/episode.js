@@ -1,20 +1,28 @@
 // Stepping through a stored episode.
 
 import { choiceMeters, controlMeters, inputMeters } from "./meters.js";
-import { ask, byId, changeDetector, explanation, make, number, plural, theme, whole } from "./page.js";
+import { ask, byId, changeDetector, explanation, make, number, plural, setValue, theme, whole } from "./page.js";
 import { drawPlot, horizontal, vertical } from "./plot.js";
-import { choices, choose } from "./state.js";
+import { choices, choose, remember } from "./state.js";
 import { listMedia } from "./videos.js";
 
+const MOST_FILMED_STEPS = 1_000_000;
+const ENDINGS = {
+  crash: "It ended in a crash.",
+  success: "It ended in success.",
+  terminal: "It ended in a terminal state.",
+  "time limit": "It ended at the time limit.",
+};
 const listHasChanged = changeDetector();
 const traceHasChanged = changeDetector();
 const film = () => make("code", {}, "coach video RUN");
 let episode;
 let step = 0;
 let playing = null; // when it began, and at which step
+let usesTabKey = false; // whether the focus was moved by the keyboard, and not by a click
 
 byId("no-trace").append(...explanation("No episode to step through", "A run stores one when it ends, and so does ", film(), "."));
-byId("trace").onchange = () => choose({});
+byId("trace").onchange = ({ target }) => choose({ episode: target.value, step: 1 });
 byId("step").oninput = ({ target }) => jump(target.valueAsNumber);
 byId("back").onclick = () => jump(step - 1);
 byId("forward").onclick = () => jump(step + 1);
@@ -23,15 +31,21 @@ byId("frame").onload = ({ target }) => {
   target.classList.toggle("coarse", target.naturalWidth <= 200);
   showFrame();
 };
+addEventListener("popstate", () => play(false));
+addEventListener("pointerdown", () => (usesTabKey = false));
 addEventListener("keydown", (event) => {
-  const isOwn = event.target.matches("input[type=search], input[type=checkbox], select");
-  if (choices.tab !== "episode" || !episode || isOwn || event.altKey || event.ctrlKey || event.metaKey) return;
+  if (event.key === "Tab") usesTabKey = true;
+  const isTyping = event.target.matches("input[type=search]");
+  if (choices.tab !== "episode" || !episode || isTyping || event.altKey || event.ctrlKey || event.metaKey) return;
   const stride = event.shiftKey ? 10 : 1;
   const target = { ArrowLeft: step - stride, ArrowRight: step + stride, Home: 0, End: Infinity }[event.key];
+  // Whoever has reached a control with Tab needs Space to work it.
+  const spaceIsTaken = usesTabKey && event.target.matches("button, select, input[type=checkbox]");
   if (target !== undefined) jump(target);
-  else if (event.key === " " && !event.target.matches("button")) play(!playing);
+  else if (event.key === " " && !spaceIsTaken) play(!playing);
   else return;
   event.preventDefault();
+  if (!usesTabKey) event.target.blur();
 });
 
 function jump(target) {
@@ -62,6 +76,7 @@ function showFrame(isOtherEpisode) {
 function show(target) {
   const { rewards, values, rescaled, returns, blocks, marker } = episode;
   step = Math.max(0, Math.min(target, rewards.length - 1));
+  if (choices.episode === episode.address) remember({ step: step + 1 });
   byId("step").value = step;
   byId("position").value = `step ${whole(step + 1)} of ${whole(rewards.length)}`;
   const figures = { Reward: rewards[step], "Return so far": returns[step], ...(values && { [rescaled ? "Value, rescaled" : "Value"]: values[step] }) };
@@ -97,7 +112,26 @@ function drawTimeline({ rewards, values, marker }) {
   };
 }
 
-function open(trace, source) {
+/** The command that films more of an episode than this trace holds. */
+function longerFilm({ run, name }, steps, files) {
+  const checkpoint = name === "best.trace" ? "best" : "latest";
+  const isFilmed = files.some((file) => file.run.key === run.key && [`${checkpoint}.mp4`, `${checkpoint}.trace`].includes(file.name));
+  const flags = [
+    checkpoint === "best" && "--checkpoint best",
+    steps > 1000 && `--steps ${Math.min(10 * steps, MOST_FILMED_STEPS)}`,
+    isFilmed && "--force",
+  ];
+  return ["coach video", run.argument, ...flags].filter(Boolean).join(" ");
+}
+
+function describe(trace, total, file, files) {
+  const steps = trace.rewards.length;
+  const figures = `${plural(steps, "step")}, return ${number(total)}.`;
+  if (trace.ended) return [`The whole episode: ${figures} ${ENDINGS[trace.ending] ?? ""}`];
+  return [`The episode's first ${figures} For the rest, run `, make("code", {}, longerFilm(file, steps, files)), "."];
+}
+
+function open(trace, file, files) {
   let sum = 0;
   const returns = trace.rewards.map((reward) => (sum += reward));
   const actions = trace.choices.map((choice) => choiceMeters(choice, trace.choices.length > 1));
@@ -110,30 +144,36 @@ function open(trace, source) {
   byId("view").classList.toggle("pictured", pictured);
   byId("frame").hidden = !pictured;
   byId("step").max = returns.length - 1;
-  byId("about").textContent = `${trace.ended ? "The whole episode:" : "The episode's first"} ${plural(returns.length, "step")}, return ${number(sum)}`;
-  const isOther = source !== episode?.source;
-  episode = { ...trace, source, returns, blocks: [...actions, ...inputs], marker: make("div", { className: "now" }) };
+  byId("about").replaceChildren(...describe(trace, sum, file, files));
+  const { source, address } = file;
+  episode = { ...trace, source, address, returns, blocks: [...actions, ...inputs], marker: make("div", { className: "now" }) };
   byId("stage").hidden = false;
   drawTimeline(episode);
-  jump(isOther ? 0 : step);
+  jump(choices.step - 1);
   showFrame(true);
 }
 
 export async function drawEpisode(force) {
-  const traces = (await listMedia()).filter((file) => file.kind === "trace");
+  const files = await listMedia();
+  const traces = files.filter((file) => file.kind === "trace");
   const places = new Map(traces.map((file, index) => [file.run, index]));
   traces.sort((a, b) => places.get(a.run) - places.get(b.run) || b.stamp - a.stamp); // each run's newest comes first
   const select = byId("trace");
   byId("no-trace").hidden = traces.length > 0;
   byId("stepper").hidden = !traces.length;
   if (listHasChanged(traces.map((file) => file.address))) {
-    const chosen = select.value;
-    select.replaceChildren(...traces.map(({ address, run, name }) => make("option", { value: address, selected: address === chosen }, `${run.name} · ${name}`)));
+    select.replaceChildren(...traces.map(({ address, run, name }) => make("option", { value: address }, `${run.name} · ${name}`)));
   }
-  const source = traces.find((file) => file.address === select.value)?.source;
-  if ((!traceHasChanged([source, theme("card")]) && !force) || !source) return;
+  if (!traces.length || choices.tab !== "episode") return;
+  const file = traces.find(({ address }) => address === choices.episode) ?? traces[0];
+  if (file.address !== choices.episode) remember({ episode: file.address, step: choices.episode ? 1 : choices.step });
+  setValue(select, file.address);
+  if (!traceHasChanged([file.source, theme("card")]) && !force) {
+    if (episode && choices.step !== step + 1) jump(choices.step - 1);
+    return;
+  }
   try {
-    open(await ask(source), source);
+    open(await ask(file.source), file, files);
   } catch (error) {
     play(false);
     episode = undefined;

@@ -2,14 +2,16 @@
 
 import { drawCharts, drawControls } from "./charts.js";
 import { drawEpisode } from "./episode.js";
-import { ask, byId, explanation, make } from "./page.js";
+import { ask, byId, changeDetector, explanation, make } from "./page.js";
 import { drawParameters } from "./parameters.js";
+import { untilReleased } from "./pointer.js";
 import { drawSidebar } from "./sidebar.js";
 import { changes, choices, choose, library, shownRuns } from "./state.js";
 import { drawVideos } from "./videos.js";
 
 const MILLISECONDS_BETWEEN_LOOKS = 2000;
 const VIEWS = { charts: drawCharts, parameters: drawParameters, videos: drawVideos, episode: drawEpisode };
+const adviceHasChanged = changeDetector(); // so that a selection in it stays
 let [drawing, isStale, hasFailed] = [false, false, false];
 
 function warn(text) {
@@ -22,11 +24,12 @@ function drawFrame() {
   for (const button of byId("tab").children) button.ariaPressed = button.value === choices.tab;
   for (const name in VIEWS) byId(name).hidden = isEmpty || name !== choices.tab;
   byId("status").hidden = byId("charts").hidden;
+  if (byId("charts").hidden) byId("tooltip").hidden = true;
   byId("empty").hidden = !isEmpty;
   const words = library.groups.length
     ? explanation("No run is chosen", "Tick one in the list, or clear the filter.")
-    : explanation("No runs here yet", "Start one, as with ", make("code", {}, "coach -p CartPole_A3C"), ", and it will appear.");
-  byId("empty").replaceChildren(...words);
+    : explanation("No runs here yet", "Start one, as with ", make("code", {}, library.command), ", and it will appear.");
+  if (adviceHasChanged([library.groups.length > 0, library.command])) byId("empty").replaceChildren(...words);
   drawSidebar();
   drawControls();
 }
@@ -54,7 +57,9 @@ async function draw() {
 async function look() {
   if (!document.hidden || !library.folder) {
     try {
-      Object.assign(library, await ask("api/runs"));
+      const news = await ask("api/runs");
+      await untilReleased();
+      Object.assign(library, news);
       if (!hasFailed) warn(library.note);
       draw();
     } catch {
@@ -65,6 +70,6 @@ async function look() {
 }
 
 byId("tab").onclick = ({ target }) => target.value && choose({ tab: target.value });
-changes.addEventListener("change", draw);
+changes.addEventListener("change", () => library.folder && draw());
 matchMedia("(prefers-color-scheme: dark)").onchange = draw;
 look();

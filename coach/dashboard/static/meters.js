@@ -1,6 +1,6 @@
 // Rows of bars for the numbers of one step. Each maker returns its element, and what moves it.
 
-import { cut, make, number } from "./page.js";
+import { make, number, wrapped } from "./page.js";
 
 const MOST_OPTIONS = 24;
 
@@ -11,7 +11,7 @@ function extent(values) {
 
 function meter(label, [low, high], ...kinds) {
   const marks = kinds.map((className) => make("i", { className }));
-  const cells = [cut(label), make("div", { className: "meter" }, ...marks), make("output")];
+  const cells = [wrapped(label), make("div", { className: "meter" }, ...marks), make("output")];
   const percent = (value) => 100 * Math.min(1, Math.max(0, (value - low) / (high - low || 1)));
   const set = (text, ...spans) => {
     cells[2].value = text;
@@ -42,7 +42,7 @@ export function choiceMeters({ name, options, kind, scores, taken }, withName) {
     if (isCut) order.sort((a, b) => rank(b) - rank(a));
     meters.forEach(({ cells, set }, place) => {
       const [index, score] = [order[place], scores[step][order[place]]];
-      cells[0].textContent = cells[0].title = options[index];
+      cells[0].textContent = options[index];
       for (const cell of cells) cell.classList.toggle("taken", index === taken[step]);
       set(isShare && score != null ? `${(100 * score).toFixed(1)}%` : number(score), [floor, score]);
     });

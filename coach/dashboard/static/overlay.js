@@ -1,13 +1,17 @@
 // One chart of signals: a line for each subject and signal, bands, and a tooltip.
 
-import { byId, cut, duration, make, number, plural, swatch, theme, whole } from "./page.js";
+import { byId, duration, make, number, plural, swatch, theme, whole, wrapped } from "./page.js";
 import { clearPlot, drawPlot, horizontal, vertical } from "./plot.js";
+import { pointer } from "./pointer.js";
 import { choices, choose } from "./state.js";
 
 export const DASHES = [[], [7, 4], [2, 3], [10, 3, 2, 3], [14, 6], [1, 6]];
 const SECONDS = [0.001, 0.01, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 86400, 864000, 8640000];
 const FEW_LINES = 4;
 const TOOLTIP_ROWS = 12;
+let describedPlot = null; // the one whose values the tooltip shows
+
+addEventListener("pointermove", ({ target }) => target.closest?.(".u-over") || (byId("tooltip").hidden = true));
 
 function unpack(text) {
   const binary = atob(text);
@@ -32,8 +36,8 @@ function refiner(coarse, fine) {
     });
 }
 
-/** Training and evaluation returns are the same quantity. Any other signal gets its own scale. */
-const scaleOf = (signal) => `y ${signal === "evaluation return" ? "return" : signal}`;
+/** A quantity has one scale for training and evaluation. Any other signal gets its own. */
+const scaleOf = (signal) => `y ${signal.replace(/^evaluation /, "")}`;
 
 function compose(signals, charts, subjects) {
   const xs = [...new Set(signals.flatMap((signal) => charts[signal].x))].sort((a, b) => a - b);
@@ -69,8 +73,21 @@ function compose(signals, charts, subjects) {
   return { data, series, bands, lines };
 }
 
+function hideTooltip(plot) {
+  if (plot === describedPlot) byId("tooltip").hidden = true;
+}
+
+/** A chart that replaces the one beneath the pointer takes over its cursor, with the new values. */
+function resumeCursor(plot) {
+  if (!pointer || !plot.over.contains(document.elementFromPoint(pointer.x, pointer.y))) return;
+  const area = plot.over.getBoundingClientRect();
+  plot.setCursor({ left: pointer.x - area.left, top: pointer.y - area.top });
+}
+
 function showTooltip(plot, lines, signals) {
   const { idx: place, top, left } = plot.cursor;
+  if (left < 0 || place == null) return hideTooltip(plot);
+  describedPlot = plot;
   const present = lines.filter((line) => plot.data[line.mean][place] != null);
   const tooltip = byId("tooltip");
   tooltip.hidden = !present.length;
@@ -82,23 +99,24 @@ function showTooltip(plot, lines, signals) {
     const at = (index) => number(plot.data[index][place]);
     const { name, detail, colour } = line.subject;
     const range = line.runs && `${at(line.low)} to ${at(line.high)}, ${plural(Math.round(line.runs[place]), "seed")}`;
-    const label = cut(`${name} ${detail}`.trim(), line === nearest ? "nearest" : "");
+    const label = wrapped(`${name} ${detail}`.trim(), line === nearest ? "nearest" : "");
     return [swatch(colour), label, make("b", {}, at(line.mean)), make("span", { className: "quiet" }, range)];
   };
   near.sort((a, b) => height(a) - height(b));
   const rows = signals.flatMap((signal) => {
     const own = near.filter((line) => line.signal === signal);
-    return [own.length > 0 && signals.length > 1 && make("h2", { className: "cut" }, signal), ...own.flatMap(row)];
+    return [own.length > 0 && signals.length > 1 && make("h2", { className: "wraps" }, signal), ...own.flatMap(row)];
   });
   const x = plot.data[0][place];
   const more = present.length > near.length ? ` · the nearest ${near.length} of ${present.length}` : "";
   const title = choices.axis === "time" ? duration(x) : `${whole(x)} ${choices.axis}`;
   tooltip.replaceChildren(make("p", { className: "quiet" }, title + more), make("div", {}, ...rows));
   const area = plot.over.getBoundingClientRect();
-  const [pointer, { offsetWidth, offsetHeight }] = [area.left + left, tooltip];
-  const fitsRight = pointer + offsetWidth + 24 < innerWidth;
-  tooltip.style.left = `${Math.max(0, fitsRight ? pointer + 16 : pointer - offsetWidth - 16)}px`;
-  tooltip.style.top = `${Math.min(area.top + top + 16, innerHeight - offsetHeight - 8)}px`;
+  tooltip.style.left = "0"; // where its width is not squeezed by the window's edge
+  const [across, { offsetWidth, offsetHeight }] = [area.left + left, tooltip];
+  const fitsRight = across + offsetWidth + 24 < innerWidth;
+  tooltip.style.left = `${Math.max(0, fitsRight ? across + 16 : across - offsetWidth - 16)}px`;
+  tooltip.style.top = `${Math.max(0, Math.min(area.top + top + 16, innerHeight - offsetHeight - 8))}px`;
 }
 
 function zoom(plot) {
@@ -125,8 +143,9 @@ export function drawOverlay(element, signals, charts, subjects, range) {
     cursor: { y: false, points: { show: false }, drag: { setScale: false }, bind: { dblclick: () => () => choose({ span: [] }) } },
     hooks: {
       setSelect: [zoom],
-      setCursor: [(plot) => plot.cursor.event && showTooltip(plot, lines, signals)],
-      destroy: [(plot) => plot.over.matches(":hover") && (byId("tooltip").hidden = true)],
+      setCursor: [(plot) => showTooltip(plot, lines, signals)],
+      ready: [resumeCursor],
+      destroy: [hideTooltip],
     },
   };
   drawPlot(element, options, data);

@@ -11,7 +11,8 @@ export function make(tag, { colour, ...properties } = {}, ...children) {
 }
 
 export const swatch = (colour) => make("i", { className: "swatch", colour });
-export const cut = (text, more = "") => make("span", { className: `cut ${more}`, title: text }, text);
+/** A name is never cut short, since two may differ only at their ends. */
+export const wrapped = (text, more = "") => make("span", { className: `wraps ${more}` }, text);
 export const theme = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 export const plural = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 
@@ -47,6 +48,11 @@ export async function ask(address, body) {
 export function changeDetector() {
   let before;
   return (value) => before !== (before = JSON.stringify(value));
+}
+
+/** Sets a control's value only if it differs, so that the caret or an open list stays. */
+export function setValue(control, value) {
+  if (control.value !== value) control.value = value;
 }
 
 /** The content of a view that has nothing to show. */

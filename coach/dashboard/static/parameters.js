@@ -1,11 +1,12 @@
 // A table of the fields in which the chosen runs differ.
 
-import { ask, byId, changeDetector, make, plural, swatch } from "./page.js";
-import { choose, shownRuns, subjects } from "./state.js";
+import { ask, byId, changeDetector, make, plural, setValue, swatch, wrapped } from "./page.js";
+import { adjust, choices, choose, shownRuns, subjects } from "./state.js";
 
 const hasChanged = changeDetector();
 
-byId("field").oninput = byId("same").onchange = () => choose({});
+byId("field").oninput = ({ target }) => adjust({ field: target.value });
+byId("same").onchange = ({ target }) => choose({ same: target.checked });
 
 function mostCommon(values) {
   const counts = new Map();
@@ -14,20 +15,23 @@ function mostCommon(values) {
 }
 
 function heading({ name, detail, colour, runs }) {
-  const title = make("div", { className: "bar" }, swatch(colour), make("span", { className: "cut" }, name));
+  const title = make("div", { className: "bar" }, swatch(colour), wrapped(name));
   const about = runs.length > 1 ? plural(runs.length, "run") : runs[0].name !== name && runs[0].name;
-  return make("th", { scope: "col", title: detail }, title, make("div", { className: "quiet cut" }, about));
+  return make("th", { scope: "col", title: detail }, title, make("div", { className: "quiet wraps" }, about));
 }
 
 function row([field, values]) {
   const usual = mostCommon(values.filter(Boolean));
   const cells = values.map((value) => make("td", { className: value ? (value === usual ? "" : "unusual") : "quiet" }, value || "–"));
-  return make("tr", {}, make("th", { scope: "row" }, field), ...cells);
+  const words = field.split(/(?<=[._])/).flatMap((word) => [word, make("wbr")]);
+  return make("tr", {}, make("th", { scope: "row" }, make("div", {}, ...words)), ...cells);
 }
 
 export async function drawParameters(force) {
   const [shown, runs] = [subjects(), shownRuns()];
-  const [filter, withSame] = [byId("field").value.trim().toLowerCase(), byId("same").checked || shown.length === 1];
+  setValue(byId("field"), choices.field);
+  byId("same").checked = choices.same;
+  const [filter, withSame] = [choices.field.trim().toLowerCase(), choices.same || shown.length === 1];
   const about = shown.map(({ colour, runs }) => [colour, runs.map((run) => [run.key, run.status, run.problem])]);
   if (!hasChanged([about, filter, withSame]) && !force) return;
   const answer = await ask("api/parameters", runs.map((run) => run.key));

@@ -25,7 +25,7 @@ function labels(plot, ticks) {
 export function axis(options = {}) {
   return {
     stroke: theme("quiet"),
-    font: `11.5px ${getComputedStyle(document.body).fontFamily}`,
+    font: `12px ${getComputedStyle(document.body).fontFamily}`, // uPlot scales only whole pixels
     labelFont: `12px ${getComputedStyle(document.body).fontFamily}`,
     labelSize: 18,
     grid: { stroke: theme("grid"), width: 1 },
@@ -37,7 +37,7 @@ export function axis(options = {}) {
 
 export const horizontal = (options) => axis({ size: 24, space: 80, ...options });
 export const vertical = (options) =>
-  axis({ space: 34, size: (plot, texts) => 12 + 6.8 * Math.max(3, ...(texts ?? []).map((text) => text.length)), ...options });
+  axis({ space: 34, size: (plot, texts) => 12 + 7.2 * Math.max(3, ...(texts ?? []).map((text) => text.length)), ...options });
 
 export function clearPlot(element, message) {
   plots.get(element)?.destroy();

@@ -1,12 +1,11 @@
 // The list of runs, which is also the legend.
 
-import { byId, changeDetector, cut, duration, make, number, plural, short } from "./page.js";
-import { choices, choose, library, listed } from "./state.js";
+import { byId, changeDetector, duration, make, number, plural, setValue, short, wrapped } from "./page.js";
+import { adjust, choices, choose, library, listed } from "./state.js";
 
 const hasChanged = changeDetector();
 
-byId("filter").value = choices.filter;
-byId("filter").oninput = ({ target }) => choose({ filter: target.value });
+byId("filter").oninput = ({ target }) => adjust({ filter: target.value });
 byId("grouped").onchange = ({ target }) => choose({ grouped: target.checked });
 
 function show(runs, shown, hidden = choices.hidden) {
@@ -25,7 +24,7 @@ function tick(box, runs) {
 
 function row(className, { key, colour }, runs, ...parts) {
   const everyone = () => library.groups.flatMap((group) => group.runs.map((run) => run.key));
-  const only = make("button", { className: "only", onclick: () => show(runs, true, everyone()) }, "only");
+  const only = make("button", { id: `only-${className}-${key}`, className: "only", title: "Untick all others", onclick: () => show(runs, true, everyone()) }, "only");
   const box = tick(make("input", { type: "checkbox", id: `${className}-${key}` }), runs);
   return make("label", { className, colour }, box, ...parts, only);
 }
@@ -38,9 +37,10 @@ function runRow(run, name) {
     "run",
     run,
     [run],
-    Object.assign(cut(name), { title: run.name }),
-    make("span", { title }, number(run.return ?? run.evaluation)),
-    make("small", { className: "cut" }, ...status, figures.filter(Boolean).join(" · ")),
+    Object.assign(wrapped(name), { title: run.name }),
+    make("span", { className: "figure", title }, number(run.return ?? run.evaluation)),
+    make("small", {}, ...status, figures.filter(Boolean).join(" · ")),
+    run.error && make("small", { className: "error" }, run.error),
     run.problem && make("small", { className: "problem" }, run.problem),
   );
 }
@@ -50,9 +50,9 @@ function groupItem(group) {
     "group",
     { ...group, colour: choices.grouped ? group.colour : "var(--quiet)" },
     group.runs,
-    make("b", { className: "cut" }, group.name),
+    make("b", { className: "wraps" }, group.name),
     make("span", { className: "quiet" }, plural(group.runs.length, "run")),
-    group.detail && make("small", { title: group.detail }, group.detail),
+    group.detail && make("small", {}, group.detail),
   );
   const withoutPreset = (name) => (name.startsWith(`${group.name}/`) ? name.slice(group.name.length + 1) : name);
   return make("li", {}, title, ...group.runs.map((run) => runRow(run, withoutPreset(run.name))));
@@ -60,6 +60,7 @@ function groupItem(group) {
 
 export function drawSidebar() {
   const groups = listed();
+  setValue(byId("filter"), choices.filter);
   if (!hasChanged([groups, choices.grouped, library.folder])) return;
   const runs = groups.flatMap((group) => group.runs);
   const focused = document.activeElement.id;

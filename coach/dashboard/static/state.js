@@ -1,69 +1,66 @@
 // What the page shows. The choices live in the address, so that a view can be reloaded or sent on.
 
-const DEFAULTS = {
-  tab: "charts",
-  axis: "steps",
-  smoothing: 8,
-  grouped: true,
-  filter: "",
-  signals: ["return", "evaluation return"],
-  hidden: [], // runs are left out by name, so that a new one appears by itself
-  span: [],
-};
-const ALLOWED = {
-  tab: (value) => ["charts", "parameters", "videos", "episode"].includes(value),
-  axis: (value) => ["steps", "time", "episodes", "updates"].includes(value),
-  smoothing: (value) => value >= 0 && value <= 30,
-  signals: (value) => value.every((name) => typeof name === "string"),
-  span: (value) => value.length === 2 && value.every(Number.isFinite) && value[0] < value[1],
-};
+import { choicesIn, hashOf } from "./address.js";
+
+const MILLISECONDS_UNTIL_SAVED = 100; // browsers limit how often the address may change
 const PALETTE = ["#3b7ddd", "#f08a24", "#22a06b", "#dd4b56", "#8f63d9", "#17a8b8", "#d95fb0", "#a3a021", "#9a6a45", "#76839a"];
 
-export const choices = { ...DEFAULTS };
-export const library = { folder: "", groups: [], note: "" };
+export const choices = choicesIn(location.hash);
+export const library = { folder: "", groups: [], note: "", command: "" };
 export const changes = new EventTarget();
+export const redraw = () => changes.dispatchEvent(new Event("change"));
+let saving = null;
 
-for (const [name, text] of new URLSearchParams(location.hash.slice(1))) {
-  try {
-    const value = typeof DEFAULTS[name] === "string" ? text : JSON.parse(text);
-    const fits = value.constructor === DEFAULTS[name].constructor && (ALLOWED[name]?.(value) ?? true);
-    if (fits) choices[name] = value;
-  } catch {
-    // An address that was cut short keeps the default.
-  }
+function stopSaving() {
+  clearTimeout(saving);
+  saving = null;
 }
 
-let saving;
+function save() {
+  stopSaving();
+  history.replaceState(null, "", hashOf(choices));
+}
+
+/** A choice that the browser's Back button undoes. */
 export function choose(news) {
+  if (saving) save();
+  const before = hashOf(choices);
   Object.assign(choices, news);
-  changes.dispatchEvent(new Event("change"));
-  clearTimeout(saving); // browsers limit how often the address may change
-  saving = setTimeout(() => {
-    const text = (value) => (typeof value === "string" ? value : JSON.stringify(value));
-    const own = Object.entries(choices).filter(([name, value]) => text(value) !== text(DEFAULTS[name]));
-    history.replaceState(null, "", `#${new URLSearchParams(own.map(([name, value]) => [name, text(value)]))}`);
-  }, 100);
+  if (hashOf(choices) !== before) history.pushState(null, "", hashOf(choices));
+  redraw();
 }
 
-const colours = { groups: new Map(), runs: new Map() };
-function colourOf(kind, key) {
-  const known = colours[kind];
-  if (!known.has(key)) known.set(key, PALETTE[known.size % PALETTE.length]);
-  return known.get(key);
+/** Puts what is shown already into the address, without an entry in the browser's history. */
+export function remember(news) {
+  Object.assign(choices, news);
+  stopSaving();
+  saving = setTimeout(save, MILLISECONDS_UNTIL_SAVED);
 }
 
-/** The groups with the runs that pass the filter. Each has its colour, which it keeps. */
+/** One of many small changes, as by typing or with a slider. */
+export function adjust(news) {
+  remember(news);
+  redraw();
+}
+
+addEventListener("popstate", () => {
+  stopSaving();
+  Object.assign(choices, choicesIn(location.hash));
+  redraw();
+});
+addEventListener("beforeunload", () => saving && save());
+
+/** The server numbers runs and groups as they appear, so each keeps its colour in every tab. */
+const colourOf = ({ order }) => PALETTE[order % PALETTE.length];
+
+/** The groups with the runs that pass the filter, each with its colour. */
 export function listed() {
   const words = choices.filter.toLowerCase().split(/\s+/);
   const hidden = new Set(choices.hidden);
   const groups = library.groups.map((group) => {
-    const colour = colourOf("groups", group.key);
-    const runs = group.runs.map((run) => {
-      const own = colourOf("runs", run.key);
-      return { ...run, colour: choices.grouped ? colour : own, shown: !hidden.has(run.key) };
-    });
-    const about = (run) => `${run.name} ${group.name} ${group.detail} ${run.status}`.toLowerCase();
-    return { ...group, colour, runs: runs.filter((run) => words.every((word) => about(run).includes(word))) };
+    const runs = group.runs.map((run) => ({ ...run, colour: colourOf(choices.grouped ? group : run), shown: !hidden.has(run.key) }));
+    const matches = (run, word) => run.status.startsWith(word) || `${run.name} ${group.name} ${group.detail}`.toLowerCase().includes(word);
+    return { ...group, colour: colourOf(group), runs: runs.filter((run) => words.every((word) => matches(run, word))) };
   });
   return groups.filter((group) => group.runs.length);
 }

@@ -1,6 +1,6 @@
 // The videos and GIFs in the chosen runs' folders.
 
-import { ask, byId, cut, explanation, make, swatch } from "./page.js";
+import { ask, byId, explanation, make, swatch, wrapped } from "./page.js";
 import { shownRuns } from "./state.js";
 
 const grid = make("div", { className: "grid" });
@@ -22,9 +22,9 @@ function figure({ kind, source, name, run }) {
   const player = kind.startsWith("video")
     ? make("video", { src: source, controls: true, loop: true, muted: true, preload: "metadata" })
     : make("img", { loading: "lazy", src: source, alt: name });
-  const about = make("p", { className: "quiet cut" }, name);
+  const about = make("p", { className: "quiet wraps" }, name);
   player.onerror = () => (about.textContent = `${name} cannot be played.`);
-  const caption = make("figcaption", {}, make("h2", { className: "bar" }, swatch(run.colour), cut(run.name)), about);
+  const caption = make("figcaption", {}, make("h2", { className: "bar" }, swatch(run.colour), wrapped(run.name)), about);
   return make("figure", { className: "card", key: source + run.colour }, player, caption);
 }
 
