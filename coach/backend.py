@@ -10,6 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from coach.deferred_imports import imports_deferred
+
 os.environ["KERAS_BACKEND"] = "tensorflow"
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 _QUIET = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "3"
@@ -42,11 +44,15 @@ def _garbage_collection_paused() -> Iterator[None]:
     try:
         yield
     finally:
+        gc.freeze()  # or each later collection would walk them all again
         if was_on:
             gc.enable()
 
 
-with _native_output_held_back(), _garbage_collection_paused():
+# Keras imports these for sound files, galleries and a remote monitor, which takes a second.
+_SELDOM_USED = ("scipy.signal", "matplotlib", "matplotlib.patches", "matplotlib.pyplot", "requests")
+
+with _native_output_held_back(), _garbage_collection_paused(), imports_deferred(*_SELDOM_USED):
     import keras
     import tensorflow as tf
 

@@ -1,0 +1,42 @@
+"""Keeping an import from loading the modules that it names and seldom uses."""
+
+import importlib
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import ModuleType
+from typing import Any
+
+
+class _DeferredModule(ModuleType):
+    """Stands in for a module, and imports that when one of its attributes is first read."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):  # as `inspect` asks of every module
+            raise AttributeError(name)
+        _withdraw_stand_ins()
+        return getattr(importlib.import_module(self.__name__), name)
+
+
+@contextmanager
+def imports_deferred(*names: str) -> Iterator[None]:
+    """Within the block, importing these modules gives stand-ins that load them on first use.
+
+    Name a package before its modules. One that is already loaded is left alone.
+    """
+    for name in names:
+        if name not in sys.modules:
+            sys.modules[name] = _DeferredModule(name)
+            package, _, own_name = name.rpartition(".")
+            if isinstance(sys.modules.get(package), _DeferredModule):
+                setattr(sys.modules[package], own_name, sys.modules[name])
+    try:
+        yield
+    finally:
+        _withdraw_stand_ins()
+
+
+def _withdraw_stand_ins() -> None:
+    for name, module in list(sys.modules.items()):
+        if type(module) is _DeferredModule:
+            del sys.modules[name]
