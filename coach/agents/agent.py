@@ -256,8 +256,9 @@ class Agent(Stateful, ABC):
 
     def make_actor(self, envs: int, seed: int, *, training: bool = False) -> Actor:
         """An actor with its own exploration, recurrent states and random stream."""
+        overlap = self.learner.overlap if training else None
         return Actor(
-            forward=self.network.inference,
+            forward=overlap or self.network.inference,
             output_name=self.acts_by,
             exploration=self.make_exploration(envs, training=training),
             states=np.zeros((envs, self.network.state_size), np.float32),
@@ -312,6 +313,7 @@ class Agent(Stateful, ABC):
         self.actor.transform = compat.action_transform_of(self)  # __init__ may have changed it
         self.anneal()
         example = self.example_experience()
+        checks.check_overlap(self)
         if self.preset.eager and not self.has_other_networks:
             return
         random_state = self.random.bit_generator.state
@@ -375,6 +377,8 @@ class Agent(Stateful, ABC):
         metrics = self.learn()
         if metrics is not None and self.learner.updates == updates_before:
             self.network.inference.is_stale = True  # a subclass has trained by its own means
+            if self.learner.overlap:
+                self.warn_user("collect_while_learning has no effect without a train_step.")
         return metrics
 
     def pass_on_messages(self, say: Callable[[str], None], warn: Callable[[str], None]) -> None:

@@ -1,13 +1,16 @@
 """A Python function of tensors, called on NumPy arrays: as one graph, through XLA, or eagerly."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from coach.backend import tf
 from coach.learning.devices import HOST
 
 FlatCall = Callable[[list[Any]], list[Any]]
-"""From a flat list of NumPy arrays to another."""
+"""From a flat list of NumPy arrays to one of tensors."""
+_ADVICE = "This code is traced into a graph. To see values, run with --eager."
+_NO_PRIVATE_INTERFACE = (ImportError, AttributeError, TypeError)
 
 
 class GraphFunction:
@@ -38,6 +41,7 @@ class GraphFunction:
         self._xla = xla
         self._fixed_shapes = fixed_shapes or xla
         self._call: FlatCall | None = None
+        self._concrete: Any = None
         self._keys: list[list[str] | None] = []
         """For each argument that is a dict, its keys in the order of the graph's inputs."""
         self._result_type: type | None = None
@@ -47,13 +51,54 @@ class GraphFunction:
     def __call__(self, *args: Any) -> Any:
         if self._eager:
             return self._call_eagerly(args)
-        if self._call is None:
-            self.trace(*args)
-        assert self._call is not None
-        results = self._call(self._flatten(args))
+        results = [result.numpy() for result in self._call_graph(args)]
         if self._result_type is dict:
             return dict(zip(self.output_names, results, strict=True))
         return results if self._result_type is list else results[0]
+
+    def start(self, *args: Any) -> Any:
+        """Call a function that has a single result, and return that as a tensor.
+
+        While TensorFlow queues its operations, this does not wait for the function to end.
+        """
+        if self._eager:
+            with tf.device(self._device):
+                return self._function(*map(_to_tensors, args))
+        return self._call_graph(args)[0]
+
+    @property
+    def needs_tracing(self) -> bool:
+        """Whether its next call will be its first as a graph."""
+        return self._call is None and not self._eager
+
+    def dry_run(self, *args: Any) -> Callable[[], object]:
+        """A call with these arguments that changes nothing, and that any thread may make.
+
+        It runs on stand-ins for the variables. Later real calls find the function compiled.
+        """
+        if self._call is None:
+            self.trace(*args)
+        with tf.device(self._device):
+            stand_ins = {
+                id(each.handle): tf.Variable(tf.zeros(each.shape, each.dtype))
+                for each in self._concrete.variables
+            }
+        captured = [
+            stand_ins[id(each)].handle if id(each) in stand_ins else each
+            for each in self._concrete.captured_inputs
+        ]
+        flat = self._flatten(args)
+        try:
+            call = _direct_caller(self._concrete, self._device, captured)
+        except _NO_PRIVATE_INTERFACE:  # the first real call then compiles it
+            return lambda: None
+        return lambda keep_alive=stand_ins: call(flat)  # type: ignore[misc]
+
+    def _call_graph(self, args: tuple[Any, ...]) -> list[Any]:
+        if self._call is None:
+            self.trace(*args)
+        assert self._call is not None
+        return self._call(self._flatten(args))
 
     def trace(self, *args: Any) -> Any:
         """Trace the function for arguments like these, and return the concrete function."""
@@ -65,15 +110,10 @@ class GraphFunction:
                 return self._flatten_result(self._function(*self._unflatten(flat, types)))
 
         function = tf.function(flat_function, autograph=False, jit_compile=self._xla)
-        try:
-            with tf.device(self._device):
-                concrete = function.get_concrete_function(*map(self._spec, self._flatten(args)))
-        except (AttributeError, TypeError, NotImplementedError) as error:
-            if "symbolic" in str(error).lower():
-                error.add_note("This code is traced into a graph. To see values, run with --eager.")
-            raise
-        self._call = make_caller(concrete, self._device)
-        return concrete
+        with advising_eager(), tf.device(self._device):
+            self._concrete = function.get_concrete_function(*map(self._spec, self._flatten(args)))
+        self._call = make_caller(self._concrete, self._device)
+        return self._concrete
 
     def _call_eagerly(self, args: tuple[Any, ...]) -> Any:
         with tf.device(self._device):
@@ -114,6 +154,17 @@ class GraphFunction:
         return tf.TensorSpec([None, *array.shape[1:]], array.dtype)
 
 
+@contextmanager
+def advising_eager() -> Iterator[None]:
+    """Mention `--eager` if code that is traced here fails because it wants a tensor's value."""
+    try:
+        yield
+    except (AttributeError, TypeError, NotImplementedError) as error:
+        if "symbolic" in str(error).lower() and _ADVICE not in getattr(error, "__notes__", ()):
+            error.add_note(_ADVICE)
+        raise
+
+
 def _to_tensors(arg: Any) -> Any:
     if isinstance(arg, dict):
         return type(arg)({key: tf.constant(array) for key, array in arg.items()})
@@ -126,8 +177,8 @@ def make_caller(concrete: Any, device: str) -> FlatCall:
     Its inputs are made on the host, so that frames cross to a GPU once, where they are needed.
     """
     try:
-        return _direct_caller(concrete, device)
-    except (ImportError, AttributeError, TypeError):
+        return _direct_caller(concrete, device, concrete.captured_inputs)
+    except _NO_PRIVATE_INTERFACE:
         return _public_caller(concrete, device)
 
 
@@ -136,12 +187,12 @@ def _public_caller(concrete: Any, device: str) -> FlatCall:
         with tf.device(HOST):
             inputs = [tf.constant(array) for array in arrays]
         with tf.device(device):
-            return [result.numpy() for result in concrete(*inputs)]
+            return list(concrete(*inputs))
 
     return call
 
 
-def _direct_caller(concrete: Any, device: str) -> FlatCall:
+def _direct_caller(concrete: Any, device: str, captured: list[Any]) -> FlatCall:
     """A call through TensorFlow's private interface.
 
     The public one spends twice as long on checking its arguments as a small network takes.
@@ -157,7 +208,7 @@ def _direct_caller(concrete: Any, device: str) -> FlatCall:
     failure, to_exception = core._NotOkStatusException, core._status_to_exception
     options = runtime.function_call_options.as_attrs()
     attributes = tuple(each for pair in options.items() for each in pair)
-    name, captured, count = concrete.name, concrete.captured_inputs, len(concrete.outputs)
+    name, count = concrete.name, len(concrete.outputs)
     execute(handle, HOST, "Identity", [EagerTensor(0.0, HOST, None)], ("T", 1), 1)  # or raise
 
     def call(arrays: list[Any], keep_alive: Any = concrete) -> list[Any]:
@@ -166,6 +217,6 @@ def _direct_caller(concrete: Any, device: str) -> FlatCall:
             results = execute(handle, device, name, inputs, attributes, count)
         except failure as error:
             raise to_exception(error) from None
-        return [result.numpy() for result in results or ()]
+        return results or []
 
     return call

@@ -40,6 +40,7 @@ class Inference:
         self.is_stale = True
         """Whether NumPy's copy of the weights is out of date. Coach's updates and any `assign` in
         Python see to this. Set it after a `tf.function` of your own has changed the weights."""
+        self._version = 0
         for variable in network.weights:
             variable.assign = functools.partial(self._assign, variable.assign)
 
@@ -51,8 +52,21 @@ class Inference:
             outputs: Arrays = self._single_row(inputs) if rows == 1 else self._graph(inputs)
             return outputs
         if self.is_stale:
-            self.load_weights(self._read_weights())
+            self.current_weights()
         return self.program(inputs)
+
+    def current_weights(self) -> Array:
+        """Bring NumPy's copy of the weights up to date, and return it as one vector."""
+        assert self.program
+        if self.is_stale:
+            self.load_weights(self._read_weights(), self._version)
+        return self.program.weights
+
+    def note_change(self) -> int:
+        """Mark NumPy's copy as out of date, and return a number for the weights as they now are."""
+        self.is_stale = True
+        self._version += 1
+        return self._version
 
     def flat_weights(self) -> Tensor:
         """The weights that NumPy uses, as one vector. It is empty where NumPy does not act."""
@@ -60,19 +74,17 @@ class Inference:
         vectors = [tf.reshape(tf.cast(variable, tf.float32), [-1]) for variable in variables]
         return tf.concat([tf.zeros(0), *vectors], axis=0)
 
-    def load_weights(self, flat: Array) -> None:
-        """Bring NumPy's copy up to date, with the value of `flat_weights`.
+    def load_weights(self, flat: Array, version: int) -> None:
+        """Take a value of `flat_weights`, unless the weights have changed since that `version`.
 
         A graph that was traced before the first call here returned no weights, and leaves it stale.
         """
-        if self.program and flat.size == self.program.size:
+        if self.program and flat.size == self.program.size and version == self._version:
             self.program.load_weights(flat)
             self.is_stale = False
-        else:
-            self.is_stale = True
 
     def _assign(self, assign: Callable[[Any], Any], value: Any) -> Any:
-        self.is_stale = True
+        self.note_change()
         return assign(value)
 
     def _translate(self, inputs: Arrays) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -10,18 +10,23 @@ import numpy as np
 from coach.backend import Tensor, Tensors, tf
 from coach.env_spec import Array, Arrays
 from coach.errors import BadValueError, InputError
-from coach.learning.compiled_step import CompiledStep, Metrics, TrainStep, UpdateResult
+from coach.learning.compiled_step import CompiledStep, Metrics, PendingResult, UpdateResult
 from coach.learning.devices import Placement
 from coach.learning.graph_function import GraphFunction
 from coach.learning.inference import Inference
 from coach.learning.minibatches import AnyBatch, Splitter, count_rows, take_rows
 from coach.learning.optimizer import MAIN, Optimizer, trainable_weights_of
+from coach.learning.overlap import Overlap, queued_operations
 from coach.learning.step import Update
 from coach.learning.target_network import TargetNetwork
+from coach.learning.traced_step import TrainStep
 from coach.learning.xla import FIRST_XLA_UPDATE, XlaError, are_small
 from coach.networks.base import BaseNetwork
 from coach.parameters import Preset
-from coach.state import Stateful
+from coach.state import State, Stateful
+
+_UPDATES_TO_JUDGE_BY = 50
+"""After so many updates, their ratio to the steps shows how many the run will make."""
 
 
 class Learner(Stateful):
@@ -35,7 +40,7 @@ class Learner(Stateful):
     checkpoint_fields = {
         "updates": "updates",
         "rate_factor": "rate_factor",
-        "optimizers": "_keras_optimizers",
+        "optimizers": "_optimizer_states",
         "targets": "targets",
     }
 
@@ -66,7 +71,8 @@ class Learner(Stateful):
         self._decay = preset.learning_rate_decay_rate
         self._decay_period = preset.learning_rate_decay_steps if self._decay else 1
         self.usual_batch_size: int | None = None
-        """The size of most minibatches, if there is such a size. Only those go through XLA."""
+        """The size of most minibatches, if there is such a size."""
+        self.overlap = Overlap(self.inference) if preset.collect_while_learning else None
         self.returns_td_errors = False
         self.other_variables: list[Any] = []
         """Those of the agent's further networks, and those that it changes by itself."""
@@ -122,14 +128,27 @@ class Learner(Stateful):
         self._first_xla_update = self._choose_first_xla_update()
 
     def _choose_first_xla_update(self) -> float:
-        """XLA needs fixed shapes, which an LSTM's sequences, NEC's tables and passes lack."""
-        if not self.preset.use_xla or self.preset.eager:
-            return math.inf
-        if self._network.state_size or self._network.tables or self.splitter.splits:
+        """XLA needs fixed shapes, which NEC's tables lack too."""
+        if not self.preset.use_xla or self.fixed_batch_size is None or self._network.tables:
             return math.inf
         if are_small([weight for each in self.optimizers.values() for weight in each.weights]):
             return FIRST_XLA_UPDATE
         return 0 if self.placement.is_gpu else math.inf
+
+    @property
+    def fixed_batch_size(self) -> int | None:
+        """The size of minibatch that steps are traced for, and that alone goes through XLA.
+
+        An LSTM's sequences and the parts of a split minibatch have none. Nor does a single row,
+        which convolutions must not see.
+        """
+        if self.preset.eager or self._network.state_size or self.splitter.splits:
+            return None
+        return None if self.usual_batch_size == 1 else self.usual_batch_size
+
+    def have_fixed_size(self, minibatches: Sequence[Array]) -> bool:
+        size = self.fixed_batch_size
+        return all(len(rows) == size for rows in minibatches)
 
     def known_variables(self) -> list[Any]:
         """All that a loss may depend on, without some variable being overlooked."""
@@ -138,10 +157,10 @@ class Learner(Stateful):
         return variables + [weight for target in self.targets for weight in target.weights]
 
     def compile(self, step: TrainStep, batch: Arrays) -> None:
-        """Get ready to `update` on batches like this one, without making an update."""
+        """Trace `step` for batches like this one, without making an update."""
         compiled = self._compiled_step(step)
         if not self.preset.eager:
-            compiled.compile(batch, np.zeros((1, 2 + len(self.targets))))
+            compiled.traced.trace(batch, self.fixed_batch_size)
 
     def _compiled_step(self, step: TrainStep) -> CompiledStep:
         if step not in self._compiled:
@@ -150,9 +169,25 @@ class Learner(Stateful):
         return self._compiled[step]
 
     @property
-    def _keras_optimizers(self) -> dict[str, Any]:
+    def _optimizer_states(self) -> dict[str, list[Array]]:
         self.build()
-        return {name: optimizer.keras_optimizer for name, optimizer in self.optimizers.items()}
+        return {name: optimizer.rule.get_state() for name, optimizer in self.optimizers.items()}
+
+    @_optimizer_states.setter
+    def _optimizer_states(self, states: dict[str, list[Array]]) -> None:
+        if len(states) != len(self.optimizers):
+            raise ValueError(f"{len(states)} optimizers were saved, not {len(self.optimizers)}")
+        for name, optimizer in self.optimizers.items():
+            optimizer.rule.set_state(states[name])
+
+    def state(self) -> State:
+        overlap = {"overlap": self.overlap.state()} if self.overlap else {}
+        return super().state() | overlap
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        if self.overlap and "overlap" in state:  # the field may have been changed
+            self.overlap.restore(state["overlap"])
 
     # Learning
 
@@ -164,24 +199,44 @@ class Learner(Stateful):
             batch: [S, ...] NumPy arrays. `step` gets tensors, in a batch of the same class.
             minibatches: for each update, its rows of the batch.
         """
-        compiled = self._compiled_step(step)
+        if self.overlap:
+            self.overlap.before_update()
+        pending = self._start_updates(self._compiled_step(step), batch, minibatches)
+        self.updates += len(minibatches)
+        if self.overlap:
+            kind = getattr(step, "__name__", "")
+            return self.overlap.defer(kind, lambda: self._checked(pending()))
+        return self._checked(pending())
+
+    def in_background(self) -> AbstractContextManager[None]:
+        """A context in which updates run beside the caller, under `collect_while_learning`."""
+        return queued_operations() if self.overlap else nullcontext()
+
+    def _start_updates(
+        self, compiled: CompiledStep, batch: Arrays, minibatches: Sequence[Array]
+    ) -> PendingResult:
         settings = self._settings(len(minibatches))
-        result = None
-        if self.updates >= self._first_xla_update and self._have_usual_size(minibatches):
+        if self._first_xla_update == math.inf or not self.have_fixed_size(minibatches):
+            return compiled.start(batch, minibatches, settings)
+        if self.updates >= self._first_xla_update:
             try:
-                result = compiled.run_xla(batch, minibatches, settings)
+                return compiled.start_xla(batch, minibatches, settings)
             except XlaError as error:
                 self._first_xla_update = math.inf
                 self._warn(
                     f"XLA cannot compile this update, so training goes on without it, more "
                     f"slowly. use_xla = False skips the attempt. {error}"
                 )
-        if result is None:
-            result = compiled.run(batch, minibatches, settings)
-        self.updates += len(minibatches)
-        if not math.isfinite(sum(result.metrics.values())):
-            self._require_finite_losses(result.metrics)
-        return result
+        elif self._will_reach_xla():
+            compiled.xla.compile_ahead(batch, minibatches, settings)
+        return compiled.start(batch, minibatches, settings)
+
+    def _will_reach_xla(self) -> bool:
+        """Whether the run's budget reaches the first update through XLA, at its pace so far."""
+        if self.updates < _UPDATES_TO_JUDGE_BY:
+            return False
+        budget = self.preset.num_env_steps
+        return budget is None or self.updates * budget > self._first_xla_update * self.steps
 
     def _settings(self, count: int) -> Array:
         """A row for each of the next updates: its number, learning rate and target rates."""
@@ -197,8 +252,10 @@ class Learner(Stateful):
                 rows[-1 - back][column] = target.advance(self.steps)
         return np.array(rows, np.float64)
 
-    def _have_usual_size(self, minibatches: Sequence[Array]) -> bool:
-        return all(len(rows) == self.usual_batch_size for rows in minibatches)
+    def _checked(self, result: UpdateResult) -> UpdateResult:
+        if not math.isfinite(sum(result.metrics.values())):
+            self._require_finite_losses(result.metrics)
+        return result
 
     def _require_finite_losses(self, metrics: Metrics) -> None:
         broken = [
@@ -214,8 +271,8 @@ class Learner(Stateful):
 
     @property
     def seconds_compiling(self) -> float:
-        """The time that XLA has taken to compile, in the middle of training."""
-        return sum(compiled.xla.seconds_compiling for compiled in self._compiled.values())
+        """The time that updates have waited for their programs, in the middle of training."""
+        return sum(compiled.seconds_compiling for compiled in self._compiled.values())
 
     # Within a step
 

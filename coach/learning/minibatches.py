@@ -4,8 +4,10 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
+
 from coach.backend import Tensor, Tensors, tf
-from coach.env_spec import FIRST
+from coach.env_spec import FIRST, Array, Arrays
 from coach.learning.control_flow import add, result_or_zeros, sum_over
 
 WHOLE = "whole/"
@@ -16,21 +18,34 @@ AnyBatch = TypeVar("AnyBatch", bound=Tensors)
 
 def count_rows(batch: Tensors) -> Tensor:
     """The number of rows: an int where the graph knows it, and otherwise a tensor."""
-    column = next(x for key, x in batch.items() if _has_rows(key, x))
+    column = next(x for key, x in batch.items() if has_rows(key, x))
     return column.shape[0] if column.shape[0] is not None else tf.shape(column)[0]
 
 
 def take_rows(batch: AnyBatch, rows: Tensor) -> AnyBatch:
     """These rows of a batch, as a batch of the same class."""
-    taken = {key: tf.gather(x, rows) if _has_rows(key, x) else x for key, x in batch.items()}
+    taken = {key: tf.gather(x, rows) if has_rows(key, x) else x for key, x in batch.items()}
     if FIRST in taken:  # an LSTM's sequence also starts wherever the rows jump
         follows_on = tf.concat([[False], tf.equal(rows[1:], rows[:-1] + 1)], axis=0)
         taken[FIRST] |= ~follows_on
     return type(batch)(taken)
 
 
-def _has_rows(key: str, value: Tensor) -> bool:
-    return not key.startswith(WHOLE) and tf.convert_to_tensor(value).shape.rank != 0
+def has_rows(key: str, value: Tensor) -> bool:
+    """Whether an entry of a batch has a row for each step, as a tensor or an array."""
+    if not isinstance(value, np.ndarray):
+        value = tf.convert_to_tensor(value)
+    return not key.startswith(WHOLE) and value.shape != ()
+
+
+def is_whole_batch(minibatches: Sequence[Array], batch: Arrays) -> bool:
+    """Whether there is a single minibatch, with all the rows of the batch in their order."""
+    return len(minibatches) == 1 and minibatches[0].tobytes() == _all_rows(count_rows(batch))
+
+
+@functools.lru_cache(maxsize=8)
+def _all_rows(count: int) -> bytes:
+    return np.arange(count).tobytes()
 
 
 class Splitter:

@@ -1,7 +1,8 @@
 """A traced graph, repeated in NumPy. A call to TensorFlow takes longer than a small network."""
 
+import copy
 import math
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -43,18 +44,28 @@ class NumpyProgram:
         self._values: list[Any] = [None] * len(inputs)
         self._on_call: list[NumpyCall] = []
         self._on_load: list[NumpyCall] = []
-        self._weights: list[tuple[slice, tuple[int, ...], int]] = []
+        self._weight_slots: list[tuple[slice, tuple[int, ...], int]] = []
         self.variables: list[Any] = []
         """The weights that it uses, in the order in which `load_weights` takes them."""
         self.size = 0
         """The numbers in those weights."""
+        self.weights: Array = np.zeros(0, np.float32)
+        """Their values, as `load_weights` took them."""
         self._outputs = dict(zip(outputs, map(self._slot_of, graph.outputs), strict=True))
 
     def load_weights(self, flat: Array) -> None:
         """Take new values for `variables`, flattened and joined into one vector."""
-        for stretch, shape, slot in self._weights:
+        self.weights = flat
+        for stretch, shape, slot in self._weight_slots:
             self._values[slot] = flat[stretch].reshape(shape)
         _run(self._on_load, self._values)
+
+    def with_weights(self, flat: Array) -> Self:
+        """A copy that runs on these weights, whatever this one loads later."""
+        twin = copy.copy(self)
+        twin._values = self._values.copy()
+        twin.load_weights(flat)
+        return twin
 
     def __call__(self, inputs: Arrays) -> Arrays:
         values = self._values.copy()
@@ -100,7 +111,7 @@ class NumpyProgram:
         self.size += math.prod(shape)
         self.variables.append(variable)
         slot = self._new_slot(None)
-        self._weights.append((slice(start, self.size), shape, slot))
+        self._weight_slots.append((slice(start, self.size), shape, slot))
         return slot
 
 

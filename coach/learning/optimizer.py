@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from coach.backend import Tensor, Tensors, keras, tf
 from coach.errors import InputError
-from coach.learning.keras_optimizers import make_keras_optimizer
 from coach.learning.minibatches import AnyBatch, count_rows, take_rows
 from coach.learning.step import Update
+from coach.learning.update_rules import UpdateRule, make_update_rule
 
 if TYPE_CHECKING:
     from coach.learning.learner import Learner
@@ -46,13 +46,12 @@ class Optimizer:
         """The same for each metric, as a rehearsal found it."""
         self.stray_variables: list[Any] = []
         """Trainable variables that its loss depends on, and that belong to no known network."""
-        self.keras_optimizer: Any = None
-        """The Keras optimizer, once it is built."""
+        self.rule: UpdateRule
+        """Adam or another update rule, once it is built."""
 
     def build(self) -> None:
-        """Make the Keras optimizer and its state, for `weights`."""
-        self.keras_optimizer = make_keras_optimizer(self._learner.preset)
-        self.keras_optimizer.build(self.weights)
+        """Make the update rule and its state, for `weights`."""
+        self.rule = make_update_rule(self.weights, self._learner.preset)
 
     def minimize(self, loss: Callable[[AnyBatch], LossResult], batch: AnyBatch) -> Tensors:
         """Take one gradient step. Call it within `train_step`.
@@ -167,14 +166,14 @@ class Optimizer:
                 gradient + self._l2 * weight if len(weight.shape) > 1 else gradient
                 for gradient, weight in zip(gradients, self.weights, strict=True)
             ]
+        gradients = self.rule.join(gradients)
         norm = tf.linalg.global_norm(gradients)
         if self._max_norm:
             gradients, _ = tf.clip_by_global_norm(gradients, float(self._max_norm), norm)
         rate = update.learning_rate
         if self._rate_ratio != 1:
             rate *= self._rate_ratio
-        self.keras_optimizer.learning_rate = rate
-        self.keras_optimizer.apply(gradients, self.weights)
+        self.rule.apply(gradients, rate)
         return {"gradient_norm": norm, "learning_rate": rate}
 
 

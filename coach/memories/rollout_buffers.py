@@ -44,7 +44,12 @@ class RolloutBuffer(Memory):
 
     def take(self) -> Iterator[Rollout]:
         rollout = self.pop_rollout()
-        if rollout is not None:
+        if rollout is None:
+            return
+        if self.context.preset.collect_while_learning:  # afterwards, it would wait for the updates
+            self.context.update_normalizers(rollout.steps)
+            yield rollout
+        else:
             yield rollout
             # Only now, so that the agent learns from observations as it saw them when acting.
             self.context.update_normalizers(rollout.steps)

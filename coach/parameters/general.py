@@ -55,6 +55,9 @@ class ComputeFields(FieldGroup):
     use_xla: bool = True
     """Compile updates with XLA where that is faster: for a small network from its 2,000th update
     on, and on a GPU for any other from the start."""
+    collect_while_learning: bool = False
+    """Step the environments while the updates run on another core. The policy that acts is then
+    one round of updates behind, which changes the algorithm a little. For dense networks."""
     prefetch_batches: bool | None = None
     """Sample the next replay batch during the current update, so that it lacks the newest round of
     steps. `None` does so on a GPU. Recurrent agents cannot prefetch."""

@@ -177,6 +177,7 @@ def _build_agent_and_envs(
     with phase("Compiling the networks"), agent.placement.scope():
         agent.compile_training()
     start.load_other_networks(agent)
+    cleanup.enter_context(agent.learner.in_background())
     return agent, pool
 
 

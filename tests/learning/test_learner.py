@@ -4,7 +4,6 @@ from numpy.testing import assert_allclose
 
 from coach import InputError, RunError
 from coach.backend import keras, tf
-from coach.learning.keras_optimizers import FusedAdam
 from coach.memories import Batch
 from tests.agents.by_hand import KEY, linear_agent
 
@@ -73,16 +72,6 @@ def test_adam_and_rmsprop_take_their_first_steps():
     assert_allclose(adam, [-1, -1], rtol=1e-3)
     rmsprop, _ = descend([4], [[0]], agent__optimizer_type="RMSProp")
     assert_allclose(rmsprop, [-g / (0.1 * g**2 + 0.01) ** 0.5 for g in (2, 0.5)], rtol=1e-5)
-
-
-def test_fused_adam_equals_keras_adam():
-    results = []
-    for cls in (FusedAdam, keras.optimizers.Adam):
-        weight, optimizer = keras.Variable([1.0, -2.0]), cls(0.1, epsilon=1e-3)
-        for gradient in ([1.0, 1e-3], [-3.0, 2e-3], [0.5, 0.0]):
-            optimizer.apply([tf.constant(gradient)], [weight])
-        results.append(weight.numpy())
-    assert_allclose(*results, rtol=1e-5)
 
 
 def test_lbfgs_and_a_loss_that_is_not_finite_are_errors():

@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 import coach
 import coach.agents
 from coach.backend import tf
+from coach.learning import learner
 from coach.learning.xla import FIRST_XLA_UPDATE
 from tests.agents.by_hand import CONTINUOUS, ENV_SPEC, linear_agent, messages, step
 
@@ -21,6 +22,10 @@ def trained(agent, env_spec, use_xla, **fields):
     return built, signals
 
 
+def seconds_in_xla(agent):
+    return agent.learner._compiled[agent.train_step].xla.seconds_compiling
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "env_spec", "fields"),
@@ -30,7 +35,7 @@ def test_xla_makes_the_same_updates(agent, env_spec, fields):
     (plain, expected), (fused, signals) = (
         trained(agent, env_spec, x, **fields) for x in (False, True)
     )
-    assert (plain.learner.seconds_compiling, fused.learner.seconds_compiling > 0) == (0, True)
+    assert (seconds_in_xla(plain), seconds_in_xla(fused) > 0) == (0, True)
     assert messages(fused) == []
     assert signals == pytest.approx(expected, rel=1e-4, abs=1e-6)
     weights = ([*x.network.get_weights(), *x.target.network.get_weights()] for x in (fused, plain))
@@ -48,3 +53,19 @@ def test_a_loss_that_xla_cannot_compile_still_trains_and_says_why():
     assert fused.weights_sha256() == plain.weights_sha256()
     (warning,) = messages(fused)
     assert "XLA cannot compile" in warning and "PyFunc" in warning and "\n" not in warning
+
+
+@pytest.mark.slow
+def test_compiling_ahead_changes_nothing_and_is_only_for_runs_that_get_there(monkeypatch):
+    monkeypatch.setattr(learner, "FIRST_XLA_UPDATE", 100)
+    agents = []
+    for budget in (80, 1000):
+        fields = {"num_heatup_steps": 0, "batch_size": 2, "num_env_steps": budget}
+        agents.append(linear_agent(coach.DQN, agent__num_consecutive_playing_steps=1, **fields))
+        for seen in np.random.default_rng(0).normal(size=(60, 1)):
+            step(agents[-1], [0], seen, seen, -seen)
+            agents[-1].learn()
+    short, long = agents
+    assert seconds_in_xla(short) == 0
+    long.learner._compiled[long.train_step].xla._compiler.join()
+    assert long.num_updates == 60 and long.weights_sha256() == short.weights_sha256()

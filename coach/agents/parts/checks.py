@@ -70,6 +70,24 @@ def check_hardware(agent: "Agent") -> None:
         )
 
 
+def check_overlap(agent: "Agent") -> None:
+    """Refuse `collect_while_learning` where acting or sampling would wait for the updates."""
+    if agent.learner.overlap is None:
+        return
+    if not agent.is_online:
+        reason = "this agent learns from a dataset, and collects nothing"
+    elif agent.memory.is_prioritized:
+        reason = "agent.prioritized_replay needs each update's errors before the next sample"
+    elif agent.network.inference.program is None:
+        reason = (
+            "it acts on NumPy's copy of the weights. There is none for convolutions, a million "
+            "weights or more, or layers that NumPy lacks, nor with eager or without numpy_inference"
+        )
+    else:
+        return
+    raise InputError(f"collect_while_learning cannot work here: {reason}. Set it to False.")
+
+
 def check_all_is_trained(agent: "Agent") -> None:
     """After `train_step` has been traced: report each head, optimizer and target that it forgot."""
     optimizers = agent.learner.optimizers.values()

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from coach.learning.keras_optimizers import make_keras_optimizer
 from coach.learning.optimizer import MAIN
+from coach.learning.update_rules import make_keras_optimizer
 from coach.memories.replay_buffer import ReplayBuffer
 from coach.state import State, pack
 
@@ -60,17 +60,15 @@ def _optimizer_states(agent: "Agent", saved: list[Any]) -> dict[str, list[Any]]:
     if "actor" in optimizers:
         groups.append([name for name in ("actor", "temperature") if name in optimizers])
 
-    states = {name: pack(optimizer.keras_optimizer) for name, optimizer in optimizers.items()}
+    states = {name: optimizer.rule.get_state() for name, optimizer in optimizers.items()}
     remaining = list(saved)
     for names in groups:
         weights = [weight for name in names for weight in optimizers[name].weights]
-        old_optimizer = make_keras_optimizer(agent.preset)
-        old_optimizer.build([weight for weight in weights if id(weight) in in_network])
-        count = len(old_optimizer.variables)
-        by_name = _by_name(old_optimizer.variables, remaining[:count])
-        remaining = remaining[count:]
+        old_variables = _keras_variables(agent, [x for x in weights if id(x) in in_network])
+        by_name = _by_name(old_variables, remaining[: len(old_variables)])
+        remaining = remaining[len(old_variables) :]
         for name in names:
-            for index, variable in enumerate(optimizers[name].keras_optimizer.variables):
+            for index, variable in enumerate(_keras_variables(agent, optimizers[name].weights)):
                 if by_name.get(variable.name):
                     is_shared = variable.name in ("iteration", "learning_rate")
                     values = by_name[variable.name]
@@ -78,6 +76,13 @@ def _optimizer_states(agent: "Agent", saved: list[Any]) -> dict[str, list[Any]]:
     if remaining:
         raise ValueError(f"{len(remaining)} more optimizer variables were saved than are needed")
     return states
+
+
+def _keras_variables(agent: "Agent", weights: list[Any]) -> list[Any]:
+    """The variables of a Keras optimizer for these weights, in the order in which all are saved."""
+    optimizer = make_keras_optimizer(agent.preset)
+    optimizer.build(weights)
+    return list(optimizer.variables)
 
 
 def _by_name(variables: list[Any], values: list[Any]) -> dict[str, list[Any]]:

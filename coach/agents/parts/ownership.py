@@ -12,9 +12,9 @@ from typing import Any
 from coach.backend import keras
 from coach.env_spec import Arrays
 from coach.errors import InputError
-from coach.learning.compiled_step import TrainStep
 from coach.learning.learner import Learner
 from coach.learning.optimizer import MAIN, is_variable, trainable_weights_of
+from coach.learning.traced_step import TrainStep
 from coach.networks.convolution import guard_convolutions
 from coach.networks.modules import Module
 from coach.state import State, pack, restore_in_place
