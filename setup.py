@@ -27,6 +27,9 @@ EXTRAS = {
         "onnxruntime>=1.32,<2",
         "tf2onnx>=1.17,<2",
     ],
+    # The skinny client needs the other two for its default store, a SQLite file.
+    "mlflow": ["mlflow-skinny>=3.19,<4", "alembic>=1.20,<2", "sqlalchemy>=2.1,<3"],
+    "wandb": ["wandb>=0.32,<0.33"],
     "ray": ["ray>=2.61,<2.62"],
     "dev": [
         "hypothesis>=6.177,<7",

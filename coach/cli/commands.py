@@ -43,6 +43,8 @@ def profile(flags: Namespace) -> CommandResult:
         preset.max_seconds = PROFILE_SECONDS
     preset.evaluation_episodes = 0
     preset.stop_at_return = None
+    preset.visualization.mlflow = False
+    preset.visualization.wandb = False
     with tempfile.TemporaryDirectory() as folder:
         summary = run_preset(preset, Destination.at(folder), Console(quiet=True)).summary
     unit = step_unit_of(preset)

@@ -1,10 +1,10 @@
 """What a run says to its user."""
 
-import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 from coach.console import heartbeat
+from coach.console.output import OutputError, is_output_lost, print_to_stderr
 from coach.runs.counters import Budget, Counters
 
 
@@ -41,8 +41,16 @@ class Console:
         """Print a line that the user must see."""
         print(text, flush=True)
 
+    def parting_notice(self, text: str) -> None:
+        """Print a notice as a run ends early, to standard error if standard output has failed."""
+        if not is_output_lost():
+            with suppress(OutputError, OSError):
+                self.notice(text)
+                return
+        print_to_stderr(text)
+
     def warn(self, text: str) -> None:
-        print(f"Warning: {text}", file=sys.stderr, flush=True)
+        print_to_stderr(f"Warning: {text}")
 
     @contextmanager
     def showing_phases(self) -> Iterator[None]:
@@ -67,8 +75,8 @@ class Console:
 
     def progress(self, counters: Counters, metrics: dict[str, float]) -> None:
         """Called after each pass of the training loop, with the latest value of each metric."""
-        if self._heartbeat and self._heartbeat.broken_pipe:
-            raise self._heartbeat.broken_pipe  # so that `coach ... | head` saves and ends
+        if self._heartbeat and self._heartbeat.failure_to_write:
+            raise self._heartbeat.failure_to_write  # so that `coach ... | head` saves and ends
 
     def tick(self) -> None:
         """Called before each step of an evaluation."""

@@ -19,6 +19,7 @@ from typing import Any, NamedTuple, TextIO, cast
 
 from coach.console.bars import DrawBar, open_bar
 from coach.console.formats import duration
+from coach.console.output import OutputError
 from coach.errors import InputError
 
 SECONDS_VARIABLE = "COACH_PROGRESS_SECONDS"
@@ -74,8 +75,8 @@ class Heartbeat:
         self._draw_bar: DrawBar | None = None
         self._drawing = threading.Lock()
         self._stopped = threading.Event()
-        self.broken_pipe: BrokenPipeError | None = None
-        """Set once nobody reads the output any more."""
+        self.failure_to_write: OutputError | BrokenPipeError | None = None
+        """Set once the output reaches nobody any more."""
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -122,8 +123,8 @@ class Heartbeat:
         try:
             while not self._stopped.wait(_SECONDS_BETWEEN_BEATS):
                 self.beat()
-        except BrokenPipeError as error:
-            self.broken_pipe = error
+        except (OutputError, BrokenPipeError) as error:
+            self.failure_to_write = error
         except OSError:  # the terminal has closed, or the log's disk is full
             return
 

@@ -24,8 +24,9 @@ from coach.runs.counters import Budget, Counters
 from coach.runs.folder import Destination
 from coach.runs.metric import EvaluationMetric
 from coach.training.builder import check_parts
-from coach.training.callbacks import Callback, Progress
+from coach.training.callbacks import Callback, Progress, preset_callbacks
 from coach.training.run import run_preset
+from coach.training.trackers import chosen_trackers
 
 OUTPUT = "output.log"
 SECONDS_OF_GRACE = 30
@@ -172,6 +173,8 @@ def prepare(presets: Iterable[Preset], watcher: RunWatcher) -> None:
     for preset, simulator in checked:
         require_posix("Training runs side by side, as a test, a comparison or a sweep does,")
         pickle_naming_files(preset)
+        preset_callbacks(preset)
+        chosen_trackers(preset)
         if simulator.notice:
             watcher.note(simulator.notice)
         if preset.agent.load_memory_from_file_path:

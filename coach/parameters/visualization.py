@@ -13,6 +13,10 @@ class VisualizationParameters(Parameters):
     """Flush that file after this many episodes."""
     tensorboard: bool = False
     """Write TensorBoard events (`-tb`)."""
+    mlflow: bool = False
+    """Send the run's parameters, metrics and GIFs to MLflow. It needs the extra `mlflow`."""
+    wandb: bool = False
+    """Send them to Weights & Biases. It needs the extra `wandb`."""
     dump_gifs: bool = True
     """Record the start of the final evaluation as `evaluation.trace`, for the dashboard, and as
     `evaluation.gif` if the agent sees images."""

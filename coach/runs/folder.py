@@ -19,6 +19,7 @@ from coach.parameters import Preset, stored
 from coach.parameters.imports import FILE_MODULE_PREFIX
 from coach.preprocessing.interface import Interface
 from coach.runs.files import write_json
+from coach.runs.user_files import checksums
 from coach.workers.ids import level_matches
 
 FORMAT_VERSION = 1
@@ -114,7 +115,13 @@ def _as_input_error(path: Path) -> Iterator[None]:
         raise InputError(f"Cannot put a run in {path}: {error.strerror}.") from error
 
 
-def write_config(folder: Path, preset: Preset, interface: Interface, seed: int) -> None:
+def write_config(
+    folder: Path,
+    preset: Preset,
+    interface: Interface,
+    seed: int,
+    dataset_checksum: str | None = None,
+) -> None:
     """Write `config.json`: all that is needed to build the run's agent and environment again."""
     versions = {"python": platform.python_version()}
     for package in _PACKAGES:
@@ -126,9 +133,12 @@ def write_config(folder: Path, preset: Preset, interface: Interface, seed: int) 
         "versions": versions,
         "seeds": {"run": seed},
         "working_folder": str(Path.cwd()),
+        "run_folder": str(folder.resolve()),
         "interface": interface.to_json(),
         "registered_in": _file_that_registers_level(preset),
+        "dataset_checksum": dataset_checksum,
     }
+    config["file_checksums"] = checksums(config["preset"])
     write_json(folder / CONFIG, config)
 
 

@@ -14,7 +14,7 @@ from coach.runs.folder import EPISODES, EVALUATIONS, SIGNALS
 from coach.runs.log_writers import CsvLogWriter, LogWriter, TensorBoardWriter, truncate_log
 from coach.state import Stateful
 
-_STEPS_BETWEEN_METRICS = {ENV_STEPS: 1000, UPDATES: 50}
+STEPS_BETWEEN_METRICS = {ENV_STEPS: 1000, UPDATES: 50}
 _EPISODE_COLUMNS = ("episode", "env_steps", "return", "length", "seconds", "env")
 _EVALUATION_COLUMNS = ("evaluation", "env_steps", "return", "std", "episodes", "updates", "seconds")
 
@@ -36,7 +36,7 @@ class RunLogger(Stateful):
         self._episodes: CsvLogWriter | None = None
         self._metrics: LogWriter | None = None
         self._tensorboard: TensorBoardWriter | None = None
-        self._steps_between_metrics = _STEPS_BETWEEN_METRICS[counters.unit]
+        self._steps_between_metrics = STEPS_BETWEEN_METRICS[counters.unit]
         self._unwritten_metrics: dict[str, list[float]] = {}
         self._metric_lines = 0
         self._metric_periods = 0

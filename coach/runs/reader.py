@@ -7,7 +7,6 @@ whose `config.json` is not sound. Neither loads TensorFlow.
 
 import functools
 import json
-import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -21,6 +20,7 @@ import numpy as np
 from coach.env_spec import Array, Arrays
 from coach.errors import InputError
 from coach.parameters import Preset, stored
+from coach.parameters.base import as_json
 from coach.parameters.preset import PARTS
 from coach.preprocessing.interface import Interface
 from coach.runs.counters import RECENT_EPISODES, StepUnit, step_unit
@@ -40,6 +40,8 @@ from coach.runs.folder import (
     require_known_format,
 )
 from coach.runs.log_readers import LogReader, open_log, read_points
+from coach.runs.relocation import Relocation
+from coach.runs.user_files import checksums, describe_changes
 from coach.workers.ids import level_matches
 
 SECONDS_UNTIL_ABANDONED = 60
@@ -144,8 +146,9 @@ class RunReader:
     @property
     def recorded_seed(self) -> int | None:
         """The preset's seed, or the one that was drawn if it had none."""
-        with suppress(LookupError, TypeError, ValueError, OverflowError):
-            return int(self.config["seeds"]["run"])
+        with suppress(LookupError, TypeError):
+            seed: int = self.config["seeds"]["run"]
+            return seed if _is_seed(seed) else None
         return None
 
     @property
@@ -273,7 +276,11 @@ class SavedRun(RunReader):
             raise self._damaged(self.damage[CONFIG])
         with self._reading_config():
             require_known_format(self.config["format_version"], FORMAT_VERSION, self.path / CONFIG)
-            self.seed = int(self.config["seeds"]["run"])
+            self.seed: int = self.config["seeds"]["run"]
+            if not _is_seed(self.seed):
+                raise ValueError(
+                    f"seeds.run is {self.seed!r:.40}, and not a whole number from 0 up"
+                )
 
     @property
     def has_saved(self) -> bool:
@@ -292,9 +299,37 @@ class SavedRun(RunReader):
         """The folder that `-crd` named when the run began."""
         with self._reading_config():
             source = self.config["preset"]["checkpoint_restore_dir"]
-            if not source:
+            return self.relocation.locate(source) if source else None
+
+    @property
+    def dataset_name(self) -> str | None:
+        """The stored `agent.load_memory_from_file_path`, as it is to be read now."""
+        with self._reading_config():
+            name = self.config["preset"]["agent"]["load_memory_from_file_path"]
+            if not name:
                 return None
-            return str(self.config["working_folder"] / Path(source).expanduser())
+            if Path(name).suffix:  # `demo.p`, in a preset for Coach 0.9, means the folder `demo`
+                folder = str(Path(name).with_suffix(""))
+                if self.relocation.exists(folder) and not self.relocation.exists(name):
+                    name = folder
+            return self.relocation.locate(name)
+
+    @property
+    def relocation(self) -> Relocation:
+        """Finds the files that the run names, also if its project has been moved or copied."""
+        with self._reading_config():
+            old_folder = self.config.get("run_folder")
+            return Relocation(
+                Path(self.config["working_folder"]).absolute(),
+                None if old_folder is None else Path(old_folder),
+                self.path.resolve(),
+            )
+
+    def file_changes(self, preset: Preset) -> list[str]:
+        """A sentence for each of the user's files that is not what or where it was."""
+        with self._reading_config():
+            before = self.config.get("file_checksums", {})
+            return list(describe_changes(before, checksums(as_json(preset)), self.relocation))
 
     def preset(self, *, with_environment: bool = True) -> Preset:
         """The run's preset. This imports any classes of the user's that it names.
@@ -303,14 +338,14 @@ class SavedRun(RunReader):
             with_environment: if False, the environment's classes need not be importable.
         """
         with self._reading_config():
-            preset = stored.restore(self.config, with_environment=with_environment)
+            config = self.relocation.locate_in(
+                {key: self.config.get(key) for key in ("preset", "registered_in")}
+            )
+            preset = stored.restore(self.config | config, with_environment=with_environment)
             preset.checkpoint_restore_dir = None  # the run has weights of its own now
-            working_folder = Path(self.config["working_folder"])
-            if working_folder != Path.cwd():
-                _locate_env_files(vars(preset.env), working_folder)
-                _locate_dataset(vars(preset.agent), working_folder)
+            vars(preset.agent)["load_memory_from_file_path"] = self.dataset_name
             if with_environment:
-                _locate_level(vars(preset.env), self.config.get("registered_in"))
+                _locate_level(vars(preset.env), config["registered_in"])
             return preset
 
     def with_own_embedders(self, preset: Preset) -> Preset:
@@ -375,29 +410,14 @@ def finite_number(value: Any) -> float | None:
     return None
 
 
+def _is_seed(value: Any) -> bool:
+    return type(value) is int and 0 <= value < 2**63
+
+
 def _mean_of_last(table: Arrays, column: str, count: int = 1) -> float | None:
     values = table.get(column, np.empty(0))
     values = values[np.isfinite(values)][-count:]
     return float(values.mean(dtype=float)) if values.size else None
-
-
-# `os.path` is used below because, unlike `pathlib`, it does not raise for a name that is too long.
-
-
-def _locate_env_files(fields: dict[str, Any], working_folder: Path) -> None:
-    """Make each relative path in `env` mean the file that it meant when the run was trained."""
-    for name, value in fields.items():
-        if isinstance(value, str):
-            file = Path(value.partition(":")[0])
-            if file.suffix and os.path.isfile(working_folder / file):  # noqa: PTH113
-                fields[name] = str(working_folder / value)
-
-
-def _locate_dataset(fields: dict[str, Any], working_folder: Path) -> None:
-    """Make a relative dataset path mean the folder that it meant when the run was trained."""
-    path = fields["load_memory_from_file_path"]
-    if path and os.path.exists(working_folder / path):  # noqa: PTH110
-        fields["load_memory_from_file_path"] = str(working_folder / path)
 
 
 def _locate_level(fields: dict[str, Any], registered_in: str | None) -> None:

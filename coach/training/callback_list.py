@@ -1,28 +1,40 @@
 """Calling a run's callbacks, and keeping their state in its checkpoints."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from coach.errors import RunError
+from coach.policy import Policy
 from coach.runs.counters import Counters
 from coach.state import pack, restore_attribute
 from coach.training.callbacks import Callback, Progress
 from coach.workers.pool import EnvPool
 
+if TYPE_CHECKING:
+    from coach.agents import Agent
+
 
 class CallbackList:
     """Calls all of a run's callbacks, and remembers whether one has asked to stop.
 
-    It is also the `LiveRun` through which they reach the training environments.
+    It is also the `LiveRun` through which they reach the policy and the training environments.
     """
 
     def __init__(
-        self, callbacks: Sequence[Callback], folder: Path, counters: Counters, pool: EnvPool
+        self,
+        callbacks: Sequence[Callback],
+        folder: Path,
+        counters: Counters,
+        agent: "Agent",
+        pool: EnvPool,
     ) -> None:
         self._callbacks = callbacks
         self._folder = folder
         self._counters = counters
+        self._agent = agent
+        self._interface = pool.interface
         self._pool: EnvPool | None = pool
         self.has_asked_to_stop = False
 
@@ -34,6 +46,10 @@ class CallbackList:
             progress = Progress(self._folder, *figures, dict(info or {}), self)
             if getattr(callback, event)(progress, *details):
                 self.has_asked_to_stop = True
+
+    @functools.cached_property
+    def policy(self) -> Policy:
+        return Policy(self._agent, self._interface)
 
     def call_envs(self, method: str, /, *args: Any, **kwargs: Any) -> list[Any]:
         if self._pool is None:

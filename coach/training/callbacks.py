@@ -5,18 +5,24 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 from coach.errors import CoachError, InputError, RunError, did_you_mean
 from coach.parameters import Preset
 from coach.parameters.encoding import decode
 from coach.parameters.imports import describe_failure, import_object
 
+if TYPE_CHECKING:
+    from coach.policy import Policy
+
 EVENTS = ("on_start", "on_episode", "on_update", "on_evaluation", "on_end")
 
 
 class LiveRun(Protocol):
     """What a callback can reach of the run that calls it."""
+
+    @property
+    def policy(self) -> "Policy": ...
 
     def call_envs(self, method: str, /, *args: Any, **kwargs: Any) -> list[Any]: ...
 
@@ -39,6 +45,14 @@ class Progress:
     """In `on_episode`, the numbers and flags in the `info` of the episode's last step. In
     `on_evaluation`, their means over its episodes. In other events it is empty."""
     _run: LiveRun | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def policy(self) -> "Policy":
+        """The agent's current policy, which acts as one from `coach.load_policy` does.
+
+        It always has the newest weights. Using it does not change training.
+        """
+        return self._live_run().policy
 
     def call_envs(self, method: str, /, *args: Any, **kwargs: Any) -> list[Any]:
         """Call a method of each training environment, wherever that runs.

@@ -122,7 +122,7 @@ def say_how_to_resume(
     else:
         last = f"{counters.unit.singular} {saved_steps:,}"
         outcome = f"{event} without saving. The last checkpoint is of {last}"
-    console.notice(f"{outcome}. To go on: coach --resume {shlex.quote(str(folder))}")
+    console.parting_notice(f"{outcome}. To go on: coach --resume {shlex.quote(str(folder))}")
 
 
 def say_end(console: Console, folder: Path, counters: Counters, summary: dict[str, Any]) -> None:

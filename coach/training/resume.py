@@ -16,6 +16,7 @@ from coach.runs.files import remove_partial_files
 from coach.runs.reader import SavedRun
 from coach.state import without_episodes
 from coach.training.checkpointer import TrainingState
+from coach.training.dataset import open_dataset
 
 if TYPE_CHECKING:
     from coach.agents import Agent
@@ -34,15 +35,20 @@ class ResumeState:
         self._checkpoint: Checkpoint | None = None
         self._source: SavedRun | None = None
         """The other run whose weights it starts from."""
-        self._has_only_weights = True
+        self._own_run: SavedRun | None = None
+        """The run that goes on from its own checkpoint."""
+        self.dataset_checksum: str | None = None
         self._why_no_replay = "checkpoint_replay was off"
         with phase("Reading the checkpoint"):
             if resumed:
                 remove_partial_files(resumed.path)
+                for change in resumed.file_changes(preset):
+                    console.notice(change)
                 if resumed.has_saved:
                     resumed.with_own_embedders(preset)
                     _require_same_frozen_parts(preset, resumed)
                     fields_read(preset).add("restore_parts")  # it took effect when the run began
+                    self._own_run = resumed
                     self._read_own_checkpoint(resumed.path)
                     return
                 # It was killed as it began, so it starts again from where it did then.
@@ -54,7 +60,6 @@ class ResumeState:
 
     def _read_own_checkpoint(self, run: Path) -> None:
         self._checkpoint = self._read_latest(run)
-        self._has_only_weights = False
         self.counters = _counters(self._checkpoint, run)
         try:  # after a kill, the best checkpoint may be later than the latest
             best = _counters(Checkpoint.read(run, "best"), run)
@@ -83,6 +88,14 @@ class ResumeState:
                 f"{error} The run has no whole checkpoint to go on from. If its weights can still "
                 "be read, -crd starts a new run from them."
             ) from error
+
+    def open_dataset(self, preset: Preset) -> Path | None:
+        """The folder of the preset's dataset, if it has one. A resumed run must keep its own."""
+        if not preset.agent.load_memory_from_file_path:
+            return None
+        with phase("Preparing the dataset"):
+            folder, self.dataset_checksum = open_dataset(preset, self._own_run, self._console)
+        return folder
 
     def load_weights(self, agent: "Agent") -> None:
         """Put the checkpoint's weights into the agent, and freeze the parts that are to stay."""
@@ -136,7 +149,7 @@ class ResumeState:
         Call it last before training, since loading a dataset and compiling can change an agent.
         """
         checkpoint = self._checkpoint
-        if checkpoint is None or self._has_only_weights:
+        if checkpoint is None or self._own_run is None:
             return
         checkpoint.load_into(training.agent.network)
         if self.counters.steps:

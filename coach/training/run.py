@@ -10,7 +10,6 @@ from coach.catalog import PresetLike, find_preset
 from coach.console.console import Console
 from coach.console.formats import counted
 from coach.console.heartbeat import phase
-from coach.demonstrations.ensure import ensure_dataset
 from coach.demonstrations.reader import Demonstrations
 from coach.errors import InputError, RunError
 from coach.parameters import Preset
@@ -36,6 +35,7 @@ from coach.training.recorder import TrainingRecorder
 from coach.training.resume import ResumeState
 from coach.training.stopping import StopRules
 from coach.training.stopwatch import Stopwatch
+from coach.training.trackers import tracking_callbacks
 from coach.visualization import learning_curve
 from coach.workers.pool import EnvPool
 from coach.workers.seeds import derive_seed, seed_global_generators
@@ -112,7 +112,7 @@ def run_preset(
     """Train into a new folder, or go on with a saved run."""
     preset = validate(preset)
     name = type(preset).__name__
-    callbacks = [*preset_callbacks(preset), *callbacks]
+    callbacks = [*tracking_callbacks(preset, console), *preset_callbacks(preset), *callbacks]
     resumed = where if isinstance(where, SavedRun) else None
     with console.showing_phases():
         with phase(f"Running {name}"), ExitStack() as cleanup:
@@ -130,7 +130,7 @@ def run_preset(
             trainer = build_trainer(builder, agent, pool, counters, folder, callbacks, cleanup)
             messages.say_start(console, preset, agent, builder.seed, counters)
             start.restore(trainer.state)
-            write_config(folder, preset, pool.interface, builder.seed)
+            write_config(folder, preset, pool.interface, builder.seed, start.dataset_checksum)
             summary = _train_and_summarize(trainer, folder, builder.simulator.name)
         with phase("Drawing the learning curve"):
             learning_curve.draw_curve(folder, name, counters.unit)
@@ -150,10 +150,7 @@ def _build_agent_and_envs(
     """Do all that can refuse the preset, before the run folder is made."""
     preset = builder.preset
     seed_global_generators(derive_seed(builder.seed))
-    dataset_folder = None
-    if preset.agent.load_memory_from_file_path:
-        with phase("Preparing the dataset"):
-            dataset_folder = ensure_dataset(preset, builder.console.say)
+    dataset_folder = start.open_dataset(preset)
     envs = preset.num_threads * preset.env.envs_per_worker
     pool = builder.pool(
         envs,
@@ -205,7 +202,9 @@ def build_trainer(
     best_weights = None
     if counters.is_online and preset.restore_best_weights:
         best_weights = BestWeights(agent.network)
-    listeners = cleanup.enter_context(closing(CallbackList(callbacks, folder, counters, pool)))
+    listeners = cleanup.enter_context(
+        closing(CallbackList(callbacks, folder, counters, agent, pool))
+    )
     state = TrainingState(counters, agent, collector, logger, best_weights, listeners)
 
     evaluator = builder.evaluator(borrowed=pool if builder.simulator.costly else None)
@@ -246,7 +245,7 @@ def _train_and_summarize(trainer: Trainer, folder: Path, simulator: str) -> dict
         with suppress(RunError):  # on a full disk, the first error says more
             write_json(folder / SUMMARY, summary)
         say_how_to_resume("Stopped")
-        console.notice(f"Run folder: {folder}")
+        console.parting_notice(f"Run folder: {folder}")
         trainer.state.callbacks.notify("on_end", summary)
         raise
     if reason == "interrupted":  # said at once, since a further Ctrl-C ends everything

@@ -4,12 +4,13 @@ import copy
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import coach
 from coach.catalog import find_preset
 from coach.parameters.source import as_source
-from tests.toys import Counter, Lottery, small_preset
+from tests.toys import Counter, Lottery, Recall, small_preset
 from tests.training.resuming import outcome, resume
 
 pytestmark = pytest.mark.slow
@@ -107,6 +108,31 @@ def test_the_start_and_the_end_are_announced_however_the_run_ends(in_tmp):
     with pytest.raises(ZeroDivisionError):
         coach.train(small_preset(Counter), 10, callbacks=events)
     assert events.heard == [("start", 0), ("error", 5)]
+
+
+class Prober(coach.Callback):
+    """Plays an episode of `Recall` with the current policy after each update."""
+
+    def __init__(self):
+        self.values = []
+
+    def on_update(self, progress, signals):
+        self.values.append(probe(progress.policy))
+        progress.policy.act(2, deterministic=False)
+
+
+def probe(policy):
+    policy.reset()
+    return [(policy.value(observation), policy.act(observation)) for observation in (1, 2, 3)]
+
+
+def test_the_policy_has_the_newest_weights_and_leaves_training_alone(in_tmp):
+    prober = Prober()
+    preset = small_preset(Recall, agent__middleware_type=coach.MiddlewareTypes.LSTM)
+    run = coach.train(preset, 30, callbacks=prober)
+    assert outcome(run) == outcome(coach.train(preset, 30))
+    np.testing.assert_allclose(prober.values[-1], probe(coach.load_policy(run)), rtol=1e-5)
+    assert prober.values[0] != prober.values[-1]
 
 
 def test_a_curriculum_resumes_exactly_from_the_command_line(school, cli):

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import os
 import shlex
 from argparse import Namespace
 from pathlib import Path
@@ -166,8 +165,7 @@ def _resumed_plan(flags: Namespace, folder: Path) -> SweepPlan:
     )
     refuse(flags, fixed, "does not go with --resume: all trials of a sweep must be alike")
     plan = SweepPlan.read(folder)
-    if not os.path.isdir(plan.working_folder):  # noqa: PTH112 - never raises
-        plan.working_folder = str(Path.cwd())
+    plan.follow_move(folder)
     return plan
 
 
