@@ -14,6 +14,7 @@ from coach.cli.parsing import CommandResult, Tool
 from coach.console.heartbeat import heartbeat, phase
 from coach.errors import CoachError, InputError
 from coach.gpus import process_has_one_run
+from coach.processes.leftovers import end_leftovers
 
 FAILED = 1
 REFUSED = 2
@@ -36,7 +37,17 @@ def main(arguments: list[str] | None = None) -> int:
         from coach.cli import completing
 
         completing.answer()
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is not None:
+        return _run_command(arguments)
+    status = FAILED
+    try:
+        status = _run_command(sys.argv[1:])
+    finally:
+        end_leftovers(status)
+    return status
+
+
+def _run_command(arguments: list[str]) -> int:
     if not arguments:
         make_parser().print_help()
         return REFUSED

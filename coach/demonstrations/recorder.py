@@ -17,9 +17,10 @@ from coach.demonstrations.writer import DatasetWriter, require_vacant
 from coach.errors import CoachError, InputError
 from coach.parameters.encoding import encode
 from coach.parameters.validation import validate
+from coach.workers.boundary.failures import explain_failure
+from coach.workers.boundary.process import current_folder, enter_folder
 from coach.workers.env_groups import SingleEnvs, find_simulator
 from coach.workers.seeds import derive_seed, seed_global_generators
-from coach.workers.transports import environment_failure
 
 _SEED_STREAM = 2**31
 """A seed stream that no run uses, so that no evaluation repeats a recorded episode."""
@@ -188,9 +189,12 @@ def _count_up_to(limit: int | None) -> Iterable[int]:
 @contextmanager
 def environment_errors() -> Iterator[None]:
     """Report an exception in the block as a failure of the user's environment."""
+    home = current_folder()
     try:
         yield
     except CoachError:
         raise
-    except Exception as error:
-        raise environment_failure("the recording", error) from error
+    except (Exception, SystemExit) as error:
+        raise explain_failure("the recording", error) from error
+    finally:
+        enter_folder(home)  # the dataset's path may be relative

@@ -3,12 +3,11 @@
 import itertools
 import time
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
-import gymnasium
 import numpy as np
 import psutil
 
@@ -21,6 +20,7 @@ from coach.parameters.imports import describe_failure
 from coach.preprocessing.interface import Interface
 from coach.preprocessing.observer import Info, Measurements, Observer
 from coach.preprocessing.spaces import leaves
+from coach.workers.boundary.failures import explain_failure
 from coach.workers.env_groups import SingleEnvs, find_simulator
 from coach.workers.seeds import SeedStream, seed_global_generators
 
@@ -95,7 +95,6 @@ def play_randomly(
         with ExitStack() as stack:
             simulator = find_simulator(config.env)
             group = SingleEnvs(simulator, range(1), stack)
-            group.envs[0] = _ApiChecker(group.envs[0])
             player = _RandomPlayer(config, played, group, simulator.label_images, heartbeat)
             player.explore()
             player.repeat()
@@ -110,36 +109,15 @@ def play_randomly(
             raise
         played.failure = f"{stage}{error}"
     except Exception as error:
-        played.failure = f"{stage}{describe_failure(error)}."
+        explained = explain_failure("random play", error)
+        cause = explained if isinstance(explained, InputError) else f"{describe_failure(error)}."
+        played.failure = f"{stage}{cause}"
     return played
 
 
 def resident_bytes() -> int:
     """The physical memory that this process uses."""
     return int(psutil.Process().memory_info().rss)
-
-
-class _ApiChecker(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Raises a clear error if `reset` or `step` does not return what gymnasium specifies."""
-
-    def reset(self, **arguments: Any) -> Any:
-        return self._checked("reset", self.env.reset(**arguments), "observation, info")
-
-    def step(self, action: Any) -> Any:
-        form = "observation, reward, terminated, truncated, info"
-        answer = self._checked("step", self.env.step(action), form)
-        for name, value in zip(form.split(", ")[1:4], answer[1:4], strict=True):
-            if np.size(value) != 1 or np.asarray(value).dtype.kind not in "biuf":
-                kind = "one number" if name == "reward" else "True or False"
-                raise InputError(f"step gave {value!r:.80} as {name}, which must be {kind}.")
-        return answer
-
-    @staticmethod
-    def _checked(method: str, answer: Any, form: str) -> Any:
-        has_all_items = isinstance(answer, tuple | list) and len(answer) == form.count(",") + 1
-        if not has_all_items or not isinstance(answer[-1], Mapping):
-            raise InputError(f"{method} must return ({form}), where info is a dict.")
-        return answer
 
 
 class _RandomPlayer:

@@ -139,6 +139,9 @@ def _play_live(actor: _LivePolicy, codec: ActionCodec, signature: Signature) -> 
             actor.episode.reset()
         observation = trial_inputs.observation(signature.observation_space, random)
         for name, port in ports.items():
+            if port.keys == (MASK,) and np.prod(port.shape) == sum(codec.choices):
+                flags = trial_inputs.mask(codec.choices, random)
+                observation[MASK] = flags.reshape(port.shape).astype(port.dtype)
             if port.keys is not None:
                 inputs[name].append(pick(observation, port.keys))
         mask = None

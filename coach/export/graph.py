@@ -1,6 +1,7 @@
 """A whole policy as one function of tensors, with its weights as constants."""
 
 import itertools
+import math
 from typing import Any
 
 import numpy as np
@@ -65,6 +66,11 @@ class PolicyGraph:
         frame_sizes = [part.state_size for part in self._observations.values()]
         self._state_sizes = [1, *frame_sizes, self._network.state_size]
 
+        self._mask_port = None
+        """The input that holds the mask, if that is a part of the observation."""
+        if interface.mask_in_observation:
+            self._mask_port = self._observations[keys.input_key(keys.MASK)].port
+
         inputs = self._input_ports(agent)
         self._specs = [
             tf.TensorSpec([batch, *port.shape], port.dtype, port.name) for port in inputs
@@ -90,7 +96,7 @@ class PolicyGraph:
     def _input_ports(self, agent: Agent) -> list[Port]:
         """List the observation's arrays, then the mask, noise and state if they are needed."""
         ports = [part.port for part in self._observations.values()]
-        if agent.env_spec.masked:
+        if agent.env_spec.masked and not self._mask_port:
             ports.append(Port(MASK, "bool", (sum(agent.env_spec.discrete_sizes),)))
         if self._exploration.noise_size():
             ports.append(Port(NOISE, "float32", (self._exploration.noise_size(),)))
@@ -118,6 +124,9 @@ class PolicyGraph:
         next_state = [flag * 0 + 1]  # the episode has now started
         if MASK in given:
             inputs[keys.MASK] = given[MASK]
+        elif port := self._mask_port:
+            flags = tf.reshape(tf.cast(given[port.name], tf.float32), [-1, math.prod(port.shape)])
+            inputs[keys.MASK] = flags > 0
         for (key, part), earlier in zip(self._observations.items(), frames, strict=True):
             inputs[key], kept = part(given[part.port.name], earlier, flag > 0)
             if part.state_size:

@@ -10,7 +10,7 @@ from coach.env_spec import MASK, Array, Arrays
 from coach.errors import InputError
 from coach.policy.actors import Choice, make_actor
 from coach.policy.checks import ObservationChecker, check_mask
-from coach.preprocessing.interface import Interface
+from coach.preprocessing.interface import Interface, has_mask_entry
 
 if TYPE_CHECKING:
     from coach.agents import Agent
@@ -26,12 +26,16 @@ class RowWriter:
             preset.env, preset.rescaling_interpolation_type
         )
         self._checker = ObservationChecker(interface.observation_space)
+        self._has_mask_entry = has_mask_entry(interface.observation_space, self.codec)
 
     def write(self, observation: Any, mask: Any, inputs: Arrays, row: int, is_first: bool) -> None:
         """`is_first` says whether the observation starts an episode, and so fills the stack."""
         self._checker.check(observation)
         check_mask(mask)
-        if MASK in inputs:
+        if MASK in inputs and mask is None and self._has_mask_entry:
+            # An episode's last observation may allow no action, and can still be valued.
+            inputs[MASK][row] = self.codec.flatten_mask(observation[MASK], may_be_empty=True)
+        elif MASK in inputs:
             inputs[MASK][row] = self.codec.flatten_mask(mask)
         elif mask is not None and not self.codec.choices:
             raise InputError("An action mask needs discrete actions, and this policy has none.")

@@ -181,7 +181,8 @@ class ActionCodec:
                 f"The action mask has {flat.size} entries, but {self.space} needs "
                 f"{sum(self.choices)}: one for each option of each discrete choice."
             )
-        if not np.logical_or.reduceat(flat, self._mask_offsets).all():
+        allows_some = np.logical_or.reduceat(flat, self._mask_offsets)
+        if np.count_nonzero(allows_some) < len(self.choices):
             if may_be_empty:
                 return np.ones_like(flat)
             raise InputError("The action mask allows no action. End the episode there instead.")
@@ -222,4 +223,14 @@ def _flags(mask: Any) -> Array:
     """Flatten an array, or nested lists and tuples of them, into one array of flags."""
     if isinstance(mask, list | tuple) and mask and not np.isscalar(mask[0]):
         return np.concatenate([_flags(part) for part in mask])
-    return np.asarray(mask, bool).ravel()
+    values = np.asarray(mask).ravel()
+    if values.dtype == bool:
+        return values
+    flags = values == 1
+    # A list of the legal actions' numbers, or 0 and -inf to add to logits, would pass for flags.
+    if np.count_nonzero(flags) != np.count_nonzero(values) or values.dtype.kind not in "iufO":
+        raise InputError(
+            f"The action mask has {values[~flags & (values != 0)][:1].tolist()[0]!r} in it, but "
+            "needs True or 1 for each legal option, and False or 0 for each other."
+        )
+    return np.asarray(flags)

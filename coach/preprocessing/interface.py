@@ -3,11 +3,22 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from coach.env_spec import EnvironmentSpec
+import numpy as np
+from gymnasium import spaces
+
+from coach.env_spec import MASK, EnvironmentSpec
 from coach.parameters import EnvironmentParameters
 from coach.preprocessing.actions import ActionCodec
 from coach.preprocessing.observations import Preprocessor
-from coach.preprocessing.spaces import Space, space_from_json, space_to_json
+from coach.preprocessing.spaces import Space, leaves, space_from_json, space_to_json
+
+
+def has_mask_entry(observation_space: Space, codec: ActionCodec) -> bool:
+    """Whether observations are dicts whose `action_mask` has a flag for each discrete option."""
+    if not isinstance(observation_space, spaces.Dict) or MASK not in observation_space.spaces:
+        return False
+    parts = leaves(observation_space[MASK], "observation", (MASK,))
+    return 0 < sum(codec.choices) == sum(np.prod(part.shape or (), dtype=int) for _, part in parts)
 
 
 @dataclass(frozen=True)
@@ -17,9 +28,11 @@ class Interface:
     observation_space: Space
     action_space: Space
     masked: bool
-    """Whether its `info` has an action mask."""
+    """Whether it gives action masks, in any form."""
     label_images: frozenset[str]
     """As in `Simulator.label_images`."""
+    mask_in_observation: bool = False
+    """Whether its masks are one array, the observation's `action_mask`, and come no other way."""
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -27,6 +40,7 @@ class Interface:
             "action_space": space_to_json(self.action_space),
             "masked": self.masked,
             "label_images": sorted(self.label_images),
+            "mask_in_observation": self.mask_in_observation,
         }
 
     @classmethod
@@ -36,6 +50,7 @@ class Interface:
             space_from_json(data["action_space"]),
             data["masked"],
             frozenset(data["label_images"]),
+            data.get("mask_in_observation", False),
         )
 
     def translators(

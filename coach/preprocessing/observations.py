@@ -1,7 +1,9 @@
 """The preprocessing that all simulators share: any observation becomes named, stacked arrays."""
 
 import math
+import reprlib
 from collections.abc import Callable, Collection
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -32,6 +34,11 @@ def _content(space: Space, env: EnvironmentParameters) -> Literal["numbers", "in
     return "picture" if is_resized or looks_like_pixels else "numbers"
 
 
+_NUMBER_DTYPES = [np.dtype(code) for code in "?bBhHiIlLqQefdg"]
+_DIMMEST_PICTURE = 16
+"""In a picture that has never been this bright, fractions are more than rounding."""
+
+
 class _ObservationPart:
     """One leaf of the observation space, and how its values become frames."""
 
@@ -47,6 +54,17 @@ class _ObservationPart:
             raise InputError(f"The observation's part {name!r} is empty: {space}. Leave it out.")
         has_pixels = isinstance(space, spaces.Box) and _holds_pixels(space)
         self.dtype = np.uint8 if has_pixels else np.float32
+        self._has_been_bright = False
+        self._integer_dtype = None
+        """The dtype that must be able to hold each value, if the space has whole numbers."""
+        if not np.issubdtype(space.dtype, np.floating):
+            self._integer_dtype = np.dtype(np.uint8 if has_pixels else space.dtype)
+        self.safe_dtypes = frozenset(
+            dtype
+            for dtype in _NUMBER_DTYPES
+            if self._integer_dtype is None or np.can_cast(dtype, self._integer_dtype)
+        )
+        """An array of one of these holds no value that the space's dtype would destroy."""
 
         self.convert: Callable[[Any], Array]
         self.is_identity: bool
@@ -79,10 +97,38 @@ class _ObservationPart:
         )
 
     def _array(self, value: Any) -> Array:
+        return np.asarray(self._numbers(value), self.dtype)
+
+    def _numbers(self, value: Any) -> Array:
+        """Return a value as an array of numbers, all of which the space's dtype can hold."""
         try:
-            return np.asarray(value, self.dtype)
-        except (TypeError, ValueError):
-            raise self._mismatch("is not an array of numbers") from None
+            array = np.asarray(value)
+            if array.dtype in self.safe_dtypes:
+                return array
+            if array.dtype == object and all(isinstance(each, Real) for each in array.flat):
+                array = array.astype(np.float64)
+        except (TypeError, ValueError, OverflowError, RuntimeError):
+            array = np.array(None)
+        if array.dtype.kind not in "biuf":
+            raise self._mismatch(f"is not an array of numbers ({reprlib.repr(value)})")
+        if self._integer_dtype is not None and not self._is_picture_in_floats(array):
+            with np.errstate(invalid="ignore"):
+                is_lost = array.astype(self._integer_dtype) != array
+            if np.count_nonzero(is_lost):
+                dtype = self._integer_dtype
+                advice = "Give whole numbers that fit, or declare a Box of float32."
+                raise self._mismatch(f"has {array[is_lost][0]:g}, which is no {dtype}", advice)
+        return array
+
+    def _is_picture_in_floats(self, array: Array) -> bool:
+        """Whether these are pixels up to 255 with fractions, as after resizing, and not up to 1."""
+        if self.dtype != np.uint8 or len(self.shape) < 2 or array.dtype.kind != "f":
+            return False
+        if not array.size or not 0 <= array.min() <= (brightest := array.max()) < 256:
+            return False
+        if brightest >= _DIMMEST_PICTURE:
+            self._has_been_bright = True  # so that a later dark frame is no mistake
+        return self._has_been_bright
 
     def _vector(self, value: Any) -> Array:
         vector = self._array(value)
@@ -91,9 +137,10 @@ class _ObservationPart:
         return vector.ravel()
 
     def _one_hot(self, value: Any) -> Array:
-        if not self.space.contains(np.asarray(value).astype(self.space.dtype)):
+        array = self._numbers(value).astype(self.space.dtype)
+        if not self.space.contains(array):
             raise self._mismatch(f"is {value!r}")
-        return np.asarray(spaces.flatten(self.space, np.asarray(value)), np.float32)
+        return np.asarray(spaces.flatten(self.space, array), np.float32)
 
     def _image(self, value: Any) -> Array:
         image = self._array(value)
@@ -103,9 +150,9 @@ class _ObservationPart:
             raise self._mismatch(f"has the shape {image.shape}")
         return self._filter(image)
 
-    def _mismatch(self, finding: str) -> InputError:
+    def _mismatch(self, finding: str, advice: str = "") -> InputError:
         which = f"The observation's part {self.name!r}" if self.path else "The observation"
-        return InputError(f"{which} {finding}, but its space is {self.space}.")
+        return InputError(f"{which} {finding}, but its space is {self.space}. {advice}".strip())
 
     def frame(self, observation: Any) -> Array:
         """Pick this part out of a whole observation, and preprocess it."""
@@ -113,7 +160,12 @@ class _ObservationPart:
             value = pick(observation, self.path) if self.path else observation
         except (LookupError, TypeError):
             raise self._mismatch("is missing") from None
-        if self.is_identity and type(value) is np.ndarray and value.shape == self.shape:
+        if (
+            self.is_identity
+            and type(value) is np.ndarray
+            and value.shape == self.shape
+            and value.dtype in self.safe_dtypes
+        ):
             return value
         return self.convert(value)
 
@@ -146,6 +198,8 @@ class Preprocessor:
         first = self._parts[0]
         self.is_identity = not first.path and first.is_identity and first.input.stack == 1
         """Whether the observation is one array that need only be copied."""
+        self.safe_dtypes = first.safe_dtypes
+        """The dtypes in which that array needs no look at its values."""
 
     def start(self, observation: Any, batch: Arrays, row: int) -> None:
         """Begin an episode: fill the row's stack with copies of its first frame."""

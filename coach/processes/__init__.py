@@ -3,6 +3,7 @@
 - `child`: a Python child, as its parent sees it. Workers, jobs and the doctor's trial are such.
 - `parent`: the parent, as such a child sees it.
 - `watchdog`: ending other programs and deleting files, even if this process is killed.
+- `leftovers`: ending this process in spite of an environment's threads and children.
 - `pickling`: sending the user's own classes and functions to another process.
 
 All of it rests on process groups and `/bin/sh`. It can be imported on Windows, but not used.

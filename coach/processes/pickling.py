@@ -7,7 +7,9 @@ registration of an environment.
 
 import importlib
 import io
+import pickle
 import sys
+from multiprocessing.reduction import ForkingPickler
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -45,6 +47,30 @@ def pickle_naming_files(value: object) -> bytes:
                 "copied inside the environment."
             ) from error
         return file.getvalue()
+
+
+def let_multiprocessing_send_files() -> None:
+    """Let an environment hand its own classes and functions to a `multiprocessing` child.
+
+    That child is a new interpreter, which would look in vain for a module of the file's name.
+    """
+    ForkingPickler.reducer_override = _reduce_for_multiprocessing  # type: ignore[method-assign]
+
+
+def _reduce_for_multiprocessing(pickler: pickle.Pickler, value: Any) -> Any:
+    if not isinstance(value, type | FunctionType):
+        return NotImplemented
+    module_name = value.__module__ or ""
+    if not module_name.startswith(FILE_MODULE_PREFIX):
+        return NotImplemented
+    if import_path(value):
+        return _find, (module_name, sys.modules[module_name].__file__, value.__qualname__)
+    return _load_copy, (cloudpickle.dumps(value),)  # in a worker, it is a copy already
+
+
+def _load_copy(pickled: bytes) -> Any:
+    let_multiprocessing_send_files()  # for the child's answers
+    return pickle.loads(pickled)
 
 
 class _FileNamingPickler(cloudpickle.Pickler):  # type: ignore[misc]

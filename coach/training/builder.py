@@ -86,6 +86,9 @@ class Builder:
         self.seed = secrets.randbits(31) if seed is None else seed
         self.simulator = check_parts(preset)
         self._cluster: Cluster | None = None
+        self.finds_masks = True
+        """As in `WorkerConfig`."""
+        self._training_pool: EnvPool | None = None
         self._notices_given: set[str] = set()
         if self.simulator.notice:
             console.notice(self.simulator.notice)
@@ -119,6 +122,7 @@ class Builder:
             may_batch,
             draws=not is_training or preset.visualization.render,
             info_keys=tuple(preset.agent.info_keys) if is_training else (),
+            finds_masks=self.finds_masks,
         )
         processes = min(preset.num_threads, envs)
         with phase(f"Starting {counted(envs, 'environment')}"):
@@ -137,6 +141,8 @@ class Builder:
                 host=host,
                 warn=self.console.warn,
             )
+        if is_training:
+            self._training_pool = pool
         for notice in pool.notices:
             if notice not in self._notices_given:
                 self._notices_given.add(notice)
@@ -175,8 +181,11 @@ class Builder:
         else:
             default = preset.num_threads if self.simulator.costly else DEFAULT_MOST_ENVS
             envs = min(preset.evaluation_envs or default, preset.evaluation_episodes)
-        start_pool = functools.partial(self.pool, envs, may_batch=may_batch)
-        return PolicyEvaluator(preset, self.seed, self.console, envs, start_pool, borrowed)
+        start_pool = functools.partial(self.pool, may_batch=may_batch)
+        fallback = None if vars(preset.env)["evaluation_arguments"] else self._training_pool
+        return PolicyEvaluator(
+            preset, self.seed, self.console, envs, start_pool, borrowed, fallback
+        )
 
     def scene(self, agent: "Agent") -> Scene:
         """The source of pictures for films and the live window."""

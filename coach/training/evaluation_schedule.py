@@ -114,10 +114,12 @@ class EvaluationSchedule:
         if not self.evaluator.episodes:
             return None
         collector = self.state.collector
-        if self.borrows_envs:
-            self.recorder.record_episodes(collector.finish_steps())
-            collector.truncate_all_episodes()
         try:
+            self.evaluator.prepare(stream)
+            if self.borrows_envs:
+                if stream != FINAL_EVALUATION:  # by then, steps under way have been given up
+                    self.recorder.record_episodes(collector.finish_steps())
+                collector.truncate_all_episodes()
             evaluation = self.evaluator.evaluate(
                 self.state.agent,
                 stream,

@@ -11,7 +11,7 @@ from coach.console.console import Console
 from coach.console.formats import counted, duration
 from coach.console.heartbeat import PhaseStatus
 from coach.env_spec import select
-from coach.errors import WorkerError
+from coach.errors import InputError, WorkerError
 from coach.parameters import Preset
 from coach.runs.episode_info import Info, mean_info
 from coach.runs.metric import EvaluationMetric
@@ -72,8 +72,9 @@ class PolicyEvaluator:
     Args:
         seed: the run's.
         envs: how many environments play side by side.
-        start_pool: starts them at the given episodes, when they are first needed.
+        start_pool: starts so many at the given episodes, when they are first needed.
         borrowed: the training environments, if it is to play in those.
+        fallback: the training environments, if it may play in those when it can start no others.
     """
 
     def __init__(
@@ -82,8 +83,9 @@ class PolicyEvaluator:
         seed: int,
         console: Console,
         envs: int,
-        start_pool: Callable[[SeedStream], EnvPool],
+        start_pool: Callable[[int, SeedStream], EnvPool],
         borrowed: EnvPool | None = None,
+        fallback: EnvPool | None = None,
     ) -> None:
         self.episodes = preset.evaluation_episodes
         self.borrows_envs = borrowed is not None
@@ -94,11 +96,39 @@ class PolicyEvaluator:
         self._envs = envs
         self._start_pool = start_pool
         self._pool = borrowed
+        self._fallback = fallback
+
+    def prepare(self, stream: int) -> None:
+        """Start the environments if there are none yet. After that, `borrows_envs` is certain."""
+        if self._pool is None:
+            with separate_global_generators(derive_seed(self._seed, stream)):
+                self._pool = self._start(SeedStream(stream))
+
+    def _start(self, episodes: SeedStream) -> EnvPool:
+        """Start the environments. A robot, or a simulator with one licence, allows only one."""
+        try:
+            return self._start_pool(self._envs, episodes)
+        except (InputError, WorkerError) as error:
+            if self._fallback is None and self._envs == 1:
+                raise
+            cause = _headline(error)
+        if self._fallback is None:
+            pool = self._start_pool(1, episodes)
+            self._console.warn(f"Evaluating in one environment, since more cannot be made: {cause}")
+        else:
+            pool = self._fallback
+            self.borrows_envs = True
+            self._console.warn(
+                "Evaluations play in the training environments and cut their episodes short, since "
+                f"no others can be made: {cause}"
+            )
+        self._envs = pool.size
+        return pool
 
     def open(self, episodes: SeedStream) -> EnvPool:
         """The evaluation's environments, at the start of `episodes`."""
         if self._pool is None:
-            self._pool = self._start_pool(episodes)
+            self._pool = self._start(episodes)
         else:
             self._pool.reset(episodes)
         return self._pool
@@ -121,6 +151,7 @@ class PolicyEvaluator:
             repeats: play this many times as many episodes, all different.
             label: what the progress is called.
         """
+        self.prepare(stream)
         total = repeats * self.episodes
         progress = _EvaluationProgress(label, total)
         evaluation = Evaluation()
@@ -210,3 +241,10 @@ class PolicyEvaluator:
     def close(self) -> None:
         if self._pool and not self.borrows_envs:
             self._pool.close()
+
+
+def _headline(error: Exception) -> str:
+    """The exception at the end of an error's traceback, or else its first sentence."""
+    lines = str(error).splitlines()
+    last_indented = max((row for row, line in enumerate(lines) if line[:1] == " "), default=-1)
+    return lines[min(last_indented + 1, len(lines) - 1)].partition(". ")[0]

@@ -1,17 +1,13 @@
 """Calling a method of an environment by its name, in the worker that holds the environment."""
 
-import traceback
 from typing import Any
 
 import cloudpickle
 
-from coach.errors import CoachError, InputError, RunError, did_you_mean
+from coach.errors import CoachError, InputError, did_you_mean
 from coach.simulator import Env
+from coach.workers.boundary.failures import EnvCallError, format_traceback
 from coach.workers.call_log import decode_call
-
-
-class EnvCallError(RunError):
-    """A method that `call_envs` called has raised. Its worker lives on."""
 
 
 def call_env(env: Env, call: str) -> Any:
@@ -63,7 +59,7 @@ def _run(name: str, method: Any, args: list[Any], kwargs: dict[str, Any]) -> Any
     except CoachError:
         raise
     except Exception as error:
-        details = "".join(traceback.format_exception(error)).rstrip()
+        details = format_traceback(error)
         raise EnvCallError(
             f"The environment failed in call_envs({name!r}):\n\n{details}"
         ) from error

@@ -14,17 +14,24 @@ from coach.env_spec import MASK, MEASUREMENTS
 from coach.errors import InputError
 from coach.parameters import EnvironmentParameters
 from coach.preprocessing.actions import ActionCodec
+from coach.preprocessing.interface import has_mask_entry
 from coach.preprocessing.observer import LIFE_LOST, Info
-from coach.preprocessing.spaces import left_out_notices, usable_space
+from coach.preprocessing.spaces import Space, left_out_notices, usable_space
 from coach.registry import SIMULATORS
 from coach.simulator import Env, Simulator
+from coach.workers.boundary import masks
+from coach.workers.boundary.making import adopt_batch, envs_inside, load_simulator, make_envs
+from coach.workers.boundary.results import (
+    StepResult,
+    checked_batch_step,
+    checked_reset,
+    checked_step,
+)
+from coach.workers.boundary.statistics import StatisticsWatch
 from coach.workers.env_calls import call_batch
 from coach.workers.info_entries import read_info_entries
 
-StepResult = tuple[Any, float, bool, bool, Info]
-"""Observation, reward, terminated, truncated and info, as from `gymnasium.Env.step`."""
-
-_OBSERVED_KEYS = (MASK, MEASUREMENTS)
+OBSERVED_KEYS = (MASK, MEASUREMENTS)
 """The entries of an `info` that describe the observation beside it."""
 
 
@@ -44,7 +51,7 @@ def find_simulator(parameters: EnvironmentParameters) -> Simulator:
     """Build the simulator that `env.type` names. No environment is made yet."""
     cls = SIMULATORS.load(parameters.type)
     if issubclass(cls, Simulator):
-        return cls(parameters)
+        return load_simulator(cls, parameters)
     if issubclass(cls, gymnasium.Env):
         return _ClassSimulator(parameters, cls)
     raise InputError(f"env.type is {cls.__name__}, which is no Simulator or gymnasium.Env.")
@@ -60,6 +67,7 @@ class SingleEnvs:
         indices: the run's numbers for these environments.
         closing: closes them.
         info_keys: the entries of `info` that are summed over skipped frames, as the reward is.
+        finds_masks: put the masks of `action_masks()` or of the observation into `info`.
     """
 
     seeds_each_episode = True
@@ -70,19 +78,28 @@ class SingleEnvs:
         indices: range,
         closing: ExitStack,
         info_keys: Sequence[str] = (),
+        finds_masks: bool = True,
     ) -> None:
         self._frame_skip = _frame_skip(simulator)
         self._most_no_ops = _most_no_ops(simulator)
         self._info_keys = info_keys
-        self.envs: list[Env] = []
-        for index in indices:
-            env = simulator.make_wrapped(index)
-            closing.callback(env.close)
-            self.envs.append(env)
+        self.envs = make_envs(simulator, indices, closing)
+        self.warnings: list[str] = []
+        """What was noticed as they ran. The caller removes each entry once it has shown it."""
+        self._statistics = StatisticsWatch(self.envs[0], self.warnings.append)
+        self._mask_readers: list[masks.MaskReader | None] = [None] * len(indices)
+        self._slots_without_reset = set(range(len(indices)))
+        self._finds_masks = finds_masks
         self.observation_space = usable_space(self.envs[0].observation_space)
         self.notices = left_out_notices(self.envs[0].observation_space)
         """What the user should know about these environments."""
         self.action_space = self.envs[0].action_space
+        self.notices += _unfit_mask_notices(self.observation_space, self._codec)
+
+    @property
+    def has_mask_in_observation(self) -> bool:
+        """Whether the masks come from the observation. It is known after the first reset."""
+        return self._mask_readers[0] is masks.mask_in_observation
 
     def reset_all(self, seeds: Sequence[int]) -> Iterator[tuple[Any, Info]]:
         """Reset each environment in turn, and yield its observation and info."""
@@ -91,33 +108,57 @@ class SingleEnvs:
 
     def reset(self, slot: int, seed: int) -> tuple[Any, Info]:
         """Reset one environment, and take a random number of no-op steps in it."""
-        env = self.envs[slot]
-        observation, info = env.reset(seed=seed)
+        observation, info = self._reset_once(slot, seed)
         if not self._most_no_ops:
             return observation, info
         no_op = self._codec.decode(np.zeros((1, self._codec.size)))[0]
         for _ in range(np.random.default_rng(seed).integers(self._most_no_ops + 1)):
             if self._is_masked(no_op, info):
                 break
-            observation, _, terminated, truncated, info = env.step(no_op)
+            observation, _, terminated, truncated, info = self._step_once(slot, no_op)
             if terminated or truncated:
-                return env.reset(seed=seed)
+                return self._reset_once(slot, seed)
         return observation, info
 
     def step(self, slot: int, action: Any) -> StepResult:
         """Take an action in one environment, for `frame_skip` frames."""
         if self._frame_skip > 1:
-            return self._repeat_action(self.envs[slot], action)
-        observation, reward, terminated, truncated, info = self.envs[slot].step(action)
-        return observation, _as_float(reward), terminated, truncated, info
+            return self._repeat_action(slot, action)
+        if self._mask_readers[slot]:
+            return self._step_once(slot, action)
+        return checked_step(self.envs[slot].step(action))
 
-    def _repeat_action(self, env: Env, action: Any) -> StepResult:
+    def _reset_once(self, slot: int, seed: int) -> tuple[Any, Info]:
+        env = self.envs[slot]
+        observation, info = checked_reset(env.reset(seed=seed))
+        if slot == 0:
+            self._statistics.after_reset()
+        if slot in self._slots_without_reset:
+            self._slots_without_reset.remove(slot)
+            reader = masks.find_mask_reader(env, self._codec, info)
+            if self._finds_masks:
+                self._mask_readers[slot] = reader
+            elif reader and slot == 0:
+                self.notices.append(masks.IGNORED)
+        if reader := self._mask_readers[slot]:
+            info = masks.with_mask(reader, observation, info)
+        return observation, info
+
+    def _step_once(self, slot: int, action: Any) -> StepResult:
+        observation, reward, terminated, truncated, info = checked_step(
+            self.envs[slot].step(action)
+        )
+        if reader := self._mask_readers[slot]:
+            info = masks.with_mask(reader, observation, info, done=terminated or truncated)
+        return observation, reward, terminated, truncated, info
+
+    def _repeat_action(self, slot: int, action: Any) -> StepResult:
         """Sum over the frames. Stop early at an episode's end, a lost life or a masked action."""
         total_reward = 0.0
         totals = dict.fromkeys(self._info_keys, 0.0)
         for frame in range(1, self._frame_skip + 1):
-            observation, reward, terminated, truncated, info = env.step(action)
-            total_reward += _as_float(reward)
+            observation, reward, terminated, truncated, info = self._step_once(slot, action)
+            total_reward += reward
             if totals:
                 entries = read_info_entries(info, self._info_keys)
                 for key, entry in zip(self._info_keys, entries, strict=True):
@@ -149,16 +190,29 @@ class BatchedEnvs:
 
     Args:
         info_keys: the entries of `info` that every step must give.
+        finds_masks: as in `SingleEnvs`.
     """
 
     def __init__(
-        self, batch: gymnasium.vector.VectorEnv[Any, Any, Any], info_keys: Sequence[str] = ()
+        self,
+        batch: gymnasium.vector.VectorEnv[Any, Any, Any],
+        info_keys: Sequence[str] = (),
+        finds_masks: bool = True,
     ) -> None:
         self._batch: Any = batch
+        self._finds_masks = finds_masks
         self._info_keys = info_keys
         self.observation_space = usable_space(batch.single_observation_space)
         self.notices = left_out_notices(batch.single_observation_space)
         self.action_space = batch.single_action_space
+        self._codec = ActionCodec(self.action_space)
+        self.notices += _unfit_mask_notices(self.observation_space, self._codec)
+        self.warnings: list[str] = []
+        self.has_mask_in_observation = False
+        self._has_mask_method = False
+        self._method_masks: Sequence[Any] = ()
+        inside = envs_inside(batch)
+        self._statistics = StatisticsWatch(inside[0] if inside else batch, self.warnings.append)
         self.seeds_each_episode = hasattr(batch, "begin")
         """If not, the batch is seeded as a whole, and starts new episodes by itself."""
         self._drifted: set[int] = set()
@@ -168,7 +222,17 @@ class BatchedEnvs:
 
     def reset_all(self, seeds: Sequence[int]) -> Iterator[tuple[Any, Info]]:
         """Reset the batch, and yield each environment's observation and info."""
-        self.observations, self._infos = self._batch.reset(seed=seeds[0])
+        self.observations, self._infos = checked_reset(self._batch.reset(seed=seeds[0]))
+        if self._codec.choices and MASK not in self._infos:
+            has_method = masks.batch_has_method(self._batch)
+            has_entry = has_mask_entry(self.observation_space, self._codec)
+            if self._finds_masks:
+                self._has_mask_method = has_method
+                self.has_mask_in_observation = has_entry and not has_method
+            elif has_method or has_entry:
+                self.notices.append(masks.IGNORED)
+        if self._has_mask_method:
+            self._method_masks = masks.batch_masks(self._batch)
         self._split_observations: list[Any] | None = None
         for slot, seed in enumerate(seeds):
             yield self.reset(slot, seed)
@@ -177,10 +241,16 @@ class BatchedEnvs:
         """Return the start of a slot's next episode, which the batch may have begun by itself."""
         self._drifted.discard(slot)
         if not self.seeds_each_episode:
-            return self._observation(slot), self._info(self._infos, slot)
+            if slot == 0:
+                self._statistics.after_reset()
+            observation = self._observation(slot)
+            return observation, self._with_mask(slot, observation, self._info(self._infos, slot))
         self._seeds[slot] = seed
         self._actions[slot] = []
-        return self._batch.begin(slot, seed), {}
+        observation = self._batch.begin(slot, seed)
+        if self._has_mask_method:
+            self._method_masks = masks.batch_masks(self._batch)
+        return observation, self._with_mask(slot, observation, {})
 
     def step_all(self, slots: list[int], actions: Sequence[Any]) -> None:
         """Step the batch with these slots' actions. `result` then gives what happened to each."""
@@ -194,7 +264,9 @@ class BatchedEnvs:
             given = dict(zip(slots, actions, strict=True))
             self._drifted.update(slot for slot in everyone if slot not in given)
             actions = [given.get(slot, actions[0]) for slot in everyone]
-        results = self._batch.step(self._batched(actions))
+        results = checked_batch_step(self._batch.step(self._batched(actions)), len(everyone))
+        if self._has_mask_method:
+            self._method_masks = masks.batch_masks(self._batch)
         self.observations, self.rewards, self._terminated, self._truncated, self._infos = results
         self.done = self._terminated | self._truncated
         self._split_observations = None
@@ -206,11 +278,18 @@ class BatchedEnvs:
     def result(self, slot: int) -> StepResult:
         """Return one slot's last step. At an episode's end, all of it is that episode's own."""
         if self.done[slot] and not self.seeds_each_episode:
+            if "final_obs" not in self._infos:
+                raise InputError(
+                    "The batch ended an episode without info['final_obs'], so its last observation "
+                    "is lost. Make it with autoreset_mode=AutoresetMode.SAME_STEP."
+                )
             observation = self._infos["final_obs"][slot]
             info = self._final_info(slot)
+            if self.has_mask_in_observation:  # a method would give the next episode's
+                info = self._with_mask(slot, observation, info)
         else:
             observation = self._observation(slot)
-            info = self._info(self._infos, slot)
+            info = self._with_mask(slot, observation, self._info(self._infos, slot))
         terminated = bool(self._terminated[slot])
         truncated = bool(self._truncated[slot])
         return observation, float(self.rewards[slot]), terminated, truncated, info
@@ -232,12 +311,19 @@ class BatchedEnvs:
                 f"The agent made some environments wait for others, but {simulator.name} steps "
                 "them as one batch, which cannot pause any. Set env.use_native_batch = False."
             )
-        singles = SingleEnvs(simulator, indices, closing, self._info_keys)
+        singles = SingleEnvs(simulator, indices, closing, self._info_keys, self._finds_masks)
         for slot, seed in enumerate(self._seeds):
             singles.reset(slot, seed)
             for action in self._actions[slot]:
                 singles.step(slot, action)
         return singles
+
+    def _with_mask(self, slot: int, observation: Any, info: Info) -> Info:
+        if self._has_mask_method:
+            return {**info, MASK: self._method_masks[slot]}
+        if self.has_mask_in_observation:
+            return {**info, MASK: masks.mask_in_observation(observation)}
+        return info
 
     def _final_info(self, slot: int) -> Info:
         """The info of an episode's last step. The batch's own is already the next episode's."""
@@ -254,7 +340,7 @@ class BatchedEnvs:
             )
         # The nearest mask and measurements of this episode are those from before the step.
         info = self._info(self._infos, slot)
-        for key in _OBSERVED_KEYS:
+        for key in OBSERVED_KEYS:
             info.pop(key, None)
         return info | self._info(self._infos_before, slot)
 
@@ -305,7 +391,7 @@ def make_native_batch(
         return None
     batch = simulator.make_batch(count, seed)
     if batch is not None:
-        closing.callback(batch.close)
+        adopt_batch(batch, closing)
     return batch
 
 
@@ -321,8 +407,15 @@ def _most_no_ops(simulator: Simulator) -> int:
     return simulator.parameters.random_initialization_steps
 
 
-def _as_float(reward: Any) -> float:
-    return float(reward.item() if isinstance(reward, np.ndarray) else reward)
+def _unfit_mask_notices(space: Space, codec: ActionCodec) -> list[str]:
+    """A notice if the observation has a part that is named like a mask, and cannot be one."""
+    is_named = isinstance(space, gymnasium.spaces.Dict) and MASK in space.spaces
+    if not is_named or not codec.choices or has_mask_entry(space, codec):
+        return []
+    return [
+        f"The observation's {MASK!r} is only an input, and masks nothing: a mask for {codec.space} "
+        f"has {sum(codec.choices)} flags."
+    ]
 
 
 def _length(values: Any) -> int | None:
@@ -334,5 +427,5 @@ def _length(values: Any) -> int | None:
 
 def _copy_observed_entries(infos: Mapping[str, Any]) -> dict[str, Any]:
     """Copy a batch's masks and measurements, whose arrays its next step may overwrite."""
-    names = [name for key in _OBSERVED_KEYS if key in infos for name in (key, f"_{key}")]
+    names = [name for key in OBSERVED_KEYS if key in infos for name in (key, f"_{key}")]
     return {name: copy.deepcopy(infos[name]) for name in names if name in infos}

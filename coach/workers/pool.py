@@ -63,6 +63,7 @@ class EnvPool:
             host = SubprocessHost(timeout) if processes else InProcessHost()
         self.size = len(config.indices)
         self.action_log = ActionLog(episodes, self.size)
+        self._warn = warn
         self.call_log = CallLog(warn)
         self._info_limit = EpisodeInfoLimit(warn)
         self._episode_infos: EpisodeInfos = {}
@@ -112,7 +113,7 @@ class EnvPool:
         """Return a copy of these environments' current observations, each [B, ...]."""
         observations = {}
         for key, array in self._buffers.observations.items():
-            observations[key] = array.take(envs, 0)
+            observations[key] = array.copy() if envs is self._all_envs else array.take(envs, 0)
         return observations
 
     def send(self, envs: Array, actions: Array) -> None:
@@ -150,23 +151,27 @@ class EnvPool:
         buffers = self._buffers
         answered = buffers.acting & self._idle_mask() if self._busy else buffers.acting
         envs = answered.nonzero()[0]
-        buffers.acting[envs] = False
+        if len(envs) == self.size:  # as nearly always, and copying is faster than indexing
+            envs = self._all_envs
+            buffers.acting.fill(False)
+            actions, rewards = buffers.actions.copy(), buffers.rewards.copy()
+            terminated, done = buffers.terminated.copy(), buffers.done.copy()
+        else:
+            buffers.acting[envs] = False
+            actions, rewards = buffers.actions[envs], buffers.rewards[envs]
+            terminated, done = buffers.terminated[envs], buffers.done[envs]
         observations = self.observations(envs)
-        done = buffers.done[envs]
-        finished = envs[done]
-        if finished.size:
+        for row in done.nonzero()[0].tolist():
+            env = envs[row]
             for key, array in observations.items():
-                array[done] = buffers.last_observations[key].take(finished, 0)
+                array[row] = buffers.last_observations[key][env]
             if self._restarts:
-                for worker in self._worker_of[finished].tolist():
-                    self._restarts.pop(worker, None)
+                self._restarts.pop(int(self._worker_of[env]), None)
         if envs.size:
-            self.action_log.record(envs, buffers.actions.take(envs, 0), done)
+            self.action_log.record(envs, actions, done)
         info = {}
         for column, key in enumerate(self.env_spec.info_keys):
             info[key] = buffers.info[envs, column]
-        rewards = buffers.rewards[envs]
-        terminated = buffers.terminated[envs]
         episode_infos, self._episode_infos = self._episode_infos, {}
         return Steps(envs, observations, rewards, terminated, done, info, episode_infos)
 
@@ -258,13 +263,15 @@ class EnvPool:
             self._answered.remove(worker)
             return
         try:
-            episode_infos = self._group.collect(worker)
+            report = self._group.collect(worker)
         except WorkerError as error:
             self._replace(worker, error)
             return
-        if episode_infos:
-            for env, entries in episode_infos.items():
+        if report:
+            for env, entries in report.episode_infos.items():
                 self._episode_infos[env] = self._info_limit.apply(entries)
+            for warning in report.warnings:
+                self._warn(warning)
 
     def _wait_for_busy_workers(self) -> None:
         """Wait until all workers can take a call. Those that have stepped still count as busy."""

@@ -1,15 +1,17 @@
 """The main program of a worker process: answer the learner's calls until it disconnects."""
 
+import faulthandler
 import pickle
 import signal
 import sys
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, NoReturn
 
 from coach.errors import CoachError, InputError
 from coach.parameters.imports import describe_failure
 from coach.processes import connect_to_parent
+from coach.processes.leftovers import end_leftovers
 from coach.workers.seeds import seed_global_generators
 from coach.workers.transports import EMPTY_MESSAGE, call_worker
 from coach.workers.worker import Worker
@@ -17,15 +19,25 @@ from coach.workers.worker import Worker
 _STEP_CALL: tuple[str, Any] = "step", ()
 
 
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM has come. Unlike `SystemExit`, this is not taken for an environment's doing."""
+
+
+def _terminate(*_: object) -> NoReturn:
+    raise _Terminated
+
+
 def serve(name: str, learner: Connection) -> None:
     """Answer calls until the learner disconnects or SIGTERM comes, then close the environments."""
     worker = Worker()
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    signal.signal(signal.SIGTERM, _terminate)
     try:
         with suppress(EOFError, ConnectionError):
             while True:
                 answer = answer_call(learner.recv_bytes(), worker, name)
                 learner.send_bytes(EMPTY_MESSAGE if answer is None else pickle.dumps(answer))
+    except _Terminated:
+        sys.exit(128 + signal.SIGTERM)
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)  # it would cut the closing short
         worker.close()
@@ -47,5 +59,11 @@ def answer_call(message: bytes, worker: Worker, name: str) -> object:
 
 
 if __name__ == "__main__":
-    with connect_to_parent() as connection:
-        serve(sys.argv[1], connection)
+    faulthandler.enable(all_threads=False)  # shows where native code crashed
+    exit_status = 1
+    try:
+        with connect_to_parent() as connection:
+            serve(sys.argv[1], connection)
+        exit_status = 0
+    finally:
+        end_leftovers(exit_status)

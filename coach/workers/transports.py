@@ -9,13 +9,12 @@ import os
 import pickle
 import signal
 import tempfile
-import traceback
 from collections.abc import Collection
 from multiprocessing.connection import wait
 from typing import IO, Any, Protocol
 
 from coach.env_spec import EnvironmentSpec
-from coach.errors import BadValueError, CoachError, InputError, RunError, WorkerError
+from coach.errors import CoachError, InputError, RunError, WorkerError
 from coach.processes import (
     SECONDS_TO_CLOSE,
     SECONDS_TO_START,
@@ -26,7 +25,8 @@ from coach.processes import (
 )
 from coach.processes.child import ONE_THREAD
 from coach.processes.pickling import pickle_copying_files
-from coach.workers.env_calls import EnvCallError
+from coach.workers.boundary.failures import explain_failure
+from coach.workers.boundary.process import SharedProcessGuard
 from coach.workers.shared_buffers import SharedBuffers
 from coach.workers.worker import Worker
 
@@ -83,21 +83,16 @@ class Host(Protocol):
 
 
 def call_worker(worker: Worker, name: str, method: str, args: tuple[Any, ...]) -> Any:
-    """Call a worker, and turn a failure of the environment into one that carries its traceback."""
+    """Call a worker, and turn whatever its environments raise into an error that explains it."""
     try:
         return getattr(worker, method)(*args)
-    except (InputError, BadValueError, EnvCallError):
+    except KeyboardInterrupt:
         raise
-    except RunError as error:  # an adapter has explained it
-        raise WorkerError(str(error)) from error
-    except Exception as error:
-        raise environment_failure(name, error) from error
-
-
-def environment_failure(where: str, error: Exception) -> WorkerError:
-    """The error for an exception from an environment, with its traceback."""
-    details = "".join(traceback.format_exception(error)).rstrip()
-    return WorkerError(f"The environment failed in {where}:\n\n{details}")
+    except BaseException as error:
+        explained = explain_failure(name, error)
+        if explained is error:
+            raise
+        raise explained from error
 
 
 def timeout_failure(name: str, seconds: float) -> WorkerError:
@@ -116,21 +111,23 @@ class InProcessWorker:
     def __init__(self, name: str) -> None:
         self.name = name
         self._worker = Worker()
+        self._guard = SharedProcessGuard()
 
     def post(self, method: str, *args: Any) -> None:
-        self._call = method, args
+        self._call = self._worker, self.name, method, args
+        self._is_step = method == "step"
 
     def attach(self, buffers: SharedBuffers, rows: slice) -> None:
         self.post("attach", buffers)
 
     def collect(self) -> Any:
-        return call_worker(self._worker, self.name, *self._call)
+        return self._guard.call(call_worker, self._call, self._is_step)
 
     def ask_to_close(self) -> None:
         pass
 
     def close(self) -> None:
-        self._worker.close()
+        self._guard.call(self._worker.close, (), is_step=False)
 
 
 class InProcessHost:

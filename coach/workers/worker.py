@@ -1,10 +1,9 @@
 """The worker: it steps some environments, and writes the results to the shared buffers."""
 
-import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
@@ -15,11 +14,14 @@ from coach.parameters import EnvironmentParameters
 from coach.parameters.base import fields_read
 from coach.preprocessing.interface import Interface
 from coach.preprocessing.observer import LIFE_LOST, Info, Measurements, Observer, ends_learning
+from coach.workers.boundary.bounds import far_outside
+from coach.workers.boundary.process import keeping_process_state
+from coach.workers.boundary.results import StepResult
 from coach.workers.env_calls import call_env, pickle_results
 from coach.workers.env_groups import (
+    OBSERVED_KEYS,
     BatchedEnvs,
     SingleEnvs,
-    StepResult,
     find_simulator,
     make_native_batch,
 )
@@ -33,6 +35,8 @@ from coach.workers.info_entries import (
 )
 from coach.workers.seeds import SeedStream
 from coach.workers.shared_buffers import SharedBuffers
+
+_MOST_STEPS_BETWEEN_SAMPLES = 4096
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,8 @@ class WorkerConfig:
     """What the learner's gymnasium has registered under the level's id."""
     info_keys: tuple[str, ...] = ()
     """The entries of each step's `info` to pass on to the agent."""
+    finds_masks: bool = True
+    """Whether `action_masks()` and the observation's `action_mask` count, beside `info`'s."""
 
     def __post_init__(self) -> None:
         check_info_keys(self.info_keys)
@@ -75,6 +81,13 @@ class WorkerInfo:
     """Whether an episode's seed and actions should lead to the same observations again."""
     notices: list[str]
     """What the user should know about the environments."""
+
+
+class StepReport(NamedTuple):
+    """What a step has to tell beyond the buffers."""
+
+    episode_infos: EpisodeInfos
+    warnings: list[str]
 
 
 class Worker:
@@ -105,17 +118,24 @@ class Worker:
         register_specs(config.specs)
         self._simulator = simulator = find_simulator(config.env)
         seeds = self._start_counting(episodes, numbers)
-        self._envs = self._make_envs(batch_seed=seeds[0])
-        self._first_resets = [copy.deepcopy(first) for first in self._envs.reset_all(seeds)]
+        with keeping_process_state():
+            self._envs = self._make_envs(batch_seed=seeds[0])
+            self._first_resets = self._copied_resets(seeds)
         if calls:  # as at first, they come after a reset
             self.repeat_calls(dict.fromkeys(config.indices, calls))
-            self._first_resets = [copy.deepcopy(first) for first in self._envs.reset_all(seeds)]
+            self._first_resets = self._copied_resets(seeds)
 
         _, info = self._first_resets[0]
         wanted = Measurements(config.measurements, config.return_as_measurement)
         self._measurements = wanted.unless_in(self._envs.observation_space)
         space = self._measurements.widen(self._envs.observation_space, info)
-        interface = Interface(space, self._envs.action_space, MASK in info, simulator.label_images)
+        is_one_array = self._envs.has_mask_in_observation and space[MASK].shape is not None  # type: ignore[index]
+        interface = Interface(
+            space, self._envs.action_space, MASK in info, simulator.label_images, is_one_array
+        )
+        self._space = space
+        self._steps = 0
+        self._next_sample = 1 if config.indices.start == 0 else -1
         self._observer = Observer(interface, config.env, config.interpolation)
         self._env_spec = replace(self._observer.env_spec, info_keys=config.info_keys)
         repeats = simulator.repeats and self._envs.seeds_each_episode
@@ -123,17 +143,29 @@ class Worker:
             interface, self._env_spec, fields_read(config.env), repeats, self._envs.notices
         )
 
+    def _copied_resets(self, seeds: list[int]) -> list[tuple[Any, Info]]:
+        """Reset all environments, and keep what `attach` needs. They may reuse their arrays."""
+        return [
+            (
+                _copied(observation),
+                {key: _copied(info[key]) for key in OBSERVED_KEYS if key in info},
+            )
+            for observation, info in self._envs.reset_all(seeds)
+        ]
+
     def _make_envs(self, batch_seed: int) -> SingleEnvs | BatchedEnvs:
         config = self._config
         if config.may_batch:
             count = len(config.indices)
             batch = make_native_batch(self._simulator, count, batch_seed, self._closing)
             if batch is not None:
-                batched = BatchedEnvs(batch, config.info_keys)
+                batched = BatchedEnvs(batch, config.info_keys, config.finds_masks)
                 # Only single environments can render. Use them if they play the same episodes.
                 if not (config.draws and batched.seeds_each_episode):
                     return batched
-        return SingleEnvs(self._simulator, config.indices, self._closing, config.info_keys)
+        return SingleEnvs(
+            self._simulator, config.indices, self._closing, config.info_keys, config.finds_masks
+        )
 
     def attach(self, buffers: SharedBuffers | tuple[int, int]) -> None:
         """Connect to the pool's buffers, and write the first observations to them.
@@ -153,9 +185,11 @@ class Worker:
         if self._observer.is_identity and not self._measurements.added:
             (self._raw_observations,) = observations.values()
             self._raw_shape = self._raw_observations.shape[1:]
+            self._raw_dtypes = self._observer.preprocessor.safe_dtypes
         for slot, (observation, info) in enumerate(self._first_resets):
             self._write_reset(slot, observation, info)
         del self._first_resets
+        self._check_observations()
 
     def reset(self, episodes: SeedStream) -> None:
         """Reset every environment to its first episode of this stream."""
@@ -163,19 +197,21 @@ class Worker:
         self._buffers.rewards.fill(0)  # a step that failed may have left NaN
         for slot, (observation, info) in enumerate(self._envs.reset_all(seeds)):
             self._write_reset(slot, observation, info)
+        self._check_observations()
 
     def begin(self, numbers: dict[int, int]) -> None:
         """Reset some environments: each key is one's index in the pool, its value the episode."""
         for env, number in numbers.items():
             self._begin_episode(self._config.indices.index(env), number)
+        self._check_observations()
 
-    def step(self) -> EpisodeInfos | None:
+    def step(self) -> StepReport | None:
         """Step each environment that has an action, and reset those whose episodes end.
 
         Returns:
-            The numbers in those episodes' last `info`, or None if there are none.
+            A report, or None if there is nothing to tell, as in nearly all steps.
         """
-        self._episode_infos: EpisodeInfos | None = None
+        self._episode_infos: EpisodeInfos = {}
         buffers = self._buffers
         slots = buffers.acting.nonzero()[0].tolist()
         rows = buffers.actions if len(slots) == len(buffers.acting) else buffers.actions[slots]
@@ -195,7 +231,14 @@ class Worker:
 
         self._check_rewards()
         self._check_observations()
-        return self._episode_infos
+        self._steps += 1
+        if self._steps == self._next_sample:
+            self._sample_bounds()
+        if not (self._episode_infos or envs.warnings):
+            return None
+        report = StepReport(self._episode_infos, envs.warnings.copy())
+        envs.warnings.clear()
+        return report
 
     def call_envs(self, call: str) -> bytes:
         """Make a call from `encode_call` on each environment. Returns the pickled results."""
@@ -247,7 +290,9 @@ class Worker:
         if (
             raw is not None
             and len(slots) == len(raw)
-            and getattr(batch.observations, "shape", None) == raw.shape
+            and type(batch.observations) is np.ndarray
+            and batch.observations.shape == raw.shape
+            and batch.observations.dtype in self._raw_dtypes
             and not batch.needs_infos()
         ):
             raw[:] = batch.observations
@@ -272,6 +317,7 @@ class Worker:
             and not (terminated or truncated or MASK in info or info.get(LIFE_LOST))
             and type(observation) is np.ndarray
             and observation.shape == self._raw_shape
+            and observation.dtype in self._raw_dtypes
         ):
             raw[slot] = observation
             if slot == 0:
@@ -289,7 +335,6 @@ class Worker:
             for key, array in buffers.observations.items():
                 buffers.last_observations[key][slot] = array[slot]
             if info and (entries := episode_info(info)):
-                self._episode_infos = self._episode_infos or {}
                 self._episode_infos[self._config.indices[slot]] = entries
             self._begin_episode(slot, self._episode_numbers[slot] + 1)
 
@@ -314,7 +359,6 @@ class Worker:
         self._returns[slot] = 0.0
         observation = self._add_measurements(slot, observation, info)
         self._observer.start(observation, info, self._buffers.observations, slot)
-        self._check_observations(slot)
 
     def _add_measurements(self, slot: int, observation: Any, info: Info) -> Any:
         """Return the observation with its measurements, and keep the first slot's for `picture`."""
@@ -322,6 +366,13 @@ class Worker:
         if slot == 0:
             self._first_slot_observation = observation
         return observation
+
+    def _sample_bounds(self) -> None:
+        """Warn once if the first environment leaves its bounds. Look ever more rarely."""
+        if warning := far_outside(self._space, self._first_slot_observation):
+            self._envs.warnings.append(warning)
+        else:
+            self._next_sample += min(self._steps, _MOST_STEPS_BETWEEN_SAMPLES)
 
     def _check_rewards(self) -> None:
         """Raise `BadValueError` for a reward that is NaN, or infinite as a float32."""
@@ -338,7 +389,20 @@ class Worker:
             place = np.argwhere(~finite)[0].tolist()
             slot = place.pop(0) if only_slot is None else only_slot
             name = key.partition("/")[2]
-            raise self._bad_value(slot, f"{array[slot][*place]} as {name}{place}")
+            value = array[slot][*place]
+            part = self._env_spec.inputs[name]
+            place[-1] %= part.shape[-1] // part.stack  # its place in a frame, not in the stack
+            raise self._bad_value(slot, f"{value} as {name}{place}")
 
     def _bad_value(self, slot: int, what: str) -> BadValueError:
         return BadValueError(f"Environment {self._config.indices[slot]} gave {what}.")
+
+
+def _copied(value: Any) -> Any:
+    """Copy a value's arrays, lists and dicts. Other objects may refuse to be copied."""
+    if isinstance(value, Mapping):
+        return {key: _copied(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        items = [_copied(each) for each in value]
+        return items if isinstance(value, list) else tuple(items)
+    return value.copy() if isinstance(value, np.ndarray) else value

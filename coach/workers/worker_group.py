@@ -9,11 +9,11 @@ import numpy as np
 
 from coach.errors import CoachError, InputError, WorkerError
 from coach.parameters.base import fields_read
+from coach.workers.boundary.making import require_same_spaces
 from coach.workers.ids import registered_specs
-from coach.workers.info_entries import EpisodeInfos
 from coach.workers.seeds import SeedStream
 from coach.workers.transports import Host, Transport
-from coach.workers.worker import WorkerConfig, WorkerInfo
+from coach.workers.worker import StepReport, WorkerConfig, WorkerInfo
 
 
 class WorkerGroup:
@@ -46,6 +46,7 @@ class WorkerGroup:
         if self._uses_processes:
             meanwhile()
         infos: list[WorkerInfo] = [worker.collect() for worker in self.workers]
+        self._interface = infos[0].interface
         self._env_spec = infos[0].env_spec
         for info in infos:
             self._check_spaces(info)
@@ -76,15 +77,15 @@ class WorkerGroup:
         self._post_start(number, episodes, episode_numbers, calls)
         self._restarting.add(number)
 
-    def collect(self, number: int) -> EpisodeInfos | None:
+    def collect(self, number: int) -> StepReport | None:
         """Wait for a worker to finish its step, or for a replacement to be ready for one.
 
         Returns what `Worker.step` returned.
         """
         worker = self.workers[number]
         if number not in self._restarting:
-            infos: EpisodeInfos | None = worker.collect()
-            return infos
+            report: StepReport | None = worker.collect()
+            return report
         try:
             self._check_spaces(worker.collect())
         except InputError as error:  # the same parameters have worked, so another try may too
@@ -148,5 +149,6 @@ class WorkerGroup:
         self.workers[number].post("start", config, episodes, episode_numbers, calls)
 
     def _check_spaces(self, info: WorkerInfo) -> None:
+        require_same_spaces(self._interface, info.interface)
         if info.env_spec != self._env_spec:
             raise InputError("The workers' environments have different spaces.")

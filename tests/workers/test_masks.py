@@ -2,13 +2,21 @@ from contextlib import closing
 
 import gymnasium
 import numpy as np
+import pytest
 from gymnasium import spaces
+from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
+import coach
+from coach import InputError, Simulator
 from coach.console.console import Console
 from coach.env_spec import MASK
+from coach.export import export_policy
 from coach.training.builder import Builder
 from coach.workers.seeds import SeedStream
-from tests.toys import small_preset
+from tests.export.runs import open_file
+from tests.toys import Lottery, Spaces, small_preset
+from tests.training.resuming import outcome, resume
+from tests.workers.helpers import pool_of, step
 
 
 class Turns(gymnasium.Env):
@@ -36,3 +44,105 @@ def test_a_masked_action_is_not_repeated_and_a_time_limit_keeps_its_mask():
             assert steps.rewards.tolist() == [1]
     assert steps.done.all()
     assert steps.observations[MASK].tolist() == [[False, True]]
+
+
+class Gates(gymnasium.Env):
+    """One gate of three is open, and only the mask says which. Four steps."""
+
+    observation_space = spaces.Discrete(1)
+    action_space = spaces.Discrete(3)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.gates = list(self.np_random.integers(3, size=4))
+        return self.observe(), {}
+
+    def step(self, action):
+        assert action == self.gates.pop(0), "an illegal action was played"
+        return self.observe(), 1.0, not self.gates, False, {}
+
+    def observe(self):
+        return 0
+
+    def mask(self):
+        return np.arange(3) == self.gates[0]  # after the last step, this raises
+
+
+class GatesByMethod(Gates):
+    def action_masks(self):
+        return self.mask().tolist()
+
+
+class GatesByProperty(Gates):
+    action_masks = property(Gates.mask)
+
+
+class GatesInObservation(Gates):
+    observation_space = spaces.Dict(view=spaces.Discrete(1), action_mask=spaces.Box(0, 1, (3,)))
+
+    def observe(self):
+        return {"view": 0, MASK: np.float32(self.mask() if self.gates else [0, 0, 0])}
+
+
+class Batches(Simulator):
+    name = "Batches"
+
+    def make(self, index):
+        return gymnasium.wrappers.TimeLimit(self.parameters.level(), 9)
+
+    def make_batch(self, count, seed):
+        return SyncVectorEnv(
+            [self.parameters.level] * count, autoreset_mode=AutoresetMode.SAME_STEP
+        )
+
+
+@pytest.mark.parametrize("level", [GatesByMethod, GatesByProperty, GatesInObservation])
+@pytest.mark.parametrize("fields", [{}, {"frame_skip": 3}, {"use_native_batch": False}])
+def test_each_usual_form_of_mask_reaches_the_agent(level, fields):
+    with pool_of(level, 2, type=Batches, **fields) as pool:
+        assert (pool.ask(lambda env: env) is None) == (not fields)
+        episodes = 0
+        for _ in range(12):
+            masks = pool.observations(pool.idle())[MASK]
+            assert masks.sum(axis=1).tolist() == [1, 1]
+            pool.send(pool.idle(), masks.argmax(axis=1)[:, None])
+            episodes += pool.receive().done.sum()
+    assert episodes >= 6
+
+
+@pytest.mark.parametrize("mask", [[0, 1, 2], [0, -np.inf, 0], [1, np.nan, 0], ["1", "0", "0"]])
+def test_numbers_of_actions_or_logits_are_no_mask(mask):
+    class Wrong(Gates):
+        def action_masks(self):
+            return mask
+
+    with pytest.raises(InputError, match="needs True or 1 for each legal option"):
+        pool_of(Wrong)
+
+
+def test_an_entry_of_another_size_is_said_to_mask_nothing():
+    observations = spaces.Dict(action_mask=spaces.MultiBinary(5))
+    with pool_of(lambda: Spaces(observations, spaces.Discrete(3))) as pool:
+        assert MASK not in step(pool).observations
+        assert "masks nothing" in pool.notices[0]
+
+
+@pytest.mark.slow
+def test_loaded_and_exported_policies_obey_a_mask_in_the_observation(in_tmp):
+    run = coach.train(small_preset(GatesInObservation, eager=True), 12)
+    policy = coach.load_policy(run)
+    exported = open_file(export_policy(run, "policy.tflite").path)
+    for gate, mask in enumerate(np.eye(3, dtype=np.float32)):
+        assert policy.act({"view": 0, MASK: mask}) == gate
+        inputs = {"observation_view": np.int64([0]), "observation_action_mask": mask[None]}
+        assert exported(**inputs)["action"].tolist() == [gate]
+
+
+@pytest.mark.slow
+def test_a_run_that_began_without_masks_resumes_without_them(in_tmp, monkeypatch, capfd):
+    preset = small_preset(Lottery, eager=True, evaluation_episodes=0)
+    whole = outcome(coach.train(preset, 16))
+    coach.train(preset, 8, experiment_path="run")
+    monkeypatch.setattr(Lottery, "action_masks", lambda self: [True, False], raising=False)
+    assert outcome(resume("run", num_env_steps=16)) == whole
+    assert "began without action masks" in capfd.readouterr().out

@@ -174,3 +174,11 @@ def test_labels_are_not_blended():
 def test_an_observation_outside_its_space_is_named(space, observation, message):
     with pytest.raises(InputError, match=message):
         seen(space, [observation])
+
+
+def test_pixels_may_have_fractions_once_they_have_been_bright():
+    space = spaces.Box(0, 255, (2, 2, 1), np.uint8)
+    bright, dark = np.full((2, 2, 1), 127.5), np.full((2, 2, 1), 1.5)
+    assert seen(space, [bright, dark], observation_stack_size=2)[0][0, 0].tolist() == [127, 1]
+    with pytest.raises(InputError, match=r"has 1\.5, which is no uint8"):
+        seen(space, [dark])

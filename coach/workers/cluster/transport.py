@@ -17,9 +17,9 @@ from coach.workers.cluster.bundle import CodeBundle
 from coach.workers.cluster.needs import Needs, describe_needs, room_for
 from coach.workers.cluster.rows import RowCodec
 from coach.workers.cluster.serve import CoachWorker
-from coach.workers.info_entries import EpisodeInfos
 from coach.workers.shared_buffers import SharedBuffers
 from coach.workers.transports import Transport, timeout_failure
+from coach.workers.worker import StepReport
 
 SECONDS_TO_FREE = 3
 """How long the resources of a run that has just ended may take to count as free."""
@@ -171,10 +171,10 @@ class RemoteWorker:
         answer = self._actor.attach.remote(self._host.env_spec, rows)
         self._expect(answer, self._codec.unpack_observations)
 
-    def _unpack_step(self, answer: tuple[bytes, EpisodeInfos | None]) -> EpisodeInfos | None:
-        rows, episode_infos = answer
+    def _unpack_step(self, answer: tuple[bytes, StepReport | None]) -> StepReport | None:
+        rows, report = answer
         self._codec.unpack_step(rows)
-        return episode_infos
+        return report
 
     def _expect(
         self, answer: Any, unpack: Callable[[Any], Any] | None, extra_seconds: float = 0

@@ -1,0 +1,78 @@
+"""Finding an environment's action masks, and giving all of them the form `info['action_mask']`."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
+
+from coach.env_spec import MASK
+from coach.preprocessing.actions import ActionCodec
+from coach.preprocessing.interface import has_mask_entry
+from coach.preprocessing.observer import Info
+from coach.simulator import Env
+
+METHOD = "action_masks"
+"""The name that Stable-Baselines3's MaskablePPO looks for."""
+
+IGNORED = (
+    "This run began without action masks, so it goes on without them. To have them obeyed, start a "
+    "new run from its weights with -crd."
+)
+
+MaskReader = Callable[[Any], Any]
+"""Takes the current observation, and returns the mask that goes with it."""
+
+
+def find_mask_reader(env: Env, codec: ActionCodec, info: Info) -> MaskReader | None:
+    """Return what reads an environment's masks, or None if they are in `info` or there are none.
+
+    Args:
+        info: that of the environment's first reset.
+    """
+    if MASK in info or not codec.choices:
+        return None
+    if env.has_wrapper_attr(METHOD):
+        found = env.get_wrapper_attr(METHOD)
+        if callable(found):
+            return lambda _: found()
+        return lambda _: env.get_wrapper_attr(METHOD)  # an attribute or a property
+    return mask_in_observation if has_mask_entry(env.observation_space, codec) else None
+
+
+def batch_has_method(batch: Any) -> bool:
+    """Whether a `VectorEnv`, or each environment in it, has `action_masks()`."""
+    inner = batch.unwrapped
+    if hasattr(batch, METHOD) or hasattr(inner, METHOD):
+        return True
+    holds_envs = isinstance(inner, SyncVectorEnv | AsyncVectorEnv)
+    return holds_envs and all(inner.call("has_wrapper_attr", METHOD))
+
+
+def batch_masks(batch: Any) -> Sequence[Any]:
+    """Return a mask for each environment of a batch of which `batch_has_method` is true."""
+    method = getattr(batch, METHOD, None) or getattr(batch.unwrapped, METHOD, None)
+    rows: Sequence[Any] = method() if method else batch.unwrapped.call(METHOD)
+    return rows
+
+
+def mask_in_observation(observation: Any) -> Any:
+    """Return the observation's mask. Preprocessing names an observation that lacks it."""
+    try:
+        return observation[MASK]
+    except (LookupError, TypeError):
+        return None
+
+
+def with_mask(reader: MaskReader, observation: Any, info: Info, done: bool = False) -> Info:
+    """Return a copy of `info` with the mask in it.
+
+    Args:
+        done: the episode is over. Its last mask serves only for bootstrapping, and other toolkits
+            never ask for it, so the environment may fail to give one.
+    """
+    if done:
+        with suppress(Exception):
+            return {**info, MASK: reader(observation)}
+        return info
+    return {**info, MASK: reader(observation)}
