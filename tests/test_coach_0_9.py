@@ -66,6 +66,31 @@ def test_dddpg_copies_its_target_network_whole():
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("agent", "exploration"),
+    [
+        (coach.ClippedPPO, coach.ExplorationParameters),
+        (coach.PolicyGradient, coach.AdditiveNoiseExploration),
+    ],
+)
+def test_a_policy_gradient_agent_samples_under_the_old_classes(agent, exploration, in_tmp, capsys):
+    def weights(exploration):
+        preset = coach.Preset(agent, coach.GymVectorObservation, exploration)
+        preset.env.level = "Pendulum-v0"
+        preset.env.arguments = {"max_episode_steps": 4}
+        preset.agent.embedder_layers = preset.agent.middleware_layers = []
+        preset.agent.num_consecutive_playing_steps = preset.batch_size = 8
+        preset.evaluation_episodes = 0
+        preset.eager = True
+        run = coach.train(preset, steps=20, seed=0)
+        assert run.summary["updates"]
+        return run.summary["weights_sha256"]
+
+    assert weights(exploration) == weights(coach.EntropyExploration)
+    assert capsys.readouterr().out.count("samples its own policy") == 1
+
+
+@pytest.mark.slow
 def test_an_old_preset_trains_and_says_what_has_changed(cli):
     Path("old.py").write_text(OLD)
     small = "use_xla=False; evaluation_episodes=0"

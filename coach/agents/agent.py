@@ -40,7 +40,7 @@ from coach.networks.base import BaseNetwork
 from coach.networks.modules import Module
 from coach.networks.network import Network
 from coach.parameters import PPO, AgentParameters, Preset
-from coach.parameters.exploration import policy_mistakes
+from coach.parameters.exploration import policy_mistakes, samples_instead
 from coach.state import State, Stateful
 
 
@@ -272,6 +272,8 @@ class Agent(Stateful, ABC):
         chosen = getattr(self.preset.exploration, field)
         if isinstance(chosen, type) and issubclass(chosen, Exploration):
             return chosen
+        if training and samples_instead(self.preset.exploration, self.preset.agent._explores_by):
+            return POLICIES["ContinuousEntropy"]
         mistakes = list(policy_mistakes(field, chosen, type(self).__name__, self.explores_by))
         if mistakes:
             raise InputError(mistakes[0])

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated, TypeAlias
 
-from coach.parameters.base import Parameters
+from coach.parameters.base import Parameters, shipped_class
 from coach.parameters.kinds import Count, Fraction, Natural, NonNegative, OneOf, Positive
 
 PolicyName: TypeAlias = Annotated[
@@ -179,3 +179,17 @@ class CategoricalExploration(ExplorationParameters):
     """Sample from the policy's categorical distribution. It works for continuous actions too."""
 
     policy = "Categorical"
+
+
+def samples_instead(exploration: ExplorationParameters, usable: tuple[str, ...]) -> bool:
+    """Whether the agent samples its own policy, although `exploration.policy` names another.
+
+    Coach 0.9's presets give policy gradient agents `ExplorationParameters` or
+    `AdditiveNoiseExploration`, and those agents sampled a Gaussian all the same.
+
+    Args:
+        usable: the `_explores_by` of the agent's parameter class.
+    """
+    named = shipped_class(type(exploration)), vars(exploration)["policy"]
+    as_in_0_9 = (ExplorationParameters, "EGreedy"), (AdditiveNoiseExploration, "AdditiveNoise")
+    return usable == SAMPLING and named in as_in_0_9

@@ -16,7 +16,7 @@ from coach.errors import InputError
 from coach.parameters import Preset
 from coach.parameters.base import shipped_class
 from coach.parameters.environments import for_evaluation
-from coach.parameters.exploration import policy_mistakes
+from coach.parameters.exploration import policy_mistakes, samples_instead
 from coach.preprocessing.observer import Measurements
 from coach.registry import AGENTS
 from coach.simulator import Simulator
@@ -59,6 +59,8 @@ def _check_exploration(preset: Preset) -> None:
         return
     for field in ("policy", "evaluation_policy"):
         policy = vars(preset.exploration)[field]
+        if field == "policy" and samples_instead(preset.exploration, agent._explores_by):
+            continue
         if isinstance(policy, str):
             mistakes = list(policy_mistakes(field, policy, str(agent.type), agent._explores_by))
             if mistakes:
@@ -92,6 +94,9 @@ class Builder:
         self._notices_given: set[str] = set()
         if self.simulator.notice:
             console.notice(self.simulator.notice)
+        if samples_instead(preset.exploration, preset.agent._explores_by):
+            policy = vars(preset.exploration)["policy"]
+            console.notice(f"This agent samples its own policy, in place of {policy!r}.")
 
     def pool(
         self,
