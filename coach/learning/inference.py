@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from coach.backend import Tensor, tf
@@ -28,10 +29,11 @@ class Inference:
         self._network = network
         self._device = device
         self._graph = GraphFunction(network, device, eager=preset.eager)
-        self._single_row = self._graph
         convolves = any(len(weight.shape) > 2 for weight in network.trainable_weights)
+        self._single_row: GraphFunction | None = self._graph
         if convolves and not preset.eager:
-            self._single_row = GraphFunction(network, device, fixed_shapes=True)
+            self._single_row = None
+        self._may_use_xla = preset.use_xla and network.precision == "float32" and not network.tables
         self._may_translate = preset.numpy_inference and not preset.eager and not convolves
         self._read_weights = GraphFunction(self.flat_weights, device)
         self._max_numpy_rows = 0
@@ -49,7 +51,8 @@ class Inference:
             self._translate(inputs)
         rows = len(next(iter(inputs.values())))
         if self.program is None or rows > self._max_numpy_rows:
-            outputs: Arrays = self._single_row(inputs) if rows == 1 else self._graph(inputs)
+            graph = self._graph if rows != 1 else self._single_row or self._for_single_rows(inputs)
+            outputs: Arrays = graph(inputs)
             return outputs
         if self.is_stale:
             self.current_weights()
@@ -82,6 +85,17 @@ class Inference:
         if self.program and flat.size == self.program.size and version == self._version:
             self.program.load_weights(flat)
             self.is_stale = False
+
+    def _for_single_rows(self, inputs: Arrays) -> GraphFunction:
+        """Make the graph for one image. If products do all its convolving, XLA runs it faster."""
+        self._single_row = GraphFunction(self._network, self._device, fixed_shapes=True)
+        operations = self._single_row.trace(inputs).graph.get_operations()
+        if self._may_use_xla and not any("Conv" in op.type for op in operations):
+            compiled = GraphFunction(self._network, self._device, xla=True)
+            with suppress(tf.errors.OpError):  # the graph gives the same, a little more slowly
+                compiled(inputs)
+                self._single_row = compiled
+        return self._single_row
 
     def _assign(self, assign: Callable[[Any], Any], value: Any) -> Any:
         self.note_change()

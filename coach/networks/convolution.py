@@ -9,12 +9,14 @@ So no such convolution may see a batch of one:
 """
 
 import functools
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from coach.backend import Tensor, keras, tf
 
@@ -99,10 +101,11 @@ def _as_one_product(image: Tensor, kernel: Tensor, stride: int) -> Tensor:
     """An unpadded convolution of one image: the matrix of its patches times the kernel (im2col)."""
     _, height, width, channels = image.shape
     size, filters = kernel.shape[0], kernel.shape[-1]
-    pixels = np.arange(height * width, dtype=np.int32).reshape(height, width)
-    windows = np.lib.stride_tricks.sliding_window_view(pixels, (size, size))[::stride, ::stride]
+    run = math.gcd(size, stride, width)  # so many neighbouring pixels are always gathered together
+    runs = np.arange(height * width // run, dtype=np.int32).reshape(height, width // run)
+    windows = sliding_window_view(runs, (size, size // run))[::stride, :: stride // run]
     rows, columns = windows.shape[:2]
-    patches = tf.gather(tf.reshape(image, [-1, channels]), windows.ravel())
+    patches = tf.gather(tf.reshape(image, [-1, run * channels]), windows.ravel())
     features = tf.reshape(patches, [rows * columns, -1]) @ tf.reshape(kernel, [-1, filters])
     return tf.reshape(features, [1, rows, columns, filters])
 
