@@ -36,12 +36,12 @@ docs: install
 bench: install build/peers/.ready build/factory/.tried
 	$(BIN)/python benchmarks/peers/compare.py --peers build/peers/bin/python \
 		--sample-factory build/factory/bin/python $(BENCH_FLAGS)
-	$(BIN)/python benchmarks/peers/limits.py
+	ONEDNN_MAX_CPU_ISA=AVX2 $(BIN)/python benchmarks/peers/limits.py
 	$(BIN)/python benchmarks/sleeping.py
 	$(BIN)/python benchmarks/headline.py
 	$(BIN)/python benchmarks/single_row.py
 	$(BIN)/python benchmarks/scaling.py
-	$(BIN)/python benchmarks/peers/landing.py --peers build/peers/bin/python
+	$(BIN)/python benchmarks/peers/solving.py --peers build/peers/bin/python
 
 # Where Sample Factory does not install, the comparison goes on without it.
 build/factory/.tried: benchmarks/peers/requirements-sample-factory.txt

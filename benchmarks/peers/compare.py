@@ -1,7 +1,8 @@
 """Coach beside its peers, on the same work: `make bench`. Run it on an idle machine.
 
 Each library first tries its settings once each. Then the libraries take turns with their best
-ones, and the medians are reported.
+ones, and the medians are reported. All are held to AVX2 and float32. Coach has further rows with
+`collect_while_learning`, and from pixels in bfloat16 where the processor has it.
 """
 
 import argparse
@@ -17,10 +18,24 @@ import time
 from pathlib import Path
 
 import psutil
-from workloads import WORKLOADS
+from workloads import LIKE_FOR_LIKE, WORKLOADS
 
 HERE = Path(__file__).resolve().parent
-SCRIPTS = {"Coach": "run_coach.py", "Sample Factory": "run_sample_factory.py"}
+COUNTS = ("parameters", "updates", "replay_bytes")
+OVERLAPPED, BFLOAT16 = "Coach, collect_while_learning", "Coach, bfloat16"
+SCRIPTS = dict.fromkeys(("Coach", OVERLAPPED, BFLOAT16), "run_coach.py")
+SCRIPTS |= {"Sample Factory": "run_sample_factory.py", "RLtools": "run_rltools.py"}
+
+
+def has_bfloat16():
+    return not {"avx512_bf16", "amx_bf16"}.isdisjoint(Path("/proc/cpuinfo").read_text().split())
+
+
+def libraries_of(work):
+    variants = [] if work.has_pixels else [OVERLAPPED]
+    if work.has_pixels and has_bfloat16():
+        variants.append(BFLOAT16)
+    return ["Coach", *variants, *work.peers]
 
 
 def settings(library, work):
@@ -30,8 +45,10 @@ def settings(library, work):
     """
     cores = os.cpu_count()
     threads = [1] if library == "SBX" else [cores, 1] if work.has_pixels else [1, cores]
-    workers = [1, min(cores, work.envs)][:: -1 if work.has_pixels else 1]
-    pairs = [(threads[0], workers[0]), (threads[0], workers[1]), (threads[-1], workers[0])]
+    workers = [min(cores, work.envs), 1] if work.has_pixels else [1]
+    pairs = [(threads[0], workers[0]), (threads[0], workers[-1])]
+    if not work.has_pixels:  # convolutions always gain from all cores
+        pairs.append((threads[-1], workers[0]))
     return list(dict.fromkeys(pairs))
 
 
@@ -46,7 +63,8 @@ def measure(python, library, name, setting, patience=math.inf):
     ]
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as log:
         start, peak = time.time(), 0
-        options = {"cwd": folder, "stderr": log}
+        variables = os.environ | ({} if library == BFLOAT16 else LIKE_FOR_LIKE)
+        options = {"cwd": folder, "stderr": log, "env": variables}
         with psutil.Popen(command, stdout=subprocess.PIPE, **options) as process:
             while process.poll() is None:
                 with contextlib.suppress(psutil.Error):
@@ -76,7 +94,7 @@ def tune(python, library, name):
 
 def compare(name, pythons, rounds):
     runs, best = {}, {}
-    libraries = [each for each in ("Coach", *WORKLOADS[name].peers) if pythons[each]]
+    libraries = [each for each in libraries_of(WORKLOADS[name]) if pythons[each]]
     for library in libraries:
         best[library], first = tune(pythons[library], library, name)
         runs[library] = [first]
@@ -94,21 +112,23 @@ def compare(name, pythons, rounds):
             f"| {name} | {library} | {best[library][0]}, {best[library][1]} | {rate:,.0f} "
             f"({rates[0]:,.0f} to {rates[-1]:,.0f}) | {median('Coach', 'rate') / rate:.2f}× | "
             f"{median(library, 'first_step'):.1f} s | {median(library, 'memory'):.2f} GB | "
-            f"{first['parameters']:,} | {first['updates']:,} | {first.get('replay_bytes', '')} |"
+            f"{' | '.join(str(first.get(key, '')) for key in COUNTS)} |"
         )
     shares = runs["Coach"][-1]["shares"].items()
     print("Coach's time:", ", ".join(f"{key} {share:.0%}" for key, share in shares), flush=True)
-    return len({(each[0]["parameters"], each[0]["updates"]) for each in runs.values()}) == 1
+    counted = [each[0] for each in runs.values() if "updates" in each[0]]  # RLtools tells none
+    return len({(run["parameters"], run["updates"]) for run in counted}) == 1
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peers", required=True, type=Path, help="the Python with SB3 and SBX")
+    parser.add_argument("--peers", required=True, type=Path, help="the Python with the peers")
     parser.add_argument("--sample-factory", type=Path, help="the Python with that, if it exists")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--only", choices=WORKLOADS, action="append")
     flags = parser.parse_args()
-    pythons = {"Coach": sys.executable} | dict.fromkeys(("SB3", "SBX"), flags.peers.absolute())
+    pythons = dict.fromkeys(("Coach", OVERLAPPED, BFLOAT16), sys.executable)
+    pythons |= dict.fromkeys(("SB3", "SBX", "RLtools"), flags.peers.absolute())
     has_factory = flags.sample_factory and flags.sample_factory.exists()
     pythons["Sample Factory"] = flags.sample_factory.absolute() if has_factory else None
     if not has_factory:

@@ -14,7 +14,7 @@ import numpy as np
 from run_coach import make_preset
 from workloads import WORKLOADS
 
-from coach.backend import keras, tf
+from coach.backend import has_bfloat16, keras, tf
 from coach.console.console import Console
 from coach.exploration.policies import random_actions
 from coach.parameters.validation import validate
@@ -87,7 +87,7 @@ def limit(name, peaks):
 
 
 if __name__ == "__main__":
-    peaks = {dtype: peak(dtype) for dtype in ("float32", "bfloat16")}
+    peaks = {dtype: peak(dtype) for dtype in ("float32", "bfloat16")[: 1 + has_bfloat16()]}
     print(", ".join(f"{dtype} {2 * each / 1e9:.0f} GFLOPS" for dtype, each in peaks.items()))
     print("| Work | Simulator, µs a step | Products, µs a step | Limit, steps/s |\n|-|-|-|-|")
     for name in WORKLOADS:

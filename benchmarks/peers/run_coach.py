@@ -1,4 +1,4 @@
-"""One workload in Coach: `run_coach.py Coach WORKLOAD THREADS WORKERS`."""
+"""One workload in Coach: `run_coach.py VARIANT WORKLOAD THREADS WORKERS`."""
 
 import sys
 import tempfile
@@ -9,6 +9,7 @@ import coach
 from coach.console.console import Console
 from coach.runs.folder import Destination
 from coach.training import run as runs
+from coach.training.builder import load_tensorflow
 
 PARTS = {
     "PPO": (coach.ClippedPPO, coach.CategoricalExploration),
@@ -62,6 +63,10 @@ def main(library, name, threads, workers):
                 before.update(trainers[0].stopwatch.seconds)
 
     runs.Trainer, preset = Watched, make_preset(work, int(threads), int(workers))
+    preset.collect_while_learning = "collect_while_learning" in library
+    if not work.warm:
+        load_tensorflow()
+    clock.start()
     with tempfile.TemporaryDirectory() as folder:
         summary = runs.run_preset(preset, Destination.at(folder), Timing(quiet=True)).summary
     phases = {key: each - before.get(key, 0) for key, each in summary["phase_seconds"].items()}

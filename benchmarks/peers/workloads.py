@@ -12,7 +12,8 @@ class Workload:
     envs: int
     batch: int
     warm: int
-    """Steps before the clock starts, so that no library's compilation counts."""
+    """Steps before the clock starts, so that no library's compilation counts. With 0, it starts
+    before the networks are built."""
     timed: int
     peers: tuple[str, ...] = ("SB3", "SBX")
     width: int = 64
@@ -43,6 +44,7 @@ WORKLOADS = {
     "sac-pendulum": Workload(
         "SAC", "Pendulum-v1", 1, 256, 300, 600, width=256, heatup=256, lead=2000
     ),
+    "sac-small": Workload("SAC", "Pendulum-v1", 1, 100, 0, 10_000, ("RLtools",), heatup=100),
     "ppo-qbert": Workload(
         "PPO", "QbertNoFrameskip-v4", 8, 256, 1024, 3072, ("SB3",), rollout=1024, epochs=4
     ),
@@ -54,6 +56,13 @@ WORKLOADS = {
     ),
 }
 REPLAY = 10_000
+LIKE_FOR_LIKE = {
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+}
+"""Holds TensorFlow, PyTorch, JAX and MKL to AVX2, and so Coach to float32."""
 
 
 class Clock:
@@ -61,6 +70,11 @@ class Clock:
 
     def __init__(self, warm):
         self._warm, self._first, self._start = warm, None, None
+
+    def start(self):
+        """Without warming up, start the clock now, rather than at the first step."""
+        if not self._warm:
+            self._start = (0, time.perf_counter())
 
     def tick(self, steps):
         self._first, self._end = self._first or time.time(), (steps, time.perf_counter())

@@ -25,6 +25,7 @@ class Trainer:
     live_view: LiveView | None
     console: Console
     _is_updating = False
+    _seconds_excluded = 0.0
 
     def run(self) -> str:
         """Train, then save and evaluate the last weights. Returns the reason for stopping."""
@@ -82,15 +83,16 @@ class Trainer:
         """Let the agent update its networks, if it has the experience that it was waiting for."""
         agent = self.state.agent
         self.stopwatch.start("learning")
-        compiled_before = agent.seconds_compiling
         self._is_updating = True
         try:
             metrics = agent.learn_if_due()
         except BadValueError as error:
             raise at_step(self.state.counters.steps, error) from error
         self._is_updating = False
-        self.stopwatch.exclude(agent.seconds_compiling - compiled_before)
         if metrics is not None:
+            seconds_compiling = agent.seconds_compiling
+            self.stopwatch.exclude(seconds_compiling - self._seconds_excluded)
+            self._seconds_excluded = seconds_compiling
             self.recorder.record_update(metrics)
         agent.pass_on_messages(self.console.say, self.console.warn)
 
