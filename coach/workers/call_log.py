@@ -156,7 +156,7 @@ class CallLog:
         """
         if env not in self._repeated:
             return []
-        due = []
+        due: list[tuple[str, int]] = []
         for index in range(self._repeated[env], len(self._earlier) + len(self._recent)):
             is_earlier = index < len(self._earlier)
             entry = self._earlier[index] if is_earlier else self._recent[index - len(self._earlier)]

@@ -83,9 +83,10 @@ def episode_info(info: Mapping[Any, Any], depth: int = 1) -> dict[str, float]:
             continue
         if isinstance(value, np.ndarray | np.generic) and value.size == 1:
             value = value.item()
-        if isinstance(value, numbers.Real) and -math.inf < value < math.inf:
+        if isinstance(value, numbers.Real):
             with suppress(OverflowError):  # an integer beyond any float
-                entries[str(key)] = float(value)
+                if math.isfinite(value):
+                    entries[str(key)] = float(value)
         elif isinstance(value, Mapping) and depth < _MOST_NESTING:
             for name, number in episode_info(value, depth + 1).items():
                 entries.setdefault(f"{key}.{name}", number)

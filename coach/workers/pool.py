@@ -1,7 +1,6 @@
 """The learner's side of the workers: send actions to some environments, receive their steps."""
 
 import pickle
-import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -57,7 +56,7 @@ class EnvPool:
         *,
         restarts: int = 0,
         host: Host | None = None,
-        warn: Callable[[str], None] = warnings.warn,
+        warn: Callable[[str], None] = lambda text: None,
     ) -> None:
         if host is None:
             host = SubprocessHost(timeout) if processes else InProcessHost()

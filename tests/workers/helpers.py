@@ -1,3 +1,4 @@
+import warnings
 from contextlib import closing
 
 import numpy as np
@@ -15,7 +16,7 @@ def pool_of(level, envs=1, processes=0, timeout=60, config=None, **fields):
     env = GymVectorObservation()
     vars(env).update(fields, level=level)
     config = WorkerConfig(env, "bilinear", 0, range(envs), **config or {})
-    return closing(EnvPool(config, SeedStream(), processes, timeout))
+    return closing(EnvPool(config, SeedStream(), processes, timeout, warn=warnings.warn))
 
 
 def step(pool, patience=None, envs=None):

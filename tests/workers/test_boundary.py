@@ -278,3 +278,26 @@ def test_so_does_a_script(python, processes):
         "    print(step(pool).rewards)"
     )
     assert python("-c", script).communicate(timeout=300) == ("[1.]\n", "")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("ending", "status", "cause"),
+    [
+        ("_exit(0)", 1, "tried to end the program"),
+        ("ctypes.CDLL(None).exit(0)", 1, "native code has ended the program"),
+        ("os.kill(os.getpid(), 11)", -11, 'ends.py", line 6 in step'),
+    ],
+)
+def test_no_way_to_end_the_process_passes_for_success(python, ending, status, cause):
+    Path("ends.py").write_text(
+        "import ctypes, os\nfrom os import _exit\nfrom tests.toys import Counter\n"
+        f"class Ends(Counter):\n    def step(self, action):\n        {ending}\n"
+    )
+    script = python(
+        "-c",
+        "from tests.workers.helpers import pool_of, step\n"
+        "with pool_of('ends.py:Ends') as pool: step(pool)",
+    )
+    assert cause in script.communicate(timeout=300)[1]
+    assert script.returncode == status

@@ -6,6 +6,7 @@
 - `statistics`: wrappers that keep running statistics.
 - `bounds`: observations far outside their space.
 - `failures`: exceptions and `sys.exit`, as errors that name the cause.
+- `exits`: `os._exit`, and exits and crashes in native code.
 - `process`: what environments do to the process that they share with Coach.
 
 `coach.preprocessing` checks each observation's shape and dtype as it converts it, and `Worker`

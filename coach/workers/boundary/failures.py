@@ -1,13 +1,13 @@
 """Turning all that an environment raises, also by `sys.exit`, into an error that explains it."""
 
 import re
+import sysconfig
 import traceback
-from pathlib import Path
 
 from coach.errors import BadValueError, CoachError, InputError, RunError, WorkerError
 from coach.workers.boundary.results import OLD_INTERFACE
 
-_OWN_FOLDER = str(Path(__file__).parents[1])
+_LIBRARIES = (*map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), "<")
 _METHODS = ("reset", "step")
 _OLD_RESET = re.compile(r"reset\(\) got an unexpected keyword argument '(seed|options)'")
 _OLD_RESULT = re.compile(r"values to unpack \(expected (2|5, got 4)")
@@ -37,9 +37,13 @@ def explain_failure(where: str, error: BaseException) -> CoachError:
 
 
 def format_traceback(error: BaseException) -> str:
-    """An exception's traceback, without the worker's own frames if there are others."""
+    """An exception's traceback, without Coach's frames if it passes through the user's code."""
     report = traceback.TracebackException.from_exception(error)
-    if others := [frame for frame in report.stack if not frame.filename.startswith(_OWN_FOLDER)]:
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    modules = [frame.f_globals.get("__name__", "") for frame in frames]
+    pairs = zip(report.stack, modules, strict=False)
+    others = [entry for entry, module in pairs if not module.startswith("coach.")]
+    if any(not entry.filename.startswith(_LIBRARIES) for entry in others):
         report.stack[:] = others
     return "".join(report.format()).rstrip()
 

@@ -8,18 +8,19 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from multiprocessing.process import BaseProcess
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from coach.processes.leftovers import note_older_children
 from coach.processes.pickling import let_multiprocessing_send_files
+from coach.workers.boundary.exits import callers, guarded_exit, real_exit, report_native_exits
 
 _Result = TypeVar("_Result")
 
 _CALLS_BETWEEN_FOLDER_CHECKS = 64
-_os_exit = os._exit
 _os_chdir = os.chdir
 
 
@@ -52,16 +53,25 @@ def keeping_process_state() -> Iterator[None]:
     handlers = {number: signal.getsignal(number) for number in signals}
     streams = sys.stdout, sys.stderr
     older_children = set(multiprocessing.active_children())
+    outer_exit = os._exit
+    os._exit = guarded_exit  # for code that imports it by name
     try:
         with np.errstate(**np.geterr()), _starting_daemon_threads():
             yield
     finally:
+        os._exit = outer_exit
         sys.stdout, sys.stderr = streams
         for number, handler in handlers.items():
             if handler is not None and signal.getsignal(number) is not handler:
                 signal.signal(number, handler)
         for child in set(multiprocessing.active_children()) - older_children:
-            atexit.register(child.kill)  # or `multiprocessing` would wait for it for ever
+            atexit.register(_kill_if_running, child)
+
+
+def _kill_if_running(child: BaseProcess) -> None:
+    """End a child for which `multiprocessing` would wait at the program's end."""
+    if child in multiprocessing.active_children():
+        child.kill()
 
 
 @contextmanager
@@ -90,14 +100,12 @@ class SharedProcessGuard:
     """
 
     def __init__(self) -> None:
-        self._process = os.getpid()
-        self._thread: int | None = None
-        """The thread that is in a call."""
+        report_native_exits()
         self._home = current_folder()
         self._env_folder: Path | None = None
         """Where the environments have moved to, if they have."""
         self._calls_until_check = 0
-        self._stand_ins = self._exit, self._chdir
+        self._guarded_chdir = self._chdir
 
     def call(
         self, function: Callable[..., _Result], args: tuple[Any, ...], is_step: bool
@@ -111,13 +119,16 @@ class SharedProcessGuard:
             self._home = current_folder()
             enter_folder(self._env_folder)
             self._calls_until_check = 0
-        self._thread = threading.get_ident()
-        os._exit, os.chdir = self._stand_ins  # type: ignore[assignment]
+        thread = threading.get_ident()
+        callers.add(thread)
+        os._exit = guarded_exit
+        os.chdir = self._guarded_chdir
         try:
             return function(*args)
         finally:
-            os._exit, os.chdir = _os_exit, _os_chdir
-            self._thread = None
+            os._exit = real_exit
+            os.chdir = _os_chdir
+            callers.discard(thread)
             self._calls_until_check -= 1
             if self._calls_until_check < 0:
                 self._return_home()
@@ -132,11 +143,3 @@ class SharedProcessGuard:
     def _chdir(self, path: Any) -> None:
         self._calls_until_check = 0
         _os_chdir(path)
-
-    def _exit(self, status: int) -> NoReturn:
-        if os.getpid() != self._process:  # a fork, which ends so as a matter of course
-            _os_exit(status)
-        if threading.get_ident() == self._thread:
-            raise SystemExit(status)
-        print(f"Error: Another thread has called os._exit({status}).", file=sys.stderr, flush=True)
-        _os_exit(status or 1)
