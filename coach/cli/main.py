@@ -12,6 +12,7 @@ from coach.cli import commands, listing, playing, printing, regression_tests
 from coach.cli.flags import make_parser, parse
 from coach.cli.parsing import CommandResult, Tool
 from coach.console.heartbeat import heartbeat, phase
+from coach.console.output import discard_output, guarding_output, print_to_stderr
 from coach.errors import CoachError, InputError
 from coach.gpus import process_has_one_run
 from coach.processes.leftovers import end_leftovers
@@ -54,20 +55,21 @@ def _run_command(arguments: list[str]) -> int:
     process_has_one_run.set()
     verbose = False
     try:
-        flags = parse(arguments)
-        verbose = flags.verbose
-        if verbose:
-            os.environ["TF_CPP_MIN_LOG_LEVEL"] = "0"
-        return _run(flags, _phase_name(arguments[0], flags))
+        with guarding_output():
+            flags = parse(arguments)
+            verbose = flags.verbose
+            if verbose:
+                os.environ["TF_CPP_MIN_LOG_LEVEL"] = "0"
+            return _run(flags, _phase_name(arguments[0], flags))
     except CoachError as error:
         if verbose:
             traceback.print_exc()
-        print(f"Error: {error}", file=sys.stderr)
+        print_to_stderr(f"Error: {error}")
         return REFUSED if isinstance(error, InputError) else FAILED
     except KeyboardInterrupt:
         return INTERRUPTED
-    except BrokenPipeError:  # as in `coach -l | head -1`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # of standard error, as in `coach ... --json 2>&1 | head -1`
+        discard_output(sys.stderr)
         return FAILED
 
 
@@ -90,7 +92,6 @@ def _run(flags: Namespace, phase_name: str | None) -> int:
     else:
         with _never_silent(phase_name):
             status, _ = command(flags)
-    sys.stdout.flush()
     return status
 
 

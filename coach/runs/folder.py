@@ -155,7 +155,13 @@ def _file_that_registers_level(preset: Preset) -> str | None:
 
 
 def require_known_format(found: int, newest: int, file: Path) -> None:
-    """Refuse a file that a later version of Coach wrote."""
+    """Refuse a file that a later version of Coach wrote.
+
+    Raises:
+        ValueError: if `found` is no version at all, which the caller reports as damage.
+    """
+    if type(found) is not int or found < 1:
+        raise ValueError(f"format_version is {found!r:.40}")
     if found > newest:
         raise InputError(
             f"{file} has format version {found}, and this Coach reads up to {newest}. Upgrade it."

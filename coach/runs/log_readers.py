@@ -27,6 +27,7 @@ _TAIL_BYTES = 4096
 _REMEMBERED_BYTES = 256
 _MAX_HEADER_BYTES = 2**17
 _COLUMNS_OF_SHORT_LINE = 8
+_LARGEST_POINT = np.float64(1e100)
 _EMPTY_CELL = re.compile(rb",(?=,|\r?$)", re.MULTILINE)
 
 
@@ -132,7 +133,7 @@ class CsvLogReader(LogReader):
 
     def _parse(self, file: BinaryIO, lines: list[bytes]) -> Arrays:
         header = _header(file)
-        names = [_column_name(cell) for cell in csv_cells(header)][:MAX_COLUMNS]
+        names = column_names(header)[:MAX_COLUMNS]
         rows = lines[1:] if lines and lines[0] == header else lines
         if any(name.startswith(INFO_PREFIX) for name in names):
             rows = _EMPTY_CELL.sub(b",nan", b"\n".join(rows)).split(b"\n")
@@ -141,7 +142,7 @@ class CsvLogReader(LogReader):
                 table = np.loadtxt(rows, delimiter=",", comments=None, ndmin=2)
             table = table.reshape(len(table), len(names))
         except ValueError:  # some row is damaged, so parse them one by one
-            whole = [cells for cells in map(csv_cells, rows) if len(cells) == len(names)]
+            whole = [cells for cells in map(_cells, rows) if len(cells) == len(names)]
             table = np.array([list(map(_number, cells)) for cells in whole])
             table = table.reshape(len(whole), len(names))
         return self._as_arrays(zip(names, table.T, strict=True))
@@ -176,12 +177,12 @@ def read_columns(path: Path) -> Arrays:
 
 
 def read_points(path: Path, x: str, y: str) -> tuple[Array, Array]:
-    """Two columns of a log, from the lines where both are finite."""
+    """Two columns of a log, from the lines where both are finite and can be plotted."""
     columns = read_columns(path)
     if x not in columns or y not in columns:
         return np.empty(0), np.empty(0)
-    is_finite = np.isfinite(columns[x]) & np.isfinite(columns[y])
-    return columns[x][is_finite], columns[y][is_finite]
+    is_sound = (np.abs(columns[x]) < _LARGEST_POINT) & (np.abs(columns[y]) < _LARGEST_POINT)
+    return columns[x][is_sound], columns[y][is_sound]
 
 
 def _size(file: BinaryIO) -> int:
@@ -210,12 +211,14 @@ def _header(file: BinaryIO) -> bytes:
     return _read_at(file, 0, _MAX_HEADER_BYTES).partition(b"\n")[0]
 
 
-def _column_name(cell: str) -> str:
-    """Coach's own names may have any case and spacing. An entry of `info` keeps its exact name."""
-    return cell if cell.startswith(INFO_PREFIX) else cell.strip().lower()
+def column_names(header: bytes) -> list[str]:
+    """The names in a CSV header. Coach's own may have any case and spacing, but not `info`'s."""
+    return [
+        cell if cell.startswith(INFO_PREFIX) else cell.strip().lower() for cell in _cells(header)
+    ]
 
 
-def csv_cells(line: bytes) -> list[str]:
+def _cells(line: bytes) -> list[str]:
     """The cells of one line of a CSV file, or none if it is damaged."""
     try:
         return next(csv.reader([line.decode("utf-8-sig", "replace")]), [])

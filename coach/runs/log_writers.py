@@ -11,7 +11,7 @@ from typing import Any
 
 from coach.errors import RunError
 from coach.runs.files import cannot_write, replacing, writing
-from coach.runs.log_readers import csv_cells
+from coach.runs.log_readers import column_names
 
 
 class LogWriter:
@@ -60,7 +60,7 @@ class CsvLogWriter(LogWriter):
         super().__init__(path)
         with writing(path), path.open("rb") as file:
             header = file.readline()
-        self._columns = dict.fromkeys(csv_cells(header) or columns)
+        self._columns = dict.fromkeys(column_names(header) or columns)
         if not header:
             self.write(_header_line(columns))
 
@@ -129,15 +129,18 @@ class TensorBoardWriter(LogWriter):
 
 
 def truncate_log(path: Path, keep: Callable[[int, bytes], bool]) -> None:
-    """End a file before its first line that is half written, or that `keep(index, line)` refuses.
+    """End a file after its last whole line that `keep(index, line)` accepts.
 
-    A line for which `keep` raises ValueError stays: it is a header, or is not Coach's.
+    So one damaged line in the middle cannot take the rest with it. A line for which `keep` raises
+    ValueError is a header, or is not Coach's. It stays if the line before it does.
     """
     with writing(path), suppress(FileNotFoundError), path.open("r+b") as file:
-        end = 0
+        position = end = 0
+        is_kept = True
         for index, line in enumerate(file):
+            position += len(line)
             with suppress(ValueError):
-                if not line.endswith(b"\n") or not keep(index, line):
-                    break
-            end += len(line)
+                is_kept = keep(index, line)
+            if is_kept and line.endswith(b"\n"):
+                end = position
         file.truncate(end)

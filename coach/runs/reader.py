@@ -357,7 +357,10 @@ class SavedRun(RunReader):
     def interface(self) -> Interface:
         """The spaces of the run's environment."""
         with self._reading_config():
-            return Interface.from_json(self.config["interface"])
+            interface = Interface.from_json(self.config["interface"])
+            if not isinstance(interface.masked, bool):
+                raise ValueError(f"interface.masked is {interface.masked!r:.40}")
+            return interface
 
     @contextmanager
     def _reading_config(self) -> Iterator[None]:

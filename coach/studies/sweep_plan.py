@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from coach.errors import InputError
 from coach.parameters.conform import MismatchError, conform
+from coach.parameters.kinds import Count, Natural
 from coach.runs.files import write_json
 from coach.runs.folder import MAX_CONFIG_BYTES, require_known_format
 from coach.runs.relocation import Relocation, map_texts, named_files
@@ -23,8 +24,8 @@ class SweepPlan:
     preset: str | None
     """The value of `-p`. Without one, Coach chooses a preset for `level`."""
     search: list[str]
-    trials: int
-    seeds: int
+    trials: Count
+    seeds: Natural
     steps: int | None
     seconds: float | None
     num_workers: int | None
@@ -50,7 +51,8 @@ class SweepPlan:
         def files_found(place: Path) -> int:
             return sum(os.path.isfile(place / file) for file in files)  # noqa: PTH113
 
-        new = max(filter(os.path.isdir, relocation.candidates(".")), key=files_found)
+        places = filter(os.path.isdir, relocation.candidates("."))
+        new = max(places, key=files_found, default=Path.cwd())
 
         def moved(text: str) -> str:
             is_inside = text.startswith(f"{old}{os.sep}")

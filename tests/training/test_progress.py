@@ -149,8 +149,8 @@ def test_every_long_phase_of_a_run_is_named_in_its_log(wait, capsys, monkeypatch
 
     class SlowAgent(ActorCriticAgent):
         __init__ = slowed(ActorCriticAgent.__init__, wait)
-        compile = slowed(ActorCriticAgent.compile, wait)
-        update = slowed(ActorCriticAgent.update, wait)
+        compile_training = slowed(ActorCriticAgent.compile_training, wait)
+        learn_from = slowed(ActorCriticAgent.learn_from, wait)
 
     monkeypatch.setattr(builder, "importlib", SimpleNamespace(import_module=lambda _: wait(6)))
     monkeypatch.setattr(Checkpoint, "write", slowed(Checkpoint.write, wait))
