@@ -1,7 +1,9 @@
 """A level of the user's own: a class, a function or an instance, of one environment or a vector."""
 
+import os
 from collections.abc import Callable
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -27,8 +29,9 @@ class OwnLevel:
         """Whether it is an instance that cannot be copied."""
         self._arguments = dict(arguments)
         self._vector: VectorLevel | None = None
-        self._spare: Env | None = None
-        """The environment that was made to see whether a function returns a `VectorEnv`."""
+        self._spare: tuple[Env, Path] | None = None
+        """The environment that was made to see whether a function returns a `VectorEnv`, and the
+        working folder in which the function left it."""
 
         self._constructor: Callable[..., Any]
         if isinstance(source, gymnasium.Env | VectorEnv):
@@ -74,9 +77,12 @@ class OwnLevel:
         self._find_out_if_vector()
         if self._vector:
             env = self._vector.make(index)
-        else:
-            env = self._construct() if self._spare is None else self._spare
+        elif self._spare:
+            env, folder = self._spare
             self._spare = None
+            os.chdir(folder)  # as if the function had been called now
+        else:
+            env = self._construct()
         if self._time_limit is None:
             return env
         with constructing(self.name, {_TIME_LIMIT: self._time_limit}):
@@ -99,7 +105,7 @@ class OwnLevel:
             with closing(made):
                 self._vector = VectorLevel(made, self._make_vector)
         else:
-            self._spare = made
+            self._spare = made, Path.cwd()
 
     def _make_vector(self, count: int) -> Any:
         return self._construct(num_envs=count) if self._takes_size else self._construct()

@@ -10,7 +10,9 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, Vecto
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 from gymnasium.wrappers.vector import DictInfoToList, NormalizeObservation, NormalizeReward
 
+from coach.env_spec import MASK
 from coach.errors import InputError
+from coach.mask_method import batch_has_method, batch_masks
 from coach.simulator import Env
 
 from .instances import GivenInstance
@@ -92,7 +94,7 @@ def _can_restart_one(vector: Vector) -> bool:
 def _refuse_running_statistics(vector: Vector) -> None:
     while isinstance(vector, VectorWrapper):
         for wrapper, field in _REPLACEMENTS.items():
-            if isinstance(vector, wrapper):
+            if isinstance(vector, wrapper) and getattr(vector, "update_running_mean", True):
                 raise InputError(
                     f"The VectorEnv's {wrapper.__name__} keeps statistics that evaluations and "
                     f"saved policies would lack. Remove it, and set {field} = True."
@@ -135,9 +137,10 @@ class _ResetInSameStep(VectorWrapper[Any, Any, Any]):
 
 
 class _OneSlot(gymnasium.Env[Any, Any]):
-    """One slot of a `VectorEnv` as an environment. The other slots repeat its actions, unseen."""
+    """One slot of a `VectorEnv` as an environment. The other slots move too, unseen."""
 
     def __init__(self, vector: Vector, slot: int) -> None:
+        self._masks_by_method = vector if batch_has_method(vector) else None
         if _mode(vector) is AutoresetMode.DISABLED:
             vector = _ResetInSameStep(vector)
         self._restarts_at_once = _mode(vector) is AutoresetMode.SAME_STEP
@@ -153,13 +156,17 @@ class _OneSlot(gymnasium.Env[Any, Any]):
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         observations, infos = self._vector.reset(seed=seed, options=options)
+        self._keep_masks(observations, infos)
         return self._own(observations), infos[self._slot]
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         count = self._vector.num_envs
         empty: Any = create_empty_array(self.action_space, count)
-        actions = concatenate(self.action_space, [action] * count, empty)
+        each = [self._legal(action, slot) for slot in range(count)]
+        each[self._slot] = action
+        actions = concatenate(self.action_space, each, empty)
         observations, rewards, terminations, truncations, infos = self._vector.step(actions)
+        self._keep_masks(observations, infos)
         slot = self._slot
         observation, info = self._own(observations), infos[slot]
         terminated, truncated = bool(terminations[slot]), bool(truncations[slot])
@@ -169,7 +176,7 @@ class _OneSlot(gymnasium.Env[Any, Any]):
                     "The VectorEnv's autoreset_mode is SAME_STEP, but it ended an episode without "
                     "info['final_obs']. Return the last observation there."
                 )
-            observation, info = info["final_obs"], info.get("final_info", info)
+            observation, info = info["final_obs"], info | info.get("final_info", {})
         return observation, float(rewards[slot]), terminated, truncated, info
 
     def render(self) -> Any:
@@ -178,6 +185,22 @@ class _OneSlot(gymnasium.Env[Any, Any]):
 
     def close(self) -> None:
         self._vector.close()
+
+    def _keep_masks(self, observations: Any, infos: list[dict[str, Any]]) -> None:
+        """Note each slot's mask, in whichever form it comes. A method's goes into the infos."""
+        if self._masks_by_method is not None:
+            for info, mask in zip(infos, batch_masks(self._masks_by_method), strict=True):
+                info.setdefault(MASK, mask)
+        self._masks = [info.get(MASK) for info in infos]
+        if isinstance(observations, dict) and MASK in observations and MASK not in infos[0]:
+            self._masks = list(observations[MASK])
+
+    def _legal(self, action: Any, slot: int) -> Any:
+        """An action for another slot: the same, or with a mask its first legal one."""
+        mask, space = self._masks[slot], self.action_space
+        if mask is None or not isinstance(space, gymnasium.spaces.Discrete):
+            return action
+        return space.start + np.argmax(mask)
 
     def _own(self, observations: Any) -> Any:
         return list(iterate(self._vector.observation_space, observations))[self._slot]

@@ -68,7 +68,7 @@ def _policy_gradient(preset: Preset, facts: EnvironmentFacts) -> None:
     agent = preset.agent
     kind = observation_kind(facts)
     learning_rate = 0.00025 if kind is _PICTURE else 0.001
-    choose(preset, learning_rate=learning_rate, final_learning_rate=learning_rate / 10)
+    choose(preset, learning_rate=learning_rate, final_learning_rate=0)
     choose(preset, clip_gradients=0.5)
     choose(agent, policy_gradient_rescaler="GAE", gae_lambda=0.95)
     choose(agent, beta_entropy=0.01 if facts.spec.discrete_sizes else 0)

@@ -1,5 +1,6 @@
 """Looking at an environment: its spaces, and a few random steps."""
 
+import functools
 import sys
 from contextlib import closing, redirect_stdout
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from coach.env_spec import MASK, Array, EnvironmentSpec, input_key
+from coach.errors import RunError
 from coach.parameters import Preset
 from coach.preprocessing.interface import Interface
 from coach.simulator import Env
@@ -46,14 +48,15 @@ def probe(preset: Preset) -> EnvironmentFacts:
         preset.env, preset.rescaling_interpolation_type, _SEED, range(1), may_batch=False
     )
     processes = 1 if simulator.needs_process else 0
+    start = functools.partial(EnvPool, config, SeedStream(), processes, preset.worker_timeout_sec)
     # The command's own output may be a preset's source, into which nothing else must print.
     with (
         redirect_stdout(sys.stderr),
         separate_global_generators(_SEED),
-        closing(EnvPool(config, SeedStream(), processes, preset.worker_timeout_sec)) as pool,
+        closing(start(warn=lambda _: None)) as pool,  # the run will give the same warnings
     ):
-        largest_reward, largest_inputs = _play(pool)
         vector_size = pool.ask(_vector_size)
+        largest_reward, largest_inputs = _play(pool)
     fixed_count = vector_size or (1 if simulator.costly else None)
     return EnvironmentFacts(
         pool.interface, pool.env_spec, largest_reward, largest_inputs, fixed_count
@@ -76,8 +79,14 @@ def _play(pool: EnvPool) -> tuple[float, dict[str, float]]:
         for name in largest:
             largest[name] = max(largest[name], float(np.abs(observations[input_key(name)]).max()))
         mask = observations[MASK][0] if spec.masked else np.ones(sum(spec.discrete_sizes), bool)
-        pool.send(_FIRST_ENV, _random_action(spec, mask, generator)[np.newaxis])
-        if reward := float(pool.receive().rewards[0]):
+        try:
+            pool.send(_FIRST_ENV, _random_action(spec, mask, generator)[np.newaxis])
+            reward = float(pool.receive().rewards[0])
+        except RunError as error:  # the doctor or the run will say more
+            cause = str(error).partition("\n")[0]
+            print(f"Warning: The environment failed in a random step. {cause}", file=sys.stderr)
+            break
+        if reward:
             rewards.append(abs(reward))
         if len(rewards) == ENOUGH_REWARDS:
             break

@@ -5,7 +5,12 @@ from argparse import Namespace
 
 from coach.cli import playing
 from coach.cli.parsing import CommandResult
-from coach.cli.preset_flags import chosen_preset, destination, keeping_command
+from coach.cli.preset_flags import (
+    chosen_preset,
+    destination,
+    keeping_command,
+    warn_of_shadowed_arguments,
+)
 from coach.console.console import Console
 from coach.console.formats import named_numbers, number
 from coach.errors import InputError
@@ -63,6 +68,7 @@ def evaluate(flags: Namespace) -> CommandResult:
         raise InputError("--evaluate needs the run: add -crd FOLDER.")
     saved = SavedRun(flags.checkpoint_restore_dir)
     preset = chosen_preset(flags, saved)
+    warn_of_shadowed_arguments(flags, preset)
     console = Console(bar=_may_draw_bar(preset))
     result = evaluate_saved(preset, saved, flags.checkpoint or "latest", console)
     print(

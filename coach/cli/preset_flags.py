@@ -77,7 +77,11 @@ def chosen_preset(flags: Namespace, saved: SavedRun | None = None) -> Preset:
     if saved:
         preset = saved.preset()
         if given.get("steps") is not None or given.get("seconds") is not None:  # a new budget
-            _drop_step_budget(preset, flags)
+            if _drop_step_budget(preset, flags):
+                Console().warn(
+                    "A budget in seconds has no last step for final_learning_rate, so the rate "
+                    "stays at learning_rate. Give --steps to have it fall."
+                )
             preset.max_seconds = None
             preset.num_episodes = None
         return with_flags(preset, flags)
@@ -104,9 +108,7 @@ def automatic_preset(flags: Namespace) -> Preset:
     """The preset that Coach chooses for -lvl, with the other flags applied to it."""
     given = vars(flags)
     parts = _part_classes(flags)
-    overrides = [Override("env", "level", (), flags.level)]
-    for text in flags.custom_parameter or []:
-        overrides += [each for each in parse_overrides(text) if each.part == "env"]
+    overrides = [Override("env", "level", (), flags.level), *_env_overrides(flags)]
     with phase("Looking at the environment"):
         preset = choose_preset(
             parts.get("agent"),
@@ -131,12 +133,37 @@ def keeping_command(flags: Namespace) -> str:
     return f"{shlex.join(words)} --print_preset > preset.py"
 
 
-def _drop_step_budget(preset: Preset, flags: Namespace) -> None:
-    """Make room for a new budget. Without steps in it, a falling learning rate keeps its pace."""
-    fields = vars(preset)
-    if vars(flags).get("steps") is None and fields["final_learning_rate"]:
-        preset.schedule_steps = fields["schedule_steps"] or fields["num_env_steps"] or None
+def _drop_step_budget(preset: Preset, flags: Namespace) -> bool:
+    """Make room for a new budget, and return whether that ends the learning rate's fall.
+
+    A fall over the budget needs one in steps.
+    """
     preset.num_env_steps = None
+    fields = vars(preset)
+    falls_over_budget = fields["final_learning_rate"] is not None and not fields["schedule_steps"]
+    if falls_over_budget and vars(flags).get("steps") is None:
+        preset.final_learning_rate = None
+        return True
+    return False
+
+
+def warn_of_shadowed_arguments(flags: Namespace, preset: Preset) -> None:
+    """For a command that only evaluates: report a -cp that `env.evaluation_arguments` undoes."""
+    shadowing = vars(preset.env)["evaluation_arguments"]
+    for override in _env_overrides(flags):
+        if override.name == "arguments" and isinstance(shadowing, dict):
+            keys = override.keys[:1] or (override.value if isinstance(override.value, dict) else ())
+            for key in shadowing.keys() & keys:
+                Console().warn(
+                    f"env.arguments.{key} has no effect in an evaluation, where "
+                    f"env.evaluation_arguments.{key} replaces it. Set that one."
+                )
+
+
+def _env_overrides(flags: Namespace) -> list[Override]:
+    """What -cp assigns to the fields of `env`."""
+    overrides = [each for text in flags.custom_parameter or [] for each in parse_overrides(text)]
+    return [each for each in overrides if each.part == "env"]
 
 
 def named_preset(name: str, flags: Namespace) -> Preset:

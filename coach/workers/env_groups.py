@@ -12,6 +12,7 @@ from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
 from coach.env_spec import MASK, MEASUREMENTS
 from coach.errors import InputError
+from coach.mask_method import batch_has_method, batch_masks
 from coach.parameters import EnvironmentParameters
 from coach.preprocessing.actions import ActionCodec
 from coach.preprocessing.interface import has_mask_entry
@@ -20,7 +21,7 @@ from coach.preprocessing.spaces import Space, left_out_notices, usable_space
 from coach.registry import SIMULATORS
 from coach.simulator import Env, Simulator
 from coach.workers.boundary import masks
-from coach.workers.boundary.making import adopt_batch, envs_inside, load_simulator, make_envs
+from coach.workers.boundary.making import envs_inside, load_simulator, make_batch, make_envs
 from coach.workers.boundary.results import (
     StepResult,
     checked_batch_step,
@@ -224,7 +225,7 @@ class BatchedEnvs:
         """Reset the batch, and yield each environment's observation and info."""
         self.observations, self._infos = checked_reset(self._batch.reset(seed=seeds[0]))
         if self._codec.choices and MASK not in self._infos:
-            has_method = masks.batch_has_method(self._batch)
+            has_method = batch_has_method(self._batch)
             has_entry = has_mask_entry(self.observation_space, self._codec)
             if self._finds_masks:
                 self._has_mask_method = has_method
@@ -232,7 +233,7 @@ class BatchedEnvs:
             elif has_method or has_entry:
                 self.notices.append(masks.IGNORED)
         if self._has_mask_method:
-            self._method_masks = masks.batch_masks(self._batch)
+            self._method_masks = batch_masks(self._batch)
         self._split_observations: list[Any] | None = None
         for slot, seed in enumerate(seeds):
             yield self.reset(slot, seed)
@@ -249,7 +250,7 @@ class BatchedEnvs:
         self._actions[slot] = []
         observation = self._batch.begin(slot, seed)
         if self._has_mask_method:
-            self._method_masks = masks.batch_masks(self._batch)
+            self._method_masks = batch_masks(self._batch)
         return observation, self._with_mask(slot, observation, {})
 
     def step_all(self, slots: list[int], actions: Sequence[Any]) -> None:
@@ -266,7 +267,7 @@ class BatchedEnvs:
             actions = [given.get(slot, actions[0]) for slot in everyone]
         results = checked_batch_step(self._batch.step(self._batched(actions)), len(everyone))
         if self._has_mask_method:
-            self._method_masks = masks.batch_masks(self._batch)
+            self._method_masks = batch_masks(self._batch)
         self.observations, self.rewards, self._terminated, self._truncated, self._infos = results
         self.done = self._terminated | self._truncated
         self._split_observations = None
@@ -389,10 +390,7 @@ def make_native_batch(
         return None
     if simulator.parameters.wrappers:  # they wrap single environments
         return None
-    batch = simulator.make_batch(count, seed)
-    if batch is not None:
-        adopt_batch(batch, closing)
-    return batch
+    return make_batch(simulator, count, seed, closing)
 
 
 def _frame_skip(simulator: Simulator) -> int:

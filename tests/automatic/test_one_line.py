@@ -77,6 +77,9 @@ def test_it_learns_from_large_inputs_and_tiny_rewards_evaluates_held_out_and_res
 
     resumed = cli("--resume", "run", "--seconds", summary["seconds"] + 0.01, "--json")
     assert json.loads(resumed.stdout)["evaluation_return"] == pytest.approx(15e-6)
+    assert "the rate stays at learning_rate" in resumed.stderr
+    shadowed = cli("--evaluate", "-crd", "run", "-cp", "env.arguments.steps=3")
+    assert "env.evaluation_arguments.steps replaces it" in shadowed.stderr
     policy, env = coach.load_policy("run"), coach.make_env("run", evaluation=True)
     assert policy.act(env.reset(seed=1)[0]) == env.unwrapped.is_high
     assert (env.unwrapped.steps, coach.make_env("run").unwrapped.steps) == (20, 10)
@@ -108,7 +111,7 @@ def test_flags_overrule_the_choices_and_shape_the_rest(cli):
     assert parameters(cli, *LEVEL, "-n", 4)["env"]["envs_per_worker"] == 2
     changed = parameters(cli, *LEVEL, "-cp", "env.envs_per_worker=5", "--seconds", 9)
     assert changed["agent"]["num_consecutive_playing_steps"] % 5 == 0
-    assert (changed["num_env_steps"], changed["schedule_steps"]) == (None, 500_000)
+    assert (changed["num_env_steps"], changed["final_learning_rate"]) == (None, None)
 
 
 def test_all_three_classes_still_make_a_plain_preset(cli):

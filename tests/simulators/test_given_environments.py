@@ -2,8 +2,10 @@
 
 import functools
 import importlib.util
+import os
 import threading
 from contextlib import closing
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -99,6 +101,38 @@ def test_the_processes_of_an_async_vector_env_are_left_working():
     with closing(plain(AutoresetMode.NEXT_STEP, AsyncVectorEnv)) as vector:
         assert_counts(coach.preset_for(vector))
         assert vector.reset()[0].shape == (3, 1)
+
+
+class Picky(Counter):
+    """Allows one action, which changes with each step, and fails on the other."""
+
+    def action_masks(self):
+        return np.arange(2) == (self.time[0] + self.length) % 2
+
+    def step(self, action):
+        assert self.action_masks()[action]
+        return super().step(action)
+
+
+def test_one_slot_of_a_vector_env_has_its_mask_and_the_others_act_legally():
+    vector = SyncVectorEnv([functools.partial(Picky, n) for n in (30, 31)])
+    env = coach.make_env(coach.preset_for(TransformReward(vector, np.negative)))
+    _, info = env.reset()
+    for _ in range(3):
+        _, reward, _, _, info = env.step(info["action_mask"].argmax())
+    assert (reward, info["action_mask"].tolist()) == (-1, [False, True])
+
+
+def test_a_function_that_changes_folder_starts_from_the_same_one_each_time(in_tmp):
+    def make():
+        os.chdir("assets")
+        return Counter()
+
+    (in_tmp / "assets").mkdir()
+    builder = Builder(validate(coach.preset_for(make)), Console(quiet=True))
+    with closing(builder.pool(2, SeedStream())) as pool:
+        assert pool.ask(lambda env: env.get_wrapper_attr("_folder")).name == "assets"
+    assert Path.cwd() == in_tmp
 
 
 def test_a_vector_wrapper_with_statistics_is_refused():

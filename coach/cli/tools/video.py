@@ -5,7 +5,7 @@ from pathlib import Path
 
 from coach.cli.outputs import make_folder_of, new_file
 from coach.cli.parsing import CommandResult, Parser, Tool, number, whole_number, without_flag
-from coach.cli.preset_flags import add_change_flags, chosen_preset
+from coach.cli.preset_flags import add_change_flags, chosen_preset, warn_of_shadowed_arguments
 from coach.console import console, formats
 from coach.errors import InputError
 from coach.runs.reader import SavedRun
@@ -52,6 +52,7 @@ def video(flags: Namespace) -> CommandResult:
                 f"--{flag} is {value:,}, but for {path.name} it must be from {low} to {high:,}."
             )
     preset = chosen_preset(without_flag(flags, "steps"), saved)
+    warn_of_shadowed_arguments(flags, preset)
 
     from coach.inference.video import VideoOptions, make_video
 

@@ -82,14 +82,26 @@ def make_envs(simulator: Simulator, indices: range, closing: ExitStack) -> list[
     return envs
 
 
-def adopt_batch(batch: Any, closing: ExitStack) -> None:
-    """Check a simulator's `VectorEnv` as `make_envs` does, and have `closing` close it."""
+def make_batch(
+    simulator: Simulator, count: int, seed: int, closing: ExitStack
+) -> gymnasium.vector.VectorEnv[Any, Any, Any] | None:
+    """Make and check a simulator's `VectorEnv`, if it has one, and have `closing` close it."""
+    home = current_folder()
+    try:
+        enter_folder(_folders_of_levels.get(_level(simulator.parameters)))
+        with keeping_process_state():
+            batch = simulator.make_batch(count, seed)
+    finally:
+        enter_folder(home)
+    if batch is None:
+        return None
     _claim(batch, closing)
     closing.callback(_Closer().close, batch)
     refuse_known_normalizers(batch)
     for env in envs_inside(batch):
         _claim(env, closing)
         refuse_known_normalizers(env)
+    return batch
 
 
 def envs_inside(batch: Any) -> Sequence[Env]:

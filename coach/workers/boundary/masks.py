@@ -1,19 +1,15 @@
 """Finding an environment's action masks, and giving all of them the form `info['action_mask']`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
-
 from coach.env_spec import MASK
+from coach.mask_method import METHOD
 from coach.preprocessing.actions import ActionCodec
 from coach.preprocessing.interface import has_mask_entry
 from coach.preprocessing.observer import Info
 from coach.simulator import Env
-
-METHOD = "action_masks"
-"""The name that Stable-Baselines3's MaskablePPO looks for."""
 
 IGNORED = (
     "This run began without action masks, so it goes on without them. To have them obeyed, start a "
@@ -38,22 +34,6 @@ def find_mask_reader(env: Env, codec: ActionCodec, info: Info) -> MaskReader | N
             return lambda _: found()
         return lambda _: env.get_wrapper_attr(METHOD)  # an attribute or a property
     return mask_in_observation if has_mask_entry(env.observation_space, codec) else None
-
-
-def batch_has_method(batch: Any) -> bool:
-    """Whether a `VectorEnv`, or each environment in it, has `action_masks()`."""
-    inner = batch.unwrapped
-    if hasattr(batch, METHOD) or hasattr(inner, METHOD):
-        return True
-    holds_envs = isinstance(inner, SyncVectorEnv | AsyncVectorEnv)
-    return holds_envs and all(inner.call("has_wrapper_attr", METHOD))
-
-
-def batch_masks(batch: Any) -> Sequence[Any]:
-    """Return a mask for each environment of a batch of which `batch_has_method` is true."""
-    method = getattr(batch, METHOD, None) or getattr(batch.unwrapped, METHOD, None)
-    rows: Sequence[Any] = method() if method else batch.unwrapped.call(METHOD)
-    return rows
 
 
 def mask_in_observation(observation: Any) -> Any:
