@@ -8,7 +8,7 @@ from pathlib import Path
 
 from coach.catalog import PresetLike, find_preset
 from coach.export.check import Agreement, check_export
-from coach.export.formats import Destination, Format
+from coach.export.formats import Format, OutputPath
 from coach.export.signature import Signature
 from coach.parameters.validation import validate
 from coach.policy import Policy
@@ -52,7 +52,7 @@ def export_policy(
         RunError: if the file does not act as the policy does. Nothing is written then.
     """
     saved = SavedRun(run_folder)
-    destination = Destination(output, replace=replace)
+    destination = OutputPath(output, replace=replace)
     weights = Checkpoint.read(saved.path, checkpoint)
     interface = saved.interface()
     chosen = saved.preset(with_environment=False) if preset is None else find_preset(preset)

@@ -32,7 +32,7 @@ _BY_SUFFIX = {".onnx": ONNX, ".tflite": TFLITE, ".savedmodel": SAVED_MODEL, "": 
 _IN_A_SAVED_MODEL = {"saved_model.pb", "fingerprint.pb", "variables", "assets", "assets.extra"}
 
 
-class Destination:
+class OutputPath:
     """The path of an export, and the format that its suffix selects.
 
     Raises:
