@@ -51,16 +51,27 @@ def total_memory() -> int:
     return machine_memory() if free is None else min(machine_memory(), free)
 
 
-def require_memory(needed: int, fix: str) -> None:
-    """Refuse buffers of `needed` bytes if they cannot fit. `fix` tells the user what to change."""
+def address_space_is_the_limit() -> bool:
+    """Whether `ulimit -v` is tighter than the memory, so that reserving counts as using."""
+    free = _free_address_space()
+    return free is not None and free < machine_memory()
+
+
+def require_memory(needed: int, fix: str, what: str = "This preset's buffers need") -> None:
+    """Refuse `needed` bytes if they cannot fit.
+
+    Args:
+        fix: tells the user what to change.
+        what: the words before the size.
+    """
     total = total_memory()
     if needed <= total:
         return
-    if total == _free_address_space():
+    if address_space_is_the_limit():
         limit = f"`ulimit -v` leaves {total / 1e9:,.1f} GB of address space"
     else:
         limit = f"this machine has {total / 1e9:,.1f} GB of memory"
-    raise InputError(f"This preset's buffers need {needed / 1e9:,.1f} GB, and {limit}. {fix}")
+    raise InputError(f"{what} {needed / 1e9:,.1f} GB, and {limit}. {fix}")
 
 
 def _free_address_space() -> int | None:

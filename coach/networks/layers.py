@@ -10,6 +10,7 @@ from coach.backend import Tensor, keras, tf
 from coach.errors import InputError
 from coach.networks.convolution import Conv2D
 from coach.networks.initializers import initializers
+from coach.networks.sizes import WeightBudget
 from coach.parameters import AgentParameters
 
 LayerSpec = int | tuple[int, int, int]
@@ -57,6 +58,7 @@ class LayerFactory:
         self._agent = agent
         self.dtype = dtype
         """The Keras dtype policy of hidden layers."""
+        self.budget = WeightBudget()
         self._seeds = np.random.default_rng(seed)
 
     def next_seed(self) -> int:
@@ -91,8 +93,8 @@ class LayerFactory:
         gain = gain or agent.hidden_gain or (math.sqrt(2) if kind == "orthogonal" else 1.0)
         options = {"dtype": self.dtype} | options | initializers(kind, gain, self.next_seed())
         if isinstance(spec, int):
-            return keras.layers.Dense(spec, **options)
-        return Conv2D(*spec, data_format="channels_last", **options)
+            return self.budget.guard(keras.layers.Dense(spec, **options))
+        return self.budget.guard(Conv2D(*spec, data_format="channels_last", **options))
 
 
 class MLP(Composite):

@@ -73,6 +73,7 @@ class Middleware(Composite):
                 recurrent_initializer=keras.initializers.Orthogonal(seed=make.next_seed()),
                 dtype="float32",
             )
+            make.budget.guard(self.cell)
 
     def call(self, x: Tensor, states: Tensor, first: Tensor | None) -> tuple[Tensor, Tensor]:
         """Return the [B, F] features for the heads, and the LSTM's state after each row.

@@ -11,6 +11,7 @@ from coach.parameters.agent_fields.legacy import LegacyFields
 from coach.parameters.base import Parameters, defaults
 from coach.parameters.conform import MismatchError, conform, describe
 from coach.parameters.general import LegacyGeneralFields
+from coach.parameters.limits import size_mistakes
 from coach.parameters.preset import PARTS, Preset, general_defaults, groups
 
 _WITHOUT_EFFECT = defaults(LegacyFields).keys() | defaults(LegacyGeneralFields).keys()
@@ -38,6 +39,7 @@ def validate(preset: Preset) -> Preset:
         mistakes += _unknown_fields(preset, prefix, group)
         mistakes += _conform_fields(prefix, group)
         mistakes += group._mistakes()
+    mistakes += size_mistakes(preset)
     if len(mistakes) == 1:
         raise InputError(f"{name}: {mistakes[0]}")
     if mistakes:

@@ -8,6 +8,7 @@ from gymnasium import spaces
 
 from coach.env_spec import Array
 from coach.errors import InputError
+from coach.preprocessing.sizes import check_action_size
 from coach.preprocessing.spaces import Path, Space, leaves, pick
 
 _NO_BOUND = 1e30
@@ -102,6 +103,7 @@ class ActionCodec:
     """
 
     def __init__(self, space: Space) -> None:
+        check_action_size(space)
         self.space = space
         self._parts: dict[Path, _DiscreteCodec | BoxCodec] = {}
         self.choices: tuple[int, ...] = ()

@@ -12,6 +12,7 @@ from gymnasium import spaces
 from coach.env_spec import MEASUREMENTS, Array, Arrays, Input, input_key
 from coach.errors import InputError
 from coach.parameters import EnvironmentParameters
+from coach.preprocessing.sizes import check_observation_size
 from coach.preprocessing.spaces import Path, Space, leaves, pick
 
 
@@ -187,6 +188,7 @@ class Preprocessor:
         interpolation: str,
         label_images: Collection[str] = (),
     ) -> None:
+        check_observation_size(space, env)
         self._parts = []
         for path, leaf in leaves(space, "observation"):
             name = ".".join(map(str, path)) or "observation"

@@ -20,7 +20,7 @@ from coach.runs.folder import SUMMARY, Destination, PathLike, write_config
 from coach.runs.history import load_history
 from coach.runs.logger import RunLogger
 from coach.runs.reader import SavedRun
-from coach.training import messages
+from coach.training import messages, sizes
 from coach.training.best_weights import BestWeights
 from coach.training.builder import Builder, load_tensorflow
 from coach.training.callback_list import CallbackList
@@ -111,6 +111,7 @@ def run_preset(
 ) -> Run:
     """Train into a new folder, or go on with a saved run."""
     preset = validate(preset)
+    sizes.check_training_limits(preset)
     name = type(preset).__name__
     callbacks = [*tracking_callbacks(preset, console), *preset_callbacks(preset), *callbacks]
     resumed = where if isinstance(where, SavedRun) else None
@@ -167,6 +168,7 @@ def _build_agent_and_envs(
     with phase("Building the networks"):
         agent = builder.agent(pool.env_spec, envs)
         start.load_weights(agent)
+        sizes.check_agent(agent)
     start.counters.is_online = agent.is_online
     if dataset:
         builder.console.say(f"Reading {counted(len(dataset), 'episode')} from {dataset_folder}.")

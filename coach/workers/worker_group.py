@@ -9,11 +9,15 @@ import numpy as np
 
 from coach.errors import CoachError, InputError, WorkerError
 from coach.parameters.base import fields_read
+from coach.resources import require_memory
 from coach.workers.boundary.making import require_same_spaces
 from coach.workers.ids import registered_specs
 from coach.workers.seeds import SeedStream
 from coach.workers.transports import Host, Transport
 from coach.workers.worker import StepReport, WorkerConfig, WorkerInfo
+
+_COPIES_OF_AN_OBSERVATION = 6
+"""Two in the buffers, and those on the way through the agent's memory and its network."""
 
 
 class WorkerGroup:
@@ -52,7 +56,13 @@ class WorkerGroup:
             self._check_spaces(info)
         fields_read(self._config.env).update(infos[0].fields_read)
 
-        self.buffers = self._host.make_buffers(self._env_spec, len(self._config.indices))
+        count = len(self._config.indices)
+        require_memory(
+            _COPIES_OF_AN_OBSERVATION * count * self._env_spec.observation_bytes,
+            "Use fewer environments, or smaller observations.",
+            f"The observations of {count:,} environments need",
+        )
+        self.buffers = self._host.make_buffers(self._env_spec, count)
         for worker, rows in zip(self.workers, self.rows, strict=True):
             worker.attach(self.buffers, rows)
         for worker in self.workers:

@@ -184,7 +184,7 @@ def test_shuffled_sequences_teach_an_lstm(in_tmp):
 
 
 def test_buffers_that_cannot_fit_are_refused(in_tmp):
-    with pytest.raises(InputError, match="buffers need"):
+    with pytest.raises(InputError, match="GB is for rollouts"):
         coach.train(small_preset(Counter, PPG, agent__rollouts_per_auxiliary_phase=10**12))
 
 
