@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from coach.env_spec import MASK, Array, Arrays
+from coach.env_spec import MASK, MEASUREMENTS, Array, Arrays
 from coach.errors import InputError
 from coach.policy.actors import Choice, make_actor
-from coach.policy.checks import ObservationChecker, check_mask
+from coach.policy.checks import require_finite, require_measurements
 from coach.preprocessing.interface import Interface, has_mask_entry
 
 if TYPE_CHECKING:
@@ -25,13 +25,19 @@ class RowWriter:
         self._preprocessor, self.codec, _ = interface.translators(
             preset.env, preset.rescaling_interpolation_type
         )
-        self._checker = ObservationChecker(interface.observation_space)
+        self._env_spec = agent.env_spec
         self._has_mask_entry = has_mask_entry(interface.observation_space, self.codec)
 
     def write(self, observation: Any, mask: Any, inputs: Arrays, row: int, is_first: bool) -> None:
         """`is_first` says whether the observation starts an episode, and so fills the stack."""
-        self._checker.check(observation)
-        check_mask(mask)
+        if MEASUREMENTS in self._env_spec.inputs:
+            require_measurements(observation)
+        with np.errstate(over="ignore"):  # what a float32 cannot hold is refused below
+            if is_first:
+                self._preprocessor.start(observation, inputs, row)
+            else:
+                self._preprocessor.advance(observation, inputs, row)
+        require_finite(inputs, row, self._env_spec)
         if MASK in inputs and mask is None and self._has_mask_entry:
             # An episode's last observation may allow no action, and can still be valued.
             inputs[MASK][row] = self.codec.flatten_mask(observation[MASK], may_be_empty=True)
@@ -43,10 +49,6 @@ class RowWriter:
             raise InputError(
                 "This agent is training without action masks. Only a loaded policy can take one."
             )
-        if is_first:
-            self._preprocessor.start(observation, inputs, row)
-        else:
-            self._preprocessor.advance(observation, inputs, row)
 
 
 @dataclass(frozen=True)

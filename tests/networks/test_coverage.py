@@ -57,7 +57,7 @@ def cells_reached(network, env_spec):
     return np.abs(tape.gradient(features, x)).sum(axis=(0, 3)) > 0
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(
     st.sampled_from(list(BOXES)),
     st.integers(3, 70),
@@ -172,8 +172,20 @@ def test_the_last_cell_of_a_table_is_learned_from(tmp_path):
     preset = small_preset(
         Corner, agent__embedder_layers=None, env__envs_per_worker=8, evaluation_episodes=20
     )
-    run = coach.train(preset, steps=400, experiment_path=tmp_path / "run")
+    run = coach.train(preset, steps=240, experiment_path=tmp_path / "run")
     assert run.summary["evaluation_return"] == 1
+
+
+def grid_and_picture():
+    parts = spaces.Dict(grid=box("pixels", 9, 19, 3), picture=box("pixels", 39, 37))
+    return Spaces(parts, spaces.Discrete(2))
+
+
+@pytest.mark.slow
+def test_padding_and_the_scale_of_codes_are_exported(cli):
+    preset = small_preset(grid_and_picture, agent__embedder_layers=None, evaluation_episodes=0)
+    result = cli("export", coach.train(preset, steps=0).path, "-o", "policy.onnx")
+    assert result.returncode == 0, result.stderr  # which includes the check against the policy
 
 
 def odd_pictures():

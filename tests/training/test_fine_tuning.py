@@ -21,9 +21,9 @@ def three_actions():
     return Spaces(spaces.Box(0, 1, (1,)), spaces.Discrete(3))
 
 
-def train(level, agent=coach.ActorCritic, steps=0, folder=None, **fields):
+def train(level, agent=coach.ActorCritic, steps=0, folder=None, callbacks=(), **fields):
     preset = small_preset(level, agent, evaluation_episodes=0, **LAYERS | fields)
-    return coach.train(preset, steps=steps, experiment_path=folder)
+    return coach.train(preset, steps=steps, experiment_path=folder, callbacks=callbacks)
 
 
 def parts_of(run):
@@ -117,10 +117,17 @@ def test_frozen_weights_stay_the_same_and_the_others_move(
     in_tmp, capsys, agent, level, frozen, fields
 ):
     fields = fields | {"agent__l2_regularization": 0.1, "frozen_parts": [frozen]}
-    first, later = (train(level, agent, steps, **fields) for steps in (0, 24))
+    first = {}
+
+    class Start(coach.Callback):
+        def on_episode(self, progress, episode_return, length):
+            if not first:  # the latest checkpoint is still that of step 0
+                first.update(parts_of(progress))
+
+    later = train(level, agent, 24, callbacks=Start(), **fields)
     names = {name for name in parts_of(later) if frozen in name.split("/")}
     assert names
-    assert equal_parts(later, first) == names
+    assert {name for name, weights in parts_of(later).items() if weights == first[name]} == names
     assert "frozen at their initial weights" in capsys.readouterr().err
     state = Checkpoint.read(later.path, "latest", with_state=True)
     for target in state.state["agent"]["learner"]["targets"]:
