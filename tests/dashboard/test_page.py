@@ -41,6 +41,7 @@ def test_seeds_make_a_band_and_signals_overlay_by_steps_or_time(root, visit):
     write_run(root / "two", [3, 6, 9], seed=2)
     page = visit()
     has_chart(page, "return and evaluation return by steps: 2 lines, 1 band")
+    expect(page.locator("#cards canvas").first).to_be_visible()  # though the large one has it too
     assert tooltip(page, 2 / 3) == "20 steps return Pole 4 2 to 6, 2 seeds"
 
     page.get_by_role("button", name="evaluation return").click()

@@ -101,7 +101,7 @@ export async function drawCharts(force) {
     seconds: 0,
   };
   const looks = shown.map((subject) => [subject.colour, subject.runs.map((run) => run.stamp)]);
-  if (!hasChanged([question, chosen, looks, theme("card")]) && !force) {
+  if (!hasChanged([question, chosen, small, looks, theme("card")]) && !force) {
     if (!sampled) return false;
     await request({ ...question, signals: [], seconds: SECONDS_OF_READING });
     if (sampled) return true;

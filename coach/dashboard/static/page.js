@@ -11,8 +11,10 @@ export function make(tag, { colour, ...properties } = {}, ...children) {
 }
 
 export const swatch = (colour) => make("i", { className: "swatch", colour });
+/** The pieces of a name or a path, with a place to break the line after each. */
+export const breakable = (text) => text.split(/(?<=[._/])(?!\d)/).flatMap((piece) => [piece, make("wbr")]);
 /** A name is never cut short, since two may differ only at their ends. */
-export const wrapped = (text, more = "") => make("span", { className: `wraps ${more}` }, text);
+export const wrapped = (text, more = "") => make("span", { className: `wraps ${more}` }, ...breakable(text));
 export const theme = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 export const plural = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 

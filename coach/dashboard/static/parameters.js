@@ -1,6 +1,6 @@
 // A table of the fields in which the chosen runs differ.
 
-import { ask, byId, changeDetector, make, plural, setValue, swatch, wrapped } from "./page.js";
+import { ask, breakable, byId, changeDetector, make, plural, setValue, swatch, wrapped } from "./page.js";
 import { adjust, choices, choose, shownRuns, subjects } from "./state.js";
 
 const hasChanged = changeDetector();
@@ -17,14 +17,13 @@ function mostCommon(values) {
 function heading({ name, detail, colour, runs }) {
   const title = make("div", { className: "bar" }, swatch(colour), wrapped(name));
   const about = runs.length > 1 ? plural(runs.length, "run") : runs[0].name !== name && runs[0].name;
-  return make("th", { scope: "col", title: detail }, title, make("div", { className: "quiet wraps" }, about));
+  return make("th", { scope: "col", title: detail }, title, about && wrapped(about, "quiet"));
 }
 
 function row([field, values]) {
   const usual = mostCommon(values.filter(Boolean));
   const cells = values.map((value) => make("td", { className: value ? (value === usual ? "" : "unusual") : "quiet" }, value || "–"));
-  const words = field.split(/(?<=[._])/).flatMap((word) => [word, make("wbr")]);
-  return make("tr", {}, make("th", { scope: "row" }, make("div", {}, ...words)), ...cells);
+  return make("tr", {}, make("th", { scope: "row" }, make("div", {}, ...breakable(field))), ...cells);
 }
 
 export async function drawParameters(force) {
