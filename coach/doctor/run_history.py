@@ -12,6 +12,7 @@ from coach.doctor.return_levels import (
     training_levels,
 )
 from coach.env_spec import Array
+from coach.gym_ids import current_id
 from coach.preprocessing.actions import ActionCodec
 from coach.runs.folder import PathLike
 from coach.runs.history import load_history
@@ -61,8 +62,8 @@ class RunHistory(SavedRun):
         goal = self.setting("stop_at_return")
         level = self.setting("env.level")
         is_standard = isinstance(level, str) and not self.setting("env.arguments")
-        if goal is None and is_standard and level in gymnasium.registry:
-            goal = gymnasium.registry[level].reward_threshold
+        if goal is None and is_standard and current_id(level) in gymnasium.registry:
+            goal = gymnasium.registry[current_id(level)].reward_threshold
         return None if goal is None else float(goal)
 
     @property

@@ -15,9 +15,11 @@ import coach
 from coach import resources
 from coach.catalog import find_preset
 from coach.doctor import random_play
+from coach.doctor.findings import endless_episode
 from coach.doctor.observation_stats import ObservationStats
 from coach.doctor.preset_checks import examine_preset
 from coach.parameters.origins import flat_values
+from coach.parameters.overrides import apply_overrides
 from tests.doctor.patients import Camera, Dice, Patient
 from tests.toys import Doors, small_preset
 
@@ -109,7 +111,7 @@ def test_the_fix_cures_it(level, fault, fields):
 
 def test_a_time_limit_cures_an_endless_episode():
     preset = patient("endless")
-    preset.env.arguments["max_episode_steps"] = 1000
+    apply_overrides(preset, endless_episode(1).fix.split('"')[1])
     assert examine(preset).findings == []
 
 
