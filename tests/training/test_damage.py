@@ -23,13 +23,15 @@ from coach.visualization.learning_curve import draw_curve
 from tests.toys import Costly, small_preset
 from tests.training.resuming import resume
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_without_learning")]
 
 
 @pytest.fixture(scope="module")
 def sound(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sound") / "run"
-    return coach.train(small_preset(Costly, seed=None), 20, experiment_path=folder).path
+    return coach.train(
+        small_preset(Costly, train=False, seed=None), 20, experiment_path=folder
+    ).path
 
 
 @pytest.fixture
@@ -126,7 +128,12 @@ class FailingOutput(io.StringIO):
 )
 def test_a_run_whose_output_fails_is_saved_and_says_so(in_tmp, monkeypatch, capsys, code, cause):
     monkeypatch.setattr(sys, "stdout", FailingOutput(1, code))
-    flags = ["--steps", "1000", "-cp", "evaluate_every_x_steps=40; evaluation_episodes=1"]
+    flags = [
+        "--steps",
+        "1000",
+        "-cp",
+        "evaluate_every_x_steps=40; evaluation_episodes=1; train=False",
+    ]
     assert main(["-p", "CartPole_A2C", *flags, "-ep", "run"]) == 1
     errors = capsys.readouterr().err
     assert "Stopped and saved. To go on: coach --resume run" in errors

@@ -22,6 +22,8 @@ from coach.training import messages
 from tests.toys import Counter, Lottery, small_preset
 from tests.training.resuming import outcome, resume
 
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_without_learning")]
+
 ODD_NAME = '=Profit, "net" (€)'
 
 
@@ -70,12 +72,13 @@ def table(path):
 @pytest.fixture(scope="module")
 def reported(tmp_path_factory):
     listener = Listener()
-    preset = small_preset(Reporting, evaluation_episodes=6, visualization__tensorboard=True)
+    preset = small_preset(
+        Reporting, train=False, evaluation_episodes=6, visualization__tensorboard=True
+    )
     folder = tmp_path_factory.mktemp("reported") / "run"
     return coach.train(preset, 300, experiment_path=folder, callbacks=listener), listener
 
 
-@pytest.mark.slow
 def test_each_number_and_flag_has_a_column_even_if_it_comes_late(reported):
     run, listener = reported
     rows = table(run.path / "episodes.csv")
@@ -90,7 +93,6 @@ def test_each_number_and_flag_has_a_column_even_if_it_comes_late(reported):
     assert run.summary["train_info"][ODD_NAME] == pytest.approx(np.mean(profits[-20:]))
 
 
-@pytest.mark.slow
 def test_an_evaluation_gives_the_same_means_everywhere(reported, cli):
     run, listener = reported
     info = run.summary["evaluation_info"]
@@ -103,7 +105,6 @@ def test_an_evaluation_gives_the_same_means_everywhere(reported, cli):
     assert f"is_success {info['is_success']:.4g}" in result.stderr
 
 
-@pytest.mark.slow
 def test_tensorboard_has_them(reported):
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -114,11 +115,10 @@ def test_tensorboard_has_them(reported):
     assert len(events.Scalars("evaluation/info/is_success")) == 1
 
 
-@pytest.mark.slow
 def test_a_column_that_came_after_the_last_checkpoint_resumes_exactly(reported, in_tmp):
     whole, _ = reported
     first_rare = whole.history().dropna()["env_steps"].min()
-    early = coach.train(small_preset(Reporting, evaluation_episodes=6), first_rare - 1)
+    early = coach.train(small_preset(Reporting, train=False, evaluation_episodes=6), first_rare - 1)
     assert "info/rare" not in early.history()
     # As after a kill: the log is ahead of the checkpoint, and ends in half a line.
     killed = shutil.copytree(early.path, in_tmp / "killed")
@@ -173,13 +173,12 @@ def test_the_tail_and_the_sample_of_a_wide_log_have_whole_lines(tmp_path):
     assert len(sample["return"]) >= 200
 
 
-@pytest.mark.slow
 def test_a_name_that_would_break_the_log_is_left_out_with_a_warning(in_tmp, capsys):
     class Unruly(Counter):
         def step(self, action):
             return *super().step(action)[:4], {"two\nlines": 1, "fine": 2}
 
-    run = coach.train(small_preset(Unruly), 20)
+    run = coach.train(small_preset(Unruly, train=False), 20)
     assert list(run.history())[6:] == ["info/fine"]
     assert capsys.readouterr().err.count("info['two\\nlines'] is not logged") == 1
 
@@ -205,7 +204,7 @@ def test_a_metric_is_a_name_with_a_direction(text, column, lower_is_better):
 def judged(metric, costs=(5, 3, 4, 1, 2), **fields):
     fields |= {"evaluation_episodes": 1, "evaluate_every_x_steps": 10}
     return small_preset(
-        Scripted, env__arguments={"costs": costs}, evaluation_metric=metric, **fields
+        Scripted, train=False, env__arguments={"costs": costs}, evaluation_metric=metric, **fields
     )
 
 
@@ -214,7 +213,6 @@ def best_step_and_score(run):
     return counters["env_steps"], counters["best_return"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("metric", "costs", "best"),
     [("cost", (5, 3, 4, 1, 2), (10, 5)), ("min:cost", (None, 3, None, 1, 2), (40, 1))],
@@ -223,14 +221,12 @@ def test_the_best_checkpoint_is_that_of_the_best_score(in_tmp, metric, costs, be
     assert best_step_and_score(coach.train(judged(metric, costs), 45)) == best
 
 
-@pytest.mark.slow
 def test_another_metric_on_resuming_forgets_the_best_score(in_tmp):
     run = coach.train(judged("return", costs=(9, 8, 7)), 15)
     run = resume(run.path, num_env_steps=25, evaluation_metric="min:cost")
     assert best_step_and_score(run) == (25, 8)  # the earlier best return of 5 is no cost
 
 
-@pytest.mark.slow
 def test_a_run_stops_when_its_metric_is_confirmed_and_stays_stopped(in_tmp, capsys):
     costs = (5, 2, 9, 9, 9, 2, 1, 2, 3)  # the first 2 is not confirmed by the three after it
     run = coach.train(judged("min:cost", costs, stop_at_return=2), 100)
@@ -240,9 +236,8 @@ def test_a_run_stops_when_its_metric_is_confirmed_and_stays_stopped(in_tmp, caps
         assert summary["evaluation_info"] == {"cost": 2}
 
 
-@pytest.mark.slow
 def test_a_name_that_never_appears_is_an_error_that_keeps_the_run(cli):
-    level = ["-lvl", f"{__file__}:Scripted", "-cp", "evaluation_episodes=1"]
+    level = ["-lvl", f"{__file__}:Scripted", "-cp", "evaluation_episodes=1; train=False"]
     result = cli("-p", "CartPole_A2C", *level, "--steps", 40, "--metric", "cots", "-ep", "run")
     problem = (
         "no episode has ended with that in its info. Did you mean 'cost'? Available: return, cost."

@@ -15,6 +15,8 @@ from coach.studies.sweep_plan import SweepPlan
 from tests.toys import Lottery, small_preset
 from tests.training.resuming import resume
 
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_without_learning")]
+
 MINE = """\
 from tests.toys import Counter, small_preset
 import coach
@@ -26,7 +28,8 @@ class Mine(Counter):
 
 class ByClass(coach.Preset):
     def __init__(self):
-        vars(self).update(vars(small_preset(Mine, env__arguments={"table": "length.txt"})))
+        vars(self).update(vars(small_preset(Mine, train=False)))
+        self.env.arguments = {"table": "length.txt"}
 
 class ByName(ByClass):
     def __init__(self):
@@ -65,7 +68,6 @@ def as_released(run):
     )
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "start_in"), [("ByName", "."), ("ByClass", "."), ("ByName", "..")]
 )
@@ -79,20 +81,17 @@ def test_a_copied_project_runs_its_own_files(trained, copy, cli, monkeypatch, na
     assert str(trained) not in Path(run, "config.json").read_text()
 
 
-@pytest.mark.slow
 def test_a_released_run_follows_its_project_when_resumed_there(copy, monkeypatch):
     as_released(copy / "runs/ByClass")
     monkeypatch.chdir(copy)
     assert coach.evaluate("runs/ByClass").mean == 7
 
 
-@pytest.mark.slow
 def test_a_run_that_moved_alone_keeps_its_project_s_files(trained, in_tmp):
     shutil.copytree(trained / "runs/ByName", "runs/ByName")
     assert coach.evaluate("runs/ByName").mean == 5
 
 
-@pytest.mark.slow
 def test_an_edited_file_is_used_and_named_once(copy, monkeypatch, capsys):
     monkeypatch.chdir(copy)
     resume("runs/ByName")
@@ -104,7 +103,6 @@ def test_an_edited_file_is_used_and_named_once(copy, monkeypatch, capsys):
     assert "mine.py" not in output
 
 
-@pytest.mark.slow
 def test_a_rival_of_the_run_s_file_in_the_working_folder_is_named(trained, copy, monkeypatch):
     monkeypatch.chdir(copy)
     saved = SavedRun(trained / "runs/ByName")
@@ -175,7 +173,6 @@ def with_dataset(name):
     return "--resume", "run", "--steps", 4, "-cp", f"agent.load_memory_from_file_path='{name}'"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("is_released", [False, True])
 def test_another_dataset_is_refused_and_the_run_is_untouched(datasets, cli, is_released):
     if is_released:
@@ -188,7 +185,6 @@ def test_another_dataset_is_refused_and_the_run_is_untouched(datasets, cli, is_r
     assert Path("run/config.json").read_text() == config
 
 
-@pytest.mark.slow
 def test_a_dataset_may_move_but_not_change(datasets, cli):
     Path("left").rename("moved")
     assert cli(*with_dataset("moved")).returncode == 0
@@ -198,8 +194,7 @@ def test_a_dataset_may_move_but_not_change(datasets, cli):
     assert "The dataset moved has changed" in cli("--resume", "run").stderr
 
 
-@pytest.mark.slow
 def test_a_dataset_cannot_join_a_run_that_had_none(datasets, cli):
     shutil.rmtree("run")
-    coach.train(small_preset(Lottery, coach.DQN), 2, experiment_path="run")
+    coach.train(small_preset(Lottery, coach.DQN, train=False), 2, experiment_path="run")
     assert "The run began without a dataset" in cli(*with_dataset("left")).stderr

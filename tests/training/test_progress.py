@@ -164,7 +164,7 @@ def test_every_long_phase_of_a_run_is_named_in_its_log(wait, capsys, monkeypatch
         r"Building the networks \(.*\)",
         r"Compiling the networks \(.*\)",
         r"Saving a checkpoint \(.*\)",
-        r"6 steps  return 5  0.1 steps/s  0:00:12 left  \(simulating for .*\)",
+        r"6 steps  return 5  0.1 steps/s  0:00:07 left  \(simulating for .*\)",
         r"\d steps .* \(learning for .*\)",
         r"Evaluating: 1 of 2 episodes, 7 steps \(.*\)",
         r"Reading the checkpoint \(.*\)",

@@ -13,7 +13,7 @@ from coach.parameters.source import as_source
 from tests.toys import Counter, Lottery, Recall, small_preset
 from tests.training.resuming import outcome, resume
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_without_learning")]
 
 COURSE = '''\
 import os
@@ -64,7 +64,7 @@ class Curriculum(coach.Callback):
 
 class School(coach.Preset):
     def __init__(self):
-        vars(self).update(vars(small_preset(Course, env__envs_per_worker=2)))
+        vars(self).update(vars(small_preset(Course, train=False, env__envs_per_worker=2)))
         self.callbacks = [Curriculum(every=4)]
 '''
 
@@ -98,7 +98,7 @@ class Events(coach.Callback):
 
 def test_the_start_and_the_end_are_announced_however_the_run_ends(in_tmp):
     events = Events()
-    coach.train(small_preset(Counter), 10, callbacks=events)
+    coach.train(small_preset(Counter, train=False), 10, callbacks=events)
     assert events.heard == [("start", 0), ("steps", 10)]
     with pytest.raises(coach.RunError, match="has ended"):
         events.progress.call_envs("render")
@@ -106,7 +106,7 @@ def test_the_start_and_the_end_are_announced_however_the_run_ends(in_tmp):
 
     events = Events(fails=True)
     with pytest.raises(ZeroDivisionError):
-        coach.train(small_preset(Counter), 10, callbacks=events)
+        coach.train(small_preset(Counter, train=False), 10, callbacks=events)
     assert events.heard == [("start", 0), ("error", 5)]
 
 
@@ -136,13 +136,14 @@ def test_the_policy_has_the_newest_weights_and_leaves_training_alone(in_tmp):
 
 
 def test_a_curriculum_resumes_exactly_from_the_command_line(school, cli):
+    school.train = True
     whole = coach.train(school, 200)
     count = whole.summary["episodes"] // 4
     assert levels(whole) == [[n, n] for n in (*range(1, count + 1), count)]
     assert whole.history()["info/level"].max() >= count - 1 > 5
     assert whole.summary["evaluation_info"] == {"level": 0}
 
-    assert cli("-p", "course.py", "--steps", 94, "-ep", "run").returncode == 0
+    assert cli("-p", "course.py", "-cp", "train=True", "--steps", 94, "-ep", "run").returncode == 0
     result = cli("--resume", "run", "--steps", 200, "--json")
     assert "new episodes" not in result.stderr
     assert outcome(coach.Run(Path("run"), json.loads(result.stdout))) == outcome(whole)
@@ -183,7 +184,7 @@ def test_a_preset_that_is_written_out_keeps_its_callbacks(school):
 def test_a_callback_without_an_import_path_is_asked_for_on_resuming(in_tmp):
     class Local(coach.Callback): ...
 
-    preset = small_preset(Lottery, callbacks=[Local()])
+    preset = small_preset(Lottery, train=False, callbacks=[Local()])
     run = coach.train(preset, 10)
     assert coach.evaluate(run).mean == run.summary["evaluation_return"]
     with pytest.raises(coach.InputError, match=r"Local.*give its preset with -p"):
@@ -213,5 +214,5 @@ class Demanding(coach.Callback):
 )
 def test_a_preset_s_callback_that_cannot_work_is_refused_before_the_run(in_tmp, entry, message):
     with pytest.raises(coach.InputError, match=message):
-        coach.train(small_preset(Counter, callbacks=[entry]), 10)
+        coach.train(small_preset(Counter, train=False, callbacks=[entry]), 10)
     assert not list(in_tmp.iterdir())

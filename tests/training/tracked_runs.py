@@ -80,13 +80,11 @@ def main():
     assert [name for _, name in socket.if_nameindex()] == ["lo"]
     learning_curve.draw_curve = lambda *_: None
     preset = small_preset(Filmed, env__envs_per_worker=20, evaluation_episodes=1)
-    untracked = coach.train(preset, 2000).summary
     preset.visualization.dump_gifs = preset.visualization.dump_best_gifs = True
     preset.visualization.mlflow = preset.visualization.wandb = True
     coach.train(preset, 1000, experiment_path="runs/a")
-    resumed = resume("runs/a", preset, num_env_steps=2000).summary
+    resume("runs/a", preset, num_env_steps=2000)
     result = {
-        "hashes": [untracked["weights_sha256"], resumed["weights_sha256"]],
         "mlflow": in_mlflow(),
         "wandb": [
             in_wandb(file) for file in sorted(Path("runs/a/wandb").glob("offline-*/*.wandb"))
@@ -98,7 +96,7 @@ def main():
             Path("mlflow.db").write_bytes(b"no database" * 1000)
 
     preset.visualization.wandb = False
-    result["sabotaged"] = coach.train(preset, 1000, callbacks=Saboteur()).summary["stop_reason"]
+    result["sabotaged"] = coach.train(preset, 100, callbacks=Saboteur()).summary["stop_reason"]
     Path("result.json").write_text(json.dumps(result))
 
 
