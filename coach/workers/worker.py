@@ -1,5 +1,6 @@
 """The worker: it steps some environments, and writes the results to the shared buffers."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -376,7 +377,10 @@ class Worker:
 
     def _check_rewards(self) -> None:
         """Raise `BadValueError` for a reward that is NaN, or infinite as a float32."""
-        for slot, reward in enumerate(self._buffers.rewards.tolist()):
+        rewards = self._buffers.rewards.tolist()
+        if math.hypot(*rewards) < LARGEST_FLOAT32:  # one call for all of them
+            return
+        for slot, reward in enumerate(rewards):
             if not -LARGEST_FLOAT32 < reward < LARGEST_FLOAT32:
                 raise self._bad_value(slot, f"the reward {reward}")
 
@@ -384,7 +388,7 @@ class Worker:
         """Raise `BadValueError` for NaN or infinity in every slot's observation, or in one's."""
         for key, array in self._float_observations.items():
             finite = np.isfinite(array if only_slot is None else array[only_slot])
-            if np.count_nonzero(finite) == finite.size:  # faster than `all` on small arrays
+            if 0 not in finite.tobytes():  # on small arrays, faster than `all` or `count_nonzero`
                 continue
             place = np.argwhere(~finite)[0].tolist()
             slot = place.pop(0) if only_slot is None else only_slot

@@ -93,6 +93,9 @@ def test_the_same_weights_in_process_in_processes_and_on_ray(driver):
     assert one["updates"] > 20
     assert one["weights_sha256"] == two["weights_sha256"] == ray["weights_sha256"]
     assert one["evaluation_return"] == ray["evaluation_return"]
+    assert one["evaluation_info"] == ray["evaluation_info"] != {}
+    here, there = ([row["info/place"] for row in driver.episodes(run)] for run in ("one", "ray"))
+    assert here == there and len(set(here)) > 1
 
 
 def test_a_run_resumes_on_its_cluster_and_is_evaluated_without_it(driver, machines):
@@ -190,6 +193,18 @@ for pool in pools:
     pool.close()
 """)
     assert places == [["10.77.0.2", "0"]] * 4
+
+
+def test_calls_reach_the_environments_and_a_restarted_worker_gets_them_again(driver):
+    goals, restarts = driver(f"""{OPEN_POOL}
+import ray
+pool = builder_of("corridor.py").pool(2, SeedStream())
+pool.call_envs("set_wrapper_attr", "goal", 9)
+ray.kill(pool._group.workers[0]._actor)
+result = pool.call_envs("get_wrapper_attr", "goal"), len(pool.failures)
+pool.close()
+""")
+    assert (goals, restarts) == ([9, 9], 1)
 
 
 def test_a_worker_whose_cpus_are_taken_meanwhile_comes_back_without_them(driver):

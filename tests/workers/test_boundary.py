@@ -177,8 +177,9 @@ class Moves(Counter):
         return Path.cwd().parent
 
 
-def test_each_environment_keeps_its_working_folder_and_so_does_coach(in_tmp):
-    with pool_of(Moves, 2) as pool:
+@pytest.mark.parametrize("level", [Moves, lambda: Moves()])
+def test_each_environment_keeps_its_working_folder_and_so_does_coach(in_tmp, level):
+    with pool_of(level, 2) as pool:
         step(pool)
         assert pool.call_envs("where") == [Path.cwd()] * 2 == [in_tmp] * 2
     assert Path.cwd() == in_tmp
@@ -193,9 +194,12 @@ def test_so_does_one_whose_file_moves_as_it_loads(in_tmp):
         "    def step(self, action):\n"
         "        with open('reward.txt') as file:\n"
         "            return self.time, int(file.read()), False, False, {}\n"
+        "def maze():\n"
+        "    assert os.path.exists('reward.txt')\n"
+        "    return Maze()\n"
     )
-    for _ in range(2):  # the second time, the file is not run again
-        assert play("project/maze.py:Maze")[0].rewards == 3
+    for name in ("Maze", "maze", "Maze"):  # only the first time is the file run
+        assert play(f"project/maze.py:{name}")[0].rewards == 3
         assert Path.cwd() == in_tmp
 
 

@@ -21,6 +21,8 @@ _open_envs: dict[int, Any] = {}
 """The unwrapped environments in this process that Coach has yet to close, by `id`."""
 _folders_of_levels: dict[str, Path | None] = {}
 """Where loading a level's code moved the working folder to. Its environments start there."""
+_folders_of_first_envs: dict[int, Path | None] = {}
+"""By simulator: where `make_batch` ended, which may have made the first single environment."""
 
 _SHARED = (
     "env.level gave the same environment object twice, so episodes that run side by side would "
@@ -31,26 +33,25 @@ _SHARED = (
 
 def load_simulator(cls: Callable[[Any], Simulator], parameters: Any) -> Simulator:
     """Build a simulator, which may import the user's code, and stay in the working folder."""
-    level = _level(parameters)
-    file = level.strip().rpartition(":")[0]
-    if is_python_file(file):  # first, since the simulator may need its relative path afterwards
-        with _loading(level):
-            import_file(file)
-    with _loading(level):
+    source = _source(parameters)
+    if is_python_file(source):  # first, since the simulator may need its relative path afterwards
+        with _loading(source):
+            import_file(source)
+    with _loading(source):
         return cls(parameters)
 
 
 @contextmanager
-def _loading(level: str) -> Iterator[None]:
+def _loading(source: str) -> Iterator[None]:
     home = current_folder()
     try:
         with keeping_process_state():
             yield
     except SystemExit as error:
-        raise InputError(f"{level} failed to load: {describe_failure(error)}") from error
+        raise InputError(f"{source} failed to load: {describe_failure(error)}") from error
     finally:
         if (folder := current_folder()) != home:
-            _folders_of_levels[level] = folder
+            _folders_of_levels[source] = folder
             enter_folder(home)
 
 
@@ -87,13 +88,13 @@ def make_batch(
 ) -> gymnasium.vector.VectorEnv[Any, Any, Any] | None:
     """Make and check a simulator's `VectorEnv`, if it has one, and have `closing` close it."""
     home = current_folder()
-    try:
-        enter_folder(_folders_of_levels.get(_level(simulator.parameters)))
-        with keeping_process_state():
-            batch = simulator.make_batch(count, seed)
-    finally:
-        enter_folder(home)
+    enter_folder(_folders_of_levels.get(_source(simulator.parameters)))
+    with keeping_process_state():
+        batch = simulator.make_batch(count, seed)  # a batch's worker stays where that moves to
     if batch is None:
+        _folders_of_first_envs[id(simulator)] = current_folder()
+        closing.callback(_folders_of_first_envs.pop, id(simulator), None)
+        enter_folder(home)
         return None
     _claim(batch, closing)
     closing.callback(_Closer().close, batch)
@@ -153,15 +154,18 @@ def _claim(env: Any, closing: ExitStack) -> None:
     closing.callback(_open_envs.pop, id(inner))
 
 
-def _level(parameters: Any) -> str:
-    return str(vars(parameters).get("level"))  # `vars`, so that the field does not count as read
+def _source(parameters: Any) -> str:
+    """The file or module that the level names, or else the level as text."""
+    level = str(vars(parameters).get("level"))  # `vars`, so that the field does not count as read
+    return level.strip().rpartition(":")[0] or level
 
 
 def _make_in_own_folder(simulator: Simulator, index: int) -> Env:
     """Make an environment. One that changes the working folder keeps that folder for itself."""
     home = current_folder()
     try:
-        enter_folder(_folders_of_levels.get(_level(simulator.parameters)))
+        first_folder = _folders_of_first_envs.pop(id(simulator), None)
+        enter_folder(first_folder or _folders_of_levels.get(_source(simulator.parameters)))
         with keeping_process_state():
             env = simulator.make_wrapped(index)
     finally:

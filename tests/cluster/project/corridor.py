@@ -28,7 +28,7 @@ class Corridor(gymnasium.Env):
     def step(self, action):
         self.place, self.left = min(max(self.place + 2 * int(action) - 1, 0), 5), self.left - 1
         reward = self.reward(self.place, self.goal)
-        return self.picture(), reward, bool(reward), not self.left, {}
+        return self.picture(), reward, bool(reward), not self.left, {"place": np.int8(self.place)}
 
     def picture(self):
         picture = self.np_random.integers(0, 50, (6, 6, 1), np.uint8)
