@@ -127,7 +127,7 @@ class _ResetInSameStep(VectorWrapper[Any, Any, Any]):
         if done.any():
             last = list(iterate(self.observation_space, observations))
             observations, first_infos = self._with_info_lists.reset(options={"reset_mask": done})
-            for slot in np.flatnonzero(done):
+            for slot in np.flatnonzero(done).tolist():
                 final = {"final_obs": last[slot], "final_info": infos[slot]}
                 infos[slot] = first_infos[slot] | final
         batched: dict[str, Any] = {}

@@ -1,11 +1,14 @@
 """The tutorial works as it stands: its files, its commands, and what it says they print."""
 
+import json
 import re
 import shlex
 import subprocess
 from pathlib import Path
 
 from PIL import Image
+
+import coach
 
 PAGE = Path(__file__).parents[1] / "docs/tutorial.md"
 
@@ -25,7 +28,14 @@ def follow(cli, python):
         elif language == "console":
             command, _, shown = block.removeprefix("$ ").partition("\n")
             program, *arguments = shlex.split(command)
-            if program == "coach":
+            if "compare" in arguments:  # with fewer runs, whose figures read differently
+                shown = shown.partition("   Runs")[0]
+                arguments += ["--seeds", "1", "--steps", "512", "--cores", "1"]
+            if ">" in arguments:
+                result = cli(*arguments[:-2])
+                Path(arguments[-1]).write_text(result.stdout)
+                yield command, shown, result
+            elif program == "coach":
                 yield command, shown, cli(*arguments)
             else:
                 output = (process := python(*arguments)).communicate()
@@ -39,7 +49,14 @@ def test_an_own_environment_goes_from_the_doctor_to_an_exported_policy(cli, pyth
         for part in shown.split("…"):
             assert wording(part) in wording(result.stdout), command
         tools.append(command.split()[1])
-    assert tools == ["doctor", "-p", "doctor", "compare", "video", "export", "ride.py"]
+    assert " ".join(tools) == "doctor -lvl doctor report.py -lvl compare -p video export ride.py"
+    heavy = json.loads(Path("runs/heavy/summary.json").read_text())
+    first = json.loads(Path("runs/lift/summary.json").read_text())
+    assert heavy["parameters"] < first["parameters"] / 10  # only the heads are trained
+    assert heavy["evaluation_info"]["distance"] < 300
+    # The second round of episodes is the first that the curriculum starts near the floor.
+    costs = -coach.load_history("runs/heavy")["return"]
+    assert costs[8:16].mean() < 0.75 * costs[:8].mean()
     before, after = map(int, re.findall(r"\d+", result.stdout))
     assert before > 2000 and after < 300
     with Image.open("lift.gif") as film:
