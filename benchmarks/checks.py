@@ -23,7 +23,7 @@ from coach.console.console import Console
 from coach.runs.folder import Destination
 from coach.training.builder import Builder
 from coach.training.run import run_preset
-from coach.workers import env_groups
+from coach.workers import batched_envs, env_groups
 from coach.workers.boundary.process import SharedProcessGuard
 from coach.workers.pool import EnvPool
 from coach.workers.seeds import SeedStream
@@ -39,7 +39,7 @@ CASES = {
 WITHOUT_CHECKS = [
     (env_groups, "checked_reset", tuple),
     (env_groups, "checked_step", tuple),
-    (env_groups, "checked_batch_step", lambda answer, count: answer),
+    (batched_envs, "checked_batch_step", lambda answer, count: answer),
     (SharedProcessGuard, "call", lambda self, function, args, is_step: function(*args)),
     (Worker, "_check_rewards", lambda self: None),
     (Worker, "_check_observations", lambda self, only_slot=None: None),

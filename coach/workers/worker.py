@@ -15,17 +15,12 @@ from coach.parameters import EnvironmentParameters
 from coach.parameters.base import fields_read
 from coach.preprocessing.interface import Interface
 from coach.preprocessing.observer import LIFE_LOST, Info, Measurements, Observer, ends_learning
+from coach.workers.batched_envs import OBSERVED_KEYS, BatchedEnvs, make_native_batch
 from coach.workers.boundary.bounds import far_outside
 from coach.workers.boundary.process import keeping_process_state
 from coach.workers.boundary.results import StepResult
 from coach.workers.env_calls import call_env, pickle_results
-from coach.workers.env_groups import (
-    OBSERVED_KEYS,
-    BatchedEnvs,
-    SingleEnvs,
-    find_simulator,
-    make_native_batch,
-)
+from coach.workers.env_groups import SingleEnvs, find_simulator
 from coach.workers.ids import register_specs
 from coach.workers.info_entries import (
     LARGEST_FLOAT32,

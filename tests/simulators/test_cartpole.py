@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from coach.parameters import GymVectorObservation
-from coach.workers.env_groups import BatchedEnvs
+from coach.workers.batched_envs import BatchedEnvs
 from coach.workers.pool import EnvPool
 from coach.workers.seeds import SeedStream
 from coach.workers.worker import WorkerConfig

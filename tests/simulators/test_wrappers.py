@@ -13,7 +13,8 @@ from coach.errors import InputError
 from coach.parameters import stored
 from coach.parameters.source import as_source
 from coach.parameters.validation import validate
-from coach.workers.env_groups import find_simulator, make_native_batch
+from coach.workers.batched_envs import make_native_batch
+from coach.workers.env_groups import find_simulator
 from tests.toys import Counter, small_preset
 
 FORMS = [

@@ -4,11 +4,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from gymnasium import spaces
+
 from coach.env_spec import MASK
 from coach.mask_method import METHOD
 from coach.preprocessing.actions import ActionCodec
 from coach.preprocessing.interface import has_mask_entry
 from coach.preprocessing.observer import Info
+from coach.preprocessing.spaces import Space
 from coach.simulator import Env
 
 IGNORED = (
@@ -56,3 +59,14 @@ def with_mask(reader: MaskReader, observation: Any, info: Info, done: bool = Fal
             return {**info, MASK: reader(observation)}
         return info
     return {**info, MASK: reader(observation)}
+
+
+def unfit_entry_notices(space: Space, codec: ActionCodec) -> list[str]:
+    """A notice if the observation has a part that is named like a mask, and cannot be one."""
+    is_named = isinstance(space, spaces.Dict) and MASK in space.spaces
+    if not is_named or not codec.choices or has_mask_entry(space, codec):
+        return []
+    return [
+        f"The observation's {MASK!r} is only an input, and masks nothing: a mask for {codec.space} "
+        f"has {sum(codec.choices)} flags."
+    ]
