@@ -149,7 +149,8 @@ def _find_id(level: str) -> EnvSpec | atari_levels.AtariLevel:
     raise InputError(
         f"gymnasium has no environment {level!r}.{hint} If importing a package registers it, name "
         f"that too, as in my_package:{level or 'Id-v0'}. Set env.level, or pass -lvl: an id such "
-        "as CartPole-v1, an Atari game such as pong, or file.py:Class."
+        "as CartPole-v1, an Atari game such as pong, or file.py:Class. Another simulator's level "
+        "needs its class too, such as -et Doom."
     )
 
 

@@ -1,9 +1,7 @@
 """A level of the user's own: a class, a function or an instance, of one environment or a vector."""
 
-import os
 from collections.abc import Callable
 from contextlib import closing
-from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -29,9 +27,8 @@ class OwnLevel:
         """Whether it is an instance that cannot be copied."""
         self._arguments = dict(arguments)
         self._vector: VectorLevel | None = None
-        self._spare: tuple[Env, Path] | None = None
-        """The environment that was made to see whether a function returns a `VectorEnv`, and the
-        working folder in which the function left it."""
+        self._spare: Env | None = None
+        """The environment that was made to see whether a function returns a `VectorEnv`."""
 
         self._constructor: Callable[..., Any]
         if isinstance(source, gymnasium.Env | VectorEnv):
@@ -77,10 +74,9 @@ class OwnLevel:
         self._find_out_if_vector()
         if self._vector:
             env = self._vector.make(index)
-        elif self._spare:
-            env, folder = self._spare
+        elif self._spare is not None:
+            env = self._spare
             self._spare = None
-            os.chdir(folder)  # as if the function had been called now
         else:
             env = self._construct()
         if self._time_limit is None:
@@ -105,7 +101,7 @@ class OwnLevel:
             with closing(made):
                 self._vector = VectorLevel(made, self._make_vector)
         else:
-            self._spare = made, Path.cwd()
+            self._spare = made
 
     def _make_vector(self, count: int) -> Any:
         return self._construct(num_envs=count) if self._takes_size else self._construct()

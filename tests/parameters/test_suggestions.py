@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from coach.environments.driving.ini import Entry
 from coach.errors import InputError, nearest
 from coach.parameters import GymVectorObservation
 from coach.parameters.validation import validate
@@ -52,6 +53,21 @@ def test_one_wrong_letter_is_always_recognised_and_a_wrong_half_never(letters, l
     assert nearest(name[:place] + "z" + name[place + 1 :], [name]) == name
     half = len(name) // 2
     assert nearest("z" * half + name[half:], [name]) is None
+
+
+@pytest.mark.parametrize(
+    ("value", "ending"),
+    [
+        ("1,3,8", "Give one number, with no thousands separator."),
+        ("1,3", "Give one number, with no thousands separator."),
+        ("3x", "Write it with no unit."),
+        ("?", "from 0 to 9."),
+    ],
+)
+def test_advice_on_a_whole_number_fits_what_was_typed(value, ending):
+    with pytest.raises(InputError) as refusal:
+        Entry("line 1", "Level", "WeatherId", value).integer(0, 9)
+    assert str(refusal.value).endswith(ending)
 
 
 @pytest.mark.parametrize("field", ["env__reward", "thread"])
