@@ -101,7 +101,7 @@ def _misfit(variables: Sequence[Any], arrays: Sequence[Array]) -> str | None:
     return None
 
 
-def fitting_networks(agent: Agent, saved: State) -> State:
+def fitting_networks(agent: Agent, saved: State, say: Callable[[str], None]) -> State:
     """A saved agent's state, with only those further networks whose shapes are this one's."""
 
     def shapes(part: Any) -> Any:
@@ -109,7 +109,12 @@ def fitting_networks(agent: Agent, saved: State) -> State:
 
     own = agent.state()["parts"]
     parts = saved.get("parts", {}).items()
-    return {"parts": {name: part for name, part in parts if shapes(part) == shapes(own.get(name))}}
+    fitting = {name: part for name, part in parts if shapes(part) == shapes(own.get(name))}
+    others = [name for name in own if name not in fitting]
+    for verb, names in (("Also loaded", list(fitting)), ("Not loaded", others)):
+        if names:
+            say(f"{verb}: {', '.join(f'self.{name}' for name in names)}.")
+    return {"parts": fitting}
 
 
 def freeze_parts(agent: Agent) -> list[str]:

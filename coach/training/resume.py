@@ -8,7 +8,6 @@ from coach.console.console import Console
 from coach.console.heartbeat import phase
 from coach.errors import CoachError, InputError
 from coach.parameters import Preset
-from coach.parameters.base import fields_read
 from coach.runs.archives import DamageError
 from coach.runs.checkpoints import Checkpoint
 from coach.runs.counters import Counters
@@ -47,7 +46,6 @@ class ResumeState:
                 if resumed.has_saved:
                     resumed.with_own_embedders(preset)
                     _require_same_frozen_parts(preset, resumed)
-                    fields_read(preset).add("restore_parts")  # it took effect when the run began
                     self._own_run = resumed
                     self._read_own_checkpoint(resumed.path)
                     return
@@ -103,7 +101,10 @@ class ResumeState:
 
         preset, checkpoint = agent.preset, self._checkpoint
         loaded = None
-        if checkpoint and self._source and preset.restore_parts != "all":
+        is_partial = preset.restore_parts != "all"
+        if is_partial and checkpoint is None:
+            self._console.warn("restore_parts has no effect without -crd.")
+        if is_partial and checkpoint and self._source:
             loaded = fine_tuning.load_parts(agent, self._source, checkpoint, self._console.say)
         elif checkpoint:
             try:
@@ -141,7 +142,9 @@ class ResumeState:
             self._source.path, "latest", with_state=True, with_replay=False, warn=self._console.warn
         )
         state = source.state["agent"]
-        agent.load_other_networks(state if wanted == "all" else fitting_networks(agent, state))
+        if wanted == "fitting":
+            state = fitting_networks(agent, state, self._console.say)
+        agent.load_other_networks(state)
 
     def restore(self, training: TrainingState) -> None:
         """Restore all that a resumed run had saved.

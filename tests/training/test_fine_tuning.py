@@ -8,6 +8,7 @@ from gymnasium import spaces
 
 import coach
 from coach import InputError
+from coach.agents import PPOAgent
 from coach.runs.checkpoints import Checkpoint
 from tests.toys import Aim, Lottery, Spaces, small_preset
 
@@ -89,6 +90,26 @@ def test_refusals_come_before_the_run_folder(source, in_tmp, fields, words):
     with pytest.raises(InputError, match=words):
         train(three_actions, folder="run", checkpoint_restore_dir=source.path, **fields)
     assert not (in_tmp / "run").exists()
+
+
+class WithFurtherNetworks(PPOAgent):
+    def __init__(self, *args):
+        super().__init__(*args)
+        self.same = self.networks.value()
+        self.wider = self.networks.value(outputs=self.env_spec.discrete_sizes[0])
+        self.same.trainable = self.wider.trainable = False
+
+
+def test_further_networks_are_loaded_where_they_fit(in_tmp, capsys):
+    def further(run):
+        return Checkpoint.read(run.path, "latest", with_state=True).state["agent"]["parts"]
+
+    fields = {"agent__type": WithFurtherNetworks, "restore_parts": "fitting"}
+    first = train(Lottery, coach.ClippedPPO, seed=1, **fields)
+    assert "restore_parts has no effect without -crd" in capsys.readouterr().err
+    second = train(three_actions, coach.ClippedPPO, checkpoint_restore_dir=first.path, **fields)
+    assert "Also loaded: self.same.\nNot loaded: self.wider." in capsys.readouterr().out
+    np.testing.assert_equal(further(second)["same"], further(first)["same"])
 
 
 def test_parts_that_change_without_an_optimizer_cannot_be_frozen(in_tmp):
