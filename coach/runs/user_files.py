@@ -17,7 +17,7 @@ def checksum(path: Path) -> str | None:
         if not path.is_file():
             return None
         with path.open("rb") as file:
-            return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+            return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
     except (OSError, ValueError):
         return None
 

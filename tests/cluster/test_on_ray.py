@@ -98,6 +98,34 @@ def test_the_same_weights_in_process_in_processes_and_on_ray(driver):
     assert here == there and len(set(here)) > 1
 
 
+CURRICULUM = """\
+import coach
+
+class MoveGoal(coach.Callback):
+    def on_episode(self, progress, episode_return, length):
+        progress.call_envs("set_wrapper_attr", "goal", 1 + progress.episodes % 3)
+
+    def on_end(self, progress, summary):
+        goals = progress.call_envs("get_wrapper_attr", "goal")
+        (progress.path / "goals.json").write_text(str(goals))
+"""
+
+
+def test_a_curriculum_reaches_the_nodes_and_resumes_there_exactly(driver):
+    (driver.folder / "curriculum.py").write_text(CURRICULUM)
+    walk = ("-p", "corridor.py", "--seed", 3, "-cp", "callbacks=['curriculum.py:MoveGoal']")
+    for arguments in [
+        (*walk, "--steps", 80, "-ep", "here", "-cp", "env.envs_per_worker=2"),
+        (*walk, "--steps", 42, "-ep", "there", "-n", 2, "--cluster", HEAD, "-cp", ON_FAR),
+        ("--resume", "there", "--steps", 80),
+    ]:
+        result = driver.coach(*arguments)
+        assert (result.returncode, result.stderr) == (0, "")
+    here, there = driver.read("here"), driver.read("there")
+    assert here["weights_sha256"] == there["weights_sha256"]
+    assert driver.read("there", "goals.json") == [1 + here["episodes"] % 3] * 2
+
+
 def test_a_run_resumes_on_its_cluster_and_is_evaluated_without_it(driver, machines):
     assert driver.read("ray", "config.json")["preset"]["cluster"] == HEAD
     for run in ("one", "ray"):

@@ -31,7 +31,7 @@ class WandbTracker(Tracker):
             reinit="create_new",
             # Capturing the console would take over the streams on which the progress bar is drawn.
             settings=wandb.Settings(
-                console="off", quiet=True, finish_timeout=SECONDS_TO_FINISH - 5
+                console="off", quiet=True, symlink=False, finish_timeout=SECONDS_TO_FINISH - 5
             ),
         )
         found = {"id": self._run.id, "entity": self._run.entity, "project": self._run.project}
