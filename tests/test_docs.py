@@ -26,6 +26,7 @@ def blocks(page, language):
 
 def commands(page):
     lines = [line for block in blocks(page, "(?:sh|bash|console)") for line in block.splitlines()]
+    lines = [line.partition(" > ")[0] for line in lines]  # without a redirection
     words = [shlex.split(line, comments=True) for line in lines if "coach " in line]
     return [each[each.index("coach") + 1 :] for each in words if "coach" in each]
 

@@ -33,7 +33,8 @@ def describe_choice(preset: Preset) -> str:
         scaling.append(f"{env['observation_stack_size']} stacked frames")
     if agent["standardize_rewards"]:
         scaling.append("standardised rewards")
-    scaling.append(f"{env['envs_per_worker']} environments a worker")
+    envs = env["envs_per_worker"]
+    scaling.append(f"{envs} environment{'' if envs == 1 else 's'} a worker")
     if isinstance(general["num_env_steps"], int):
         scaling.append(f"{general['num_env_steps']:,} steps")
     text = f"Chosen for this environment: {'; '.join([*learning, *scaling])}."
