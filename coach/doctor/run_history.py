@@ -60,6 +60,8 @@ class RunHistory(SavedRun):
     def goal(self) -> float | None:
         """The return that counts as success: the preset's, or else gymnasium's for the level."""
         goal = self.setting("stop_at_return")
+        if self.settings.get("evaluation_metric", "return") != "return":
+            goal = None  # it is a value of another metric
         level = self.setting("env.level")
         is_standard = isinstance(level, str) and not self.setting("env.arguments")
         if goal is None and is_standard and current_id(level) in gymnasium.registry:
