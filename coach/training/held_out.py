@@ -11,7 +11,7 @@ from coach.workers.seeds import FINAL_EVALUATION, SeedStream, separate_global_ge
 def check_evaluation_arguments(builder: Builder, training: EnvPool) -> None:
     """Make one evaluation environment, and refuse it if the agent could not act in it."""
     preset = builder.preset
-    if not vars(preset.env)["evaluation_arguments"]:
+    if not preset.env.evaluation_arguments:
         return
     if not preset.evaluation_episodes:
         builder.console.warn("env.evaluation_arguments has no effect: evaluation_episodes is 0.")
