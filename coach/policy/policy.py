@@ -26,6 +26,8 @@ class _Caller:
     """That of `act`."""
     batch: Episodes | None = None
     """Those of `act_batch`."""
+    has_owner: bool = False
+    """Whether a thread's `reset` made it."""
 
 
 class Policy:
@@ -62,7 +64,7 @@ class Policy:
         """Start new episodes: forget the stacked frames and the recurrent state.
 
         A thread that calls it without `rows` gets episodes of its own. Any other thread goes on
-        with those that were started last.
+        with those that were started last, and from then on threads take turns in those.
 
         Args:
             rows: only these rows of `act_batch`: an index, a list of them, or a flag for each row,
@@ -75,7 +77,7 @@ class Policy:
                     batch.reset(_row_indices(rows, batch.size))
                 return
             if self._per_thread and not hasattr(self._thread, "caller"):
-                self._thread.caller = _Caller(self._new_episodes(1))
+                self._thread.caller = _Caller(self._new_episodes(1), has_owner=True)
             self._latest_caller = caller = self._caller
             caller.single.reset()
             caller.batch = None
@@ -164,7 +166,10 @@ class Policy:
 
     @property
     def _caller(self) -> _Caller:
-        return getattr(self._thread, "caller", self._latest_caller)
+        own: _Caller | None = getattr(self._thread, "caller", None)
+        if own is None and self._latest_caller.has_owner:
+            self._per_thread = False  # one episode passes from thread to thread, as in a server
+        return own or self._latest_caller
 
     def _new_episodes(self, size: int) -> Episodes:
         return Episodes(self._agent, self._writer, size, self._random)

@@ -205,6 +205,17 @@ def test_threads_can_take_turns_in_one_episode(remembering, per_thread):
     assert_allclose(found, expected)
 
 
+def test_a_pool_of_threads_can_start_and_play_each_episode_on_any_thread(remembering):
+    policy, (first, second) = Policy(*remembering), episodes(2, 2)
+    expected = [*play(policy, first), *play(policy, second)]
+    with ThreadPoolExecutor(1) as other:
+        policy.reset()
+        found = [policy.act(first[0]), other.submit(policy.act, first[1]).result()]
+        other.submit(policy.reset).result()
+        found += [policy.act(second[0]), other.submit(policy.act, second[1]).result()]
+    assert_allclose(found, expected)
+
+
 PARTS = spaces.Dict(
     speed=VECTORS, gear=spaces.Discrete(3), picture=spaces.Box(0, 255, (2, 2, 1), np.uint8)
 )
