@@ -95,7 +95,7 @@ def _decode(data: Any) -> Any:
 
 
 @dataclass
-class _Entry:
+class _LoggedCall:
     call: str
     count: int = 1
     """How often it was made in a row."""
@@ -112,9 +112,9 @@ class CallLog:
 
     def __init__(self, warn: Callable[[str], None]) -> None:
         self._warn = warn
-        self._earlier: list[_Entry] = []
+        self._earlier: list[_LoggedCall] = []
         """The calls from before all episodes in progress."""
-        self._recent: list[_Entry] = []
+        self._recent: list[_LoggedCall] = []
         self._bytes = 0
         self._has_warned = False
         self._repeated: dict[int, int] = {}
@@ -132,7 +132,7 @@ class CallLog:
                 break
             ended += 1
         self._forget_positions(ended)
-        self._recent.append(_Entry(call, positions=positions))
+        self._recent.append(_LoggedCall(call, positions=positions))
         self._bytes += len(call)
         if len(self._earlier) + len(self._recent) > MOST_CALLS or self._bytes > MOST_BYTES:
             self._keep_latest_calls()
@@ -177,7 +177,7 @@ class CallLog:
 
     def restore(self, state: State, envs: int) -> None:
         """Take a saved log. None of the `envs` environments has had its calls: see `take_due`."""
-        entries = [_Entry(*pair) for pair in zip(state["calls"], state["counts"], strict=True)]
+        entries = [_LoggedCall(*pair) for pair in zip(state["calls"], state["counts"], strict=True)]
         positions = np.array(state["positions"]).tolist()
         if positions and len(positions[0]) != envs:  # other environments begin new episodes
             positions = []
@@ -195,12 +195,12 @@ class CallLog:
                 self._earlier[-1].count += entry.count
                 self._bytes -= len(entry.call)
             else:
-                self._earlier.append(_Entry(entry.call, entry.count))
+                self._earlier.append(_LoggedCall(entry.call, entry.count))
         del self._recent[:count]
 
     def _keep_latest_calls(self) -> None:
         """Drop all but the latest call of each method, or of each attribute that one sets."""
-        latest: dict[str, _Entry] = {}
+        latest: dict[str, _LoggedCall] = {}
         for entry in (*self._earlier, *self._recent):
             method, args, _ = json.loads(entry.call)
             key = f"{method} {args[:1]}" if method == "set_wrapper_attr" else method
