@@ -89,7 +89,8 @@ class Policy:
 
         Args:
             observation: as the environment gives it, without a batch axis.
-            action_mask: the legal actions, as in `info['action_mask']`. By default all are legal.
+            action_mask: the legal actions, as in `info['action_mask']` or from `action_masks()`.
+                By default those that the observation's own `action_mask` allows, or else all.
             deterministic: `True` takes the best action. `False` samples one, as the agent does at
                 the end of its exploration schedule. By default it acts as evaluation does.
 
