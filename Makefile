@@ -15,8 +15,9 @@ run: .venv/.core
 	@env -u CARLA_ROOT $(BIN)/coach -p Carla_A3C_Small -n 8 $(RUN_FLAGS)
 	@echo "Train the full-size network: $(BIN)/coach -p Carla_A3C -n 8"
 
+# Some tests mostly wait for other processes, so a third worker keeps two cores busy.
 test: install
-	$(BIN)/pytest -n 2 --dist loadfile $(PYTEST_FLAGS)
+	$(BIN)/pytest -n 3 --dist loadfile $(PYTEST_FLAGS)
 
 test-fast: install
 	$(BIN)/pytest -n 2 --dist loadfile -m "not slow and not system" $(PYTEST_FLAGS)

@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -9,7 +10,13 @@ import pytest
 ROOT = Path(__file__).parents[1]
 
 # Tests run side by side, and tiny networks only lose by sharing out their work.
-os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+for variable in ("TF_NUM_INTRAOP_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+    os.environ.setdefault(variable, "1")
+# Without cached bytecode, each of the hundreds of child interpreters would compile Coach again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+# Tracing makes many objects that live long, and by default every 700th starts a collection.
+gc.set_threshold(50_000)
 # The tests expect the CPU's devices and arithmetic, also on a machine with a GPU.
 os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
 # onnxruntime would report its use to its makers.
@@ -29,6 +36,32 @@ def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     if session.config.getoption("--fail-on-skip") and reporter and reporter.stats.get("skipped"):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _older_objects_frozen():
+    """Each run leaves a few graphs that are never freed. Spare the collector walking them."""
+    gc.collect()
+    gc.freeze()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _no_stacks_in_graphs():
+    """TensorFlow stores the Python stack with each operation, to quote it if that one fails.
+
+    Under pytest's deep stack that is about a tenth of tracing. Child interpreters still store them.
+    """
+    with pytest.MonkeyPatch.context() as patch:
+        if tf_stack := sys.modules.get("tensorflow.python.util.tf_stack"):
+            stack = tf_stack.extract_stack()
+            patch.setattr(tf_stack, "extract_stack", lambda stacklevel=1: stack)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _no_curves(monkeypatch):
+    """The curve is a large part of a tiny run. Child processes and wider scopes still draw it."""
+    monkeypatch.setattr("coach.visualization.learning_curve.draw_curve", lambda *_: None)
 
 
 @pytest.fixture(autouse=True)
