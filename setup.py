@@ -78,6 +78,7 @@ setup(
         "keras>=3.16,<4",
         "matplotlib>=3.11,<4",
         "minari>=0.5.4,<0.6",
+        "ml-dtypes>=0.6,<0.7",  # TensorFlow imports it, and 0.7 adds 0.7 s to every start
         "numpy>=2.4,<3",
         "opencv-python-headless>=5.1,<6",
         "optuna>=5.1,<6",
