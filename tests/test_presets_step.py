@@ -14,7 +14,6 @@ from coach.catalog import find_preset, shipped_presets
 from coach.demonstrations import Autopilot, record
 from coach.regression.selection import select
 from coach.regression.suite import as_test
-from coach.visualization import learning_curve
 
 ROOT = Path(__file__).parents[1]
 QUICK = select([], "quick")
@@ -75,8 +74,7 @@ def shrink(preset):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in shipped_presets() if name not in QUICK])
-def test_a_preset_makes_an_update_with_finite_losses(name, in_tmp, monkeypatch):
-    monkeypatch.setattr(learning_curve, "draw_curve", lambda *_, **__: None)
+def test_a_preset_makes_an_update_with_finite_losses(name, in_tmp):
     losses = []
 
     class KeepLosses(coach.Callback):

@@ -65,6 +65,7 @@ def test_targets_and_loss_take_plain_dicts_and_their_keys():
     assert agent.learn()["seen"] == 6
 
 
+@pytest.mark.slow
 def test_surrogate_replaces_ppos():
     class Flat(PPOAgent):
         def surrogate(self, batch, policy, acting):
@@ -75,6 +76,7 @@ def test_surrogate_replaces_ppos():
     assert agent.learn()["policy_loss"] == 0.5
 
 
+@pytest.mark.slow
 def test_q_targets_replaces_dqns():
     class Myopic(DQNAgent):
         def q_targets(self, batch):
@@ -86,6 +88,7 @@ def test_q_targets_replaces_dqns():
     assert agent.learn()["q_loss"] == (5 - 3) ** 2
 
 
+@pytest.mark.slow
 def test_a_loss_of_sac_that_changes_the_reward_changes_the_target():
     class Shaped(coach.agents.SACAgent):
         def loss(self, batch, outputs):
@@ -98,6 +101,7 @@ def test_a_loss_of_sac_that_changes_the_reward_changes_the_target():
     assert agent.learn()["td_error"] == pytest.approx(100, abs=2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cls", [DDPGAgent, type("Own", (DDPGAgent,), {})])
 def test_ddpg_obeys_the_fields_of_td3(cls):
     fields = {"agent__type": cls, "agent__policy_delay": 2, "num_heatup_steps": 0, "batch_size": 1}

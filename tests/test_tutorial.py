@@ -6,6 +6,7 @@ import shlex
 import subprocess
 from pathlib import Path
 
+import pytest
 from PIL import Image
 
 import coach
@@ -42,6 +43,7 @@ def follow(cli, python):
                 yield command, shown, subprocess.CompletedProcess([], process.returncode, *output)
 
 
+@pytest.mark.slow
 def test_an_own_environment_goes_from_the_doctor_to_an_exported_policy(cli, python):
     tools = []
     for command, shown, result in follow(cli, python):

@@ -55,6 +55,7 @@ def test_the_parts_of_the_kl_penalty_add_up_to_the_whole(values, data):
     assert_allclose(tape.gradient(split, kl), tape.gradient(whole, kl), rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_ppo_makes_the_same_update_in_passes():
     """Only the last row has moved far, so each pass by itself would see another mean KL."""
     batch = RolloutBatch(
@@ -76,6 +77,7 @@ def test_ppo_makes_the_same_update_in_passes():
     assert_allclose(weights[1:], [weights[0]] * 2, rtol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("clip", [0.2, None])
 def test_vtrace_weighs_an_action_by_its_ratio_once(clip):
     fields = {"agent__use_vtrace": True, "agent__standardize_advantages": False}
@@ -89,6 +91,7 @@ def test_vtrace_weighs_an_action_by_its_ratio_once(clip):
     assert_allclose(policy_head.get_weights()[1], [-0.5 * 4 * 0.5, 0.5 * 4 * 0.5], rtol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agent", [coach.ClippedPPO, coach.PPG])
 def test_a_new_value_scale_leaves_the_critics_predictions_as_they_were(agent):
     fields = {"agent__normalize_values": True, "learning_rate": 1e-12}
@@ -102,6 +105,7 @@ def test_a_new_value_scale_leaves_the_critics_predictions_as_they_were(agent):
     assert metrics["value_loss"] == pytest.approx(((1 / 3) ** 2 + (7 / 3) ** 2) / 2, rel=1e-3)
 
 
+@pytest.mark.slow
 def test_sac_clips_the_gradient_of_its_temperature_apart_from_the_actors():
     fields = {"num_heatup_steps": 0, "batch_size": 1, "clip_gradients": 1e-3}
     agent = linear_agent(coach.SAC, env_spec=CONTINUOUS, **SGD | fields)

@@ -9,6 +9,7 @@ def play(agent, rewards):
         step(agent, [0], [0], [reward], [0], terminated=not left, ended=not left)
 
 
+@pytest.mark.slow
 def test_the_baseline_is_what_earlier_episodes_earned_from_the_same_step():
     agent = linear_agent(PolicyGradient, agent__apply_gradients_every_x_episodes=2)
     play(agent, [1, 2])  # returns 2 and 2

@@ -277,9 +277,9 @@ def test_compare_runs_elsewhere_and_brings_the_folders_back(driver, machines):
     config = driver.read(run, "config.json")
     assert config["working_folder"] == str(driver.folder)
     assert config["preset"]["env"]["level"] == {"$import": f"{driver.folder}/corridor.py:Corridor"}
-    here = ("--seed", 3, "--steps", 300, "-ep", "here", "-cp", "env.envs_per_worker=2")
+    here = ("--seed", 3, "--steps", 300, "-ep", "local", "-cp", "env.envs_per_worker=2")
     assert driver.coach("-p", "corridor.py", *here).returncode == 0
-    assert driver.read(run)["weights_sha256"] == driver.read("here")["weights_sha256"]
+    assert driver.read(run)["weights_sha256"] == driver.read("local")["weights_sha256"]
     assert driver.coach("--evaluate", "-crd", run).returncode == 0
     until(lambda: not leftovers(machines.far))
 

@@ -12,6 +12,7 @@ from coach.backend import keras, tf
 from coach.export import export_policy
 from coach.learning import devices
 from coach.runs.checkpoints import Checkpoint
+from coach.visualization import learning_curve
 from tests.toys import small_preset
 
 tf.config.set_logical_device_configuration(
@@ -19,6 +20,7 @@ tf.config.set_logical_device_configuration(
 )
 GPUS = [devices.HOST.replace("CPU:0", f"CPU:{index}") for index in (1, 2)]
 devices.usable_gpus = lambda: GPUS
+learning_curve.draw_curve = lambda *_: None
 places = set()
 
 

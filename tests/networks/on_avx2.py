@@ -7,6 +7,7 @@ import coach
 from coach.agents import ActorCriticAgent
 from coach.backend import keras, tf
 from coach.cli.main import main
+from coach.visualization import learning_curve
 from tests.toys import Spaces, small_preset
 
 PICTURE = spaces.Box(0, 255, (40, 40, 3), np.uint8)
@@ -73,6 +74,7 @@ CASES = {
 }
 
 if __name__ == "__main__":
+    learning_curve.draw_curve = lambda *_: None
     for name, preset in CASES.items():
         print(f"case {name}", flush=True)
         preset.evaluation_episodes = 1

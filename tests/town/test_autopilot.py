@@ -45,6 +45,7 @@ def test_its_action_depends_on_the_state_alone(env):
     np.testing.assert_array_equal(env.autopilot(), action)
 
 
+@pytest.mark.slow
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(
     waypoint=st.integers(0, 10**6),

@@ -3,12 +3,6 @@ import pytest
 from coach.visualization import learning_curve
 
 
-@pytest.fixture(autouse=True)
-def _no_curves(monkeypatch):
-    """Drawing the curve takes longer than most runs here. Runs of a wider scope still draw it."""
-    monkeypatch.setattr(learning_curve, "draw_curve", lambda *_: None)
-
-
 @pytest.fixture(scope="module")
 def quick_without_learning():
     """A run with `train=False` skips compiling the update, which would be most of its time."""
