@@ -1,3 +1,4 @@
+import pytest
 from numpy.testing import assert_allclose
 
 from coach import PolicyGradient
