@@ -57,14 +57,16 @@ def preset_of(name: str, use_native_batch: bool) -> coach.Preset:
 
 
 def seconds_per_step(pool: EnvPool) -> float:
-    """Time the same episodes each turn, with the two halves of the action range in turn."""
+    """The median time of a step, in the same episodes each turn."""
     pool.reset(SeedStream())
     actions = [np.full((ENVS, pool.env_spec.action_size), value, np.float32) for value in (0, 1)]
-    start = time.perf_counter()
+    times = []
     for step in range(STEPS_IN_A_TURN):
+        start = time.perf_counter()
         pool.send(pool.idle(), actions[step % 2])
         pool.receive()
-    return (time.perf_counter() - start) / STEPS_IN_A_TURN
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
 
 
 def seconds_of_checks(preset: coach.Preset, seconds: float) -> float:

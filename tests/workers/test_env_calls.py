@@ -159,7 +159,7 @@ def test_a_checkpoint_holds_the_calls(in_tmp, monkeypatch):
         return finished
 
     monkeypatch.setattr(Collector, "observe", promote_after_episodes)
-    preset = small_preset(Course, env__envs_per_worker=2, evaluation_episodes=0)
+    preset = small_preset(Course, env__envs_per_worker=2, evaluation_episodes=0, eager=True)
     levels = []
     whole = outcome(coach.train(preset, 60))
     whole_levels, levels = levels, []

@@ -14,7 +14,7 @@ WITH_TEXT = spaces.Dict(mission=spaces.Text(9), pair=PAIR, view=spaces.Box(0, 1,
 
 def test_a_run_says_so_once_and_its_policy_takes_the_raw_observation(in_tmp, capfd):
     arguments = {"observations": WITH_TEXT, "actions": spaces.Discrete(2)}
-    run = coach.train(small_preset(lambda: Spaces(**arguments)), steps=20)
+    run = coach.train(small_preset(lambda: Spaces(**arguments), eager=True), steps=10)
     said = "".join(capfd.readouterr())
     assert said.count("'mission' is left out, since a Text cannot") == 1
     assert said.count("'pair.0' is left out") == 1

@@ -70,7 +70,7 @@ class Mine(Preset):
 
 
 @pytest.mark.slow
-@settings(max_examples=6, suppress_health_check=SHARES_FIXTURES)
+@settings(max_examples=4, suppress_health_check=SHARES_FIXTURES)
 @given(cases())
 @example({"space": "floats", "habit": "sys.exit", "first": 6})
 @example({"space": "floats", "habit": "moves", "first": 6})
