@@ -42,6 +42,7 @@ bench: install build/peers/.ready build/factory/.tried
 	$(BIN)/python benchmarks/headline.py
 	$(BIN)/python benchmarks/single_row.py
 	$(BIN)/python benchmarks/scaling.py
+	rm -f build/solving.json
 	$(BIN)/python benchmarks/peers/solving.py --peers build/peers/bin/python
 
 # Where Sample Factory does not install, the comparison goes on without it.

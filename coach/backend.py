@@ -38,19 +38,23 @@ def _native_output_held_back() -> Iterator[None]:
 
 @contextmanager
 def _garbage_collection_paused() -> Iterator[None]:
-    """Pause the garbage collector. An import makes a million objects and next to no garbage."""
+    """Pause the garbage collector. An import makes a million objects and next to no garbage.
+
+    Afterwards it ignores all objects that exist by then, the user's too, or each full collection
+    would walk them again. They are still freed, unless they are part of a cycle.
+    """
     was_on = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
-        gc.freeze()  # or each later collection would walk them all again
+        gc.freeze()
         if was_on:
             gc.enable()
 
 
-# Keras imports these for sound files, galleries and a remote monitor, which takes a second.
-_SELDOM_USED = ("scipy.signal", "matplotlib", "matplotlib.patches", "matplotlib.pyplot", "requests")
+# Keras imports these for sound files and picture galleries, which takes about a second.
+_SELDOM_USED = ("scipy.signal", "matplotlib.pyplot")
 
 with _native_output_held_back(), _garbage_collection_paused(), imports_deferred(*_SELDOM_USED):
     import keras

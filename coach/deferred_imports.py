@@ -12,7 +12,7 @@ class _DeferredModule(ModuleType):
     """Stands in for a module, and imports that when one of its attributes is first read."""
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):  # as `inspect` asks of every module
+        if name.startswith("__") and name != "__path__":  # as `inspect` asks of every module
             raise AttributeError(name)
         _withdraw_stand_ins()
         return getattr(importlib.import_module(self.__name__), name)
@@ -22,14 +22,10 @@ class _DeferredModule(ModuleType):
 def imports_deferred(*names: str) -> Iterator[None]:
     """Within the block, importing these modules gives stand-ins that load them on first use.
 
-    Name a package before its modules. One that is already loaded is left alone.
+    One that is already loaded is left alone.
     """
     for name in names:
-        if name not in sys.modules:
-            sys.modules[name] = _DeferredModule(name)
-            package, _, own_name = name.rpartition(".")
-            if isinstance(sys.modules.get(package), _DeferredModule):
-                setattr(sys.modules[package], own_name, sys.modules[name])
+        sys.modules.setdefault(name, _DeferredModule(name))
     try:
         yield
     finally:

@@ -3,7 +3,8 @@
     python benchmarks/peers/solving.py --peers build/peers/bin/python [--tasks ...] [--seeds ...]
 
 A task is solved when the last 20 training episodes average its goal. The libraries take turns, on
-an idle machine, and each runs until it gets there or has used twice the Zoo's budget of steps.
+an idle machine, and each runs until it gets there or has used twice the Zoo's budget of steps;
+or that budget itself, where the Zoo's learning rate falls to 0 by then.
 Each finished run is saved at once and never repeated, so the comparison can be run in pieces.
 """
 
@@ -41,6 +42,10 @@ class Task:
     """Whether the learning rate and the clip range fall to 0 over `steps`."""
     is_wide: bool = False
     """Whether it has normalised inputs and rewards, and 256×256 ReLUs with little noise."""
+
+    @property
+    def most_steps(self):
+        return self.steps if self.decays else 2 * self.steps
 
 
 # fmt: off
@@ -89,7 +94,7 @@ def train_coach(task, seed):
 
     preset.precision, preset.stop_at_return, preset.evaluation_episodes = "float32", None, 0
     preset.schedule_steps = preset.schedule_steps or preset.num_env_steps
-    coach.train(preset, 2 * task.steps, seed=seed, callbacks=Watch())
+    coach.train(preset, task.most_steps, seed=seed, callbacks=Watch())
 
 
 def train_peer(library, task, seed):
@@ -106,7 +111,7 @@ def train_peer(library, task, seed):
         return True
 
     def decaying(start):
-        return lambda remaining: start * max(2 * remaining - 1, 0)  # of twice the budget
+        return lambda remaining: start * remaining
 
     envs = make_vec_env(task.level, task.envs, seed=seed)
     if task.decays:
@@ -119,7 +124,7 @@ def train_peer(library, task, seed):
     torch.set_num_threads(os.cpu_count() if task.algorithm == "SAC" else 1)  # its faster setting
     module = importlib.import_module({"SB3": "stable_baselines3", "SBX": "sbx"}[library])
     model = getattr(module, task.algorithm)("MlpPolicy", envs, seed=seed, device="cpu", **settings)
-    model.learn(2 * task.steps, watch)
+    model.learn(task.most_steps, watch)
 
 
 def race(python, library, name, seed):

@@ -60,9 +60,11 @@ LIKE_FOR_LIKE = {
     "ONEDNN_MAX_CPU_ISA": "AVX2",
     "ATEN_CPU_CAPABILITY": "avx2",
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "OPENBLAS_CORETYPE": "Haswell",
     "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
 }
-"""Holds TensorFlow, PyTorch, JAX and MKL to AVX2, and so Coach to float32."""
+"""Holds TensorFlow, PyTorch, JAX, MKL and OpenBLAS to AVX2, and so Coach to float32. RLtools' own
+code is built for the processor at hand, and NumPy's elementwise loops choose for themselves."""
 
 
 class Clock:

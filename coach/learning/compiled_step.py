@@ -52,7 +52,7 @@ class CompiledStep:
         self._equal_graph = GraphFunction(self._equal_minibatches, device, eager=eager)
         self._any_graph = GraphFunction(self._any_minibatches, device, eager=eager)
         self.xla = XlaUpdates(self._whole_batch, self._equal_minibatches, device)
-        self._seconds_optimizing = 0.0
+        self._seconds_warming_up = 0.0
         self._names: list[str] = []
         self._occasional_names: list[str] = []
         self._weights_size = 0
@@ -61,20 +61,20 @@ class CompiledStep:
     @property
     def seconds_compiling(self) -> float:
         """The time that updates have spent waiting for their programs."""
-        return self._seconds_optimizing + self.xla.seconds_compiling
+        return self._seconds_warming_up + self.xla.seconds_compiling
 
     def start(self, batch: Arrays, minibatches: Sequence[Array], settings: Array) -> PendingResult:
         """Make an update for each array of rows, in a graph."""
         if not self._learner.have_fixed_size(minibatches):
             rows = np.concatenate(minibatches, dtype=np.int32)
             bounds = np.array([0, *itertools.accumulate(map(len, minibatches))], np.int32)
-            self._optimize(self._any_graph, batch, rows, bounds[:1], settings)
+            self._warm_up(self._any_graph, batch, rows, bounds[:1], settings)
             packed = self._any_graph.start(batch, rows, bounds, settings)
         elif is_whole_batch(minibatches, batch):
             packed = self._start_whole_graph(batch, settings)
         else:
             rows = np.array(minibatches, np.int32)
-            self._optimize(self._equal_graph, batch, rows, settings, np.int32(0))
+            self._warm_up(self._equal_graph, batch, rows, settings, np.int32(0))
             packed = self._equal_graph.start(batch, rows, settings, np.int32(len(rows)))
         return self._pending(packed, batch, len(minibatches))
 
@@ -85,19 +85,19 @@ class CompiledStep:
         packed = self.xla.start(batch, minibatches, settings)
         return self._pending(packed, batch, len(minibatches))
 
-    def _optimize(self, graph: GraphFunction, *args_for_no_update: Any) -> None:
+    def _warm_up(self, graph: GraphFunction, *args_for_no_update: Any) -> None:
         """Before a graph's first use, have TensorFlow optimise it, and time that."""
         if graph.needs_tracing:
             start = time.perf_counter()
             graph(*args_for_no_update)
-            self._seconds_optimizing += time.perf_counter() - start
+            self._seconds_warming_up += time.perf_counter() - start
 
     def _start_whole_graph(self, batch: Arrays, settings: Array) -> Tensor:
-        """This graph has no loop to leave empty, so its first update counts as optimising."""
+        """This graph has no loop to leave empty, so its first update counts as warming up."""
         is_first, start = self._whole_graph.needs_tracing, time.perf_counter()
         packed = self._whole_graph.start(batch, settings)
         if is_first:
-            self._seconds_optimizing += time.perf_counter() - start
+            self._seconds_warming_up += time.perf_counter() - start
         return packed
 
     # The programs

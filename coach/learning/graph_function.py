@@ -78,21 +78,15 @@ class GraphFunction:
         """
         if self._call is None:
             self.trace(*args)
-        with tf.device(self._device):
-            stand_ins = {
-                id(each.handle): tf.Variable(tf.zeros(each.shape, each.dtype))
-                for each in self._concrete.variables
-            }
-        captured = [
-            stand_ins[id(each)].handle if id(each) in stand_ins else each
-            for each in self._concrete.captured_inputs
-        ]
         flat = self._flatten(args)
         try:
-            call = _direct_caller(self._concrete, self._device, captured)
-        except _NO_PRIVATE_INTERFACE:  # the first real call then compiles it
+            with tf.device(self._device):
+                captured = [_stand_in(each) for each in self._concrete.captured_inputs]
+            handles = [getattr(each, "handle", each) for each in captured]
+            call = _direct_caller(self._concrete, self._device, handles)
+        except (*_NO_PRIVATE_INTERFACE, ValueError):  # the first real call then compiles it
             return lambda: None
-        return lambda keep_alive=stand_ins: call(flat)  # type: ignore[misc]
+        return lambda keep_alive=captured: call(flat)  # type: ignore[misc]
 
     def _call_graph(self, args: tuple[Any, ...]) -> list[Any]:
         if self._call is None:
@@ -163,6 +157,20 @@ def advising_eager() -> Iterator[None]:
         if "symbolic" in str(error).lower() and _ADVICE not in getattr(error, "__notes__", ()):
             error.add_note(_ADVICE)
         raise
+
+
+def _stand_in(captured: Any) -> Any:
+    """For a variable's handle, a new variable of its shape. Any other tensor stays as it is.
+
+    Raises:
+        ValueError: for another kind of resource, or a variable without a fixed shape.
+    """
+    from tensorflow.python.ops.resource_variable_ops import get_eager_safe_handle_data
+
+    if captured.dtype != tf.resource:
+        return captured
+    (held,) = get_eager_safe_handle_data(captured).shape_and_type
+    return tf.Variable(tf.zeros(tf.TensorShape(held.shape), tf.as_dtype(held.dtype)))
 
 
 def _to_tensors(arg: Any) -> Any:

@@ -201,6 +201,8 @@ class Learner(Stateful):
         """
         if self.overlap:
             self.overlap.before_update()
+            # TensorFlow reads the arrays in place, and by then the caller may have reused them.
+            batch = type(batch)({key: array.copy() for key, array in batch.items()})
         pending = self._start_updates(self._compiled_step(step), batch, minibatches)
         self.updates += len(minibatches)
         if self.overlap:

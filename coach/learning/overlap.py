@@ -16,12 +16,12 @@ class Overlap(Stateful):
 
     A round is all the updates between two actions. The lag is always one round, however long the
     updates take, so a seeded run still repeats (as in Cleanba: Huang et al., 2023). The metrics
-    that the agent gets are one round old too.
+    that the agent gets are those of the last earlier round that had such updates.
     """
 
     checkpoint_fields = {
         "weights": "_weights",
-        "metrics": "_metrics",
+        "metrics": "_reported_metrics",
         "newest_metrics": "_newest_metrics",
         "has_acted": "_has_acted",
     }
@@ -31,7 +31,7 @@ class Overlap(Stateful):
         self._weights: Array | None = None
         """What it acts by, from the first update on."""
         self._program: NumpyProgram | None = None
-        self._metrics: dict[str, Metrics] = {}
+        self._reported_metrics: dict[str, Metrics] = {}
         """For each kind of update, its metrics in the last round that has ended."""
         self._newest_metrics: dict[str, Metrics] = {}
         self._pending: list[tuple[str, PendingResult]] = []
@@ -52,20 +52,20 @@ class Overlap(Stateful):
         if self._has_acted:
             self._has_acted = False
             self._finish()
-            self._metrics = dict(self._newest_metrics)
+            self._reported_metrics = dict(self._newest_metrics)
             self._weights = self._inference.current_weights()
             self._program = None
 
     def defer(self, kind: str, pending: PendingResult) -> UpdateResult:
-        """Leave these updates running, and return the metrics of such updates a round ago.
+        """Leave these updates running, and return the metrics of such updates in an earlier round.
 
         Only the first of a kind is waited for.
         """
         self._pending.append((kind, pending))
-        if kind not in self._metrics:
+        if kind not in self._reported_metrics:
             self._finish()
-            self._metrics[kind] = self._newest_metrics[kind]
-        return UpdateResult(dict(self._metrics[kind]))
+            self._reported_metrics[kind] = self._newest_metrics[kind]
+        return UpdateResult(dict(self._reported_metrics[kind]))
 
     def _finish(self) -> None:
         while self._pending:

@@ -177,7 +177,6 @@ def _build_agent_and_envs(
     with phase("Compiling the networks"), agent.placement.scope():
         agent.compile_training()
     start.load_other_networks(agent)
-    cleanup.enter_context(agent.learner.in_background())
     return agent, pool
 
 
@@ -276,7 +275,8 @@ def _run_loop(trainer: Trainer) -> str:
         state.logger.open()
         state.agent.pass_on_messages(trainer.console.say, trainer.console.warn)
         state.callbacks.notify("on_start")
-        reason = trainer.run()
+        with state.agent.learner.in_background():
+            reason = trainer.run()
         if trainer.evaluations.final:
             trainer.evaluations.visualizer.write_final_film()
     return "interrupted" if trainer.stop_rules.is_interrupted else reason

@@ -1,11 +1,14 @@
 """`collect_while_learning`."""
 
+import json
 from contextlib import nullcontext
 
 import numpy as np
 import pytest
 
 import coach
+import coach.agents
+from coach.backend import tf
 from coach.learning import learner
 from tests.agents.by_hand import KEY, linear_agent, step
 from tests.toys import Counter, small_preset
@@ -63,10 +66,25 @@ def test_a_loss_that_is_not_finite_ends_the_run():
         coach.train(preset, 100)
 
 
+@pytest.mark.slow
+def test_an_update_that_fails_leaves_a_summary(in_tmp):
+    class Asserting(coach.agents.DQNAgent):
+        def train_step(self, batch):
+            tf.debugging.assert_less(self.learner.current_update().number, np.float64(5))
+            return super().train_step(batch)
+
+    preset = small_preset(Counter, coach.DQN, collect_while_learning=True, **REPLAY)
+    preset.agent.type = Asserting
+    with pytest.raises(tf.errors.InvalidArgumentError):
+        coach.train(preset, 100, experiment_path="run")
+    assert json.loads((in_tmp / "run" / "summary.json").read_text())["stop_reason"] == "error"
+
+
 @pytest.mark.parametrize(
     ("fields", "reason"),
     [
         ({"agent__prioritized_replay": True}, "prioritized_replay"),
+        ({"restore_best_weights": True}, "restore_best_weights"),
         ({"numpy_inference": False}, "NumPy's copy"),
         ({"eager": True}, "NumPy's copy"),
     ],

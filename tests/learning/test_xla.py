@@ -61,6 +61,7 @@ def test_compiling_ahead_changes_nothing_and_is_only_for_runs_that_get_there(mon
     agents = []
     for budget in (80, 1000):
         fields = {"num_heatup_steps": 0, "batch_size": 2, "num_env_steps": budget}
+        fields["agent__middleware_layers"] = [130, 130]  # too large for Adam's flat vector
         agents.append(linear_agent(coach.DQN, agent__num_consecutive_playing_steps=1, **fields))
         for seen in np.random.default_rng(0).normal(size=(60, 1)):
             step(agents[-1], [0], seen, seen, -seen)
@@ -69,3 +70,5 @@ def test_compiling_ahead_changes_nothing_and_is_only_for_runs_that_get_there(mon
     assert seconds_in_xla(short) == 0
     long.learner._compiled[long.train_step].xla._compiler.join()
     assert long.num_updates == 60 and long.weights_sha256() == short.weights_sha256()
+    states = (agent.main_optimizer.rule.get_state() for agent in agents)
+    assert all(map(np.array_equal, *states))

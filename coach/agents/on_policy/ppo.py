@@ -51,6 +51,8 @@ class PPOAgent(ActorCriticAgent):
         """The return that one unit of the critic's output stands for."""
         penalty = params.initial_kl_coefficient if params.use_kl_regularization else 0
         self.kl_coefficient = tf.Variable(float(penalty), trainable=False)
+        if preset.collect_while_learning and params.use_kl_regularization:
+            self.warn_user("collect_while_learning gains no time with an adaptive KL penalty.")
 
     def make_memory(self, context: MemoryContext) -> EpochBuffer:
         if self.params.step_until_collecting_full_episodes:

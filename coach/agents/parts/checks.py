@@ -78,6 +78,8 @@ def check_overlap(agent: "Agent") -> None:
         reason = "this agent learns from a dataset, and collects nothing"
     elif agent.memory.is_prioritized:
         reason = "agent.prioritized_replay needs each update's errors before the next sample"
+    elif agent.preset.restore_best_weights:
+        reason = "restore_best_weights would credit returns to newer weights than earned them"
     elif agent.network.inference.program is None:
         reason = (
             "it acts on NumPy's copy of the weights. There is none for convolutions, a million "
