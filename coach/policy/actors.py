@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from coach.agents.parts.actor import Actor
 
 
-class Choice(Enum):
+class ActionMode(Enum):
     """How actions are chosen."""
 
     EVALUATION = auto()
@@ -25,7 +25,7 @@ class Choice(Enum):
     SAMPLED = auto()
 
     @classmethod
-    def from_flag(cls, deterministic: object) -> "Choice":
+    def from_flag(cls, deterministic: object) -> "ActionMode":
         """The meaning of `Policy.act`'s argument."""
         if deterministic is None:
             return cls.EVALUATION
@@ -34,16 +34,18 @@ class Choice(Enum):
         return cls.GREEDY if deterministic else cls.SAMPLED
 
 
-def make_actor(agent: "Agent", choice: Choice, rows: int, random: np.random.Generator) -> "Actor":
+def make_actor(
+    agent: "Agent", choice: ActionMode, rows: int, random: np.random.Generator
+) -> "Actor":
     """An actor for so many rows, which draws from `random`."""
-    actor = agent.make_actor(rows, seed=0, training=choice is Choice.SAMPLED)
+    actor = agent.make_actor(rows, seed=0, training=choice is ActionMode.SAMPLED)
     actor.random = random
     is_greedy = type(actor.exploration) in (Greedy, Vote)
-    if choice is Choice.GREEDY and not is_greedy:
+    if choice is ActionMode.GREEDY and not is_greedy:
         actor = _with_exploration(actor, Greedy)
         if actor.noise:  # dropout belonged to the exploration that was replaced
             actor.noise = lambda count: np.zeros((count, 3), np.float32)
-    if choice is Choice.SAMPLED:
+    if choice is ActionMode.SAMPLED:
         actor.exploration.steps = sys.maxsize  # every schedule is at its end
         if is_greedy and not actor.noise:
             _require_distribution(agent, actor)

@@ -8,7 +8,7 @@ import numpy as np
 
 from coach.env_spec import MASK, MEASUREMENTS, Array, Arrays
 from coach.errors import InputError
-from coach.policy.actors import Choice, make_actor
+from coach.policy.actors import ActionMode, make_actor
 from coach.policy.checks import require_finite, require_measurements
 from coach.preprocessing.interface import Interface, has_mask_entry
 
@@ -72,7 +72,7 @@ class Episodes:
         self._writer = writer
         self._random = random
         self.size = size
-        self.actors: dict[Choice, Actor] = {}
+        self.actors: dict[ActionMode, Actor] = {}
         """Each is made on first use."""
         self._inputs = agent.env_spec.blank_observations(size)
         self._states = np.zeros((size, agent.network.state_size), np.float32)
@@ -83,7 +83,7 @@ class Episodes:
         """Whether any of them has had a step since its reset."""
         return not self._is_first.all()
 
-    def actor(self, choice: Choice) -> "Actor":
+    def actor(self, choice: ActionMode) -> "Actor":
         if choice not in self.actors:
             self.actors[choice] = make_actor(self._agent, choice, self.size, self._random)
         return self.actors[choice]
@@ -97,7 +97,7 @@ class Episodes:
         for actor in self.actors.values():
             actor.start_episodes(rows)
 
-    def decide(self, observations: Sequence[Any], masks: Sequence[Any], choice: Choice) -> Step:
+    def decide(self, observations: Sequence[Any], masks: Sequence[Any], choice: ActionMode) -> Step:
         """Choose an action for each row. The episodes move on only with `advance`."""
         inputs = {key: array.copy() for key, array in self._inputs.items()}
         for row, (observation, mask) in enumerate(zip(observations, masks, strict=True)):

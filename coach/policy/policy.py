@@ -9,7 +9,7 @@ import numpy as np
 
 from coach.env_spec import Array
 from coach.errors import InputError
-from coach.policy.actors import Choice, option_probabilities
+from coach.policy.actors import ActionMode, option_probabilities
 from coach.policy.checks import split_observations, split_rows
 from coach.policy.episodes import Episodes, RowWriter, Step
 from coach.preprocessing.interface import Interface
@@ -97,7 +97,7 @@ class Policy:
         Returns:
             A member of the environment's action space.
         """
-        choice = Choice.from_flag(deterministic)
+        choice = ActionMode.from_flag(deterministic)
         with self._lock:
             return self._act(self._caller.single, [observation], [action_mask], choice)[0]
 
@@ -113,7 +113,7 @@ class Policy:
             action_masks: a mask or `None` for each row.
             deterministic: as in `act`.
         """
-        choice = Choice.from_flag(deterministic)
+        choice = ActionMode.from_flag(deterministic)
         rows = split_observations(observations, self._observation_space)
         masks = [None] * len(rows) if action_masks is None else split_rows(action_masks, "masks")
         if len(masks) != len(rows):
@@ -135,7 +135,9 @@ class Policy:
         agent = self._agent
         scale = self._reward_units()
         with self._lock:
-            step = self._decide(self._caller.single, [observation], [action_mask], Choice.GREEDY)
+            step = self._decide(
+                self._caller.single, [observation], [action_mask], ActionMode.GREEDY
+            )
             values = agent.estimate_values(step.decision)
         if values is None:
             raise InputError(f"This {type(agent).__name__} has no critic, and so no values.")
@@ -158,8 +160,8 @@ class Policy:
             )
         with self._lock:
             episodes = self._caller.single
-            step = self._decide(episodes, [observation], [action_mask], Choice.GREEDY)
-            choices = option_probabilities(episodes.actor(Choice.SAMPLED), step.decision)
+            step = self._decide(episodes, [observation], [action_mask], ActionMode.GREEDY)
+            choices = option_probabilities(episodes.actor(ActionMode.SAMPLED), step.decision)
         if len(choices) < len(sizes):  # the agent chooses among all their combinations
             joint, axes = choices[0].reshape(sizes), set(range(len(sizes)))
             choices = [joint.sum(axis=tuple(axes - {axis})) for axis in range(len(sizes))]
@@ -188,14 +190,22 @@ class Policy:
         return caller.batch
 
     def _act(
-        self, episodes: Episodes, observations: Sequence[Any], masks: Sequence[Any], choice: Choice
+        self,
+        episodes: Episodes,
+        observations: Sequence[Any],
+        masks: Sequence[Any],
+        choice: ActionMode,
     ) -> list[Any]:
         step = self._decide(episodes, observations, masks, choice)
         episodes.advance(step)
         return list(self._writer.codec.decode(step.decision["action"]))
 
     def _decide(
-        self, episodes: Episodes, observations: Sequence[Any], masks: Sequence[Any], choice: Choice
+        self,
+        episodes: Episodes,
+        observations: Sequence[Any],
+        masks: Sequence[Any],
+        choice: ActionMode,
     ) -> Step:
         step = episodes.decide(observations, masks, choice)
         if not np.isfinite(step.decision[self._agent.acts_by]).all():

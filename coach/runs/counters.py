@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from coach.parameters import Preset
-from coach.runs.episode_info import Info, mean_info
+from coach.runs.episode_info import InfoValues, mean_info
 from coach.runs.metric import RETURN
 
 RECENT_EPISODES = 20
@@ -58,7 +58,7 @@ class Counters:
     best_metric: str = RETURN
     """The `evaluation_metric` by which the best checkpoint was chosen."""
     recent_returns: list[float] = field(default_factory=list)
-    recent_infos: list[Info] = field(default_factory=list)
+    recent_infos: list[InfoValues] = field(default_factory=list)
     info_names: list[str] = field(default_factory=list)
     """The entries of `info` that the run has logged, in training or in evaluation."""
     is_online: bool = True
@@ -78,7 +78,7 @@ class Counters:
         return statistics.fmean(self.recent_returns) if self.recent_returns else None
 
     @property
-    def train_info(self) -> Info:
+    def train_info(self) -> InfoValues:
         """The means of `info` over the same episodes as `train_return`."""
         return mean_info(self.recent_infos.copy())  # the progress line reads it in another thread
 
@@ -86,7 +86,7 @@ class Counters:
     def steps_per_second(self) -> float:
         return self.steps / self.seconds if self.seconds else 0.0
 
-    def add_episode(self, episode_return: float, info: Info) -> None:
+    def add_episode(self, episode_return: float, info: InfoValues) -> None:
         self.episodes += 1
         self.recent_returns.append(episode_return)
         del self.recent_returns[:-RECENT_EPISODES]

@@ -10,15 +10,15 @@ INFO_PREFIX = "info/"
 MAX_INFO_NAMES = MOST_EPISODE_ENTRIES
 MAX_NAME_LENGTH = 100
 
-Info = dict[str, float]
+InfoValues = dict[str, float]
 
 
-def info_columns(info: Mapping[str, float]) -> Info:
+def info_columns(info: Mapping[str, float]) -> InfoValues:
     """The same values, under the names that they have in the logs."""
     return {INFO_PREFIX + name: value for name, value in info.items()}
 
 
-def mean_info(infos: Iterable[Mapping[str, float]]) -> Info:
+def mean_info(infos: Iterable[Mapping[str, float]]) -> InfoValues:
     """The mean of each entry, over the episodes that have it."""
     values: dict[str, list[float]] = {}
     for info in infos:

@@ -9,7 +9,7 @@ from pathlib import Path
 from coach.errors import RunError
 from coach.parameters import VisualizationParameters
 from coach.runs.counters import ENV_STEPS, UPDATES, Counters, Period
-from coach.runs.episode_info import Info, info_columns
+from coach.runs.episode_info import InfoValues, info_columns
 from coach.runs.folder import EPISODES, EVALUATIONS, SIGNALS
 from coach.runs.log_writers import CsvLogWriter, LogWriter, TensorBoardWriter, truncate_log
 from coach.state import Stateful
@@ -61,7 +61,7 @@ class RunLogger(Stateful):
             self._tensorboard = TensorBoardWriter(self._folder / "tensorboard", counters.steps)
             self._writers.append(self._tensorboard)
 
-    def log_episode(self, env: int, episode_return: float, length: int, info: Info) -> None:
+    def log_episode(self, env: int, episode_return: float, length: int, info: InfoValues) -> None:
         counters = self._counters
         results = {"return": episode_return, "length": length} | info_columns(info)
         if self._episodes:
@@ -75,7 +75,7 @@ class RunLogger(Stateful):
             self._episodes.write_row(position | results, flush=flush)
         self._plot("episode", results)
 
-    def log_evaluation(self, returns: list[float], info: Info) -> None:
+    def log_evaluation(self, returns: list[float], info: InfoValues) -> None:
         """Log the returns of an evaluation's episodes, and the means of their `info`."""
         counters = self._counters
         results = {"return": statistics.fmean(returns)} | info_columns(info)

@@ -24,7 +24,7 @@ from coach.parameters.base import as_json
 from coach.parameters.preset import PARTS
 from coach.preprocessing.interface import Interface
 from coach.runs.counters import RECENT_EPISODES, StepUnit, step_unit
-from coach.runs.episode_info import Info
+from coach.runs.episode_info import InfoValues
 from coach.runs.folder import (
     CHECKPOINTS,
     CONFIG,
@@ -243,7 +243,7 @@ class RunReader:
             )
         return self._latest
 
-    def summary_info(self, key: str = "evaluation_info") -> Info:
+    def summary_info(self, key: str = "evaluation_info") -> InfoValues:
         """The summary's means of `info`: `'evaluation_info'` or `'train_info'`."""
         stored = self.summary.get(key)
         if not isinstance(stored, dict):

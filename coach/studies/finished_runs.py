@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from coach.errors import InputError
 from coach.runs.counters import StepUnit
-from coach.runs.episode_info import Info
+from coach.runs.episode_info import InfoValues
 from coach.runs.metric import RETURN, EvaluationMetric
 from coach.runs.reader import SavedRun, find_runs, finite_number
 
@@ -30,8 +30,8 @@ class FinishedRun:
     evaluation_return: float | None
     train_return: float | None
     weights_sha256: str
-    evaluation_info: Info
-    train_info: Info
+    evaluation_info: InfoValues
+    train_info: InfoValues
 
     @property
     def metric(self) -> EvaluationMetric:

@@ -9,7 +9,7 @@ from coach.errors import BadValueError, at_step
 from coach.parameters import Preset
 from coach.runs.checkpoints import Checkpoint
 from coach.runs.counters import Counters, Period
-from coach.runs.episode_info import Info
+from coach.runs.episode_info import InfoValues
 from coach.runs.logger import RunLogger
 from coach.state import State, Stateful, loaded
 from coach.training.best_weights import BestWeights
@@ -37,7 +37,7 @@ class TrainingState(Stateful):
     """It stays true until the evaluation has ended, so that an interrupted one is run again."""
     goal_returns: list[float] = field(default_factory=list)
     """The returns that confirmed `stop_at_return`, once some have."""
-    goal_info: Info = field(default_factory=dict)
+    goal_info: InfoValues = field(default_factory=dict)
     """The means of those episodes' `info`."""
     latest_metrics: dict[str, float] = field(default_factory=dict)
 

@@ -13,7 +13,7 @@ from coach.console.heartbeat import PhaseStatus
 from coach.env_spec import select
 from coach.errors import InputError, WorkerError
 from coach.parameters import Preset
-from coach.runs.episode_info import Info, mean_info
+from coach.runs.episode_info import InfoValues, mean_info
 from coach.runs.metric import EvaluationMetric
 from coach.visualization.watcher import EpisodeWatcher, ending_of
 from coach.workers.pool import EnvPool
@@ -32,7 +32,7 @@ class Evaluation:
 
     returns: list[float] = field(default_factory=list)
     """The sum of raw rewards of each episode."""
-    infos: list[Info] = field(default_factory=list)
+    infos: list[InfoValues] = field(default_factory=list)
     """The numbers and flags in the last `info` of each episode that ended."""
 
     @property
@@ -40,7 +40,7 @@ class Evaluation:
         return fmean(self.returns)
 
     @property
-    def info(self) -> Info:
+    def info(self) -> InfoValues:
         """The mean of each entry of `info`, over the episodes that have it."""
         return mean_info(self.infos)
 
@@ -199,7 +199,7 @@ class PolicyEvaluator:
         actor = agent.make_actor(self._envs, derive_seed(self._seed, AGENT, episodes.stream, first))
         playing = np.arange(size)
         returns = np.zeros(size)
-        infos: list[Info] = []
+        infos: list[InfoValues] = []
         for step in range(self._max_steps):
             if should_stop() or not playing.size:
                 break

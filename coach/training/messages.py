@@ -12,7 +12,7 @@ from coach.console.formats import counted, duration, named_numbers, number, rate
 from coach.console.heartbeat import PhaseStatus
 from coach.parameters import Preset
 from coach.runs.counters import Budget, Counters
-from coach.runs.episode_info import Info
+from coach.runs.episode_info import InfoValues
 from coach.runs.metric import EvaluationMetric
 from coach.training.checkpointer import TrainingState
 from coach.training.stopwatch import Stopwatch
@@ -107,7 +107,7 @@ def _figures(counters: Counters, losses: dict[str, float], metric: EvaluationMet
     return figures
 
 
-def info_figures(info: Info, metric: EvaluationMetric) -> list[str]:
+def info_figures(info: InfoValues, metric: EvaluationMetric) -> list[str]:
     """The entries of `info` that a line of progress shows: the success rate, and the metric."""
     shown = [name for name in info if name == SUCCESS or metric.is_entry(name)]
     return [f"{name} {number(info[name])}" for name in shown]
@@ -136,7 +136,7 @@ def say_end(console: Console, folder: Path, counters: Counters, summary: dict[st
         speed = rate(counters.steps_per_second, counters.unit.plural)
         console.say(f"{work} in {duration(counters.seconds)} ({speed}). Return: {returns}.")
         if info := summary["evaluation_info"]:
-            console.say(f"Info in evaluation: {named_numbers(info)}.")
+            console.say(f"InfoValues in evaluation: {named_numbers(info)}.")
     if (folder / GIF).is_file():
         console.say(f"Watch the agent: {folder / GIF}")
     console.say(f"Run folder: {folder}")

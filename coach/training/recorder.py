@@ -5,7 +5,7 @@ from coach.console.formats import number
 from coach.parameters import Preset
 from coach.parameters.usage import unread_field_warnings
 from coach.runs.counters import RECENT_EPISODES
-from coach.runs.episode_info import Info, why_not_logged
+from coach.runs.episode_info import InfoValues, why_not_logged
 from coach.runs.metric import EvaluationMetric
 from coach.training.callback_list import CallbackList
 from coach.training.checkpointer import TrainingState
@@ -80,7 +80,7 @@ class TrainingRecorder:
                 "whole episodes."
             )
 
-    def _to_log(self, info: Info) -> Info:
+    def _to_log(self, info: InfoValues) -> InfoValues:
         """The entries of `info` that are within the logs' limits. The user is told of the rest."""
         names = self._counters.info_names
         logged = {}
