@@ -51,6 +51,7 @@ def test_forget_is_called_at_an_episodes_end():
     assert agent.actor.exploration.drift.any(axis=1).tolist() == [False, True]
 
 
+@pytest.mark.slow
 def test_targets_and_loss_take_plain_dicts_and_their_keys():
     class Doubling(ActorCriticAgent):
         def targets(self, steps, final):

@@ -27,6 +27,7 @@ def test_the_agent_tree():
     assert {len(cls.__bases__) for cls in agents} == {1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fields", "advantages", "returns"),
     [
@@ -204,6 +205,7 @@ class OwnPolicy(Head):
         return features * [0.0, 50.0]
 
 
+@pytest.mark.slow
 def test_own_heads_are_masked_and_their_regularisers_count():
     masked = EnvironmentSpec(ENV_SPEC.inputs, (2,), (), masked=True)
     heads = {"agent__output_types": [OwnValue, OwnPolicy], "agent__loss_weights": [0, 0]}

@@ -101,6 +101,7 @@ def test_stored_returns(fields, terminated, returns):
     assert ring.read("return", np.arange(ring.num_valid)).tolist() == returns
 
 
+@pytest.mark.slow
 def test_the_actor_learns_in_every_second_update_and_only_its_own_weights():
     agent = linear_agent(coach.TD3, env_spec=CONTINUOUS, num_heatup_steps=0, batch_size=1)
     agent.compile_training()

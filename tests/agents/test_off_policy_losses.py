@@ -114,6 +114,7 @@ def test_the_quantile_loss(losses):
     assert_allclose(losses(agent, BATCH)["quantile"], [(0.25 + 0.75) * (0.5 + 1.5) / 2])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("horizon", "returns"), [("N-Step", [1 + 0.5 * 11, 2 + 0.5 * 18]), ("1-Step", [7, 11])]
 )
@@ -126,6 +127,7 @@ def test_n_step_q(losses, horizon, returns):
     assert_allclose(losses(agent, batch)["q"], (np.array([5, 10]) - returns) ** 2)
 
 
+@pytest.mark.slow
 def test_nec_regresses_its_neighbours_and_moves_them(losses):
     fields = {"agent__number_of_knn": 2, "agent__l2_norm_added_delta": 1, "batch_size": 1}
     agent = linear_agent(coach.NEC, **fields)

@@ -49,6 +49,7 @@ def learned_once(**fields):
     return agent, agent.learn()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("key", "fields"),
     [
@@ -71,6 +72,7 @@ def test_a_network_that_only_a_metric_depends_on_is_refused():
         linear_agent(agent__type=curious("surprise")).compile_training()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trainable", [True, False])
 def test_a_network_without_a_loss_is_reported_unless_it_is_frozen_and_never_decays(trainable):
     class Fixed(ActorCriticAgent):
@@ -84,6 +86,7 @@ def test_a_network_without_a_loss_is_reported_unless_it_is_frozen_and_never_deca
     assert ["self.hash is never trained" in each for each in messages(agent)] == [True] * trainable
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
@@ -112,6 +115,7 @@ def test_a_head_without_a_loss_is_refused():
         linear_agent(**heads).compile_training()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("listed", [(), ("scale",)])
 def test_a_variable_is_trained_only_on_request_and_is_reported_unless_it_is_listed(listed):
     class Scaled(ActorCriticAgent):
@@ -130,6 +134,7 @@ def test_a_variable_is_trained_only_on_request_and_is_reported_unless_it_is_list
     assert ["nothing trains: scale" in each for each in messages(agent)] == [True] * (not listed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_optimizer", [False, True])
 def test_a_network_inside_a_helper_is_reported_or_else_trained_and_saved(has_optimizer):
     class Helped(ActorCriticAgent):
@@ -152,6 +157,7 @@ def test_a_network_inside_a_helper_is_reported_or_else_trained_and_saved(has_opt
     assert len(agent.state()["parts"]) == has_optimizer
 
 
+@pytest.mark.slow
 def test_one_of_coachs_networks_can_be_frozen():
     class Distilling(ActorCriticAgent):
         def __init__(self, *args):
@@ -188,6 +194,7 @@ def test_a_target_that_is_updated_in_every_second_update_misses_no_period(first_
     assert agent.target.network.get_weights()[0].tolist() == [[6, 6]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "make",
     [
@@ -394,6 +401,7 @@ def test_residual_middleware_adds_each_normalised_layer_to_its_input():
     assert_allclose(features, [[1, 1]], atol=1e-4)
 
 
+@pytest.mark.slow
 def test_each_network_has_its_own_training_flag():
     """The actor's batch statistics move with the actor's update alone, and so do the critics'."""
     fields = {"agent__middleware_layers": [2], "agent__middleware_normalization": "batch"}

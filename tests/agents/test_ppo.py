@@ -105,6 +105,7 @@ def batches_learned_from(agent):
     return batches
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fields", "values", "returns"),
     [
@@ -129,6 +130,7 @@ def test_the_second_epochs_targets(fields, values, returns):
     assert_allclose([second["value"], second["return"]], [values, returns], rtol=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("target", "coefficient"), [(0.01, 1.5), (0.02, 1), (0.03, 1 / 1.5)])
 def test_the_kl_coefficient_follows_the_kl(target, coefficient):
     agent = linear_agent(PPO, envs=2, agent__target_kl_divergence=target, **BY_STEPS)

@@ -123,6 +123,7 @@ def test_they_go_only_with_print_parameters(cli, flag):
     assert f"{flag} goes only with --print_parameters" in result.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", shipped_presets())
 def test_a_changed_field_of_a_shipped_preset_is_credited_to_one_of_its_classes(name):
     preset = find_preset(name)

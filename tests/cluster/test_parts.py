@@ -135,6 +135,7 @@ def test_refusals(cli, monkeypatch, overrides, message):
     assert message in result.stderr
 
 
+@pytest.mark.slow
 def test_a_field_for_clusters_warns_without_one(cli):
     overrides = "cluster_files=['.']; evaluation_episodes=0"
     result = cli("-p", "CartPole_A3C", "--steps", 0, "-cp", overrides)

@@ -46,6 +46,7 @@ def test_a_line_keeps_its_direction_where_it_stands_still_or_turns_back():
     np.testing.assert_array_equal(directions(np.array([5j, 5j])), [1, 1])
 
 
+@pytest.mark.slow
 @settings(max_examples=30)
 @given(lanes=lane_lists())
 @example(lanes=[Lane(STREET, 4.0, (1,)), Lane(np.array([0, 0.08, 0j]), 3.5, (1,))])

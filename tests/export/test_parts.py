@@ -54,6 +54,7 @@ def test_the_shipped_simulators_frames_are_exact(shape, size, interpolation, cro
 sides = st.integers(7, 30)
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(
     st.tuples(sides, sides),

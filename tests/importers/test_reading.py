@@ -152,6 +152,7 @@ def gives_a_preset_or_a_line(file):
 DAMAGE = st.binary(max_size=4) | st.text("[]{}()=:,.*&!-'\"\n #e019", max_size=4).map(str.encode)
 
 
+@pytest.mark.slow
 @fuzz
 @given(st.sampled_from(SAMPLES), st.integers(0, 3000), st.integers(0, 12), DAMAGE)
 def test_any_damage(name, start, length, damage):
@@ -200,6 +201,7 @@ WITHOUT_DEFAULT = [
 LEVELS = st.sampled_from(["CartPole-v1", "Pendulum-v1", "ALE/Pong-v5"])
 
 
+@pytest.mark.slow
 @fuzz
 @given(st.data(), LEVELS)
 def test_any_values_in_a_zoo_entry(data, level):
@@ -207,6 +209,7 @@ def test_any_values_in_a_zoo_entry(data, level):
     gives_a_preset_or_a_line(zoo(algorithm, level, **nested(values)))
 
 
+@pytest.mark.slow
 @fuzz
 @given(st.data(), LEVELS)
 def test_any_values_in_an_rllib_experiment(data, level):
@@ -214,6 +217,7 @@ def test_any_values_in_an_rllib_experiment(data, level):
     gives_a_preset_or_a_line(rllib(algorithm, level, **nested(values)))
 
 
+@pytest.mark.slow
 @fuzz
 @given(st.data(), st.sampled_from(["cartpole", "pendulum", "procgen"]))
 def test_any_values_in_a_di_engine_config(data, env):

@@ -54,6 +54,7 @@ def compared(agent, env_spec, **fields):
     return built
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "env_spec", "fields"),
     [

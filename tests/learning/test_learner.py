@@ -25,6 +25,7 @@ def descend(inputs, minibatches, loss=value_itself, **fields):
     return [weight.item() - 2, bias.item() - 1], result.metrics
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fields", [{}, {"eager": True}, {"agent__max_pass_size": 1}])
 def test_a_loss_that_is_already_a_mean_weighs_as_its_rows_would(fields):
     def mean_value(batch, outputs):
@@ -67,6 +68,7 @@ def test_the_learning_rate_falls_in_stairs():
     assert change[1] == -0.5 * (1 + 1 + 0.5 + 0.5 + 0.25)
 
 
+@pytest.mark.slow
 def test_adam_and_rmsprop_take_their_first_steps():
     adam, _ = descend([4], [[0]], agent__optimizer_type="Adam")
     assert_allclose(adam, [-1, -1], rtol=1e-3)

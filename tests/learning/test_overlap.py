@@ -26,6 +26,7 @@ ROLLOUTS = {
 }
 
 
+@pytest.mark.slow
 def test_actions_and_metrics_are_one_round_behind_and_evaluation_is_not():
     fields = REPLAY | {"num_heatup_steps": 0, "batch_size": 2, "collect_while_learning": True}
     agent = linear_agent(coach.DQN, **fields)

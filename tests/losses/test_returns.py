@@ -19,6 +19,7 @@ def test_discounted_sums_of_the_docstring(run):
     assert_allclose(run(discounted_sums, [1.0, 2.0, 4.0], [0.5] * 3), [3, 4, 4])
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(st.floats(-10, 10), st.sampled_from([0, 0.5, 0.99, 1])), min_size=1))
 def test_discounted_sums_equal_the_plain_loop(steps):
     expected, following = [], 0.0

@@ -57,6 +57,7 @@ def cells_reached(network, env_spec):
     return np.abs(tape.gradient(features, x)).sum(axis=(0, 3)) > 0
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(
     st.sampled_from(list(BOXES)),
@@ -115,6 +116,7 @@ def test_small_codes_stay_apart_unless_the_preset_scales_them():
     np.testing.assert_allclose(scaler(codes), [-12.75, -12.65, -11.95, 12.75], rtol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("preset", "features"), [(Carla_A3C, 3 * 6 * 256), (Carla_A3C_Small, 1792)]
 )

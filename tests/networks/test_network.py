@@ -63,6 +63,7 @@ def test_parameter_counts(env_spec, fields, count):
     assert build(env_spec, **fields).count_trainable() == count
 
 
+@pytest.mark.slow
 def test_the_deep_embedder_ends_at_3_by_6_by_256_on_carla():
     env_spec = EnvironmentSpec({"observation": Input((128, 180, 4), "uint8")}, (), (True, True))
     inputs = (100, 288, 288, 576, 576, 1152, 1152, 2304, 3 * 6 * 256, 512)

@@ -48,6 +48,7 @@ PIECES = st.sampled_from(
 FIELDS = st.sampled_from(["seed", "env.arguments", "env.level", "agent.input_types", "agent.type"])
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(FIELDS, st.lists(PIECES | st.text(max_size=2), max_size=7).map("".join))
 def test_any_value_gives_a_preset_that_can_be_stored_or_a_clear_error(field, value):

@@ -85,6 +85,7 @@ VALUES = st.recursive(
 )
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=60, deadline=None)
 @given(VALUES, st.text(), st.text("\"\\a'\0"))
 def test_any_value_name_and_docstring_stay_data(value, name, docstring):

@@ -128,6 +128,7 @@ VALUES = st.recursive(
 )
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(st.sampled_from(FIELDS), VALUES), max_size=3))
 def test_any_values_are_refused_clearly_or_stay_as_they_are_validated(assignments):
     preset = small_preset("")

@@ -108,6 +108,7 @@ KEYS = st.text() | st.integers() | st.tuples(st.integers(), st.text()) | st.just
 TREES = st.recursive(LEAVES, lambda each: st.lists(each) | st.dictionaries(KEYS, each))
 
 
+@pytest.mark.slow
 @given(TREES)
 @settings(max_examples=30)
 def test_any_state_comes_back(tmp_path_factory, tree):

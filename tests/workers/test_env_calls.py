@@ -149,6 +149,7 @@ def test_the_log_stays_small(monkeypatch):
     assert (calls[0], calls[-1]) == (("promote", []), ("set_level", [199]))
 
 
+@pytest.mark.slow
 def test_a_checkpoint_holds_the_calls(in_tmp, monkeypatch):
     observe = Collector.observe
 

@@ -12,6 +12,7 @@ PAIR = spaces.Tuple([spaces.Sequence(spaces.Discrete(2)), spaces.Discrete(3)])
 WITH_TEXT = spaces.Dict(mission=spaces.Text(9), pair=PAIR, view=spaces.Box(0, 1, (2,)))
 
 
+@pytest.mark.slow
 def test_a_run_says_so_once_and_its_policy_takes_the_raw_observation(in_tmp, capfd):
     arguments = {"observations": WITH_TEXT, "actions": spaces.Discrete(2)}
     run = coach.train(small_preset(lambda: Spaces(**arguments), eager=True), steps=10)

@@ -45,6 +45,7 @@ def check(arguments, envs, processes=0, **fields):
     assert "coach/workers" not in str(caught.value)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("habit", HABITS)
 @settings(max_examples=6, suppress_health_check=SHARES_FIXTURES)
 @given(data=st.data(), envs=st.integers(1, 3), stack=st.integers(1, 2))
