@@ -71,6 +71,7 @@ setup(
         "ale-py>=0.12.1,<0.13",
         "argcomplete>=3.9,<4",
         "av>=18.1,<19",
+        "beautifulsoup4>=4.15,<5",
         "cloudpickle>=3.1,<4",
         "filelock>=4.7,<5",
         "gymnasium>=1.4,<2",

@@ -9,7 +9,7 @@ from typing import Any
 import vizdoom
 
 from coach.errors import InputError, did_you_mean
-from coach.parameters.files import decode_text
+from coach.text import decode_text
 
 from .doom_wad import read_maps
 

@@ -39,7 +39,7 @@ def simulator_of(level):
         ),
     ],
 )
-def test_a_retired_id_is_upgraded_with_a_notice(old, new):
+def test_a_retired_id_is_upgraded_with_a_notice(old, new, in_tmp):  # MuJoCo writes a log there
     simulator = simulator_of(old)
     assert f"{old} is retired, so this is {new}." in simulator.notice
     with simulator.make(0) as env:

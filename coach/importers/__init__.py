@@ -12,7 +12,8 @@ from coach.importers.python_reader import bound_names
 from coach.importers.report import KeyFate
 from coach.importers.translation import ImportedPreset
 from coach.importers.yaml_reader import read_yaml
-from coach.parameters.files import decode_text, read_bytes
+from coach.parameters.files import read_bytes
+from coach.text import decode_text
 
 _YAML = (".yaml", ".yml")
 

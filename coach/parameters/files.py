@@ -1,6 +1,5 @@
-"""Reading a file that a user names, with a limit on its size and in any common encoding."""
+"""Reading a file that a user names, with a limit on its size."""
 
-import codecs
 from pathlib import Path
 
 from coach.errors import InputError
@@ -20,13 +19,3 @@ def read_bytes(path: Path, field: str, most: int) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"{field} names {path}, which cannot be read: {error.strerror}.") from None
-
-
-def decode_text(content: bytes) -> str:
-    """Decode UTF-16 with a byte-order mark, UTF-8 with or without one, or else Windows-1252."""
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", "replace")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return content.decode("cp1252", "replace")

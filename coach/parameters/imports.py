@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from coach.errors import CoachError, InputError, did_you_mean
+from coach.text import python_source
 
 FILE_MODULE_PREFIX = "_coach_file_"
 """Starts the name of each module that was loaded from a user's file."""
@@ -48,8 +49,7 @@ def import_file(file: str) -> ModuleType:
     module.__file__ = str(path)
     sys.modules[name] = module
     try:
-        utf16 = source.startswith((b"\xff\xfe", b"\xfe\xff"))  # as PowerShell's `>` saves text
-        text = source.decode("utf-16") if utf16 else source
+        text = python_source(source)
         exec(compile(text, str(path), "exec", dont_inherit=True), vars(module))
     except (Exception, SystemExit) as error:
         del sys.modules[name]

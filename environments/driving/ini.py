@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from coach.errors import InputError, did_you_mean
-from coach.parameters.files import decode_text, read_bytes
+from coach.parameters.files import read_bytes
+from coach.text import decode_text
 
 MAX_BYTES = 100_000
 _COMMENT = re.compile(r";.*|(^|\s)(#|//).*")

@@ -1,0 +1,22 @@
+"""Turning the bytes of a user's file into text.
+
+Beautiful Soup does it, in a fixed order: a statistical detector misreads short files. It is
+imported late, since most commands read no such file.
+"""
+
+
+def decode_text(content: bytes) -> str:
+    """Decode by the byte-order mark, or else as UTF-8, or else as Windows-1252."""
+    from bs4 import UnicodeDammit
+
+    if len(content) < 4:  # it takes an empty file, or a mark alone, for damaged text
+        return content.decode("ascii", "ignore")
+    return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+
+
+def python_source(content: bytes) -> str | bytes:
+    """A Python file, ready for `compile`, which reads no UTF-16 but heeds a `coding:` comment."""
+    from bs4.dammit import EncodingDetector
+
+    source, encoding = EncodingDetector.strip_byte_order_mark(content)
+    return source.decode(encoding) if encoding else source
