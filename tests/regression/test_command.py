@@ -202,7 +202,8 @@ def test_another_toolkits_file_is_not_run(cli):
 
 
 def test_junit_holds_any_text():
-    verdict = Verdict("<A>", 0, False, 1, None, 0, 1, "steps", 0, "\x1b[1m ]]> &\nmore", None, None)
+    cause = "\x1b[1m ]]> &\nmore"
+    verdict = Verdict("<A>", 0, False, "return", 1, None, None, 0, 1, "steps", 0, cause, None, None)
     case = ElementTree.fromstring(reports.as_junit([verdict])).find("testsuite/testcase")
     assert (case.get("name"), case.find("failure").get("message")) == ("<A>[seed 0]", "?[1m ]]> &")
 
