@@ -36,6 +36,8 @@ class Demonstrations(Sequence[Demonstration]):
         wanted = Measurements.wanted_by(preset.agent)
         self._measurements = wanted.unless_in(metadata.observation_space)
 
+        self.notices: list[str] = []
+        """What the user should know about the dataset."""
         self.lengths: list[int] = []
         """The steps of each episode."""
         with self._open_file(layout.EPISODES) as file:
@@ -94,11 +96,18 @@ class Demonstrations(Sequence[Demonstration]):
         seen = self._measurements.widen(metadata.observation_space, info)
         if mismatch := find_mismatch("observation", seen, interface.observation_space):
             raise self._mismatch_error(mismatch)
-        if self._observer.env_spec.masked and not first.has(f"{layout.INFOS}/{MASK}"):
-            raise self._mismatch_error("it has no action masks, and the environment gives them")
         self._info_keys = list(info)
-        if self._observer.env_spec.masked:
+        if not self._observer.env_spec.masked:
+            return
+        if first.has(f"{layout.INFOS}/{MASK}"):
             self._info_keys.append(MASK)
+        elif interface.mask_in_info:
+            raise self._mismatch_error("it has no action masks, and the environment gives them")
+        else:
+            self.notices.append(
+                f"The dataset {self.path} has no action masks, so every action counts as legal in "
+                "its steps. The environment's masks are obeyed when the agent acts."
+            )
 
     def _mismatch_error(self, mismatch: str) -> InputError:
         return InputError(

@@ -45,8 +45,9 @@ def load_policy(
     chosen = saved.with_own_embedders(validate(chosen))
     scale = _return_scale(chosen, weights, saved.path)
 
-    # A mask is obeyed even by a policy that was trained without any.
-    interface = dataclasses.replace(saved.interface(), masked=True)
+    # A mask that the caller passes is obeyed even by a policy that was trained without any.
+    trained = saved.interface()
+    interface = dataclasses.replace(trained, masked=True, obeys_mask_entry=trained.masked)
     _, _, env_spec = interface.translators(chosen.env, chosen.rescaling_interpolation_type)
     agent = build_agent(chosen, env_spec, envs=1, seed=0)
     weights.load_into(agent.network)

@@ -26,7 +26,8 @@ class RowWriter:
             preset.env, preset.rescaling_interpolation_type
         )
         self._env_spec = agent.env_spec
-        self._has_mask_entry = has_mask_entry(interface.observation_space, self.codec)
+        has_entry = has_mask_entry(interface.observation_space, self.codec)
+        self._has_mask_entry = has_entry and interface.obeys_mask_entry
 
     def write(self, observation: Any, mask: Any, inputs: Arrays, row: int, is_first: bool) -> None:
         """`is_first` says whether the observation starts an episode, and so fills the stack."""

@@ -228,9 +228,11 @@ def _flags(mask: Any) -> Array:
     values = np.asarray(mask).ravel()
     if values.dtype == bool:
         return values
-    flags = values == 1
-    # A list of the legal actions' numbers, or 0 and -inf to add to logits, would pass for flags.
-    if np.count_nonzero(flags) != np.count_nonzero(values) or values.dtype.kind not in "iufO":
+    if values.dtype == object:
+        values = np.array([each or 0 for each in values.tolist()])  # None forbids, as False does
+    flags = values > 0 if values.dtype.kind in "biuf" else np.zeros(values.shape, bool)
+    # 0 and -inf to add to logits, or actions' numbers padded with -1, would pass for flags.
+    if np.count_nonzero(flags) != np.count_nonzero(values):
         raise InputError(
             f"The action mask has {values[~flags & (values != 0)][:1].tolist()[0]!r} in it, but "
             "needs True or 1 for each legal option, and False or 0 for each other."

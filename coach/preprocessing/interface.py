@@ -1,6 +1,6 @@
 """An environment's spaces as a run stores them: enough to preprocess and act without it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -33,6 +33,10 @@ class Interface:
     """As in `Simulator.label_images`."""
     mask_in_observation: bool = False
     """Whether its masks are one array, the observation's `action_mask`, and come no other way."""
+    mask_in_info: bool = field(default=True, compare=False)
+    """False if its masks come in another form, which older datasets did not record. Not stored."""
+    obeys_mask_entry: bool = field(default=True, compare=False)
+    """False for a policy that learned with the observation's `action_mask` as a mere input."""
 
     def to_json(self) -> dict[str, Any]:
         return {

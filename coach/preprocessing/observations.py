@@ -3,7 +3,6 @@
 import math
 import reprlib
 from collections.abc import Callable, Collection
-from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -16,7 +15,7 @@ from coach.preprocessing.sizes import check_observation_size
 from coach.preprocessing.spaces import Path, Space, leaves, pick
 
 
-def _holds_pixels(space: spaces.Box) -> bool:
+def holds_pixels(space: spaces.Box) -> bool:
     """Whether the values are pixels from 0 to 255, which are stored as uint8 and scaled later."""
     if space.dtype == np.uint8:
         return bool(space.high.max() > 127)
@@ -53,12 +52,12 @@ class _ObservationPart:
         self.shape = space.shape or ()
         if 0 in self.shape:
             raise InputError(f"The observation's part {name!r} is empty: {space}. Leave it out.")
-        has_pixels = isinstance(space, spaces.Box) and _holds_pixels(space)
+        has_pixels = isinstance(space, spaces.Box) and holds_pixels(space)
         self.dtype = np.uint8 if has_pixels else np.float32
         self._has_been_bright = False
         self._integer_dtype = None
-        """The dtype that must be able to hold each value, if the space has whole numbers."""
-        if not np.issubdtype(space.dtype, np.floating):
+        """The dtype that must be able to hold each value, if values are stored as whole numbers."""
+        if has_pixels or not isinstance(space, spaces.Box):
             self._integer_dtype = np.dtype(np.uint8 if has_pixels else space.dtype)
         self.safe_dtypes = frozenset(
             dtype
@@ -106,8 +105,8 @@ class _ObservationPart:
             array = np.asarray(value)
             if array.dtype in self.safe_dtypes:
                 return array
-            if array.dtype == object and all(isinstance(each, Real) for each in array.flat):
-                array = array.astype(np.float64)
+            if array.dtype.kind in "OSU":  # such as a row of a table, or of a CSV file
+                array = np.reshape([float(each) for each in array.flat], array.shape)
         except (TypeError, ValueError, OverflowError, RuntimeError):
             array = np.array(None)
         if array.dtype.kind not in "biuf":

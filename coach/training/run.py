@@ -172,6 +172,8 @@ def _build_agent_and_envs(
     start.counters.is_online = agent.is_online
     if dataset:
         builder.console.say(f"Reading {counted(len(dataset), 'episode')} from {dataset_folder}.")
+        for notice in dataset.notices:
+            builder.console.notice(notice)
         with phase("Reading the dataset"):
             agent.load_dataset(dataset, dataset.lengths)
     with phase("Compiling the networks"), agent.placement.scope():

@@ -71,6 +71,11 @@ class BatchedEnvs:
         self._seeds = [0] * batch.num_envs
         self._actions: list[list[Any]] = [[] for _ in range(batch.num_envs)]
 
+    @property
+    def has_found_masks(self) -> bool:
+        """As in `SingleEnvs`."""
+        return self._has_mask_method or self.has_mask_in_observation
+
     def reset_all(self, seeds: Sequence[int]) -> Iterator[tuple[Any, Info]]:
         """Reset the batch, and yield each environment's observation and info."""
         self.observations, self._infos = checked_reset(self._batch.reset(seed=seeds[0]))

@@ -93,6 +93,11 @@ class SingleEnvs:
         """Whether the masks come from the observation. It is known after the first reset."""
         return self._mask_readers[0] is masks.mask_in_observation
 
+    @property
+    def has_found_masks(self) -> bool:
+        """Whether the masks come from a method or the observation, and not from `info`."""
+        return self._mask_readers[0] is not None
+
     def reset_all(self, seeds: Sequence[int]) -> Iterator[tuple[Any, Info]]:
         """Reset each environment in turn, and yield its observation and info."""
         for slot, seed in enumerate(seeds):
@@ -122,6 +127,8 @@ class SingleEnvs:
 
     def _reset_once(self, slot: int, seed: int) -> tuple[Any, Info]:
         env = self.envs[slot]
+        if slot == 0:
+            self._statistics.before_reset()
         observation, info = checked_reset(env.reset(seed=seed))
         if slot == 0:
             self._statistics.after_reset()

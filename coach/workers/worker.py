@@ -16,7 +16,8 @@ from coach.parameters.base import fields_read
 from coach.preprocessing.interface import Interface
 from coach.preprocessing.observer import LIFE_LOST, Info, Measurements, Observer, ends_learning
 from coach.workers.batched_envs import OBSERVED_KEYS, BatchedEnvs, make_native_batch
-from coach.workers.boundary.bounds import far_outside
+from coach.workers.boundary.bounds import check_sample
+from coach.workers.boundary.masks import check_first_masks
 from coach.workers.boundary.process import keeping_process_state
 from coach.workers.boundary.results import StepResult
 from coach.workers.env_calls import call_env, pickle_results
@@ -127,13 +128,22 @@ class Worker:
         space = self._measurements.widen(self._envs.observation_space, info)
         is_one_array = self._envs.has_mask_in_observation and space[MASK].shape is not None  # type: ignore[index]
         interface = Interface(
-            space, self._envs.action_space, MASK in info, simulator.label_images, is_one_array
+            space,
+            self._envs.action_space,
+            MASK in info,
+            simulator.label_images,
+            is_one_array,
+            mask_in_info=not self._envs.has_found_masks,
         )
         self._space = space
         self._steps = 0
         self._next_sample = 1 if config.indices.start == 0 else -1
         self._observer = Observer(interface, config.env, config.interpolation)
         self._env_spec = replace(self._observer.env_spec, info_keys=config.info_keys)
+        if self._env_spec.masked:
+            self._envs.notices += check_first_masks(
+                [each.get(MASK) for _, each in self._first_resets]
+            )
         repeats = simulator.repeats and self._envs.seeds_each_episode
         return WorkerInfo(
             interface, self._env_spec, fields_read(config.env), repeats, self._envs.notices
@@ -364,8 +374,8 @@ class Worker:
         return observation
 
     def _sample_bounds(self) -> None:
-        """Warn once if the first environment leaves its bounds. Look ever more rarely."""
-        if warning := far_outside(self._space, self._first_slot_observation):
+        """Warn once if the first environment leaves its space. Look ever more rarely."""
+        if warning := check_sample(self._space, self._first_slot_observation):
             self._envs.warnings.append(warning)
         else:
             self._next_sample += min(self._steps, _MOST_STEPS_BETWEEN_SAMPLES)

@@ -234,7 +234,7 @@ def of_parts():
         ("speed", [0, -np.inf, 0], "has the value -inf"),
         ("speed", [1e300, 0, 0], "has the value inf"),
         ("speed", None, "not an array of numbers"),
-        ("speed", ["1", "2", "3"], "not an array of numbers"),
+        ("speed", ["1", "2", "fast"], "not an array of numbers"),
         ("speed", [1j, 0, 0], "not an array of numbers"),
         ("speed", [[1], [2, 3]], "not an array of numbers"),
         ("speed", np.zeros((2, 3)), "has the shape"),

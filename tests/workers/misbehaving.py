@@ -2,6 +2,7 @@
 
 import os
 import sys
+from decimal import Decimal
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -52,6 +53,13 @@ HABITS = {
     "float64": seen(np.float64),
     "int16": seen(np.int16),
     "objects": seen(lambda x: x.astype(object)),
+    "decimals": seen(np.vectorize(lambda x: Decimal(int(x)), otypes=[object])),
+    "digits": seen(lambda x: x.astype(str)),
+    "decimal reward": Habit("reward", Decimal),
+    "digits as reward": Habit("reward", str),
+    "no flag": Habit("truncated", lambda x: None),
+    "reason as flag": Habit("terminated", lambda x: "crash" if x else None),
+    "hits as flag": Habit("terminated", lambda x: ["wall", "car"] if x else []),
     "fortran": seen(np.asfortranarray),
     "numpy reward": Habit("reward", np.float32),
     "reward in an array": Habit("reward", lambda x: np.array([[x]])),
@@ -67,17 +75,17 @@ HABITS = {
     "300": seen(lambda x: np.full(x.shape, 300), 2, "300", WHOLE),
     "-1": seen(lambda x: np.full(x.shape, -1), 2, "-1", WHOLE),
     "complex": seen(lambda x: x + 1j, 2, "is not an array of numbers"),
-    "text": seen(lambda x: x.astype(str), 2, "is not an array of numbers"),
+    "text": seen(lambda x: np.full(x.shape, "high"), 2, "is not an array of numbers"),
     "no observation": seen(lambda x: None, 2, "is not an array of numbers (None)"),
     "dict": seen(lambda x: {"x": x}, 2, "is not an array of numbers"),
     "shape": seen(lambda x: np.append(x, x), 2, "but its space is"),
     "no reward": Habit("reward", lambda x: None, 2, "gave None as reward"),
     "vector reward": Habit("reward", lambda x: np.ones(2), 2, "gave array([1., 1.]) as reward"),
-    "text reward": Habit("reward", str, 2, "as reward, which must be one number"),
+    "text reward": Habit("reward", lambda x: "good", 2, "as reward, which must be one number"),
     "nan reward": Habit("reward", lambda x: np.nan, 1, "gave the reward nan"),
-    "no flag": Habit("terminated", lambda x: None, 2, "gave None as terminated"),
     "text flag": Habit("truncated", str, 2, "as truncated, which must be True or False"),
     "many flags": Habit("terminated", lambda x: [x, x], 2, "as terminated"),
+    "flags by agent": Habit("terminated", lambda x: {"red": x}, 2, "as terminated"),
     "reward as flag": Habit("terminated", lambda x: 0.5, 2, "gave 0.5 as terminated"),
     "no info": Habit("info", lambda x: None, 2, "gave None as info", in_reset=True),
     "old step": Habit("all", lambda x: (*x[:3], x[4]), 2, "Shimmy"),

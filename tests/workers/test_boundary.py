@@ -74,6 +74,18 @@ def test_an_observation_far_outside_its_space_is_used_with_one_warning():
     assert len(seen) == 1
 
 
+def test_fractions_in_a_box_of_integers_are_used_with_one_warning():
+    class Halves(Counter):
+        observation_space = spaces.Box(0, 9, (1,), np.int32)
+
+        def step(self, action):
+            return np.array([2.5]), *super().step(action)[1:]
+
+    with pytest.warns(match="gave 2.5 in observation, which is no int32") as seen:
+        assert play(Halves)[0].observations[KEY] == 2.5
+    assert len(seen) == 1
+
+
 # Wrappers with running statistics
 
 
@@ -102,6 +114,25 @@ class CentreEachEpisode(Centre):
         return super().reset(**options)
 
 
+class RandomBlur(gymnasium.ObservationWrapper):
+    """Domain randomisation, with a setting that is named like a statistic."""
+
+    def reset(self, **options):
+        self.sigma = np.random.default_rng(options["seed"]).random()
+        return super().reset(**options)
+
+    def observation(self, observation):
+        return observation + self.sigma
+
+
+class FadingNoise(gymnasium.ObservationWrapper):
+    noise_std = 1.0
+
+    def observation(self, observation):
+        self.noise_std *= 0.99
+        return observation + self.np_random.normal(0, self.noise_std)
+
+
 def frozen(env):
     env = wrappers.NormalizeObservation(env)
     env.update_running_mean = False
@@ -117,7 +148,10 @@ def test_a_wrapper_with_running_statistics_is_refused(wrapper):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("wrapper", [frozen, CentreEachEpisode, wrappers.RecordEpisodeStatistics])
+@pytest.mark.parametrize(
+    "wrapper",
+    [frozen, CentreEachEpisode, RandomBlur, FadingNoise, wrappers.RecordEpisodeStatistics],
+)
 def test_a_wrapper_that_carries_none_into_the_next_episode_is_kept(wrapper):
     assert sum(each.done.item() for each in play(lambda: wrapper(Lottery()), 40)) > 3
 

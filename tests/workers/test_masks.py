@@ -9,6 +9,8 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 import coach
 from coach import InputError, Simulator
 from coach.console.console import Console
+from coach.demonstrations import record
+from coach.demonstrations.reader import Demonstrations
 from coach.env_spec import MASK
 from coach.export import export_policy
 from coach.training.builder import Builder
@@ -118,6 +120,47 @@ def test_numbers_of_actions_or_logits_are_no_mask(mask):
 
     with pytest.raises(InputError, match="needs True or 1 for each legal option"):
         pool_of(Wrong)
+
+
+def test_counts_are_a_mask_with_a_notice():
+    class Hand(Gates):
+        def action_masks(self):
+            return [3, 0, 1]
+
+    with pool_of(Hand) as pool:
+        assert pool.observations(pool.idle())[MASK].tolist() == [[True, False, True]]
+        assert "The action mask has 3 in it" in pool.notices[0]
+
+
+@pytest.mark.parametrize("level", [GatesByMethod, GatesInObservation])
+def test_a_dataset_from_before_these_forms_were_recorded_is_read(in_tmp, level):
+    preset = small_preset(level)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("coach.workers.boundary.masks.find_mask_reader", lambda *_: None)
+        patch.setattr(level, "step", lambda self, _: Gates.step(self, self.gates[0]))
+        record(preset, "set", lambda observation: 1, episodes=2)
+    with pool_of(level) as pool:
+        dataset = Demonstrations("set", preset, pool.interface)
+    assert dataset[1].actions.tolist() == [[1]] * 4
+    assert dataset[1].frames[MASK].all()
+    assert "every action counts as legal" in dataset.notices[0]
+
+
+@pytest.mark.slow
+def test_a_run_that_had_the_entry_as_a_mere_input_acts_as_it_did(in_tmp):
+    class Lenient(GatesInObservation):
+        def step(self, action):
+            is_open = action == self.gates.pop(0)
+            return self.observe(), float(is_open), not self.gates, False, {}
+
+    preset = small_preset(Lenient, eager=True, evaluation_episodes=3)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("coach.workers.boundary.masks.find_mask_reader", lambda *_: None)
+        run = coach.train(preset, 8)
+    assert coach.evaluate(run, preset=preset).mean == run.summary["evaluation_return"] < 4
+    policy = coach.load_policy(run, preset=preset)
+    assert policy.act({"view": 0, MASK: [0, -1, 0]}) in range(3)
+    assert policy.act({"view": 0, MASK: [1, 0, 0]}, [0, 0, 1]) == 2
 
 
 def test_an_entry_of_another_size_is_said_to_mask_nothing():

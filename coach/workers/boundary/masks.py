@@ -1,12 +1,14 @@
 """Finding an environment's action masks, and giving all of them the form `info['action_mask']`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 from gymnasium import spaces
 
 from coach.env_spec import MASK
+from coach.errors import InputError
 from coach.mask_method import METHOD
 from coach.preprocessing.actions import ActionCodec
 from coach.preprocessing.interface import has_mask_entry
@@ -59,6 +61,28 @@ def with_mask(reader: MaskReader, observation: Any, info: Info, done: bool = Fal
             return {**info, MASK: reader(observation)}
         return info
     return {**info, MASK: reader(observation)}
+
+
+def check_first_masks(masks: Sequence[Any]) -> list[str]:
+    """Return a notice if the environments' first masks hold counts, such as the cards in a hand.
+
+    Raises:
+        InputError: if each is 0, 1, 2 and so on, which lists the legal actions by their numbers.
+    """
+    try:
+        values = np.asarray(masks, np.float64).reshape(len(masks), -1)
+    except (TypeError, ValueError):  # a nested or faulty mask, which preprocessing looks at
+        return []
+    others = values[(values > 0) & (values != 1)]
+    if not others.size:
+        return []
+    rule = "needs True or 1 for each legal option, and False or 0 for each other"
+    if (values == np.arange(values.shape[1])).all():
+        raise InputError(f"The action mask lists the numbers of actions, but {rule}.")
+    return [
+        f"The action mask has {others[0]:g} in it. Each entry above 0 makes its own option legal. "
+        f"If the entries are the numbers of the legal actions, that is wrong: a mask {rule}."
+    ]
 
 
 def unfit_entry_notices(space: Space, codec: ActionCodec) -> list[str]:

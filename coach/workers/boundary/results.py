@@ -3,6 +3,7 @@
 import numbers
 import reprlib
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -120,6 +121,9 @@ def _one_number(value: Any) -> Any:
 
 def _reward(value: Any) -> float:
     number = _one_number(value)
+    if number is None and not isinstance(value, np.ndarray | np.complexfloating):
+        with suppress(TypeError, ValueError, RuntimeError):
+            number = float(value)  # such as a Decimal, or a tensor on a GPU
     if number is None:
         is_vector = np.iterable(value) and not isinstance(value, str)
         advice = " Add up its parts, and give them in info as well." if is_vector else ""
@@ -130,10 +134,24 @@ def _reward(value: Any) -> float:
 
 
 def _flag(name: str, value: Any) -> bool:
+    """A value's truth, as in `done = self.crash_reason or None`, unless that would mislead."""
     number = _one_number(value)
-    if not isinstance(number, numbers.Integral) and number not in (0, 1):
-        raise InputError(f"step gave {describe(value)} as {name}, which must be True or False.")
-    return bool(number)
+    if isinstance(number, numbers.Integral) or number in (0, 1):
+        return bool(number)
+    if number is None and not _hides_its_truth(value):
+        with suppress(TypeError, ValueError, RuntimeError):
+            return bool(value)
+    raise InputError(f"step gave {describe(value)} as {name}, which must be True or False.")
+
+
+def _hides_its_truth(value: Any) -> bool:
+    """Whether Python would take it for true whatever it says: 'False', or several flags."""
+    if isinstance(value, str):
+        return value.strip().lower() in ("false", "0", "no", "none")
+    parts = value.values() if isinstance(value, Mapping) else value
+    return isinstance(value, Mapping | list | tuple) and any(
+        type(part) in _PLAIN_FLAGS for part in parts
+    )
 
 
 def _info(method: str, value: Any) -> Info:

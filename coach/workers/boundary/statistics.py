@@ -46,6 +46,13 @@ class StatisticsWatch:
         ]
         self._first: list[_Statistics] | None = None
         self._resets = 0
+        self._at_start: list[_Statistics] = []
+        self._at_end: list[_Statistics] = []
+
+    def before_reset(self) -> None:
+        """Note how an episode has ended. A batch resets by itself, and leaves this out."""
+        if self._resets < _RESETS_WATCHED:
+            self._at_end = [dict(_statistics(wrapper)) for wrapper in self._wrappers]
 
     def after_reset(self) -> None:
         """Raise `InputError` if a wrapper's statistics differ from those after the first reset."""
@@ -54,9 +61,14 @@ class StatisticsWatch:
             return
         now = [dict(_statistics(wrapper)) for wrapper in self._wrappers]
         self._first = self._first or now
-        for wrapper, first, current in zip(self._wrappers, self._first, now, strict=True):
-            changed = [name for name in first if current.get(name, first[name]) != first[name]]
+        for index, wrapper in enumerate(self._wrappers):
+            changed = _changed(self._first[index], now[index])
+            if self._at_start and self._at_end and not _is_named_a_normalizer(wrapper, changed):
+                # What only `reset` changes is a setting, as in domain randomisation.
+                in_steps = _changed(self._at_start[index], self._at_end[index])
+                changed = [name for name in changed if name in in_steps]
             self._judge(wrapper, changed)
+        self._at_start = now
 
     def _judge(self, wrapper: Any, changed: list[str]) -> None:
         # A wrapper may clear its statistics in `reset`, and a mean then follows the first
@@ -68,10 +80,18 @@ class StatisticsWatch:
         if not changed:
             return
         message = _explain(wrapper, f" ({changed[0]})")
-        if transforms or _NORMALIZER.search(f"{type(wrapper).__name__} {changed[0]}"):
+        if transforms or _is_named_a_normalizer(wrapper, changed):
             raise InputError(message)
         self._warn(f"{message} This does not matter if they change no observation or reward.")
         self._resets = _RESETS_WATCHED
+
+
+def _changed(before: _Statistics, after: _Statistics) -> list[str]:
+    return [name for name in before if after.get(name, before[name]) != before[name]]
+
+
+def _is_named_a_normalizer(wrapper: Any, attributes: list[str]) -> bool:
+    return bool(_NORMALIZER.search(" ".join([type(wrapper).__name__, *attributes])))
 
 
 def _wrappers(env: Any) -> Iterator[Any]:
@@ -86,7 +106,7 @@ def _statistics(holder: Any, prefix: str = "") -> Iterator[tuple[str, bytes]]:
     for key, value in attributes.items():
         name = f"{prefix}{key}"
         if isinstance(value, int | float | np.ndarray | np.number):
-            if _words(name) & (_LOCATION | _SPREAD):
+            if _words(name) & (_LOCATION | _SPREAD) and "noise" not in name.lower():
                 yield name, np.asarray(value).tobytes()
         elif name.count(".") < 2 and not isinstance(value, gymnasium.Env | type):
             yield from _statistics(value, f"{name}.")
