@@ -12,7 +12,7 @@ from coach.export import trial_inputs
 from coach.export.signature import MASK, NEXT_STATE, NOISE, SCORES, STATE, Signature
 from coach.export.trial_inputs import NoiseGenerator
 from coach.policy import Policy
-from coach.policy.actors import Choice
+from coach.policy.actors import ActionMode
 from coach.policy.episodes import Episodes
 from coach.preprocessing.actions import ActionCodec
 from coach.preprocessing.spaces import pick
@@ -82,14 +82,14 @@ class _LivePolicy:
 
     def __init__(self, episode: Episodes) -> None:
         self.episode = episode
-        self._actor = episode.actor(Choice.EVALUATION)
+        self._actor = episode.actor(ActionMode.EVALUATION)
         self._output_name = self._actor.exploration.output or self._actor.output_name
         self.scores: list[Array] = []
         self.actions: list[Array] = []
 
     def act(self, observation: Any, mask: Array | None, noise: Array) -> None:
         self._draw_from(noise)
-        step = self.episode.decide([observation], [mask], Choice.EVALUATION)
+        step = self.episode.decide([observation], [mask], ActionMode.EVALUATION)
         self.episode.advance(step)
         self.scores.append(step.decision[self._output_name][0].copy())
         self.actions.append(step.decision["action"][0].copy())
