@@ -92,7 +92,7 @@ def test_a_network_without_a_loss_is_reported_unless_it_is_frozen_and_never_deca
     [
         (lambda terms: {"polcy": terms["policy"], "value": terms["value"]}, "mean 'policy'"),
         (lambda terms: terms | {"valeu": terms["value"]}, "mean 'value'"),
-        (lambda terms: {"policy": terms["policy"], "critic": terms["value"]}, "mean 'value'"),
+        (lambda terms: {"policy": terms["policy"], "critic": terms["value"]}, "lacks 'value'"),
         (lambda terms: {"entropy": terms["entropy"]}, "nothing to train on"),
     ],
 )
