@@ -134,7 +134,8 @@ class SingleEnvs:
             self._statistics.after_reset()
         if slot in self._slots_without_reset:
             self._slots_without_reset.remove(slot)
-            reader = masks.find_mask_reader(env, self._codec, info)
+            notices = self.notices if slot == 0 else []
+            reader = masks.find_mask_reader(env, self._codec, info, notices.append)
             if self._finds_masks:
                 self._mask_readers[slot] = reader
             elif reader and slot == 0:

@@ -133,6 +133,33 @@ class FadingNoise(gymnasium.ObservationWrapper):
         return observation + self.np_random.normal(0, self.noise_std)
 
 
+class CentreOnHistory(gymnasium.ObservationWrapper):
+    def __init__(self, env):
+        super().__init__(env)
+        self.history = []
+
+    def observation(self, observation):
+        self.history.append(observation)
+        return observation - np.mean(self.history)
+
+
+class Tally(gymnasium.RewardWrapper):
+    def __init__(self, env):
+        super().__init__(env)
+        self.running_return = 0.0
+
+    def reward(self, reward):
+        self.running_return += 1 + abs(reward)
+        return reward
+
+
+@pytest.mark.parametrize("wrapper", [CentreOnHistory, Tally])
+def test_a_wrapper_that_may_keep_statistics_gets_one_warning(wrapper):
+    with pytest.warns(match=f"{wrapper.__name__} keeps running statistics") as seen:
+        play(lambda: wrapper(Lottery()), 40)
+    assert len(seen) == 1
+
+
 def frozen(env):
     env = wrappers.NormalizeObservation(env)
     env.update_running_mean = False

@@ -122,6 +122,18 @@ def test_numbers_of_actions_or_logits_are_no_mask(mask):
         pool_of(Wrong)
 
 
+def stub(self):
+    raise NotImplementedError
+
+
+@pytest.mark.parametrize("method", [stub, lambda self, player: [1, 0]])
+def test_a_method_that_cannot_give_masks_is_said_to_mask_nothing(method):
+    with pool_of(type("Board", (Lottery,), {"action_masks": method}), 2) as pool:
+        assert MASK not in step(pool).observations
+        assert len(pool.notices) == 1
+        assert "masks nothing" in pool.notices[0]
+
+
 def test_counts_are_a_mask_with_a_notice():
     class Hand(Gates):
         def action_masks(self):

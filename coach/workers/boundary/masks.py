@@ -1,5 +1,6 @@
 """Finding an environment's action masks, and giving all of them the form `info['action_mask']`."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -25,20 +26,38 @@ MaskReader = Callable[[Any], Any]
 """Takes the current observation, and returns the mask that goes with it."""
 
 
-def find_mask_reader(env: Env, codec: ActionCodec, info: Info) -> MaskReader | None:
+def find_mask_reader(
+    env: Env, codec: ActionCodec, info: Info, notice: Callable[[str], None]
+) -> MaskReader | None:
     """Return what reads an environment's masks, or None if they are in `info` or there are none.
 
     Args:
         info: that of the environment's first reset.
+        notice: is told of a method that has the usual name and cannot be used.
     """
     if MASK in info or not codec.choices:
         return None
     if env.has_wrapper_attr(METHOD):
         found = env.get_wrapper_attr(METHOD)
-        if callable(found):
+        if not callable(found):
+            return lambda _: env.get_wrapper_attr(METHOD)  # an attribute or a property
+        if not _is_stub_or_needs_arguments(found):
             return lambda _: found()
-        return lambda _: env.get_wrapper_attr(METHOD)  # an attribute or a property
+        notice(f"{METHOD}() needs arguments or is not implemented, so it masks nothing.")
     return mask_in_observation if has_mask_entry(env.observation_space, codec) else None
+
+
+def _is_stub_or_needs_arguments(method: Callable[..., Any]) -> bool:
+    with suppress(ValueError):  # native code may have no signature
+        try:
+            inspect.signature(method).bind()
+        except TypeError:
+            return True
+    try:
+        method()
+    except NotImplementedError:
+        return True
+    return False
 
 
 def mask_in_observation(observation: Any) -> Any:

@@ -5,6 +5,7 @@ checkpoint or exported policy would hold any, so a policy would meet other input
 """
 
 import re
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -15,11 +16,12 @@ from coach.errors import InputError
 
 _LOCATION = {"mean", "means", "avg", "average", "mu", "ema", "min", "max", "running"}
 _SPREAD = {"var", "variance", "std", "stds", "stddev", "sigma", "m2", "sumsq"}
+_TALLY = {"sum", "sums", "total", "sq", "squares"}
 _NORMALIZER = re.compile("rms|normali|standardi|whiten|scaler", re.IGNORECASE)
 _RESETS_WATCHED = 10
 
 _Statistics = dict[str, bytes]
-"""The content of each attribute that is named like a statistic, by its dotted name."""
+"""The content of each attribute that may hold a statistic, by its dotted name."""
 
 
 def refuse_known_normalizers(env: Any) -> None:
@@ -33,7 +35,7 @@ class StatisticsWatch:
     """Notices when a user's own wrapper carries statistics from one episode into the next.
 
     It calls nothing of the wrapper's. It only compares, after the first few resets, the attributes
-    that are named like a mean or a spread.
+    that are named like a mean, a spread or a sum, and the lengths of its lists.
 
     Args:
         warn: is told of a wrapper whose statistics may only be for its own reports.
@@ -80,7 +82,11 @@ class StatisticsWatch:
         if not changed:
             return
         message = _explain(wrapper, f" ({changed[0]})")
-        if transforms or _is_named_a_normalizer(wrapper, changed):
+        # A reward wrapper often keeps a best or a running return only to report it.
+        telling = _SPREAD if isinstance(wrapper, gymnasium.RewardWrapper) else _SPREAD | _LOCATION
+        is_sure = transforms and any(_words(name) & telling for name in changed)
+        is_named = any(_words(name) & (_LOCATION | _SPREAD) for name in changed)
+        if is_sure or (is_named and _is_named_a_normalizer(wrapper, changed)):
             raise InputError(message)
         self._warn(f"{message} This does not matter if they change no observation or reward.")
         self._resets = _RESETS_WATCHED
@@ -101,12 +107,14 @@ def _wrappers(env: Any) -> Iterator[Any]:
 
 
 def _statistics(holder: Any, prefix: str = "") -> Iterator[tuple[str, bytes]]:
-    """Yield a wrapper's numeric attributes with a statistic's name, and those of its parts."""
+    """Yield a wrapper's numbers with a statistic's name and its lists' lengths, also in parts."""
     attributes = holder if isinstance(holder, dict) else getattr(holder, "__dict__", {})
     for key, value in attributes.items():
         name = f"{prefix}{key}"
-        if isinstance(value, int | float | np.ndarray | np.number):
-            if _words(name) & (_LOCATION | _SPREAD) and "noise" not in name.lower():
+        if isinstance(value, list | deque):  # a history, from which statistics may be computed
+            yield name, str(len(value)).encode()
+        elif isinstance(value, int | float | np.ndarray | np.number):
+            if _words(name) & (_LOCATION | _SPREAD | _TALLY) and "noise" not in name.lower():
                 yield name, np.asarray(value).tobytes()
         elif name.count(".") < 2 and not isinstance(value, gymnasium.Env | type):
             yield from _statistics(value, f"{name}.")
