@@ -43,7 +43,8 @@ class CallbackList:
         now = self._counters
         for callback in self._callbacks:
             figures = now.env_steps, now.episodes, now.updates, now.seconds
-            progress = Progress(self._folder, *figures, dict(info or {}), self)
+            progress = Progress(self._folder, *figures, dict(info or {}))
+            progress._attach(self)
             if getattr(callback, event)(progress, *details):
                 self.has_asked_to_stop = True
 

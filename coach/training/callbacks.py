@@ -44,7 +44,8 @@ class Progress:
     info: Mapping[str, float] = field(default_factory=dict, hash=False)
     """In `on_episode`, the numbers and flags in the `info` of the episode's last step. In
     `on_evaluation`, their means over its episodes. In other events it is empty."""
-    _run: LiveRun | None = field(default=None, repr=False, compare=False)
+    _run: ClassVar[LiveRun | None] = None
+    """Set by `_attach`. As a field, `dataclasses.asdict` would try to copy the whole run."""
 
     @property
     def policy(self) -> "Policy":
@@ -69,6 +70,9 @@ class Progress:
             What each environment returned, in their order.
         """
         return self._live_run().call_envs(method, *args, **kwargs)
+
+    def _attach(self, run: LiveRun) -> None:
+        vars(self)["_run"] = run
 
     def _live_run(self) -> LiveRun:
         if self._run is None:

@@ -1,6 +1,7 @@
 """Callbacks that steer a run: their events, the environments, the policy, and presets."""
 
 import copy
+import dataclasses
 import json
 from pathlib import Path
 
@@ -103,6 +104,7 @@ def test_the_start_and_the_end_are_announced_however_the_run_ends(in_tmp):
     with pytest.raises(coach.RunError, match="has ended"):
         events.progress.call_envs("render")
     assert copy.deepcopy(events.progress) == events.progress
+    assert coach.Progress(**dataclasses.asdict(events.progress)) == events.progress
 
     events = Events(fails=True)
     with pytest.raises(ZeroDivisionError):
