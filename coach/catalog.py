@@ -16,6 +16,7 @@ from coach.parameters.imports import describe_failure, import_file, import_objec
 from coach.parameters.preset import PARTS
 
 PresetLike = str | os.PathLike[str] | type[Preset] | Preset
+_ENVIRONMENTS = (gymnasium.Env, gymnasium.vector.VectorEnv)
 
 
 def shipped_presets() -> dict[str, type[Preset]]:
@@ -48,6 +49,10 @@ def find_preset(
         return imported
     cls = _class_named(preset) if isinstance(preset, str) else preset
     if not (isinstance(cls, type) and issubclass(cls, Preset)):
+        if isinstance(cls, _ENVIRONMENTS) or (
+            isinstance(cls, type) and issubclass(cls, _ENVIRONMENTS)
+        ):
+            raise _level_is_no_preset(preset)
         raise InputError(f"{preset!r} is not a preset. A preset is a subclass of coach.Preset.")
     try:
         return cls()  # type: ignore[call-arg]
@@ -115,6 +120,14 @@ def _import_foreign_file(name: str, level: str | None, accept_unsupported: bool)
     return imported.preset
 
 
+def _level_is_no_preset(level: object) -> InputError:
+    if isinstance(level, str):
+        advice = f"-lvl {level}, or coach.preset_for({level!r})"
+    else:
+        advice = "coach.preset_for(environment)"
+    return InputError(f"{level!r} is not a preset, but an environment. Use {advice}.")
+
+
 def _environment_hint(module: ModuleType, file: str) -> str:
     """A hint for a user who gave -p a file that defines an environment."""
     for name, value in vars(module).items():
@@ -146,6 +159,8 @@ def _class_named(name: str) -> object:
             return cls
     if os.path.isdir(name):  # noqa: PTH112 - never raises
         raise InputError(f"{name} is a folder, and not a preset. `coach -l` lists the presets.")
+    if name in gymnasium.registry:
+        raise _level_is_no_preset(name)
     raise InputError(
         f"There is no preset {name!r}.{did_you_mean(name, shipped)} "
         "`coach -l` lists them, and one of your own is given as file.py:Class."

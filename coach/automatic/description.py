@@ -2,7 +2,7 @@
 
 import textwrap
 
-from coach.parameters import Preset
+from coach.parameters import MiddlewareTypes, Preset
 
 _WIDTH = 90
 
@@ -18,6 +18,8 @@ def describe_choice(preset: Preset) -> str:
         layers = f"an embedder for each input, then {layers}"
     elif agent["embedder_layers"]:
         layers = f"embedders {agent['embedder_layers']}, then {layers}"
+    if agent["middleware_type"] == MiddlewareTypes.LSTM:
+        layers += f", then an LSTM of {agent['lstm_units']}"
     learning = [
         type(preset.agent).__name__,
         layers,

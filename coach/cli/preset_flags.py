@@ -75,7 +75,7 @@ def chosen_preset(flags: Namespace, saved: SavedRun | None = None) -> Preset:
     if flags.preset:
         return with_flags(named_preset(flags.preset[0], flags), flags)
     if saved:
-        preset = saved.preset()
+        preset = saved.preset(needs_level=flags.level is None)
         if given.get("steps") is not None or given.get("seconds") is not None:  # a new budget
             if _drop_step_budget(preset, flags):
                 Console().warn(
@@ -130,7 +130,14 @@ def keeping_command(flags: Namespace) -> str:
             words += [short, vars(flags)[flag]]
     for text in flags.custom_parameter or []:
         words += ["-cp", text]
-    return f"{shlex.join(words)} --print_preset > preset.py"
+    return f"{' '.join(map(_quote, words))} --print_preset > preset.py"
+
+
+def _quote(word: str) -> str:
+    """Quote for the shell. A word with single quotes reads better in double ones, if safe there."""
+    if "'" in word and not set(word) & set('"$`\\!'):
+        return f'"{word}"'
+    return shlex.quote(word)
 
 
 def _drop_step_budget(preset: Preset, flags: Namespace) -> bool:

@@ -71,15 +71,16 @@ def evaluate(
     if episodes == 0:
         raise InputError("An evaluation needs at least 1 episode, not 0.")
     saved = SavedRun(run_folder)
-    chosen = validate(saved.preset() if preset is None else find_preset(preset))
+    chosen = saved.preset(needs_level=level is None) if preset is None else find_preset(preset)
+    if level is not None:
+        chosen.env.level = level
+    chosen = validate(chosen)
     if preset is None:  # the run may have had a window, or kept films
         set_part(chosen, "visualization", VisualizationParameters)
     if episodes is not None:
         chosen.evaluation_episodes = episodes
     if seed is not None:
         chosen.seed = seed
-    if level is not None:
-        chosen.env.level = level
     console = Console(quiet=True, shows_phases=True)
     evaluation = evaluate_saved(chosen, saved, checkpoint, console)
     return Scores(tuple(evaluation.returns), evaluation.info)

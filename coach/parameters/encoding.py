@@ -3,6 +3,8 @@
 import functools
 import math
 import os
+import re
+import sys
 from collections.abc import Mapping
 from enum import Enum
 from typing import Any
@@ -16,8 +18,8 @@ def encode(value: Any, exact: bool = False) -> Any:
     """Convert `value` to JSON data.
 
     A class or function becomes `{"$import": path}`, and a `functools.partial` its function and
-    arguments. Any other object that JSON cannot hold becomes `{"$repr": text}`, which cannot be
-    decoded.
+    arguments. Any other object that JSON cannot hold becomes `{"$repr": text}`. Of those, only
+    a script's or notebook's class can be decoded, and only there.
 
     Args:
         exact: mark tuples, so that they are decoded as tuples. A field's own tuples need no mark,
@@ -78,9 +80,18 @@ def decode(data: Any) -> Any:
         case {"$partial": [function, arguments, keywords]}:
             return functools.partial(decode(function), *decode(arguments), **decode(keywords))
         case {"$repr": text}:
+            if cls := _class_of_running_script(text):
+                return cls
             raise InputError(f"it was {text}, which has no import path.")
         case dict():
             return {key: decode(item) for key, item in data.items()}
         case list():
             return [decode(item) for item in data]
     return data
+
+
+def _class_of_running_script(text: str) -> type | None:
+    """The class with this `repr` in the script or notebook that is running, as pickle finds it."""
+    match = re.fullmatch(r"<class '__main__\.(\w+)'>", str(text))
+    found = getattr(sys.modules["__main__"], match[1], None) if match else None
+    return found if isinstance(found, type) and repr(found) == text else None

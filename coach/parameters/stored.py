@@ -22,12 +22,16 @@ def store(preset: Preset) -> dict[str, Any]:
     }
 
 
-def restore(stored: dict[str, Any], *, with_environment: bool = True) -> Preset:
+def restore(
+    stored: dict[str, Any], *, with_environment: bool = True, needs_level: bool = True
+) -> Preset:
     """Rebuild the preset that `store` described. Fields that it lacks get their defaults.
 
     Args:
         with_environment: `False` leaves out how the environment is made. A loaded policy does not
             need that, and the environment's code may not be importable.
+        needs_level: `False` if the caller sets another `env.level`, so that a stored one that
+            cannot be rebuilt is no error.
     """
     general = dict(stored["preset"])
     fields = {f"{name}.": dict(general.pop(name)) for name in PARTS} | {"": general}
@@ -49,9 +53,13 @@ def restore(stored: dict[str, Any], *, with_environment: bool = True) -> Preset:
                 # Callbacks are imported when training begins. No other use of a run needs them.
                 vars(group)[name] = value if prefix + name == "callbacks" else decode(value)
             except InputError as error:
+                is_level = prefix + name == "env.level"
+                if is_level and not needs_level:
+                    continue
+                other_way = ", or the environment, with -lvl or `level=`" if is_level else ""
                 raise InputError(
                     f"The run's {prefix}{name} cannot be rebuilt: {error} Give its preset too, "
-                    "with -p or `preset=`."
+                    f"with -p or `preset=`{other_way}."
                 ) from error
     return preset
 

@@ -331,17 +331,20 @@ class SavedRun(RunReader):
             before = self.config.get("file_checksums", {})
             return list(describe_changes(before, checksums(as_json(preset)), self.relocation))
 
-    def preset(self, *, with_environment: bool = True) -> Preset:
+    def preset(self, *, with_environment: bool = True, needs_level: bool = True) -> Preset:
         """The run's preset. This imports any classes of the user's that it names.
 
         Args:
             with_environment: if False, the environment's classes need not be importable.
+            needs_level: False if the caller sets another `env.level`.
         """
         with self._reading_config():
             config = self.relocation.locate_in(
                 {key: self.config.get(key) for key in ("preset", "registered_in")}
             )
-            preset = stored.restore(self.config | config, with_environment=with_environment)
+            preset = stored.restore(
+                self.config | config, with_environment=with_environment, needs_level=needs_level
+            )
             preset.checkpoint_restore_dir = None  # the run has weights of its own now
             vars(preset.agent)["load_memory_from_file_path"] = self.dataset_name
             if with_environment:

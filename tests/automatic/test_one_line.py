@@ -1,12 +1,16 @@
 """`coach -lvl LEVEL`, with no preset."""
 
 import json
+import runpy
+import shlex
+import sys
 from pathlib import Path
 
 import pytest
 
 import coach
 from coach.cli.flags import parse
+from coach.cli.preset_flags import keeping_command
 from coach.cli.tools import compare, sweep
 from coach.jobs.training_job import RunWatcher
 from coach.studies.ranges import parse_ranges, with_values
@@ -107,6 +111,11 @@ def test_the_printed_preset_is_the_one_that_would_train(cli, agent):
     assert (kept["env"]["reward_scaling"], kept["agent"]["discount"]) == (1e7, 0.9)
 
 
+def test_the_description_of_the_network_includes_an_lstm(cli):
+    printed = cli(*LEVEL, "-cp", "agent.middleware_type=MiddlewareTypes.LSTM", "--print_preset")
+    assert "[64, 64], then an LSTM of 256;" in " ".join(printed.stdout.split())
+
+
 def test_flags_overrule_the_choices_and_shape_the_rest(cli):
     assert parameters(cli, *LEVEL, "-n", 4)["env"]["envs_per_worker"] == 2
     changed = parameters(cli, *LEVEL, "-cp", "env.envs_per_worker=5", "--seconds", 9)
@@ -117,6 +126,36 @@ def test_flags_overrule_the_choices_and_shape_the_rest(cli):
 def test_all_three_classes_still_make_a_plain_preset(cli):
     parts = ("-at", "ClippedPPO", "-et", "GymVectorObservation", "-ept", "CategoricalExploration")
     assert not parameters(cli, *LEVEL, *parts)["env"]["normalize_observation"]
+
+
+@pytest.mark.slow
+def test_a_run_of_a_scripts_class_opens_in_that_script_and_elsewhere_with_a_level(cli, monkeypatch):
+    meter = runpy.run_path("meter.py", run_name="__main__")["Meter"]
+    with monkeypatch.context() as script:
+        script.setattr(sys.modules["__main__"], "Meter", meter, raising=False)
+        run = coach.train(coach.preset_for(meter), steps=8, experiment_path="run")
+        assert type(coach.make_env(run.path).unwrapped) is meter
+        scores = coach.evaluate(run)
+    with pytest.raises(coach.InputError, match=r"env\.level cannot be rebuilt.*-lvl"):
+        coach.evaluate(run)
+    assert coach.evaluate(run, level="meter.py:Meter") == scores
+    resumed = cli("--resume", "run", *LEVEL, "--steps", 16, "--json")
+    assert json.loads(resumed.stdout)["env_steps"] == 16, resumed.stderr
+
+
+def test_an_environment_in_place_of_a_preset_is_told_apart():
+    meter = runpy.run_path("meter.py")["Meter"]
+    for level in ("CartPole-v1", "meter.py:Meter", meter, meter()):
+        with pytest.raises(coach.InputError, match=r"but an environment.*coach\.preset_for"):
+            coach.train(level)
+
+
+@pytest.mark.parametrize(("value", "quote"), [("'test'", '"'), ("'$HOME'", "'"), ('"test"', "'")])
+def test_the_command_that_keeps_the_choices_is_quoted_as_it_would_be_typed(value, quote):
+    words = [*LEVEL, "-cp", f"env.arguments.split={value}"]
+    command = keeping_command(parse(words))
+    assert shlex.split(command)[1:5] == words
+    assert f"-cp {quote}env" in command
 
 
 def test_record_takes_a_level(cli):
