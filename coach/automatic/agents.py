@@ -1,7 +1,8 @@
 """The settings of each family of agents.
 
 Those of PPO follow Andrychowicz et al., 2020 (arXiv:2006.05990): separate tanh networks,
-normalised inputs and rewards, a small initial std, and a falling learning rate.
+normalised inputs and rewards, and a falling learning rate. Their initial std of 0.5 is not taken:
+on Hopper it earned about half as much as 1 with a small entropy bonus.
 """
 
 from coach import parameters
@@ -71,7 +72,7 @@ def _policy_gradient(preset: Preset, facts: EnvironmentFacts) -> None:
     choose(preset, learning_rate=learning_rate, final_learning_rate=0)
     choose(preset, clip_gradients=0.5)
     choose(agent, policy_gradient_rescaler="GAE", gae_lambda=0.95)
-    choose(agent, beta_entropy=0.01 if facts.spec.discrete_sizes else 0)
+    choose(agent, beta_entropy=0.01 if facts.spec.discrete_sizes else 0.003)
     if not isinstance(agent, parameters.PPG):  # it needs shared layers
         choose(agent, use_separate_networks_per_head=kind is _VECTOR)
 
@@ -91,8 +92,6 @@ def _ppo(preset: Preset, facts: EnvironmentFacts, envs: int) -> None:
         choose(agent, optimization_epochs=2, rollouts_per_auxiliary_phase=8)
     else:
         choose(agent, optimization_epochs=10 if kind is _VECTOR else 4)
-    if facts.spec.is_bounded:
-        choose(agent, initial_policy_std=0.5)
 
 
 def _actor_critic(preset: Preset) -> None:
