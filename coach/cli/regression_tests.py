@@ -11,13 +11,14 @@ from coach.catalog import find_preset
 from coach.cli.executors import add_cores_flag, open_executor
 from coach.cli.outputs import make_folder_of, output_file
 from coach.cli.parsing import CommandResult, whole_number, without_flag
-from coach.cli.preset_flags import destination, named_preset, with_flags
+from coach.cli.preset_flags import destination, keeping_command, named_preset, with_flags
 from coach.cli.run_table import RunTable, score_column
+from coach.console.console import Console
 from coach.console.formats import duration, number
 from coach.errors import InputError
 from coach.parameters import Preset
 from coach.regression import reports
-from coach.regression.selection import select
+from coach.regression.selection import NO_TEST, select
 from coach.regression.suite import RegressionJob, Verdict, as_test, make_jobs, pass_counts
 from coach.runs.files import replacing
 
@@ -53,6 +54,11 @@ def test(flags: Namespace) -> CommandResult:
     """Run the chosen tests, print their results, and return status 1 if any failed."""
     start = time.monotonic()
     junit = None if flags.junit is None else _report_file(flags.junit)
+    if flags.level is not None and not flags.preset:
+        Console().warn(
+            "Without -p, -lvl replaces the level of every shipped test. For a test of your own, "
+            f"run `{keeping_command(flags)}`, and test that file with -p. {NO_TEST}"
+        )
     chosen = select(flags.preset or [], flags.tier, lambda name: named_preset(name, flags))
     tests = {name: _as_test(preset, flags) for name, preset in chosen.items()}
     seeds = 1 if flags.seeds is None else flags.seeds

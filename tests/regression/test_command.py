@@ -102,6 +102,7 @@ def test_the_tiers_share_out_the_tests():
         ("--test -p mien.py", "Did you mean 'mine.py'?"),
         ("--test -p CartPole_A3C --tier long", "no test in the long tier"),
         ("--test -p CartPole_A3C -lvl Nope-v0", "Nope"),
+        ("--test -lvl Nope-v0", "coach -lvl Nope-v0 --print_preset"),
         ("--test -p CartPole_A3C -cp num_env_steps=5", "Set test_max_env_steps"),
         ("--test -p CartPole_A3C --seeds 0", "from 1 to 1,000"),
         ("--test -p CartPole_A3C --cores 0", "from 1 to 1,024"),
