@@ -18,6 +18,7 @@ _GRID = InputKind.GRID
 _PICTURE = InputKind.PICTURE
 
 ROLLOUT_STEPS = {_VECTOR: 512, _GRID: 512, _PICTURE: 1024}
+PPO_EPOCHS = {_VECTOR: 10, _GRID: 8, _PICTURE: 4}
 FEWEST_STEPS_OF_EACH_ENV = 16
 ON_POLICY_BUDGET = {_VECTOR: 500_000, _GRID: 1_000_000, _PICTURE: 2_000_000}
 REPLAY_BUDGET = {_VECTOR: 100_000, _GRID: 500_000, _PICTURE: 1_000_000}
@@ -69,6 +70,8 @@ def _policy_gradient(preset: Preset, facts: EnvironmentFacts) -> None:
     agent = preset.agent
     kind = observation_kind(facts)
     learning_rate = 0.00025 if kind is _PICTURE else 0.001
+    if kind is _GRID and isinstance(agent, parameters.PPO):
+        learning_rate = 0.002
     choose(preset, learning_rate=learning_rate, final_learning_rate=0)
     choose(preset, clip_gradients=0.5)
     choose(agent, policy_gradient_rescaler="GAE", gae_lambda=0.95)
@@ -91,7 +94,7 @@ def _ppo(preset: Preset, facts: EnvironmentFacts, envs: int) -> None:
     if isinstance(agent, parameters.PPG):
         choose(agent, optimization_epochs=2, rollouts_per_auxiliary_phase=8)
     else:
-        choose(agent, optimization_epochs=10 if kind is _VECTOR else 4)
+        choose(agent, optimization_epochs=PPO_EPOCHS[kind])
 
 
 def _actor_critic(preset: Preset) -> None:
