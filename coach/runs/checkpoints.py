@@ -124,8 +124,8 @@ class Checkpoint:
             candidates += _earlier_checkpoints(run / CHECKPOINTS)
         damage = None
         for path in filter(Path.is_file, candidates):
-            if damage:
-                warn(f"{damage} Going back to {path.name}.")
+            if path != candidates[0]:
+                warn(f"{damage or f'{candidates[0]} is missing.'} Going back to {path.name}.")
             try:
                 return cls.read_file(path, with_state=with_state, with_replay=with_replay)
             except DamageError as error:

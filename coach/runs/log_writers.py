@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -126,6 +127,25 @@ class TensorBoardWriter(LogWriter):
     def _add(self, event: Any) -> None:
         event.wall_time = time.time()
         self._records.write(event.SerializeToString())
+
+
+def set_aside_if_foreign(path: Path, columns: Sequence[str], warn: Callable[[str], None]) -> None:
+    """Rename a CSV log that rows cannot be added to, as after a spreadsheet has saved it with `;`.
+
+    Args:
+        columns: Coach's own. The first numbers the rows, and so must be the file's first too.
+    """
+    with writing(path), suppress(FileNotFoundError):
+        with path.open("rb") as file:
+            header = file.readline()
+        if not header.endswith(b"\n") or column_names(header)[:1] == [columns[0]]:
+            return
+        names = (path.with_stem(f"{path.stem}-damaged-{count}") for count in itertools.count(1))
+        kept = path.rename(next(name for name in names if not name.exists()))
+        warn(
+            f"{path} does not begin with the column {columns[0]!r}, so no rows can be added. It is "
+            f"kept as {kept.name}, and the log begins anew."
+        )
 
 
 def truncate_log(path: Path, keep: Callable[[int, bytes], bool]) -> None:

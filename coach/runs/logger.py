@@ -3,6 +3,7 @@
 import json
 import math
 import statistics
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,7 +12,13 @@ from coach.parameters import VisualizationParameters
 from coach.runs.counters import ENV_STEPS, UPDATES, Counters, Period
 from coach.runs.episode_info import InfoValues, info_columns
 from coach.runs.folder import EPISODES, EVALUATIONS, SIGNALS
-from coach.runs.log_writers import CsvLogWriter, LogWriter, TensorBoardWriter, truncate_log
+from coach.runs.log_writers import (
+    CsvLogWriter,
+    LogWriter,
+    TensorBoardWriter,
+    set_aside_if_foreign,
+    truncate_log,
+)
 from coach.state import Stateful
 
 STEPS_BETWEEN_METRICS = {ENV_STEPS: 1000, UPDATES: 50}
@@ -41,10 +48,12 @@ class RunLogger(Stateful):
         self._metric_lines = 0
         self._metric_periods = 0
 
-    def open(self) -> None:
+    def open(self, warn: Callable[[str], None]) -> None:
         """Open the logs. A resumed run first removes what they hold past its checkpoint."""
         options = self._options
         counters = self._counters
+        set_aside_if_foreign(self._folder / EPISODES, _EPISODE_COLUMNS, warn)
+        set_aside_if_foreign(self._folder / EVALUATIONS, _EVALUATION_COLUMNS, warn)
         _keep_rows_up_to(self._folder / EPISODES, counters.episodes)
         _keep_rows_up_to(self._folder / EVALUATIONS, counters.evaluations)
         truncate_log(self._folder / SIGNALS, lambda index, _: index < self._metric_lines)

@@ -274,7 +274,7 @@ def _run_loop(trainer: Trainer) -> str:
         ),
         closing(state.logger),
     ):
-        state.logger.open()
+        state.logger.open(trainer.console.warn)
         state.agent.pass_on_messages(trainer.console.say, trainer.console.warn)
         state.callbacks.notify("on_start")
         with state.agent.learner.in_background():

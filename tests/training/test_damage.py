@@ -110,6 +110,21 @@ def test_damaged_numbers_in_the_logs_cost_no_other_line(run):
     draw_curve(run, "", ENV_STEPS)
 
 
+def test_a_log_with_semicolons_is_kept_apart_and_a_new_one_begins(run, capfd):
+    saved = (run / "episodes.csv").read_text().replace(",", ";")
+    (run / "episodes.csv").write_text(saved)
+    resume(run, num_env_steps=30)
+    assert "It is kept as episodes-damaged-1.csv" in capfd.readouterr().err
+    assert (run / "episodes-damaged-1.csv").read_text() == saved
+    assert coach.load_history(run)["episode"].tolist() == [5, 6]
+
+
+def test_going_back_from_a_missing_checkpoint_is_said(run, capfd):
+    (run / "checkpoints/latest.npz").unlink()
+    resume(run, num_env_steps=30)
+    assert "latest.npz is missing. Going back to earlier-" in capfd.readouterr().err
+
+
 class FailingOutput(io.StringIO):
     """Takes so many lines, as `head` does, and then fails."""
 
