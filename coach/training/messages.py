@@ -136,7 +136,7 @@ def say_end(console: Console, folder: Path, counters: Counters, summary: dict[st
         speed = rate(counters.steps_per_second, counters.unit.plural)
         console.say(f"{work} in {duration(counters.seconds)} ({speed}). Return: {returns}.")
         if info := summary["evaluation_info"]:
-            console.say(f"InfoValues in evaluation: {named_numbers(info)}.")
+            console.say(f"Info in evaluation: {named_numbers(info)}.")
     if (folder / GIF).is_file():
         console.say(f"Watch the agent: {folder / GIF}")
     console.say(f"Run folder: {folder}")
