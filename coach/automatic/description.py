@@ -2,6 +2,7 @@
 
 import textwrap
 
+from coach.console.formats import counted
 from coach.parameters import MiddlewareTypes, Preset
 
 _WIDTH = 90
@@ -35,8 +36,7 @@ def describe_choice(preset: Preset) -> str:
         scaling.append(f"{env['observation_stack_size']} stacked frames")
     if agent["standardize_rewards"]:
         scaling.append("standardised rewards")
-    envs = env["envs_per_worker"]
-    scaling.append(f"{envs} environment{'' if envs == 1 else 's'} a worker")
+    scaling.append(f"{counted(env['envs_per_worker'], 'environment')} a worker")
     if isinstance(general["num_env_steps"], int):
         scaling.append(f"{general['num_env_steps']:,} steps")
     text = f"Chosen for this environment: {'; '.join([*learning, *scaling])}."

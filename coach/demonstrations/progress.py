@@ -5,17 +5,14 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from coach.console.formats import counted
+
 Say = Callable[[str], None]
 Show = Callable[[int, int], None]
 """A function that takes the numbers of episodes and steps so far."""
 
 _SECONDS_BETWEEN_REDRAWS = 0.25
 _SECONDS_BETWEEN_LINES = 10.0
-
-
-def counted(count: int, noun: str) -> str:
-    """A number with its noun, such as `1 step` or `2,000 steps`."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 @contextmanager

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from coach.catalog import PresetLike, find_preset
+from coach.console.formats import counted
 from coach.demonstrations import layout
 from coach.demonstrations.players import FunctionPlayer, Moment, Move, Player
-from coach.demonstrations.progress import Say, counted, progress
+from coach.demonstrations.progress import Say, progress
 from coach.demonstrations.row_encoder import RowEncoder
 from coach.demonstrations.writer import DatasetWriter, require_vacant
 from coach.errors import CoachError, InputError
