@@ -115,28 +115,30 @@ def check_export(
     Raises:
         RunError: if they differ.
     """
-    actor = _LivePolicy(policy._caller.single)
+    live_policy = _LivePolicy(policy._find_caller().single)
     codec = ActionCodec(signature.action_space)
-    live = _play_live(actor, codec, signature)
+    trial = _play_live(live_policy, codec, signature)
 
     largest_error = 0.0
     ties = 0
     batch_sizes = [1, EPISODES] if signature.batch is None else [1]
     for batch_size in batch_sizes:
-        outputs = _play_file(file, live.inputs, signature, batch_size)
-        largest_error = max(largest_error, _compare_scores(outputs[SCORES], live.scores, tolerance))
-        ties = max(ties, _compare_actions(outputs, live, actor, codec, signature))
+        outputs = _play_file(file, trial.inputs, signature, batch_size)
+        largest_error = max(
+            largest_error, _compare_scores(outputs[SCORES], trial.scores, tolerance)
+        )
+        ties = max(ties, _compare_actions(outputs, trial, live_policy, codec, signature))
     return Agreement(STEPS, largest_error, tolerance.relative_error, ties)
 
 
-def _play_live(actor: _LivePolicy, codec: ActionCodec, signature: Signature) -> _LiveTrial:
+def _play_live(live_policy: _LivePolicy, codec: ActionCodec, signature: Signature) -> _LiveTrial:
     """Make up the inputs of each step, and let the live policy act on them."""
     random = np.random.default_rng(0)
     ports = signature.inputs
     inputs: dict[str, list[Array]] = {name: [] for name in ports if name != STATE}
     for step in range(STEPS):
         if step % EPISODE_STEPS == 0:
-            actor.episode.reset()
+            live_policy.episode.reset()
         observation = trial_inputs.observation(signature.observation_space, random)
         for name, port in ports.items():
             if port.keys == (MASK,) and np.prod(port.shape) == sum(codec.choices):
@@ -152,15 +154,15 @@ def _play_live(actor: _LivePolicy, codec: ActionCodec, signature: Signature) -> 
         if NOISE in ports:
             noise = trial_inputs.noise(ports[NOISE].shape[0], random)
             inputs[NOISE].append(noise)
-        actor.act(observation, mask, noise)
+        live_policy.act(observation, mask, noise)
 
-    if not np.isfinite(actor.scores).all():
+    if not np.isfinite(live_policy.scores).all():
         raise RunError(
             "The policy's own scores are not finite, so nothing was written. If training "
             "diverged, try --checkpoint best."
         )
     stacked = {name: np.array(rows, ports[name].dtype) for name, rows in inputs.items()}
-    return _LiveTrial(stacked, np.array(actor.scores), np.array(actor.actions))
+    return _LiveTrial(stacked, np.array(live_policy.scores), np.array(live_policy.actions))
 
 
 def _play_file(file: LoadedFile, inputs: Arrays, signature: Signature, batch_size: int) -> Arrays:
@@ -209,8 +211,8 @@ def _compare_scores(found: Array, wanted: Array, tolerance: ScoreTolerance) -> f
 
 def _compare_actions(
     outputs: Arrays,
-    live: _LiveTrial,
-    actor: _LivePolicy,
+    trial: _LiveTrial,
+    live_policy: _LivePolicy,
     codec: ActionCodec,
     signature: Signature,
 ) -> int:
@@ -221,12 +223,12 @@ def _compare_actions(
     """
     ports = [port for port in signature.outputs.values() if port.keys is not None]
     ties = 0
-    for step, live_action in enumerate(live.actions):
+    for step, live_action in enumerate(trial.actions):
         action = {port.name: outputs[port.name][step] for port in ports}
         if _is_same_action(action, live_action, codec, signature):
             continue
-        noise = live.inputs[NOISE][step] if NOISE in live.inputs else _NO_NOISE
-        from_file_scores = actor.action_for(outputs[SCORES][step], noise)
+        noise = trial.inputs[NOISE][step] if NOISE in trial.inputs else _NO_NOISE
+        from_file_scores = live_policy.action_for(outputs[SCORES][step], noise)
         if not _is_same_action(action, from_file_scores, codec, signature):
             found = [part.tolist() for part in action.values()]
             raise _mismatch("actions", step, found, codec.decode(live_action[np.newaxis])[0])

@@ -34,18 +34,16 @@ class ActionMode(Enum):
         return cls.GREEDY if deterministic else cls.SAMPLED
 
 
-def make_actor(
-    agent: "Agent", choice: ActionMode, rows: int, random: np.random.Generator
-) -> "Actor":
+def make_actor(agent: "Agent", mode: ActionMode, rows: int, random: np.random.Generator) -> "Actor":
     """An actor for so many rows, which draws from `random`."""
-    actor = agent.make_actor(rows, seed=0, training=choice is ActionMode.SAMPLED)
+    actor = agent.make_actor(rows, seed=0, training=mode is ActionMode.SAMPLED)
     actor.random = random
     is_greedy = type(actor.exploration) in (Greedy, Vote)
-    if choice is ActionMode.GREEDY and not is_greedy:
+    if mode is ActionMode.GREEDY and not is_greedy:
         actor = _with_exploration(actor, Greedy)
         if actor.noise:  # dropout belonged to the exploration that was replaced
             actor.noise = lambda count: np.zeros((count, 3), np.float32)
-    if choice is ActionMode.SAMPLED:
+    if mode is ActionMode.SAMPLED:
         actor.exploration.steps = sys.maxsize  # every schedule is at its end
         if is_greedy and not actor.noise:
             _require_distribution(agent, actor)

@@ -84,10 +84,10 @@ class Episodes:
         """Whether any of them has had a step since its reset."""
         return not self._is_first.all()
 
-    def actor(self, choice: ActionMode) -> "Actor":
-        if choice not in self.actors:
-            self.actors[choice] = make_actor(self._agent, choice, self.size, self._random)
-        return self.actors[choice]
+    def actor(self, mode: ActionMode) -> "Actor":
+        if mode not in self.actors:
+            self.actors[mode] = make_actor(self._agent, mode, self.size, self._random)
+        return self.actors[mode]
 
     def reset(self, rows: Array | None = None) -> None:
         """Start new episodes in these rows, or in all."""
@@ -98,7 +98,7 @@ class Episodes:
         for actor in self.actors.values():
             actor.start_episodes(rows)
 
-    def decide(self, observations: Sequence[Any], masks: Sequence[Any], choice: ActionMode) -> Step:
+    def decide(self, observations: Sequence[Any], masks: Sequence[Any], mode: ActionMode) -> Step:
         """Choose an action for each row. The episodes move on only with `advance`."""
         inputs = {key: array.copy() for key, array in self._inputs.items()}
         for row, (observation, mask) in enumerate(zip(observations, masks, strict=True)):
@@ -106,7 +106,7 @@ class Episodes:
                 self._writer.write(observation, mask, inputs, row, self._is_first[row])
             except InputError as error:
                 raise InputError(f"In row {row}: {error}" if self.size > 1 else error) from None
-        actor = self.actor(choice)
+        actor = self.actor(mode)
         actor.states = self._states.copy()
         decision = actor.act(np.arange(self.size), inputs)
         return Step(inputs, decision, actor.states)

@@ -23,9 +23,9 @@ class _Caller:
     """The episodes of one thread, or of several that take turns."""
 
     single: Episodes
-    """That of `act`."""
+    """The episode that `act` plays."""
     batch: Episodes | None = None
-    """Those of `act_batch`."""
+    """The episodes that `act_batch` plays."""
     has_owner: bool = False
     """Whether a thread's `reset` made it."""
 
@@ -52,7 +52,7 @@ class Policy:
         self._writer = RowWriter(agent, interface)
         self._random = np.random.default_rng(seed)
         self._value_factor = value_factor
-        """From the agent's `return_scale` to the one that its weights were trained at, if known."""
+        """The `return_scale` at which the weights were saved, divided by the agent's; or None."""
         stacks_frames = any(part.stack > 1 for part in agent.env_spec.inputs.values())
         self._remembers = stacks_frames or bool(agent.network.state_size)
         self._lock = threading.Lock()
@@ -72,13 +72,14 @@ class Policy:
         """
         with self._lock:
             if rows is not None:
-                batch = self._caller.batch
+                batch = self._find_caller().batch
                 if batch is not None:
                     batch.reset(_row_indices(rows, batch.size))
                 return
             if self._per_thread and not hasattr(self._thread, "caller"):
                 self._thread.caller = _Caller(self._new_episodes(1), has_owner=True)
-            self._latest_caller = caller = self._caller
+            caller = self._find_caller()
+            self._latest_caller = caller
             caller.single.reset()
             caller.batch = None
 
@@ -97,9 +98,9 @@ class Policy:
         Returns:
             A member of the environment's action space.
         """
-        choice = ActionMode.from_flag(deterministic)
+        mode = ActionMode.from_flag(deterministic)
         with self._lock:
-            return self._act(self._caller.single, [observation], [action_mask], choice)[0]
+            return self._act(self._find_caller().single, [observation], [action_mask], mode)[0]
 
     def act_batch(
         self, observations: Any, action_masks: Any = None, *, deterministic: bool | None = None
@@ -113,7 +114,7 @@ class Policy:
             action_masks: a mask or `None` for each row.
             deterministic: as in `act`.
         """
-        choice = ActionMode.from_flag(deterministic)
+        mode = ActionMode.from_flag(deterministic)
         rows = split_observations(observations, self._observation_space)
         masks = [None] * len(rows) if action_masks is None else split_rows(action_masks, "masks")
         if len(masks) != len(rows):
@@ -121,7 +122,7 @@ class Policy:
         if not rows:
             return []
         with self._lock:
-            return self._act(self._batch_of(len(rows)), rows, masks, choice)
+            return self._act(self._batch_of(len(rows)), rows, masks, mode)
 
     def value(self, observation: Any, action_mask: Any = None) -> float:
         """Estimate the discounted return from this observation on, in the environment's rewards.
@@ -136,7 +137,7 @@ class Policy:
         scale = self._reward_units()
         with self._lock:
             step = self._decide(
-                self._caller.single, [observation], [action_mask], ActionMode.GREEDY
+                self._find_caller().single, [observation], [action_mask], ActionMode.GREEDY
             )
             values = agent.estimate_values(step.decision)
         if values is None:
@@ -159,16 +160,20 @@ class Policy:
                 "act(..., deterministic=False)."
             )
         with self._lock:
-            episodes = self._caller.single
+            episodes = self._find_caller().single
             step = self._decide(episodes, [observation], [action_mask], ActionMode.GREEDY)
             choices = option_probabilities(episodes.actor(ActionMode.SAMPLED), step.decision)
         if len(choices) < len(sizes):  # the agent chooses among all their combinations
-            joint, axes = choices[0].reshape(sizes), set(range(len(sizes)))
+            joint = choices[0].reshape(sizes)
+            axes = set(range(len(sizes)))
             choices = [joint.sum(axis=tuple(axes - {axis})) for axis in range(len(sizes))]
         return choices[0] if len(choices) == 1 else choices
 
-    @property
-    def _caller(self) -> _Caller:
+    def _find_caller(self) -> _Caller:
+        """The calling thread's own episodes, or else those that were started last.
+
+        Once a thread has acted in another's episodes, no further thread gets its own.
+        """
         own: _Caller | None = getattr(self._thread, "caller", None)
         if own is None and self._latest_caller.has_owner:
             self._per_thread = False  # one episode passes from thread to thread, as in a server
@@ -178,7 +183,7 @@ class Policy:
         return Episodes(self._agent, self._writer, size, self._random)
 
     def _batch_of(self, size: int) -> Episodes:
-        caller = self._caller
+        caller = self._find_caller()
         if caller.batch is not None and caller.batch.size == size:
             return caller.batch
         if caller.batch is not None and self._remembers and caller.batch.have_begun:
@@ -194,9 +199,9 @@ class Policy:
         episodes: Episodes,
         observations: Sequence[Any],
         masks: Sequence[Any],
-        choice: ActionMode,
+        mode: ActionMode,
     ) -> list[Any]:
-        step = self._decide(episodes, observations, masks, choice)
+        step = self._decide(episodes, observations, masks, mode)
         episodes.advance(step)
         return list(self._writer.codec.decode(step.decision["action"]))
 
@@ -205,9 +210,9 @@ class Policy:
         episodes: Episodes,
         observations: Sequence[Any],
         masks: Sequence[Any],
-        choice: ActionMode,
+        mode: ActionMode,
     ) -> Step:
-        step = episodes.decide(observations, masks, choice)
+        step = episodes.decide(observations, masks, mode)
         if not np.isfinite(step.decision[self._agent.acts_by]).all():
             raise InputError(
                 "The network's output is not finite: the observation is far larger than any that "
