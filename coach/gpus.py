@@ -18,7 +18,8 @@ _QUERY = ("--query-gpu=index,uuid,name,memory.free", "--format=csv,noheader,noun
 _TIMEOUT_SECONDS = 10
 
 process_has_one_run = threading.Event()
-"""Set by the command. A program that calls Coach may go on to runs that need other cards."""
+"""Set by the command, which may hide the cards that its run does not use. A script that calls
+Coach may not, since its later runs may need them."""
 
 
 @dataclass(frozen=True)

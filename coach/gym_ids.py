@@ -4,6 +4,7 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
 _NEEDS_OLD_MUJOCO = "Pusher-v4"
+"""It is registered, but fails with today's MuJoCo, and so replaces no retired id."""
 
 
 def current_id(level: str) -> str:
@@ -16,8 +17,12 @@ def current_id(level: str) -> str:
         return level
     for later in range(int(version), 10):
         spec = gymnasium.registry.get(f"{name}-v{later}")
-        if spec and not is_placeholder(spec) and (spec.id == level or spec.id != _NEEDS_OLD_MUJOCO):
-            return spec.id if str(spec.entry_point).startswith("gymnasium.") else level
+        if spec is None or is_placeholder(spec):
+            continue
+        if spec.id == level or not str(spec.entry_point).startswith("gymnasium."):
+            return level
+        if spec.id != _NEEDS_OLD_MUJOCO:
+            return spec.id
     return level
 
 

@@ -66,7 +66,8 @@ class GivenInstance:
         copies: dict[int, Any] = {}
         inner = self._instance.unwrapped
         if isinstance(inner, EzPickle):  # it would be built anew from its constructor's arguments
-            blank = copies[id(inner)] = object.__new__(type(inner))
+            blank = object.__new__(type(inner))
+            copies[id(inner)] = blank
             vars(blank).update(copy.deepcopy(vars(inner), copies))
         return copy.deepcopy(self._instance, copies)
 

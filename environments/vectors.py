@@ -120,11 +120,11 @@ class _ResetInSameStep(VectorWrapper[Any, Any, Any]):
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         step = self._with_info_lists.step(actions)
-        done = np.logical_or(step[2], step[3])
-        if done.any():
-            step = copy.deepcopy(step)  # the reset may write into these arrays
         observations, rewards, terminated, truncated, infos = step
+        done = np.logical_or(terminated, truncated)
         if done.any():
+            # The reset may write into these arrays.
+            observations, rewards, terminated, truncated, infos = copy.deepcopy(step)
             last = list(iterate(self.observation_space, observations))
             observations, first_infos = self._with_info_lists.reset(options={"reset_mask": done})
             for slot in np.flatnonzero(done).tolist():

@@ -157,14 +157,27 @@ def _drop_step_budget(preset: Preset, flags: Namespace) -> bool:
 def warn_of_shadowed_arguments(flags: Namespace, preset: Preset) -> None:
     """For a command that only evaluates: report a -cp that `env.evaluation_arguments` undoes."""
     shadowing = vars(preset.env)["evaluation_arguments"]
+    if not isinstance(shadowing, dict):
+        return  # validation explains this
+    for key in _overridden_arguments(flags):
+        if key in shadowing:
+            Console().warn(
+                f"env.arguments.{key} has no effect in an evaluation, where "
+                f"env.evaluation_arguments.{key} replaces it. Set that one."
+            )
+
+
+def _overridden_arguments(flags: Namespace) -> list[str]:
+    """The keys of `env.arguments` that -cp sets, one by one or as a whole dict."""
+    keys: list[str] = []
     for override in _env_overrides(flags):
-        if override.name == "arguments" and isinstance(shadowing, dict):
-            keys = override.keys[:1] or (override.value if isinstance(override.value, dict) else ())
-            for key in shadowing.keys() & keys:
-                Console().warn(
-                    f"env.arguments.{key} has no effect in an evaluation, where "
-                    f"env.evaluation_arguments.{key} replaces it. Set that one."
-                )
+        if override.name != "arguments":
+            continue
+        if override.keys:
+            keys.append(override.keys[0])
+        elif isinstance(override.value, dict):
+            keys.extend(override.value)
+    return keys
 
 
 def _env_overrides(flags: Namespace) -> list[Override]:

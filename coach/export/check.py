@@ -124,9 +124,8 @@ def check_export(
     batch_sizes = [1, EPISODES] if signature.batch is None else [1]
     for batch_size in batch_sizes:
         outputs = _play_file(file, trial.inputs, signature, batch_size)
-        largest_error = max(
-            largest_error, _compare_scores(outputs[SCORES], trial.scores, tolerance)
-        )
+        error = _compare_scores(outputs[SCORES], trial.scores, tolerance)
+        largest_error = max(largest_error, error)
         ties = max(ties, _compare_actions(outputs, trial, live_policy, codec, signature))
     return Agreement(STEPS, largest_error, tolerance.relative_error, ties)
 

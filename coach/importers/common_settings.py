@@ -37,8 +37,10 @@ def refuse_algorithm(name: str, line: int, supported: Iterable[str]) -> NoReturn
     word = name.lower()[:100]
     relatives = [each for each, others in _RELATIVES.items() if word in others.split()]
     relatives += sorted((each for each in known if each in word), key=len, reverse=True)
-    relatives += ["dqn"] * ("qrdqn" in relatives)
-    relatives += [nearest(word, known) or ""]
+    if "qrdqn" in relatives:
+        relatives.append("dqn")
+    if similar := nearest(word, known):
+        relatives.append(similar)
     near = next((known[each] for each in relatives if each in known), None)
     hint = f" The nearest is {near!r}." if near else ""
     raise LineError(

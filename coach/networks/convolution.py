@@ -101,7 +101,8 @@ def _as_one_product(image: Tensor, kernel: Tensor, stride: int) -> Tensor:
     """An unpadded convolution of one image: the matrix of its patches times the kernel (im2col)."""
     _, height, width, channels = image.shape
     size, filters = kernel.shape[0], kernel.shape[-1]
-    run = math.gcd(size, stride, width)  # so many neighbouring pixels are always gathered together
+    # Every patch is made of whole runs of this many pixels in a row, so gather runs, not pixels.
+    run = math.gcd(size, stride, width)
     runs = np.arange(height * width // run, dtype=np.int32).reshape(height, width // run)
     windows = sliding_window_view(runs, (size, size // run))[::stride, :: stride // run]
     rows, columns = windows.shape[:2]

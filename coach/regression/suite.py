@@ -111,6 +111,7 @@ class RegressionJob(RunJob):
             self._remove_folder()
         used, budget, unit = self.usage()
         score = self.status.latest_score
+        mean_return = score if self.metric.is_return else self.summary.get("evaluation_return")
         self.verdict = Verdict(
             preset=self.label,
             seed=self.preset.seed or 0,
@@ -118,9 +119,7 @@ class RegressionJob(RunJob):
             metric=str(self.metric),
             threshold=self.preset.test_min_return_threshold,
             score=score,
-            evaluation_return=score
-            if self.metric.is_return
-            else self.summary.get("evaluation_return"),
+            evaluation_return=mean_return,
             used=used,
             budget=budget,
             unit=unit,

@@ -76,9 +76,8 @@ class SweepPlan:
             with file.open("rb") as opened:
                 data = json.loads(opened.read(MAX_CONFIG_BYTES))
             require_known_format(data["format_version"], FORMAT_VERSION, file)
-            data = (
-                dict.fromkeys(["metric", "agent_type", "folder"]) | data
-            )  # older sweeps lack these
+            for name in ("metric", "agent_type", "folder"):  # older sweeps lack these
+                data.setdefault(name, None)
             kinds = cls.__annotations__.items()
             return cls(**{name: conform(data[name], kind) for name, kind in kinds})
         except InputError:

@@ -33,13 +33,15 @@ def load_parts(
         InputError: if a part that is named does not fit, or if none fits.
     """
     wanted = agent.preset.restore_parts
-    parts, saved = named_parts(agent.network), _saved_parts(source, checkpoint)
+    parts = named_parts(agent.network)
+    saved = _saved_parts(source, checkpoint)
     is_named = not isinstance(wanted, str)
     chosen = select_parts(wanted, parts, "restore_parts") if is_named else list(parts)
 
     loaded, left_out = [], []
     for name, pieces in parts.items():
-        variables, arrays = variables_of(pieces), _counterpart(name, saved)
+        variables = variables_of(pieces)
+        arrays = _counterpart(name, saved)
         reason = _misfit(variables, arrays) if name in chosen else "not named"
         if reason is None:
             with agent.placement.scope():

@@ -3,6 +3,7 @@
 from contextlib import closing
 
 from coach.errors import InputError
+from coach.preprocessing.spaces import Space
 from coach.training.builder import Builder
 from coach.workers.pool import EnvPool
 from coach.workers.seeds import FINAL_EVALUATION, SeedStream, separate_global_generators
@@ -25,13 +26,25 @@ def check_evaluation_arguments(builder: Builder, training: EnvPool) -> None:
         separate_global_generators(builder.seed),
         closing(builder.pool(1, SeedStream(FINAL_EVALUATION), may_batch=False)) as evaluation,
     ):
-        ours, theirs = training.env_spec, evaluation.env_spec
-    same_actions = training.interface.action_space == evaluation.interface.action_space
-    if ours.inputs != theirs.inputs or ours.masked != theirs.masked or not same_actions:
-        role = "observation" if same_actions else "action"
-        raise InputError(
-            f"env.evaluation_arguments changes the {role}s: training has "
-            f"{getattr(training.interface, f'{role}_space')}, and evaluation "
-            f"{getattr(evaluation.interface, f'{role}_space')}. One policy must fit both, with "
-            "a mask in both or neither."
+        _require_same_spaces(training, evaluation)
+
+
+def _require_same_spaces(training: EnvPool, evaluation: EnvPool) -> None:
+    trained = training.interface
+    evaluated = evaluation.interface
+    if trained.action_space != evaluated.action_space:
+        raise _changed_spaces("actions", trained.action_space, evaluated.action_space)
+    if (
+        training.env_spec.inputs != evaluation.env_spec.inputs
+        or training.env_spec.masked != evaluation.env_spec.masked
+    ):
+        raise _changed_spaces(
+            "observations", trained.observation_space, evaluated.observation_space
         )
+
+
+def _changed_spaces(what: str, in_training: Space, in_evaluation: Space) -> InputError:
+    return InputError(
+        f"env.evaluation_arguments changes the {what}: training has {in_training}, and evaluation "
+        f"{in_evaluation}. One policy must fit both, with a mask in both or neither."
+    )

@@ -139,10 +139,9 @@ def run_preset(
     messages.say_end(console, folder, counters, summary)
     if summary["stop_reason"] == "interrupted":
         raise KeyboardInterrupt
-    if counters.evaluations and (
-        problem := trainer.evaluations.metric.why_unknown(counters.info_names)
-    ):
-        raise InputError(f"{problem} The run is saved in {folder}.")
+    unknown_metric = trainer.evaluations.metric.why_unknown(counters.info_names)
+    if counters.evaluations and unknown_metric:
+        raise InputError(f"{unknown_metric} The run is saved in {folder}.")
     return Run(folder.resolve(), summary)
 
 
@@ -206,26 +205,33 @@ def build_trainer(
     best_weights = None
     if counters.is_online and preset.restore_best_weights:
         best_weights = BestWeights(agent.network)
-    listeners = cleanup.enter_context(
-        closing(CallbackList(callbacks, folder, counters, agent, pool))
-    )
-    state = TrainingState(counters, agent, collector, logger, best_weights, listeners)
+    callback_list = CallbackList(callbacks, folder, counters, agent, pool)
+    cleanup.enter_context(closing(callback_list))
+    state = TrainingState(counters, agent, collector, logger, best_weights, callback_list)
 
     evaluator = builder.evaluator(borrowed=pool if builder.simulator.costly else None)
     cleanup.enter_context(closing(evaluator))
     visualizer = cleanup.enter_context(closing(builder.visualizer(agent, folder)))
     interrupts = Interrupts()
-    recorder = TrainingRecorder(state, preset, listeners, console)
+    recorder = TrainingRecorder(state, preset, callback_list, console)
     checkpointer = Checkpointer(state, folder, preset)
     evaluations = EvaluationSchedule(
-        preset, state, evaluator, visualizer, recorder, checkpointer, listeners, interrupts, console
+        preset,
+        state,
+        evaluator,
+        visualizer,
+        recorder,
+        checkpointer,
+        callback_list,
+        interrupts,
+        console,
     )
     return Trainer(
         state=state,
         recorder=recorder,
         evaluations=evaluations,
         checkpointer=checkpointer,
-        stop_rules=StopRules(Budget(preset), counters, listeners, interrupts),
+        stop_rules=StopRules(Budget(preset), counters, callback_list, interrupts),
         stopwatch=Stopwatch(counters),
         live_view=visualizer.live_view,
         console=console,

@@ -25,14 +25,14 @@ def require_heads(agent: "Agent") -> None:
 
 def require_own_attributes(agent: "Agent") -> None:
     """Refuse a subclass that has used the name of one of Coach's attributes for something else."""
-    is_intact = {
+    attributes = {
         "params": agent.params is agent.preset.agent,
         "memory": isinstance(agent.memory, Memory),
         "placement": isinstance(agent.placement, Placement),
         "main_optimizer": agent.main_optimizer is agent.learner.optimizers[MAIN],
     }
-    for name in is_intact:
-        if not is_intact[name]:
+    for name, is_intact in attributes.items():
+        if not is_intact:
             raise InputError(
                 f"{type(agent).__name__} sets self.{name}, which every agent needs for itself. "
                 "Give your attribute another name."

@@ -84,8 +84,12 @@ def read_wrappers(t: Translation, is_game: bool) -> None:
 
 
 def _listed(t: Translation, key: str) -> list[dict[str, Any]]:
-    value = t.raw(key)
-    items = value if isinstance(value, list) else [] if value is None else [value]
+    """The wrappers under `key`, each as a dict from its import path to its arguments or None."""
+    items = t.raw(key)
+    if items is None:
+        items = []
+    elif not isinstance(items, list):
+        items = [items]
     if t.under(key) and key not in t:
         t.explain(KeyFate.UNSUPPORTED, {"write the wrappers as a list": key})
     if not all(isinstance(x, str) or (isinstance(x, SourceDict) and len(x) == 1) for x in items):
@@ -126,9 +130,9 @@ def _atari(t: Translation, at: str) -> None:
     if t.get(key := at + "action_repeat_probability", Fraction):
         t.copy({key: "env.sticky_action_probability"})
     t.mapped(key, "as the level says")
-    bound = 1.0 if t.get(key := at + "clip_reward", bool) else None
-    t.set("env.reward_clipping_min", bound and -bound, key)
-    t.set("env.reward_clipping_max", bound, key)
+    clips = t.get(key := at + "clip_reward", bool)
+    t.set("env.reward_clipping_min", -1.0 if clips else None, key)
+    t.set("env.reward_clipping_max", 1.0 if clips else None, key)
 
 
 def _frame_skip(t: Translation, at: str) -> None:

@@ -23,9 +23,11 @@ from coach.training.trackers.tracker import SECONDS_TO_FINISH, TrackedRun, Track
 from coach.visualization.visualizer import BEST_GIFS, GIF
 from coach.workers.seeds import separate_global_generators
 
-_POINTS_AT_ONCE = 100
-"""After this many points of training metrics, a fast run sends only one a second."""
+_FREE_POINTS = 100
+"""After this many points of training metrics, a fast run is held to `_POINTS_PER_SECOND`."""
+_POINTS_PER_SECOND = 1
 _MOST_WAITING = 10_000
+"""How many calls may wait for a slow tracker. Further ones are dropped."""
 
 
 class Tracking(Callback):
@@ -98,10 +100,9 @@ class Tracking(Callback):
             total, count = self._sums.get(f"{group}/{name}", (0.0, 0))
             self._sums[f"{group}/{name}"] = total + value, count + 1
         period = self._steps(progress) // STEPS_BETWEEN_METRICS[self._unit]
-        if (
-            period != self._period
-            and self._points < _POINTS_AT_ONCE + time.monotonic() - self._began
-        ):
+        seconds = time.monotonic() - self._began
+        points_allowed = _FREE_POINTS + _POINTS_PER_SECOND * seconds
+        if period != self._period and self._points < points_allowed:
             self._period = period
             self._points += 1
             self._send_means(progress)
