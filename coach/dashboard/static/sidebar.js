@@ -1,6 +1,6 @@
 // The list of runs, which is also the legend.
 
-import { byId, changeDetector, duration, make, number, plural, setValue, short, wrapped } from "./page.js";
+import { breakable, byId, changeDetector, duration, make, number, plural, setValue, short, wrapped } from "./page.js";
 import { adjust, choices, choose, library, listed } from "./state.js";
 
 const hasChanged = changeDetector();
@@ -50,7 +50,7 @@ function groupItem(group) {
     "group",
     { ...group, colour: choices.grouped ? group.colour : "var(--quiet)" },
     group.runs,
-    make("b", { className: "wraps" }, group.name),
+    make("b", { className: "wraps" }, ...breakable(group.name)),
     make("span", { className: "quiet" }, plural(group.runs.length, "run")),
     group.detail && make("small", {}, group.detail),
   );
