@@ -124,7 +124,8 @@ class _ObservationPart:
         """Whether these are pixels up to 255 with fractions, as after resizing, and not up to 1."""
         if self.dtype != np.uint8 or len(self.shape) < 2 or array.dtype.kind != "f":
             return False
-        if not array.size or not 0 <= array.min() <= (brightest := array.max()) < 256:
+        # Resizing can overshoot a little, and the conversion to bytes rounds towards zero.
+        if not array.size or not -1 < array.min() <= (brightest := array.max()) < 256:
             return False
         if brightest >= _DIMMEST_PICTURE:
             self._has_been_bright = True  # so that a later dark frame is no mistake

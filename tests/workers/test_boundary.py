@@ -86,6 +86,17 @@ def test_fractions_in_a_box_of_integers_are_used_with_one_warning():
     assert len(seen) == 1
 
 
+def test_a_resized_picture_may_overshoot_by_less_than_one():
+    class Resized(Counter):
+        observation_space = spaces.Box(0, 255, (1, 3), np.uint8)
+
+        def reset(self, **options):
+            return np.array([[-0.4, 99.5, 255.4]]), {}
+
+    with pool_of(Resized) as pool:
+        assert pool.observations(pool.idle())[KEY].ravel().tolist() == [0, 99, 255]
+
+
 # Wrappers with running statistics
 
 

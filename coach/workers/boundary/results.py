@@ -42,7 +42,7 @@ def checked_step(answer: Any) -> StepResult:
         observation, reward, terminated, truncated, info = answer
     except (TypeError, ValueError):
         raise _wrong_step(answer) from None
-    if (
+    if (  # the usual case, which needs no conversion
         type(info) is dict
         and type(terminated) in _PLAIN_FLAGS
         and type(truncated) in _PLAIN_FLAGS
@@ -99,6 +99,7 @@ def _wrong_step(answer: Any) -> InputError:
 
 
 def _rows(name: str, values: Any, count: int) -> list[Any]:
+    """Split a batch's rewards or flags into one value for each environment."""
     rows = list(values) if np.iterable(values) else []
     if len(rows) != count:
         raise InputError(
@@ -134,23 +135,27 @@ def _reward(value: Any) -> float:
 
 
 def _flag(name: str, value: Any) -> bool:
-    """A value's truth, as in `done = self.crash_reason or None`, unless that would mislead."""
+    """Convert `terminated` or `truncated` as an `if` would, or raise if that would mislead.
+
+    A count of collisions is accepted, and so is `self.crash_reason or None`. A fraction is not:
+    it is more likely a reward or a discount in the wrong place.
+    """
     number = _one_number(value)
-    if isinstance(number, numbers.Integral) or number in (0, 1):
+    if number is not None and float(number).is_integer():
         return bool(number)
-    if number is None and not _hides_its_truth(value):
+    if number is None and not _is_true_but_says_false(value):
         with suppress(TypeError, ValueError, RuntimeError):
             return bool(value)
     raise InputError(f"step gave {describe(value)} as {name}, which must be True or False.")
 
 
-def _hides_its_truth(value: Any) -> bool:
-    """Whether Python would take it for true whatever it says: 'False', or several flags."""
+def _is_true_but_says_false(value: Any) -> bool:
+    """Whether it is a text such as 'False', or several flags of which one is False."""
     if isinstance(value, str):
         return value.strip().lower() in ("false", "0", "no", "none")
     parts = value.values() if isinstance(value, Mapping) else value
     return isinstance(value, Mapping | list | tuple) and any(
-        type(part) in _PLAIN_FLAGS for part in parts
+        type(part) in _PLAIN_FLAGS and not part for part in parts
     )
 
 
