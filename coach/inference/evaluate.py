@@ -94,7 +94,7 @@ def evaluate_saved(preset: Preset, saved: SavedRun, name: str, console: Console)
     preset = saved.with_own_embedders(validate(preset))
     preset.evaluation_episodes = preset.evaluation_episodes or Preset.evaluation_episodes
     builder = Builder(preset, console, saved.seed)
-    builder.finds_masks = saved.interface().masked
+    builder.follow_saved_run(saved.interface())
     checkpoint = Checkpoint.read(saved.path, name)
     with console.showing_phases(), closing(builder.evaluator()) as evaluator:
         agent = load_agent(builder, evaluator, checkpoint)

@@ -55,7 +55,7 @@ def make_video(
     preset.evaluation_envs = 1
     checkpoint = Checkpoint.read(saved.path, options.checkpoint)
     builder = Builder(preset, console, saved.seed)
-    builder.finds_masks = saved.interface().masked
+    builder.follow_saved_run(saved.interface())
     with console.showing_phases(), ExitStack() as cleanup:
         evaluator = cleanup.enter_context(closing(builder.evaluator(may_batch=False)))
         agent = load_agent(builder, evaluator, checkpoint)

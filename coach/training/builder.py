@@ -17,6 +17,7 @@ from coach.parameters import Preset
 from coach.parameters.base import shipped_class
 from coach.parameters.environments import for_evaluation
 from coach.parameters.exploration import policy_mistakes, samples_instead
+from coach.preprocessing.interface import Interface
 from coach.preprocessing.observer import Measurements
 from coach.registry import AGENTS
 from coach.simulator import Simulator
@@ -88,8 +89,7 @@ class Builder:
         self.seed = secrets.randbits(31) if seed is None else seed
         self.simulator = check_parts(preset)
         self._cluster: Cluster | None = None
-        self.finds_masks = True
-        """As in `WorkerConfig`."""
+        self._saved_interface: Interface | None = None
         self._training_pool: EnvPool | None = None
         self._notices_given: set[str] = set()
         if self.simulator.notice:
@@ -97,6 +97,14 @@ class Builder:
         if samples_instead(preset.exploration, preset.agent._explores_by):
             policy = vars(preset.exploration)["policy"]
             console.notice(f"This agent samples its own policy, in place of {policy!r}.")
+
+    def follow_saved_run(self, interface: Interface) -> None:
+        """Treat the environments as a saved run with this interface did.
+
+        If it had no masks, its memory has no place for any, and its policy never learned with
+        them. If it has learned behind a wrapper with running statistics, that gets only a warning.
+        """
+        self._saved_interface = interface
 
     def pool(
         self,
@@ -117,6 +125,7 @@ class Builder:
         preset = self.preset
         is_training = episodes.stream == TRAINING
         measurements = Measurements.wanted_by(preset.agent)
+        saved = self._saved_interface
         config = WorkerConfig(
             preset.env if is_training else for_evaluation(preset.env),
             preset.rescaling_interpolation_type,
@@ -127,7 +136,8 @@ class Builder:
             may_batch,
             draws=not is_training or preset.visualization.render,
             info_keys=tuple(preset.agent.info_keys) if is_training else (),
-            finds_masks=self.finds_masks,
+            finds_masks=saved is None or saved.masked,
+            refuses_statistics=saved is None,
         )
         processes = min(preset.num_threads, envs)
         with phase(f"Starting {counted(envs, 'environment')}"):

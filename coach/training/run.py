@@ -120,7 +120,7 @@ def run_preset(
             builder = Builder(preset, console, resumed.seed if resumed else None)
             if resumed:
                 cleanup.enter_context(locked(resumed.path))
-                builder.finds_masks = resumed.interface().masked  # its memory has no place for any
+                builder.follow_saved_run(resumed.interface())
             start = ResumeState(preset, resumed, console)
             agent, pool = _build_agent_and_envs(builder, start, cleanup)
             if isinstance(where, Destination):

@@ -42,6 +42,7 @@ class BatchedEnvs:
     Args:
         info_keys: the entries of `info` that every step must give.
         finds_masks: as in `SingleEnvs`.
+        refuses_statistics: as in `SingleEnvs`.
     """
 
     def __init__(
@@ -49,9 +50,11 @@ class BatchedEnvs:
         batch: gymnasium.vector.VectorEnv[Any, Any, Any],
         info_keys: Sequence[str] = (),
         finds_masks: bool = True,
+        refuses_statistics: bool = True,
     ) -> None:
         self._batch: Any = batch
         self._finds_masks = finds_masks
+        self._refuses_statistics = refuses_statistics
         self._info_keys = info_keys
         self.observation_space = usable_space(batch.single_observation_space)
         self.notices = left_out_notices(batch.single_observation_space)
@@ -62,8 +65,8 @@ class BatchedEnvs:
         self.has_mask_in_observation = False
         self._has_mask_method = False
         self._method_masks: Sequence[Any] = ()
-        inside = envs_inside(batch)
-        self._statistics = StatisticsWatch(inside[0] if inside else batch, self.warnings.append)
+        watched = [*envs_inside(batch), batch]
+        self._statistics = StatisticsWatch(watched, self.warnings.append, refuses_statistics)
         self.seeds_each_episode = hasattr(batch, "begin")
         """If not, the batch is seeded as a whole, and starts new episodes by itself."""
         self._drifted: set[int] = set()
@@ -167,7 +170,14 @@ class BatchedEnvs:
                 f"The agent made some environments wait for others, but {simulator.name} steps "
                 "them as one batch, which cannot pause any. Set env.use_native_batch = False."
             )
-        singles = SingleEnvs(simulator, indices, closing, self._info_keys, self._finds_masks)
+        singles = SingleEnvs(
+            simulator,
+            indices,
+            closing,
+            self._info_keys,
+            self._finds_masks,
+            self._refuses_statistics,
+        )
         for slot, seed in enumerate(self._seeds):
             singles.reset(slot, seed)
             for action in self._actions[slot]:

@@ -60,6 +60,7 @@ class SingleEnvs:
         closing: closes them.
         info_keys: the entries of `info` that are summed over skipped frames, as the reward is.
         finds_masks: put the masks of `action_masks()` or of the observation into `info`.
+        refuses_statistics: a wrapper with running statistics is an error, and not a warning.
     """
 
     seeds_each_episode = True
@@ -71,6 +72,7 @@ class SingleEnvs:
         closing: ExitStack,
         info_keys: Sequence[str] = (),
         finds_masks: bool = True,
+        refuses_statistics: bool = True,
     ) -> None:
         self._frame_skip = own_frame_skip(simulator)
         self._most_no_ops = own_most_no_ops(simulator)
@@ -78,7 +80,7 @@ class SingleEnvs:
         self.envs = make_envs(simulator, indices, closing)
         self.warnings: list[str] = []
         """What was noticed as they ran. The caller removes each entry once it has shown it."""
-        self._statistics = StatisticsWatch(self.envs[0], self.warnings.append)
+        self._statistics = StatisticsWatch(self.envs, self.warnings.append, refuses_statistics)
         self._mask_readers: list[masks.MaskReader | None] = [None] * len(indices)
         self._slots_without_reset = set(range(len(indices)))
         self._finds_masks = finds_masks

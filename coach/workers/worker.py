@@ -61,6 +61,8 @@ class WorkerConfig:
     """The entries of each step's `info` to pass on to the agent."""
     finds_masks: bool = True
     """Whether `action_masks()` and the observation's `action_mask` count, beside `info`'s."""
+    refuses_statistics: bool = True
+    """Whether a wrapper with running statistics is an error, and not a warning."""
 
     def __post_init__(self) -> None:
         check_info_keys(self.info_keys)
@@ -161,17 +163,16 @@ class Worker:
 
     def _make_envs(self, batch_seed: int) -> SingleEnvs | BatchedEnvs:
         config = self._config
+        options = config.info_keys, config.finds_masks, config.refuses_statistics
         if config.may_batch:
             count = len(config.indices)
             batch = make_native_batch(self._simulator, count, batch_seed, self._closing)
             if batch is not None:
-                batched = BatchedEnvs(batch, config.info_keys, config.finds_masks)
+                batched = BatchedEnvs(batch, *options)
                 # Only single environments can render. Use them if they play the same episodes.
                 if not (config.draws and batched.seeds_each_episode):
                     return batched
-        return SingleEnvs(
-            self._simulator, config.indices, self._closing, config.info_keys, config.finds_masks
-        )
+        return SingleEnvs(self._simulator, config.indices, self._closing, *options)
 
     def attach(self, buffers: SharedBuffers | tuple[int, int]) -> None:
         """Connect to the pool's buffers, and write the first observations to them.

@@ -17,6 +17,7 @@ from gymnasium.wrappers.utils import RunningMeanStd
 import coach
 from coach import InputError, RunError
 from tests.toys import Counter, Lottery, Spaces, small_preset
+from tests.training.resuming import resume
 from tests.workers.helpers import KEY, pool_of, step
 from tests.workers.misbehaving import Misbehaving
 
@@ -164,11 +165,140 @@ class Tally(gymnasium.RewardWrapper):
         return reward
 
 
-@pytest.mark.parametrize("wrapper", [CentreOnHistory, Tally])
+class CentreEachFrame(gymnasium.ObservationWrapper):
+    def observation(self, observation):
+        self.mean = observation.mean()
+        return observation - self.mean / 2
+
+
+class ReportsMean(Centre):
+    def observation(self, observation):
+        super().observation(observation)
+        return observation
+
+
+class NormalizeByFirstFrame(gymnasium.ObservationWrapper):
+    def reset(self, **options):
+        observation, info = self.env.reset(**options)
+        self.std = observation + 1
+        return self.observation(observation), info
+
+    def observation(self, observation):
+        return observation / self.std
+
+
+class Terse(gymnasium.ObservationWrapper):
+    """Its statistic has no telling name."""
+
+    m = 0.0
+
+    def observation(self, observation):
+        self.m += 0.01 * (observation - self.m)
+        return observation - self.m
+
+
+class CentreInStep(gymnasium.Wrapper):
+    mean = 0.0
+
+    def step(self, action):
+        observation, *rest = self.env.step(action)
+        self.mean += 0.01 * (observation - self.mean)
+        return observation - self.mean, *rest
+
+
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        CentreEachEpisode,
+        CentreInStep,
+        CentreOnHistory,
+        NormalizeByFirstFrame,
+        ReportsMean,
+        Tally,
+        Terse,
+    ],
+)
 def test_a_wrapper_that_may_keep_statistics_gets_one_warning(wrapper):
     with pytest.warns(match=f"{wrapper.__name__} keeps running statistics") as seen:
         play(lambda: wrapper(Lottery()), 40)
     assert len(seen) == 1
+
+
+def test_a_mean_of_each_frame_alone_is_not_refused():
+    with pytest.warns(match="This does not matter if"):
+        assert len(play(lambda: CentreEachFrame(Misbehaving()), 40)) == 40
+
+
+class RemembersNoisyFrame(gymnasium.ObservationWrapper):
+    def observation(self, observation):
+        self.frame = observation + self.np_random.random() + np.random.random()
+        return self.frame
+
+
+@pytest.mark.filterwarnings("error")
+def test_trying_a_wrapper_out_draws_none_of_the_runs_random_numbers():
+    def observations(level):
+        np.random.seed(0)
+        return [each.observations[KEY].item() for each in play(level, 40)]
+
+    def stateless():
+        env = Lottery()
+        return wrappers.TransformObservation(
+            env, lambda x: x + env.np_random.random() + np.random.random(), None
+        )
+
+    assert observations(lambda: RemembersNoisyFrame(Lottery())) == observations(stateless)
+
+
+class CamelCase(gymnasium.ObservationWrapper):
+    def observation(self, observation):
+        self.runningMean = 0.9 * getattr(self, "runningMean", 0.0) + 0.1 * observation
+        return observation - self.runningMean
+
+
+class CentreReward(gymnasium.RewardWrapper):
+    baseline = 0.0
+
+    def reward(self, reward):
+        self.baseline += 0.1 * (reward - self.baseline)
+        return reward - self.baseline
+
+
+def in_a_closure(env):
+    moments = RunningMeanStd(shape=(1,))
+
+    def centre(observation):
+        moments.update(observation[None])
+        return observation - moments.mean
+
+    return wrappers.TransformObservation(env, centre, None)
+
+
+class Adapter(Lottery):
+    """Holds a wrapped environment, and is no wrapper itself."""
+
+    def __init__(self, env):
+        self.inner = wrappers.NormalizeObservation(env)
+        self.reset, self.step = self.inner.reset, self.inner.step
+
+
+@pytest.mark.filterwarnings("ignore:.*This does not matter if")
+@pytest.mark.parametrize("wrapper", [CamelCase, CentreReward, in_a_closure, Adapter])
+def test_statistics_are_found_under_other_names_and_in_other_places(wrapper):
+    with pytest.raises(InputError, match="keeps running statistics"):
+        play(lambda: wrapper(Lottery()), 40)
+
+
+@pytest.mark.slow
+def test_a_run_that_has_learned_with_running_statistics_goes_on_with_a_warning(capfd):
+    preset = small_preset(Lottery, eager=True, env__wrappers=[wrappers.NormalizeReward])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("coach.workers.boundary.statistics._is_frozen", lambda _: True)
+        run = coach.train(preset, 8)
+    assert coach.evaluate(run).mean == run.summary["evaluation_return"]
+    capfd.readouterr()
+    assert resume(run.path, num_env_steps=16).summary["env_steps"] == 16
+    assert "Warning: The wrapper NormalizeReward keeps" in capfd.readouterr().err
 
 
 def frozen(env):
@@ -188,7 +318,7 @@ def test_a_wrapper_with_running_statistics_is_refused(wrapper):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     "wrapper",
-    [frozen, CentreEachEpisode, RandomBlur, FadingNoise, wrappers.RecordEpisodeStatistics],
+    [frozen, RandomBlur, FadingNoise, wrappers.RecordEpisodeStatistics],
 )
 def test_a_wrapper_that_carries_none_into_the_next_episode_is_kept(wrapper):
     assert sum(each.done.item() for each in play(lambda: wrapper(Lottery()), 40)) > 3

@@ -3,7 +3,7 @@
 - `making`: making and closing one, and refusing what cannot train correctly.
 - `results`: the form of what `reset` and `step` return.
 - `masks`: finding action masks in their three usual forms.
-- `statistics`: wrappers that keep running statistics.
+- `statistics`: wrappers that keep running statistics, whose attributes `wrapper_state` reads.
 - `bounds`: observations far outside their space.
 - `failures`: exceptions and `sys.exit`, as errors that name the cause.
 - `exits`: `os._exit`, and exits and crashes in native code.

@@ -15,7 +15,6 @@ from coach.preprocessing.spaces import Space, leaves
 from coach.simulator import Env, Simulator
 from coach.workers.boundary.process import current_folder, enter_folder, keeping_process_state
 from coach.workers.boundary.results import OLD_INTERFACE, describe
-from coach.workers.boundary.statistics import refuse_known_normalizers
 
 _open_envs: dict[int, Any] = {}
 """The unwrapped environments in this process that Coach has yet to close, by `id`."""
@@ -59,7 +58,7 @@ def make_envs(simulator: Simulator, indices: range, closing: ExitStack) -> list[
     """Make the environments with these numbers, and have `closing` close them.
 
     Raises:
-        InputError: if one is already in use, keeps running statistics, or has unfit spaces.
+        InputError: if one is already in use, or has unfit spaces.
     """
     envs: list[Env] = []
     closer = _Closer()
@@ -76,7 +75,6 @@ def make_envs(simulator: Simulator, indices: range, closing: ExitStack) -> list[
         _claim(env, closing)
         closing.callback(closer.close, env)
         _require_spaces(env)
-        refuse_known_normalizers(env)
         if envs:
             require_same_spaces(envs[0], env)
         envs.append(env)
@@ -98,10 +96,8 @@ def make_batch(
         return None
     _claim(batch, closing)
     closing.callback(_Closer().close, batch)
-    refuse_known_normalizers(batch)
     for env in envs_inside(batch):
         _claim(env, closing)
-        refuse_known_normalizers(env)
     return batch
 
 

@@ -5,16 +5,23 @@ checkpoint or exported policy would hold any, so a policy would meet other input
 """
 
 import re
-from collections import deque
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import gymnasium
-import numpy as np
 
 from coach.errors import InputError
+from coach.workers.boundary.wrapper_state import (
+    WrapperSnapshot,
+    find_wrappers,
+    has_own_method,
+    read_attributes,
+    words_of,
+)
 
-_LOCATION = {"mean", "means", "avg", "average", "mu", "ema", "min", "max", "running"}
+# The words by which an attribute is recognised as a statistic.
+_MEAN = {"mean", "means", "avg", "average", "mu", "ema", "center", "centre", "baseline"}
+_LOCATION = _MEAN | {"min", "max", "lo", "hi", "low", "high", "running"}
 _SPREAD = {"var", "variance", "std", "stds", "stddev", "sigma", "m2", "sumsq"}
 _TALLY = {"sum", "sums", "total", "sq", "squares"}
 _NORMALIZER = re.compile("rms|normali|standardi|whiten|scaler", re.IGNORECASE)
@@ -24,110 +31,165 @@ _Statistics = dict[str, bytes]
 """The content of each attribute that may hold a statistic, by its dotted name."""
 
 
-def refuse_known_normalizers(env: Any) -> None:
-    """Raise `InputError` for gymnasium's own normalizing wrappers, single or vector."""
-    for wrapper in _wrappers(env):
-        if getattr(type(wrapper), "update_running_mean", None) and wrapper.update_running_mean:
-            raise InputError(_explain(wrapper, ""))
-
-
 class StatisticsWatch:
-    """Notices when a user's own wrapper carries statistics from one episode into the next.
+    """Notices when a wrapper carries statistics from one episode into the next.
 
-    It calls nothing of the wrapper's. It only compares, after the first few resets, the attributes
-    that are named like a mean, a spread or a sum, and the lengths of its lists.
+    gymnasium's own normalizing wrappers are noticed at once. A user's own are noticed by what
+    changes in them during the first environment's first few episodes.
 
     Args:
-        warn: is told of a wrapper whose statistics may only be for its own reports.
+        envs: the environments, and their batch if they have one. The first is watched.
+        warn: is told once of a wrapper that is not refused.
+        may_refuse: if False, a warning takes the place of each `InputError`.
     """
 
-    def __init__(self, env: Any, warn: Callable[[str], None]) -> None:
+    def __init__(self, envs: Sequence[Any], warn: Callable[[str], None], may_refuse: bool) -> None:
         self._warn = warn
-        self._wrappers = [
-            wrapper for wrapper in _wrappers(env) if getattr(wrapper, "update_running_mean", True)
-        ]
-        self._first: list[_Statistics] | None = None
+        self._may_refuse = may_refuse
+        self._has_warned = False
         self._resets = 0
-        self._at_start: list[_Statistics] = []
-        self._at_end: list[_Statistics] = []
+        for env in envs:
+            for wrapper in find_wrappers(env):
+                if hasattr(type(wrapper), "update_running_mean") and not _is_frozen(wrapper):
+                    self._report(wrapper, _Finding(attribute="", is_sure=True))
+        self._histories = [
+            _WrapperHistory(wrapper)
+            for wrapper in find_wrappers(envs[0])
+            if not _is_frozen(wrapper)
+        ]
 
     def before_reset(self) -> None:
         """Note how an episode has ended. A batch resets by itself, and leaves this out."""
         if self._resets < _RESETS_WATCHED:
-            self._at_end = [dict(_statistics(wrapper)) for wrapper in self._wrappers]
+            for history in self._histories:
+                history.end_episode()
 
     def after_reset(self) -> None:
-        """Raise `InputError` if a wrapper's statistics differ from those after the first reset."""
+        """Raise `InputError`, or warn, if a wrapper has carried statistics into this episode."""
         self._resets += 1
-        if not self._wrappers or self._resets > _RESETS_WATCHED:
+        if self._resets > _RESETS_WATCHED:
             return
-        now = [dict(_statistics(wrapper)) for wrapper in self._wrappers]
-        self._first = self._first or now
-        for index, wrapper in enumerate(self._wrappers):
-            changed = _changed(self._first[index], now[index])
-            if self._at_start and self._at_end and not _is_named_a_normalizer(wrapper, changed):
-                # What only `reset` changes is a setting, as in domain randomisation.
-                in_steps = _changed(self._at_start[index], self._at_end[index])
-                changed = [name for name in changed if name in in_steps]
-            self._judge(wrapper, changed)
+        for history in self._histories:
+            if finding := history.start_episode():
+                self._report(history.wrapper, finding)
+
+    def _report(self, wrapper: Any, finding: "_Finding") -> None:
+        which = f" ({finding.attribute})" if finding.attribute else ""
+        message = (
+            f"The wrapper {type(wrapper).__name__} keeps running statistics{which}, which "
+            "evaluations, checkpoints and loaded policies would not share. Remove it, and set "
+            "env.normalize_observation = True for observations, or agent.standardize_rewards = "
+            "True for rewards. Or freeze it, and give it update_running_mean = False."
+        )
+        if finding.is_sure and self._may_refuse:
+            raise InputError(message)
+        if not finding.is_sure:
+            message += (
+                " This does not matter if reset clears them, or if they change no observation or "
+                "reward."
+            )
+        if not self._has_warned:
+            self._has_warned = True
+            self._warn(message)
+
+
+class _Finding(NamedTuple):
+    attribute: str
+    """The name of one attribute that holds a statistic, if it is known."""
+    is_sure: bool
+    """False if the wrapper may be harmless, as when it only reports its statistics."""
+
+
+class _WrapperHistory:
+    """Compares one wrapper's state at the start of each episode with that of the first."""
+
+    def __init__(self, wrapper: Any) -> None:
+        self.wrapper = wrapper
+        self._first: _Statistics = {}
+        self._at_start: _Statistics | None = None
+        self._at_end: _Statistics | None = None
+        self._first_snapshot: WrapperSnapshot | None = None
+
+    def end_episode(self) -> None:
+        self._at_end = self._read()
+
+    def start_episode(self) -> _Finding | None:
+        """Return the statistic that the wrapper has carried into this episode, if there is one."""
+        now = self._read()
+        snapshot = WrapperSnapshot.take(self.wrapper)
+        if self._at_start is None:
+            self._first_snapshot = snapshot
+        self._first = now | self._first  # an attribute may appear only in a step
+        changed = _changed(self._first, now)
+        changed_in_steps = changed
+        if self._at_start is not None and self._at_end is not None:
+            in_steps = _changed(self._at_start, self._at_end)
+            changed_in_steps = [name for name in changed if name in in_steps]
         self._at_start = now
 
-    def _judge(self, wrapper: Any, changed: list[str]) -> None:
-        # A wrapper may clear its statistics in `reset`, and a mean then follows the first
-        # observation. A spread does not.
-        transforms = isinstance(wrapper, gymnasium.ObservationWrapper | gymnasium.RewardWrapper)
-        has_own_reset = not type(wrapper).reset.__module__.startswith("gymnasium.")
-        if has_own_reset or not transforms:
-            changed = [name for name in changed if _words(name) & _SPREAD]
-        if not changed:
-            return
-        message = _explain(wrapper, f" ({changed[0]})")
-        # A reward wrapper often keeps a best or a running return only to report it.
-        telling = _SPREAD if isinstance(wrapper, gymnasium.RewardWrapper) else _SPREAD | _LOCATION
-        is_sure = transforms and any(_words(name) & telling for name in changed)
-        is_named = any(_words(name) & (_LOCATION | _SPREAD) for name in changed)
-        if is_sure or (is_named and _is_named_a_normalizer(wrapper, changed)):
-            raise InputError(message)
-        self._warn(f"{message} This does not matter if they change no observation or reward.")
-        self._resets = _RESETS_WATCHED
+        finding = _judge_by_names(self.wrapper, changed, changed_in_steps)
+        if snapshot and self._first_snapshot:
+            return _judge_by_trial(finding, snapshot, self._first_snapshot)
+        return finding
+
+    def _read(self) -> _Statistics:
+        return dict(read_attributes(self.wrapper, _LOCATION | _SPREAD | _TALLY))
+
+
+def _judge_by_names(
+    wrapper: Any, changed: list[str], changed_in_steps: list[str]
+) -> _Finding | None:
+    """Judge a wrapper by the names of the attributes that have changed since its first reset.
+
+    Args:
+        changed_in_steps: those of them that the last episode's steps have changed. What only
+            `reset` changes is usually a setting, as in domain randomisation.
+    """
+    is_normalizer = bool(_NORMALIZER.search(" ".join([type(wrapper).__name__, *changed])))
+    transforms = isinstance(wrapper, gymnasium.ObservationWrapper | gymnasium.RewardWrapper)
+    # A `reset` of its own may clear the statistics. A mean then still differs between episodes,
+    # since it follows the first observation, but a spread does not.
+    never_clears = transforms and not has_own_method(wrapper, "reset")
+    # A reward wrapper often keeps a best or a running return only to report it.
+    may_only_report = isinstance(wrapper, gymnasium.RewardWrapper) and not is_normalizer
+
+    spreads = _with_words(changed_in_steps, _SPREAD)
+    if spreads and (transforms or is_normalizer):
+        return _Finding(spreads[0], is_sure=True)
+    locations = _with_words(changed_in_steps, _LOCATION)
+    if locations and never_clears and not may_only_report:
+        return _Finding(locations[0], is_sure=True)
+
+    if is_normalizer:
+        suspects = _with_words(changed, _LOCATION | _SPREAD)
+    else:
+        suspects = _with_words(changed_in_steps, _MEAN | _SPREAD)
+    if never_clears:
+        suspects += changed_in_steps
+    return _Finding(suspects[0], is_sure=False) if suspects else None
+
+
+def _judge_by_trial(
+    finding: _Finding | None, now: WrapperSnapshot, first: WrapperSnapshot
+) -> _Finding | None:
+    """Correct a finding by whether the wrapper still treats the same input as it did at first."""
+    changed = now.floats_changed_since(first)
+    has_drifted = now.acts_unlike(first) if changed else None
+    if has_drifted is None:
+        return finding
+    if finding is None:
+        return _Finding(changed[0], is_sure=False) if has_drifted else None
+    is_named = bool(words_of(finding.attribute) & (_LOCATION | _SPREAD))
+    return _Finding(finding.attribute, is_sure=has_drifted and is_named)
+
+
+def _is_frozen(wrapper: Any) -> bool:
+    return not getattr(wrapper, "update_running_mean", True)
 
 
 def _changed(before: _Statistics, after: _Statistics) -> list[str]:
     return [name for name in before if after.get(name, before[name]) != before[name]]
 
 
-def _is_named_a_normalizer(wrapper: Any, attributes: list[str]) -> bool:
-    return bool(_NORMALIZER.search(" ".join([type(wrapper).__name__, *attributes])))
-
-
-def _wrappers(env: Any) -> Iterator[Any]:
-    while isinstance(env, gymnasium.Wrapper | gymnasium.vector.VectorWrapper):
-        yield env
-        env = env.env
-
-
-def _statistics(holder: Any, prefix: str = "") -> Iterator[tuple[str, bytes]]:
-    """Yield a wrapper's numbers with a statistic's name and its lists' lengths, also in parts."""
-    attributes = holder if isinstance(holder, dict) else getattr(holder, "__dict__", {})
-    for key, value in attributes.items():
-        name = f"{prefix}{key}"
-        if isinstance(value, list | deque):  # a history, from which statistics may be computed
-            yield name, str(len(value)).encode()
-        elif isinstance(value, int | float | np.ndarray | np.number):
-            if _words(name) & (_LOCATION | _SPREAD | _TALLY) and "noise" not in name.lower():
-                yield name, np.asarray(value).tobytes()
-        elif name.count(".") < 2 and not isinstance(value, gymnasium.Env | type):
-            yield from _statistics(value, f"{name}.")
-
-
-def _words(name: str) -> set[str]:
-    return set(re.split(r"[._]", name.lower()))
-
-
-def _explain(wrapper: Any, which: str) -> str:
-    return (
-        f"The wrapper {type(wrapper).__name__} keeps running statistics{which}, which evaluations, "
-        "checkpoints and loaded policies would not share. Remove it, and set "
-        "env.normalize_observation = True for observations, or agent.standardize_rewards = True "
-        "for rewards. Or freeze it, and give it update_running_mean = False."
-    )
+def _with_words(names: list[str], words: set[str]) -> list[str]:
+    return [name for name in names if words_of(name) & words]
