@@ -12,7 +12,7 @@ METHOD = "action_masks"
 def batch_has_method(batch: Any) -> bool:
     """Whether a `VectorEnv`, or each environment in it, has `action_masks()`."""
     inner = batch.unwrapped
-    if hasattr(batch, METHOD) or hasattr(inner, METHOD):
+    if any(getattr(holder, METHOD, None) is not None for holder in (batch, inner)):
         return True
     holds_envs = isinstance(inner, SyncVectorEnv | AsyncVectorEnv)
     return holds_envs and all(inner.call("has_wrapper_attr", METHOD))
@@ -20,6 +20,8 @@ def batch_has_method(batch: Any) -> bool:
 
 def batch_masks(batch: Any) -> Sequence[Any]:
     """Return a mask for each environment of a batch of which `batch_has_method` is true."""
-    method = getattr(batch, METHOD, None) or getattr(batch.unwrapped, METHOD, None)
-    rows: Sequence[Any] = method() if method else batch.unwrapped.call(METHOD)
-    return rows
+    for holder in (batch, batch.unwrapped):
+        if (found := getattr(holder, METHOD, None)) is not None:
+            rows: Sequence[Any] = found() if callable(found) else found
+            return rows
+    return tuple(batch.unwrapped.call(METHOD))

@@ -11,7 +11,7 @@ from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
 from coach.env_spec import MASK, MEASUREMENTS
 from coach.errors import InputError
-from coach.mask_method import batch_has_method, batch_masks
+from coach.mask_method import batch_masks
 from coach.preprocessing.actions import ActionCodec
 from coach.preprocessing.interface import has_mask_entry
 from coach.preprocessing.observer import LIFE_LOST, Info
@@ -83,7 +83,9 @@ class BatchedEnvs:
         """Reset the batch, and yield each environment's observation and info."""
         self.observations, self._infos = checked_reset(self._batch.reset(seed=seeds[0]))
         if self._codec.choices and MASK not in self._infos:
-            has_method = batch_has_method(self._batch)
+            has_method = masks.batch_has_usable_method(
+                self._batch, self._codec, self.notices.append
+            )
             has_entry = has_mask_entry(self.observation_space, self._codec)
             if self._finds_masks:
                 self._has_mask_method = has_method

@@ -16,7 +16,7 @@ from coach.export import export_policy
 from coach.training.builder import Builder
 from coach.workers.seeds import SeedStream
 from tests.export.runs import open_file
-from tests.toys import Lottery, Spaces, small_preset
+from tests.toys import Counter, Lottery, Spaces, small_preset
 from tests.training.resuming import outcome, resume
 from tests.workers.helpers import pool_of, step
 
@@ -126,12 +126,72 @@ def stub(self):
     raise NotImplementedError
 
 
-@pytest.mark.parametrize("method", [stub, lambda self, player: [1, 0]])
-def test_a_method_that_cannot_give_masks_is_said_to_mask_nothing(method):
-    with pool_of(type("Board", (Lottery,), {"action_masks": method}), 2) as pool:
+class Plain(Counter):
+    """Two actions, and nothing in its `info`."""
+
+    def reset(self, **options):
+        return super().reset(**options)[0], {}
+
+
+def board(**attributes):
+    return type("Board", (Plain,), attributes)
+
+
+class TwoOfThree(gymnasium.ActionWrapper):
+    def __init__(self):
+        super().__init__(board(action_space=spaces.Discrete(3), action_masks=lambda _: [1, 1, 0])())
+        self.action_space = spaces.Discrete(2)
+
+    def action(self, action):
+        return action
+
+
+@pytest.mark.parametrize(
+    "level",
+    [
+        board(action_masks=stub),
+        board(action_masks=lambda self, player: [1, 0]),
+        board(action_masks=np.ones((5, 2), bool)),  # a table with a row for each state
+        TwoOfThree,
+    ],
+)
+@pytest.mark.parametrize("is_batch", [False, True])
+def test_a_method_that_cannot_give_masks_is_said_to_mask_nothing(level, is_batch):
+    with pool_of(level, 2, type=Batches, use_native_batch=is_batch) as pool:
         assert MASK not in step(pool).observations
         assert len(pool.notices) == 1
         assert "masks nothing" in pool.notices[0]
+
+
+def test_a_method_that_gives_too_many_flags_is_refused():
+    with pytest.raises(InputError, match=r"has 3 entries, but Discrete\(2\) needs 2"):
+        pool_of(board(action_masks=lambda self: [1, 1, 0]))
+
+
+@pytest.mark.parametrize(
+    ("level", "named"),
+    [
+        (board(action_mask=lambda self: [1, 0]), "a method action_mask()"),
+        (
+            board(reset=lambda self, seed: (self.time, {"action_masks": [1, 0]})),
+            "info['action_masks']",
+        ),
+    ],
+)
+def test_a_mask_under_a_similar_name_is_said_to_mask_nothing(level, named):
+    with pool_of(level) as pool:
+        assert f"has {named}, which masks nothing" in pool.notices[0]
+
+
+def test_a_batch_may_hold_its_masks_in_an_attribute():
+    class WithMasks(Batches):
+        def make_batch(self, count, seed):
+            batch = super().make_batch(count, seed)
+            batch.action_masks = np.eye(2, dtype=bool)
+            return batch
+
+    with pool_of(Plain, 2, type=WithMasks) as pool:
+        assert step(pool).observations[MASK].tolist() == [[True, False], [False, True]]
 
 
 def test_counts_are_a_mask_with_a_notice():

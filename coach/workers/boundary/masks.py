@@ -10,17 +10,19 @@ from gymnasium import spaces
 
 from coach.env_spec import MASK
 from coach.errors import InputError
-from coach.mask_method import METHOD
+from coach.mask_method import METHOD, batch_has_method, batch_masks
 from coach.preprocessing.actions import ActionCodec
 from coach.preprocessing.interface import has_mask_entry
 from coach.preprocessing.observer import Info
 from coach.preprocessing.spaces import Space
 from coach.simulator import Env
+from coach.workers.boundary.making import envs_inside
 
 IGNORED = (
     "This run began without action masks, so it goes on without them. To have them obeyed, start a "
     "new run from its weights with -crd."
 )
+_LOOKALIKES = (MASK, METHOD, "get_action_mask", "valid_action_mask", "legal_actions")
 
 MaskReader = Callable[[Any], Any]
 """Takes the current observation, and returns the mask that goes with it."""
@@ -33,26 +35,87 @@ def find_mask_reader(
 
     Args:
         info: that of the environment's first reset.
-        notice: is told of a method that has the usual name and cannot be used.
+        notice: is told of what looks like a mask and is not used.
     """
     if MASK in info or not codec.choices:
         return None
     if env.has_wrapper_attr(METHOD):
-        found = env.get_wrapper_attr(METHOD)
-        if not callable(found):
+        reason = _why_unusable(env, codec)
+        if reason is None:
+            found = env.get_wrapper_attr(METHOD)
+            if callable(found):
+                return lambda _: found()
             return lambda _: env.get_wrapper_attr(METHOD)  # an attribute or a property
-        if not _is_stub_or_needs_arguments(found):
-            return lambda _: found()
-        notice(f"{METHOD}() needs arguments or is not implemented, so it masks nothing.")
-    return mask_in_observation if has_mask_entry(env.observation_space, codec) else None
+        notice(f"{METHOD} {reason}, so it masks nothing.")
+    if has_mask_entry(env.observation_space, codec):
+        return mask_in_observation
+    if lookalike := _find_lookalike(env, info):
+        notice(
+            f"The environment has {lookalike}, which masks nothing. Coach obeys info[{MASK!r}], a "
+            f"method {METHOD}(), or an entry {MASK!r} of the observation."
+        )
+    return None
 
 
-def _is_stub_or_needs_arguments(method: Callable[..., Any]) -> bool:
+def batch_has_usable_method(batch: Any, codec: ActionCodec, notice: Callable[[str], None]) -> bool:
+    """Whether a `VectorEnv` that has been reset gives masks by `action_masks()`."""
+    if not batch_has_method(batch):
+        return False
+    reason = None
+    inside = envs_inside(batch)
+    if inside and inside[0].has_wrapper_attr(METHOD):
+        reason = _why_unusable(inside[0], codec)
+    elif _is_stub(lambda: batch_masks(batch)):
+        reason = "is not implemented"
+    if reason:
+        notice(f"{METHOD} {reason}, so it masks nothing.")
+    return reason is None
+
+
+def _why_unusable(env: Env, codec: ActionCodec) -> str | None:
+    """Say why an environment's `action_masks` is not meant for this agent, or return None.
+
+    A method that is meant for it and gives a faulty mask is refused later, with the first mask.
+    """
+    found = env.get_wrapper_attr(METHOD)
+    if not callable(found):
+        return None if _fits(found, codec) else f"is no method, and no mask for {codec.space}"
+    if _needs_arguments(found) or _is_stub(found):
+        return "needs arguments or is not implemented"
+    inner_space = getattr(env.unwrapped, "action_space", codec.space)
+    if inner_space != codec.space and not _fits(found(), codec):
+        return f"does not fit {codec.space}, which a wrapper has made of {inner_space}"
+    return None
+
+
+def _fits(mask: Any, codec: ActionCodec) -> bool:
+    try:
+        codec.flatten_mask(mask, may_be_empty=True)
+    except (InputError, TypeError, ValueError):
+        return False
+    return True
+
+
+def _find_lookalike(env: Env, info: Info) -> str | None:
+    """Describe a method or an entry of `info` that is named like a mask, and is not read."""
+    for name in _LOOKALIKES:
+        if name in info:
+            return f"info[{name!r}]"
+        if name != METHOD and callable(getattr(type(env.unwrapped), name, None)):
+            return f"a method {name}()"
+    return None
+
+
+def _needs_arguments(method: Callable[..., Any]) -> bool:
     with suppress(ValueError):  # native code may have no signature
         try:
             inspect.signature(method).bind()
         except TypeError:
             return True
+    return False
+
+
+def _is_stub(method: Callable[[], Any]) -> bool:
     try:
         method()
     except NotImplementedError:
