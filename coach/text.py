@@ -4,6 +4,9 @@ Beautiful Soup does it, in a fixed order: a statistical detector misreads short 
 imported late, since most commands read no such file.
 """
 
+_ENCODINGS = ("utf-8", "windows-1252", "latin-1")
+"""Windows-1252 lacks five bytes. Latin-1 takes any, so the order never reaches a detector."""
+
 
 def decode_text(content: bytes) -> str:
     """Decode by the byte-order mark, or else as UTF-8, or else as Windows-1252."""
@@ -11,7 +14,7 @@ def decode_text(content: bytes) -> str:
 
     if len(content) < 4:  # it takes an empty file, or a mark alone, for damaged text
         return content.decode("ascii", "ignore")
-    return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    return UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup or ""
 
 
 def python_source(content: bytes) -> str | bytes:

@@ -28,6 +28,12 @@ def test_a_comment_in_another_encoding_spoils_no_value(encoding):
     assert decode_text("# карта、\nk = 1".encode(encoding, "ignore")).endswith("\nk = 1")
 
 
+@pytest.mark.parametrize("byte", b"\x81\x8d\x8f\x90\x9d")
+def test_a_byte_that_windows_1252_lacks_spoils_no_other(byte):
+    content = b"# %c\nfolder = caf\xe9" % byte
+    assert decode_text(content).endswith("\nfolder = café")
+
+
 @pytest.mark.parametrize(
     ("first", "encoding"),
     [("", "utf-8"), ("", "utf-16"), ("\ufeff", "utf-16-be"), ("# coding: cp1251\n", "cp1251")],
