@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import gymnasium
@@ -83,15 +83,7 @@ class BatchedEnvs:
         """Reset the batch, and yield each environment's observation and info."""
         self.observations, self._infos = checked_reset(self._batch.reset(seed=seeds[0]))
         if self._codec.choices and MASK not in self._infos:
-            has_method = masks.batch_has_usable_method(
-                self._batch, self._codec, self.notices.append
-            )
-            has_entry = has_mask_entry(self.observation_space, self._codec)
-            if self._finds_masks:
-                self._has_mask_method = has_method
-                self.has_mask_in_observation = has_entry and not has_method
-            elif has_method or has_entry:
-                self.notices.append(masks.IGNORED)
+            self._look_for_masks()
         if self._has_mask_method:
             self._method_masks = batch_masks(self._batch)
         self._split_observations: list[Any] | None = None
@@ -185,6 +177,17 @@ class BatchedEnvs:
             for action in self._actions[slot]:
                 singles.step(slot, action)
         return singles
+
+    def _look_for_masks(self) -> None:
+        notice = self.notices.append
+        has_entry = has_mask_entry(self.observation_space, self._codec)
+        if self._finds_masks:
+            self._has_mask_method = masks.batch_has_usable_method(self._batch, self._codec, notice)
+            self.has_mask_in_observation = has_entry and not self._has_mask_method
+            return
+        with suppress(Exception):  # the run does not need a method that fails
+            if has_entry or masks.batch_has_usable_method(self._batch, self._codec, notice):
+                notice(masks.IGNORED)
 
     def _with_mask(self, slot: int, observation: Any, info: Info) -> Info:
         if self._has_mask_method:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import gymnasium
@@ -136,15 +136,21 @@ class SingleEnvs:
             self._statistics.after_reset()
         if slot in self._slots_without_reset:
             self._slots_without_reset.remove(slot)
-            notices = self.notices if slot == 0 else []
-            reader = masks.find_mask_reader(env, self._codec, info, notices.append)
-            if self._finds_masks:
-                self._mask_readers[slot] = reader
-            elif reader and slot == 0:
-                self.notices.append(masks.IGNORED)
+            self._look_for_masks(slot, info)
         if reader := self._mask_readers[slot]:
             info = masks.with_mask(reader, observation, info)
         return observation, info
+
+    def _look_for_masks(self, slot: int, info: Info) -> None:
+        env = self.envs[slot]
+        notices = self.notices if slot == 0 else []
+        if self._finds_masks:
+            reader = masks.find_mask_reader(env, self._codec, info, notices.append)
+            self._mask_readers[slot] = reader
+        elif slot == 0:
+            with suppress(Exception):  # the run does not need a method that fails
+                if masks.find_mask_reader(env, self._codec, info, notices.append):
+                    notices.append(masks.IGNORED)
 
     def _step_once(self, slot: int, action: Any) -> StepResult:
         observation, reward, terminated, truncated, info = checked_step(

@@ -7,7 +7,7 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 import coach
-from coach import InputError, Simulator
+from coach import InputError, RunError, Simulator
 from coach.console.console import Console
 from coach.demonstrations import record
 from coach.demonstrations.reader import Demonstrations
@@ -161,6 +161,21 @@ def test_a_method_that_cannot_give_masks_is_said_to_mask_nothing(level, is_batch
         assert MASK not in step(pool).observations
         assert len(pool.notices) == 1
         assert "masks nothing" in pool.notices[0]
+
+
+def broken(self):
+    raise KeyError("board")
+
+
+@pytest.mark.parametrize("action_masks", [broken, property(broken)])
+@pytest.mark.parametrize("is_batch", [False, True])
+def test_a_method_that_fails_stops_only_a_run_that_uses_masks(action_masks, is_batch):
+    level = board(action_masks=action_masks)
+    fields = {"type": Batches, "use_native_batch": is_batch}
+    with pool_of(level, 2, config={"finds_masks": False}, **fields) as pool:
+        assert MASK not in step(pool).observations
+    with pytest.raises(RunError, match="KeyError: 'board'"):
+        pool_of(level, 2, **fields)
 
 
 def test_a_method_that_gives_too_many_flags_is_refused():
