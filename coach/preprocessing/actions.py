@@ -187,7 +187,10 @@ class ActionCodec:
         if np.count_nonzero(allows_some) < len(self.choices):
             if may_be_empty:
                 return np.ones_like(flat)
-            raise InputError("The action mask allows no action. End the episode there instead.")
+            raise InputError(
+                "The action mask allows no action. End the episode there instead. If 0 is meant "
+                "to allow an action, as in a mask that is added to logits, give `mask == 0`."
+            )
         return flat
 
     def allows(self, mask: Any, action: Any) -> bool:

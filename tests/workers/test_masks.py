@@ -122,6 +122,63 @@ def test_numbers_of_actions_or_logits_are_no_mask(mask):
         pool_of(Wrong)
 
 
+@pytest.mark.parametrize("form", ["info", "method", "observation"])
+@pytest.mark.parametrize(
+    ("mask", "legal"),
+    [
+        ([1.0, 0.0, 1.0], [True, False, True]),
+        ([0.5, 0.0, 0.5], [True, False, True]),
+        ([2, 0, 0], [True, False, False]),
+        ([0, -np.inf, 0], "has -inf in it"),
+        ([0, -1e9, 0], "has -1000000000.0 in it"),
+        ([1, -1, 1], "has -1.0 in it"),
+        ([0, 0, 0], "allows no action.*give `mask == 0`"),
+    ],
+)
+def test_a_mask_of_other_numbers_in_mid_episode_is_obeyed_or_refused(form, mask, legal):
+    class Late(Gates):
+        def reset(self, **options):
+            self.current = np.ones(3)
+            return self.results()
+
+        def step(self, action):
+            self.current = np.float64(mask)
+            observation, info = self.results()
+            return observation, 0.0, False, False, info
+
+        def results(self):
+            observation = {MASK: self.current} if form == "observation" else 0
+            return observation, {MASK: self.current} if form == "info" else {}
+
+    if form == "method":
+        Late.action_masks = lambda self: self.current
+    if form == "observation":
+        Late.observation_space = spaces.Dict(action_mask=spaces.Box(-np.inf, np.inf, (3,)))
+    with pool_of(Late) as pool:
+        if isinstance(legal, str):
+            with pytest.raises(InputError, match=legal):
+                step(pool)
+        else:
+            assert step(pool).observations[MASK].tolist() == [legal]
+
+
+def with_two_choices(mask):
+    actions = spaces.Dict(gear=spaces.Discrete(3), horn=spaces.Discrete(2))
+    return board(action_space=actions, action_masks=lambda _: mask)
+
+
+@pytest.mark.parametrize("mask", [{"gear": [0, 1, 2], "horn": [0, 1]}, ([0, 1, 2], None)])
+def test_numbers_of_actions_are_no_nested_mask_either(mask):
+    with pytest.raises(InputError, match="lists the numbers of actions"):
+        pool_of(with_two_choices(mask))
+
+
+def test_counts_in_a_nested_mask_get_the_notice():
+    with pool_of(with_two_choices({"gear": [0, 4, 1], "horn": None})) as pool:
+        assert pool.observations(pool.idle())[MASK].tolist() == [[False, True, True, True, True]]
+        assert "The action mask has 4 in it" in pool.notices[0]
+
+
 def stub(self):
     raise NotImplementedError
 
@@ -248,6 +305,10 @@ def test_a_run_that_had_the_entry_as_a_mere_input_acts_as_it_did(in_tmp):
     policy = coach.load_policy(run, preset=preset)
     assert policy.act({"view": 0, MASK: [0, -1, 0]}) in range(3)
     assert policy.act({"view": 0, MASK: [1, 0, 0]}, [0, 0, 1]) == 2
+    exported = open_file(export_policy(run, "policy.tflite", preset=preset).path)
+    for mask in np.eye(3, dtype=np.float32):
+        outputs = exported(observation_view=np.int64([0]), observation_action_mask=mask[None])
+        assert outputs["action"].tolist() == [policy.act({"view": 0, MASK: mask})]
 
 
 def test_an_entry_of_another_size_is_said_to_mask_nothing():
@@ -266,6 +327,17 @@ def test_loaded_and_exported_policies_obey_a_mask_in_the_observation(in_tmp):
         assert policy.act({"view": 0, MASK: mask}) == gate
         inputs = {"observation_view": np.int64([0]), "observation_action_mask": mask[None]}
         assert exported(**inputs)["action"].tolist() == [gate]
+
+
+@pytest.mark.slow
+def test_loaded_and_exported_policies_take_the_mask_of_a_method(in_tmp):
+    run = coach.train(small_preset(GatesByMethod, eager=True), 12)
+    policy = coach.load_policy(run)
+    exported = open_file(export_policy(run, "policy.tflite").path)
+    for gate, mask in enumerate(np.eye(3, dtype=bool)):
+        assert policy.act(0, mask) == gate
+        outputs = exported(observation=np.int64([0]), action_mask=mask[None])
+        assert outputs["action"].tolist() == [gate]
 
 
 @pytest.mark.slow

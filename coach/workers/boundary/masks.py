@@ -1,14 +1,14 @@
 """Finding an environment's action masks, and giving all of them the form `info['action_mask']`."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from coach.env_spec import MASK
+from coach.env_spec import MASK, Array
 from coach.errors import InputError
 from coach.mask_method import METHOD, batch_has_method, batch_masks
 from coach.preprocessing.actions import ActionCodec
@@ -152,19 +152,32 @@ def check_first_masks(masks: Sequence[Any]) -> list[str]:
         InputError: if each is 0, 1, 2 and so on, which lists the legal actions by their numbers.
     """
     try:
-        values = np.asarray(masks, np.float64).reshape(len(masks), -1)
-    except (TypeError, ValueError):  # a nested or faulty mask, which preprocessing looks at
+        parts = [part for mask in masks for part in _mask_parts(mask)]
+        values = np.concatenate(parts)
+    except (TypeError, ValueError):  # no mask, or a faulty one, which preprocessing names
         return []
     others = values[(values > 0) & (values != 1)]
     if not others.size:
         return []
     rule = "needs True or 1 for each legal option, and False or 0 for each other"
-    if (values == np.arange(values.shape[1])).all():
+    if all(np.array_equal(part, np.arange(part.size)) for part in parts):
         raise InputError(f"The action mask lists the numbers of actions, but {rule}.")
     return [
         f"The action mask has {others[0]:g} in it. Each entry above 0 makes its own option legal. "
         f"If the entries are the numbers of the legal actions, that is wrong: a mask {rule}."
     ]
+
+
+def _mask_parts(mask: Any) -> Iterator[Array]:
+    """Yield the numbers of each array in a mask, which may be nested as the action space is."""
+    if isinstance(mask, Mapping):
+        for part in mask.values():
+            yield from _mask_parts(part)
+    elif isinstance(mask, list | tuple) and not all(np.isscalar(entry) for entry in mask):
+        for part in mask:
+            yield from _mask_parts(part)
+    elif mask is not None:
+        yield np.asarray(mask, np.float64).ravel()
 
 
 def unfit_entry_notices(space: Space, codec: ActionCodec) -> list[str]:
