@@ -16,7 +16,7 @@ from coach.workers.seeds import separate_global_generators
 
 _WRAPPER = gymnasium.Wrapper | gymnasium.vector.VectorWrapper
 _NUMBERS = int | float | np.number | np.ndarray
-_PLAIN_VALUES = _NUMBERS | str | None | gymnasium.Space
+_PLAIN_VALUES = _NUMBERS | str | None
 _DEEPEST_ATTRIBUTE = 3
 _LARGEST_COPIED_ARRAY = 1_000_000
 _TRIAL_REWARDS = (1.0, -0.5, 20.0)
@@ -111,7 +111,7 @@ class WrapperSnapshot:
             for name, value in self._attributes.items()
             if np.asarray(value if isinstance(value, _NUMBERS) else 0).dtype.kind == "f"
             and not _is_noise(name)
-            and not np.array_equal(value, earlier._attributes.get(name))
+            and not np.array_equal(value, earlier._attributes.get(name, np.nan))
         ]
 
     def acts_unlike(self, earlier: Self) -> bool | None:
@@ -138,4 +138,4 @@ class WrapperSnapshot:
 def _is_plain(value: Any) -> bool:
     if isinstance(value, np.ndarray):
         return value.size <= _LARGEST_COPIED_ARRAY and value.dtype != object
-    return isinstance(value, _PLAIN_VALUES)
+    return isinstance(value, _PLAIN_VALUES | gymnasium.Space)
