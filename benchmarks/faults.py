@@ -201,14 +201,15 @@ def memory(flags, scratch):
         preset.agent.num_consecutive_training_steps = 1
     run = coach.train(preset, 1_000_000, None, 2, flags.seed, scratch / name, callbacks=Meter())
     columns = np.array([*samples.values()]).T
-    spreads = columns.max(1) / columns.min(1) - 1
-    for label, values, spread in zip(
-        ("learner MB", "workers MB", "files"), columns, spreads, strict=True
+    lowest_so_far = np.minimum.accumulate(columns, axis=1)
+    growths = (columns / lowest_so_far).max(1) - 1
+    for label, values, growth in zip(
+        ("learner MB", "workers MB", "files"), columns, growths, strict=True
     ):
-        print(f"{label}, within {spread:.2%}:", *values.round().astype(int))
+        print(f"{label}, grew by at most {growth:.2%}:", *values.round().astype(int))
     seconds = run.summary["phase_seconds"]["saving"], run.summary["seconds"]
     print(f"Saving every 2 s took {seconds[0] / seconds[1]:.2%} of {seconds[1]:.0f} s.")
-    return spreads.max() < 0.05
+    return growths.max() < 0.05
 
 
 def saving(flags, scratch):

@@ -29,7 +29,7 @@ class CartPoleBatch(CartPoleVectorEnv):
         return np.asarray(observation)
 
 
-def make_batch(count: int, max_episode_steps: int) -> CartPoleBatch | None:
+def make_cartpoles(count: int, max_episode_steps: int) -> CartPoleBatch | None:
     """A batch of `count` environments, or None if there are too few to gain from one."""
     if count < MIN_BATCH_SIZE:
         return None

@@ -20,7 +20,7 @@ from .arguments import MISSING_PACKAGE, check_arguments, constructing, no_deprec
 from .box2d_reset import NewWorldOnReset, reuses_world
 from .extras import PACKAGES, missing_extra
 from .instances import Made
-from .native_batches import make_native_batch
+from .native_batches import make_batch_of_id
 from .own_level import OwnLevel
 from .packages import register_package_of
 
@@ -96,7 +96,7 @@ class GymSimulator(Simulator):
             return self._own.make_batch(count)
         if self._spec is None or self._arguments:
             return None
-        return make_native_batch(self._spec, count)
+        return make_batch_of_id(self._spec, count)
 
 
 def _find(level: Any) -> EnvSpec | EnvConstructor | Made | atari_levels.AtariLevel:
