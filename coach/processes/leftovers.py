@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import sys
 import threading
+from concurrent.futures import thread as thread_pools
 from contextlib import suppress
 
 import psutil
@@ -43,7 +44,12 @@ def end_leftovers(status: int) -> None:
 
 def _exit_if_threads_remain(status: int) -> None:
     main = threading.main_thread()
-    names = [each.name for each in threading.enumerate() if not each.daemon and each is not main]
+    pooled = getattr(thread_pools, "_threads_queues", ())  # Python waits even for daemons there
+    names = [
+        each.name
+        for each in threading.enumerate()
+        if each is not main and (not each.daemon or each in pooled)
+    ]
     if not names:
         return
     with suppress(OSError, ValueError):

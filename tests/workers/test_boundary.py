@@ -474,8 +474,24 @@ def test_the_command_trains_and_ends_in_spite_of_threads_and_children(python):
 
 
 @pytest.mark.slow
+def test_the_command_ends_in_spite_of_a_busy_thread_pool(python):
+    Path("untidy.py").write_text(
+        UNTIDY + "from concurrent.futures import ThreadPoolExecutor\n"
+        "class Worse(Counter):\n"
+        "    def __init__(self):\n"
+        "        super().__init__()\n"
+        "        self.pool = ThreadPoolExecutor(thread_name_prefix='sensor')\n"
+        "        self.pool.submit(time.sleep, 600)\n"
+    )
+    command = python("-m", "coach", "-p", "untidy.py", "--steps", 2)
+    errors = command.communicate(timeout=300)[1]
+    assert command.returncode == 0, errors
+    assert "Not waiting for the thread 'sensor_0'" in errors
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("processes", [0, 1])
-def test_so_does_a_script(python, processes):
+def test_a_script_ends_in_spite_of_threads_and_children(python, processes):
     Path("untidy.py").write_text(UNTIDY)
     script = (
         "from coach.parameters.imports import import_object\n"
