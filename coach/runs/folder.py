@@ -19,7 +19,7 @@ from coach.parameters import Preset, stored
 from coach.parameters.imports import FILE_MODULE_PREFIX
 from coach.preprocessing.interface import Interface
 from coach.runs.files import write_json
-from coach.runs.user_files import checksums
+from coach.runs.user_files import checksums, imported_checksums
 from coach.workers.ids import level_matches
 
 FORMAT_VERSION = 1
@@ -139,6 +139,7 @@ def write_config(
         "dataset_checksum": dataset_checksum,
     }
     config["file_checksums"] = checksums(config["preset"])
+    config["imported_checksums"] = imported_checksums(config["file_checksums"])
     write_json(folder / CONFIG, config)
 
 

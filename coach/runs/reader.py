@@ -41,7 +41,12 @@ from coach.runs.folder import (
 )
 from coach.runs.log_readers import LogReader, open_log, read_points
 from coach.runs.relocation import Relocation
-from coach.runs.user_files import checksums, describe_changes
+from coach.runs.user_files import (
+    checksums,
+    describe_changes,
+    describe_imported_changes,
+    imported_checksums,
+)
 from coach.workers.ids import level_matches
 
 SECONDS_UNTIL_ABANDONED = 60
@@ -328,8 +333,15 @@ class SavedRun(RunReader):
     def file_changes(self, preset: Preset) -> list[str]:
         """A sentence for each of the user's files that is not what or where it was."""
         with self._reading_config():
-            before = self.config.get("file_checksums", {})
-            return list(describe_changes(before, checksums(as_json(preset)), self.relocation))
+            named = checksums(as_json(preset))
+            return [
+                *describe_changes(self.config.get("file_checksums", {}), named, self.relocation),
+                *describe_imported_changes(
+                    self.config.get("imported_checksums", {}),
+                    imported_checksums(named),
+                    self.relocation,
+                ),
+            ]
 
     def preset(self, *, with_environment: bool = True, needs_level: bool = True) -> Preset:
         """The run's preset. This imports any classes of the user's that it names.

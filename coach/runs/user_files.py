@@ -1,14 +1,19 @@
 """Checksums of the user's files that a preset names, with which resuming notices a change."""
 
+import ast
 import hashlib
 import os
-from collections.abc import Iterator, Mapping
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import xxhash
 
 from coach.runs.relocation import Relocation, map_texts, named_files
+from coach.text import python_source
+
+_COACH = Path(__file__).parents[1]
 
 
 def checksum(path: Path) -> str | None:
@@ -37,6 +42,62 @@ def checksums(stored_preset: Any) -> dict[str, str]:
     return found
 
 
+def imported_checksums(named: Iterable[str]) -> dict[str, str]:
+    """By absolute path, each of the project's other files that these import, however indirectly.
+
+    The project is what can be imported from the working folder, or from a named file's folder.
+    """
+    pending = [Path(name) for name in named if name.lower().endswith(".py")]
+    roots = {Path.cwd(), *(path.parent for path in pending)}
+    seen = set(pending)
+    found: dict[str, str] = {}
+    while pending:
+        for path in sorted(set(_possible_imports(pending.pop(), roots)) - seen):
+            seen.add(path)
+            if not path.is_relative_to(_COACH) and (digest := checksum(path)):
+                found[str(path)] = digest
+                pending.append(path)
+    return found
+
+
+def _possible_imports(file: Path, roots: Iterable[Path]) -> Iterator[Path]:
+    """Each place where a module or package that a file's `import` statements name may be."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # importing it gives the same ones
+            tree = ast.parse(python_source(file.read_bytes()))
+    except (OSError, SyntaxError, ValueError, RecursionError):
+        return
+    for node in ast.walk(tree):
+        if not isinstance(node, ast.Import | ast.ImportFrom):
+            continue
+        folders, package = roots, []
+        if isinstance(node, ast.ImportFrom):
+            package = node.module.split(".") if node.module else []
+            if node.level:
+                folders = file.parents[node.level - 1 : node.level]
+        for alias in node.names:
+            for place in folders:
+                for part in package + alias.name.split("."):
+                    yield from (place / f"{part}.py", place / part / "__init__.py")
+                    place /= part
+
+
+def describe_imported_changes(
+    before: Mapping[str, Any], now: Mapping[str, str], relocation: Relocation
+) -> Iterator[str]:
+    """Like `describe_changes`, for `imported_checksums`. A mere move is not worth a sentence."""
+    for old, old_digest in before.items():
+        places = map(str, relocation.candidates(old))
+        used = next((place for place in places if place in now), None)
+        if used and now[used] != old_digest:
+            yield _changed(old, used)
+
+
+def _changed(old: str, used: str) -> str:
+    what = "has changed since" if used == old else f"differs from {old} as it was when"
+    return f"{used} {what} the run last trained. It is used as it is now."
+
+
 def describe_changes(
     before: Mapping[str, Any], now: Mapping[str, str], relocation: Relocation
 ) -> Iterator[str]:
@@ -52,8 +113,7 @@ def describe_changes(
         if used is None:  # the user has named another file
             continue
         if now[used] != old_digest:
-            what = "has changed since" if used == old else f"differs from {old} as it was when"
-            yield f"{used} {what} the run last trained. It is used as it is now."
+            yield _changed(old, used)
         elif used != old:
             yield f"The run now uses {used}, which equals the {old} that it had."
         for other in dict.fromkeys(places):

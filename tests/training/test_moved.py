@@ -62,7 +62,7 @@ def copy(trained, in_tmp):
 
 def as_released(run):
     config = json.loads((run / "config.json").read_text())
-    newer = ("run_folder", "file_checksums", "dataset_checksum")
+    newer = ("run_folder", "file_checksums", "imported_checksums", "dataset_checksum")
     (run / "config.json").write_text(
         json.dumps({k: v for k, v in config.items() if k not in newer})
     )
@@ -101,6 +101,32 @@ def test_an_edited_file_is_used_and_named_once(copy, monkeypatch, capsys):
     output = capsys.readouterr().out
     assert f"{copy / 'length.txt'} has changed since the run last trained" in output
     assert "mine.py" not in output
+
+
+@pytest.mark.parametrize("is_moved", [False, True])
+def test_an_edited_module_that_the_environment_imports_is_named(in_tmp, monkeypatch, is_moved):
+    files = {
+        "mine.py": MINE + "def prices():\n    from shop import prices\n",
+        "length.txt": "5",
+        "shop/__init__.py": "",
+        "shop/prices.py": "from .taxes import RATE\nimport broken, mine",
+        "shop/taxes.py": "RATE = 1",
+        "broken.py": "def",
+        "unused.py": "",
+    }
+    Path("a/shop").mkdir(parents=True)
+    monkeypatch.chdir("a")
+    for name, text in files.items():
+        Path(name).write_text(text)
+    coach.train("mine.py:ByName", 5, experiment_path="run")
+    if is_moved:
+        monkeypatch.chdir(shutil.copytree(in_tmp / "a", in_tmp / "b"))
+    Path("shop/taxes.py").write_text("RATE = 2")
+    Path("unused.py").write_text("RATE = 2")
+    saved = SavedRun("run")
+    (change,) = [each for each in saved.file_changes(saved.preset()) if "equals" not in each]
+    what = "differs from" if is_moved else "has changed"
+    assert change.startswith(f"{Path.cwd() / 'shop/taxes.py'} {what}")
 
 
 def test_a_rival_of_the_run_s_file_in_the_working_folder_is_named(trained, copy, monkeypatch):
