@@ -140,8 +140,10 @@ def test_a_failure_gives_its_cause_its_folder_and_a_command_that_repeats_it(cli)
 
     assert cli(*shlex.split(failed["command"])[1:], "-ep", "again").returncode == 1
     first, again = (
-        Path(each, "config.json").read_text() for each in (failed["run_folder"], "again")
+        json.loads(Path(each, "config.json").read_text())
+        for each in (failed["run_folder"], "again")
     )
+    assert first.pop("run_folder") != again.pop("run_folder")
     assert first == again
 
 
