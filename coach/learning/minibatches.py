@@ -40,7 +40,10 @@ def has_rows(key: str, value: Tensor) -> bool:
 
 def is_whole_batch(minibatches: Sequence[Array], batch: Arrays) -> bool:
     """Whether there is a single minibatch, with all the rows of the batch in their order."""
-    return len(minibatches) == 1 and minibatches[0].tobytes() == _all_rows(count_rows(batch))
+    count = count_rows(batch)
+    if len(minibatches) != 1 or len(minibatches[0]) != count:
+        return False
+    return minibatches[0].tobytes() == _all_rows(count)
 
 
 @functools.lru_cache(maxsize=8)

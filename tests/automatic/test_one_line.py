@@ -159,7 +159,7 @@ def test_the_command_that_keeps_the_choices_is_quoted_as_it_would_be_typed(value
 
 
 def test_record_takes_a_level(cli):
-    result = cli("record", *LEVEL, "--episodes", 1, "--json")
+    result = cli("record", *LEVEL, "--episodes", 1, "--seed", 0, "--json")
     assert json.loads(result.stdout)["returns"] == [pytest.approx(1e-5)]
 
 

@@ -14,7 +14,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.system]
 CASES = {
     "coach -p CartPole_A3": "coach -p CartPole_A3C",
     "coach dashb": "coach dashboard",
-    "coach --print_p": "coach --print_parameters",
+    "coach --print_pa": "coach --print_parameters",
     "coach --test --tier qu": "coach --test --tier quick",
     "coach -at Rain": "coach -at Rainbow",
     "coach export --gre": "coach export --greedy",

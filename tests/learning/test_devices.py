@@ -131,10 +131,18 @@ def lacks_gpu_kernel(node):
 def test_all_but_the_gathering_of_frames_has_a_gpu_kernel(agent, actions, monkeypatch):
     """Frames stay on the host until a minibatch is taken from them, and so cross only once."""
     graphs, trace = [], GraphFunction.trace
-    monkeypatch.setattr(GraphFunction, "trace", lambda *args: graphs.append(trace(*args)))
+
+    def trace_and_keep(*arguments):
+        graphs.append(trace(*arguments))
+        return graphs[-1]
+
+    monkeypatch.setattr(GraphFunction, "trace", trace_and_keep)
     fields = {"agent__embedder_layers": [(32, 3, 1), (8, 3, 1)], "batch_size": 2}
     env_spec = EnvironmentSpec({"observation": Input((40, 40, 1), "uint8")}, *actions)
-    build_agent(validate(small_preset("", agent, **fields)), env_spec, 1, 0).compile_training()
+    agent = build_agent(validate(small_preset("", agent, **fields)), env_spec, 1, 0)
+    agent.compile_training()
+    batch, _ = agent.prepare(agent.example_experience())
+    agent.learner.update(agent.train_step, batch, [np.zeros(2, np.int32)])
 
     definitions = [concrete.graph.as_graph_def() for concrete in graphs]
     nodes = [node for each in definitions for node in each.node]

@@ -38,6 +38,8 @@ def test_nothing_is_traced_again_as_batches_change_size(agent, level, monkeypatc
     preset = small_preset(level, agent, env__envs_per_worker=3, evaluate_every_x_steps=50)
     preset.num_heatup_steps, preset.batch_size = 10, 8
     preset.agent.num_consecutive_playing_steps = 10
+    if agent is coach.PPG:  # its auxiliary phase is traced when it first runs
+        preset.agent.rollouts_per_auxiliary_phase = 1
     coach.train(preset, 300, callbacks=Count())
     assert len(counts) > 10 and set(counts) == {len(traces)}
 

@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose
 
 from coach import InputError, RunError
 from coach.backend import keras, tf
+from coach.learning.minibatches import is_whole_batch
 from coach.memories import Batch
 from tests.agents.by_hand import KEY, linear_agent
 
@@ -81,3 +82,11 @@ def test_lbfgs_and_a_loss_that_is_not_finite_are_errors():
         descend([0], [[0]], agent__optimizer_type="LBFGS")
     with pytest.raises(RunError, match="no longer finite"):
         descend([np.nan], [[0]])
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_repeated_rows_are_not_taken_for_the_whole_batch(dtype):
+    batch = {"x": np.zeros(2)}
+    assert is_whole_batch([np.arange(2)], batch)
+    assert not is_whole_batch([np.array([0, 0, 1, 0], dtype)], batch)
+    assert not is_whole_batch([np.array([1, 0], dtype)], batch)
