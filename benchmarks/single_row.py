@@ -18,11 +18,11 @@ import numpy as np
 
 from coach.env_spec import EnvironmentSpec, Input
 from coach.parameters.validation import validate
-from coach.presets import Carla_A3C, Pong_ClippedPPO
+from coach.presets import Atari_DQN, Carla_A3C
 from coach.training.builder import build_agent
 
 NETWORKS = {
-    "Nature, 84×84×4": (Pong_ClippedPPO, (84, 84, 4), ((6,), ())),
+    "Nature, 84×84×4": (Atari_DQN, (84, 84, 4), ((6,), ())),
     "Deep, 128×180×4": (Carla_A3C, (128, 180, 4), ((), (True, True))),
 }
 CALLS = 100

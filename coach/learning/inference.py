@@ -87,12 +87,16 @@ class Inference:
             self.is_stale = False
 
     def _for_single_rows(self, inputs: Arrays) -> GraphFunction:
-        """Make the graph for one image. If products do all its convolving, XLA runs it faster."""
+        """Make the graph for one image.
+
+        If it is so small that products do all its convolving, XLA's own convolutions are faster.
+        """
         self._single_row = GraphFunction(self._network, self._device, fixed_shapes=True)
         operations = self._single_row.trace(inputs).graph.get_operations()
         if self._may_use_xla and not any("Conv" in op.type for op in operations):
             compiled = GraphFunction(self._network, self._device, xla=True)
-            with suppress(tf.errors.OpError):  # the graph gives the same, a little more slowly
+            # Should XLA fail, the graph gives the same, a little more slowly.
+            with suppress(tf.errors.OpError), plain_convolutions():
                 compiled(inputs)
                 self._single_row = compiled
         return self._single_row
