@@ -176,7 +176,7 @@ def train(rows: list[Row], scores: Scores, flags: argparse.Namespace) -> None:
     presets = {row: preset_of(row, flags) for row in rows}
     for row in rows:
         scores.begin(row, presets[row], flags.again)
-    columns = {"Preset": "<28", "Seed": ">4"} | study_commands.progress_columns([*presets.values()])
+    columns = {"Preset": "<28", "Seed": ">4"} | study_commands.progress_columns(presets.values())
     watcher = RunTable(columns, study_commands.seed_cells, study_commands.ending)
     prepare(presets.values(), watcher)
 

@@ -87,15 +87,16 @@ class Inference:
             self.is_stale = False
 
     def _for_single_rows(self, inputs: Arrays) -> GraphFunction:
-        """Make the graph for one image.
+        """Make the graph for one image, and compile it with XLA if the network is small.
 
-        If it is so small that products do all its convolving, XLA's own convolutions are faster.
+        Small means that each convolution in the graph has become a matrix product (im2col).
+        XLA's own convolutions are faster still at that size.
         """
         self._single_row = GraphFunction(self._network, self._device, fixed_shapes=True)
         operations = self._single_row.trace(inputs).graph.get_operations()
         if self._may_use_xla and not any("Conv" in op.type for op in operations):
             compiled = GraphFunction(self._network, self._device, xla=True)
-            # Should XLA fail, the graph gives the same, a little more slowly.
+            # If XLA fails, the uncompiled graph is used, which is a little slower.
             with suppress(tf.errors.OpError), plain_convolutions():
                 compiled(inputs)
                 self._single_row = compiled

@@ -44,7 +44,8 @@ def end_leftovers(status: int) -> None:
 
 def _exit_if_threads_remain(status: int) -> None:
     main = threading.main_thread()
-    pooled = getattr(thread_pools, "_threads_queues", ())  # Python waits even for daemons there
+    # At exit, Python joins the threads of every ThreadPoolExecutor, even those that are daemons.
+    pooled = getattr(thread_pools, "_threads_queues", ())
     names = [
         each.name
         for each in threading.enumerate()

@@ -1,4 +1,4 @@
-"""Checksums of the user's files that a preset names, with which resuming notices a change."""
+"""Checksums of the files that a preset names or imports, with which resuming notices a change."""
 
 import ast
 import hashlib
@@ -43,9 +43,10 @@ def checksums(stored_preset: Any) -> dict[str, str]:
 
 
 def imported_checksums(named: Iterable[str]) -> dict[str, str]:
-    """By absolute path, each of the project's other files that these import, however indirectly.
+    """Return a checksum for each of the user's modules that the `named` files import, by its path.
 
-    The project is what can be imported from the working folder, or from a named file's folder.
+    Indirect imports count too. Modules are looked for in the working folder, and in the folders of
+    the `named` files.
     """
     pending = [Path(name) for name in named if name.lower().endswith(".py")]
     roots = {Path.cwd(), *(path.parent for path in pending)}
@@ -61,9 +62,9 @@ def imported_checksums(named: Iterable[str]) -> dict[str, str]:
 
 
 def _possible_imports(file: Path, roots: Iterable[Path]) -> Iterator[Path]:
-    """Each place where a module or package that a file's `import` statements name may be."""
+    """Yield the paths that a file's `import` statements could refer to, existing or not."""
     try:
-        with warnings.catch_warnings(action="ignore"):  # importing it gives the same ones
+        with warnings.catch_warnings(action="ignore"):  # importing the file has shown them already
             tree = ast.parse(python_source(file.read_bytes()))
     except (OSError, SyntaxError, ValueError, RecursionError):
         return
@@ -85,7 +86,7 @@ def _possible_imports(file: Path, roots: Iterable[Path]) -> Iterator[Path]:
 def describe_imported_changes(
     before: Mapping[str, Any], now: Mapping[str, str], relocation: Relocation
 ) -> Iterator[str]:
-    """Like `describe_changes`, for `imported_checksums`. A mere move is not worth a sentence."""
+    """Yield a sentence for each imported module that was edited, but not for one that moved."""
     for old, old_digest in before.items():
         places = map(str, relocation.candidates(old))
         used = next((place for place in places if place in now), None)
