@@ -1,7 +1,17 @@
 """Parameters of driving, on a CARLA server or in the embedded town."""
 
+from typing import Annotated, TypeAlias
+
 from coach.parameters.environments import EnvironmentParameters
-from coach.parameters.kinds import Count, Fraction, Natural, NonNegative, Positive
+from coach.parameters.kinds import Count, Fraction, Natural, NonNegative, OneOf, Positive
+
+TASKS = ("lane", "routes")
+ROUTE_KINDS = ("straight", "one_turn", "navigation")
+RULES = ("training", "corl2017", "nocrash", "leaderboard1", "leaderboard2")
+DENSITIES = ("empty", "regular", "dense")
+INPUTS = ("camera", "birdview", "speed", "command")
+
+Density: TypeAlias = Annotated[str, OneOf(*DENSITIES)]
 
 
 class Carla(EnvironmentParameters):
@@ -18,6 +28,9 @@ class Carla(EnvironmentParameters):
     desired_observation_width = 180
     desired_observation_height = 128
 
+    task: Annotated[str, OneOf(*TASKS)] = "lane"
+    """`'lane'` is to keep driving, with no goal. `'routes'` is to follow commands to a goal,
+    through traffic lights and traffic."""
     server_height: Count = 256
     """The height of the camera's images in pixels, before resizing."""
     server_width: Count = 360
@@ -34,11 +47,34 @@ class Carla(EnvironmentParameters):
     depth: bool = False
     """Add the input `depth`: bytes on a logarithmic scale from 1 m to 1 km."""
     episode_max_time: Positive = 100000
-    """Length of an episode in simulated milliseconds. A step is 100."""
+    """Length of an episode in simulated milliseconds. A step is 100. With routes, the `rules`
+    limit the time, and this is a further limit only if you change it."""
     continuous_to_bool_threshold: Fraction = 0.5
     """No effect: all controls are continuous."""
     allow_braking: bool = False
-    """Let a negative throttle brake. Otherwise it only coasts."""
+    """Let a negative throttle brake. Otherwise it only coasts. With routes it always brakes."""
+
+    inputs: list[Annotated[str, OneOf(*INPUTS)]] = ["camera", "speed", "command"]
+    """With routes: what the agent observes, of `'camera'` (all cameras), `'birdview'`, `'speed'`
+    and `'command'`."""
+    route: Annotated[str, OneOf(*ROUTE_KINDS)] = "navigation"
+    """With routes: the kind that each episode draws: `'straight'`, `'one_turn'` or
+    `'navigation'`."""
+    rules: Annotated[str, OneOf(*RULES)] = "training"
+    """With routes: what ends an episode. `'training'` ends it at the first collision or red light.
+    The benchmarks' are `'corl2017'`, `'nocrash'`, `'leaderboard1'` and `'leaderboard2'`."""
+    traffic: Density | list[Density] | None = None
+    """With routes: `'empty'`, `'regular'` or `'dense'`, or a list from which each episode draws.
+    By default, the settings file's numbers of cars and pedestrians."""
+    levels: list[str] = []
+    """With routes: the levels from which each episode draws, in place of `level`."""
+    weathers: list[str] = []
+    """With routes: the weathers from which each episode draws, by CARLA's names, such as
+    `'WetNoon'`. By default, the settings file's."""
+    birdview_pixels: Count = 64
+    """With routes: the side of the square input `birdview`, in pixels."""
+    birdview_metres: Positive = 32
+    """With routes: the side of the ground that it shows."""
 
     servers: list[str] = []
     """Running CARLA servers, as `'host:port'`, one for each environment."""

@@ -7,6 +7,7 @@ A point is `east + 1j * north` in metres, and a direction is a number of length 
 import cmath
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -18,6 +19,11 @@ IndexArray = NDArray[np.intp]
 
 NO_LENGTH = 1e-9
 """Metres below which a vector's direction is only rounding error."""
+
+
+class Pose(NamedTuple):
+    position: complex
+    heading: complex
 
 
 def unit(vector: complex) -> complex:

@@ -6,9 +6,10 @@ import cv2
 import numpy as np
 
 from ..driving.cameras import FARTHEST, CameraKind, CameraSpec, Tag, encode_depth
+from ..driving.geometry import Pose
 from ..driving.task import Image
 from .ground import MARKING, TAGS, Ground, colour_in
-from .projection import FAR, Pose, Projection
+from .projection import FAR, Projection
 from .scenery import Scenery
 from .weather import Weather
 

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from coach.parameters import Carla
 
 from ..driving import Controls, DrivingEnv, Settings, Telemetry
+from ..driving.geometry import Pose
 from ..driving.task import KMH, Image
 from .camera import make_camera
 from .car import FOOTPRINT, LENGTH, WIDTH, Car
-from .projection import Pose
 from .town import load_town
 from .traffic import TownTraffic
 from .weather import find_weather

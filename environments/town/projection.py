@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..driving.cameras import CameraSpec
-from ..driving.geometry import FloatArray, IndexArray, PlanePoints
+from ..driving.geometry import FloatArray, IndexArray, PlanePoints, Pose
 from .ground import TEXEL, Ground
 from .scenery import Scenery
 
@@ -21,11 +21,6 @@ FAR = 130.0
 MARKINGS_WITHIN = 60.0
 SHIFT = 4
 """Bits after the binary point in the pixel coordinates that OpenCV is given."""
-
-
-class Pose(NamedTuple):
-    position: complex
-    heading: complex
 
 
 class Outlines(NamedTuple):
