@@ -20,4 +20,4 @@ __all__ += ["make_env", "preset_for"]
 __all__ += parameters.__all__
 
 if "coach/Town-v0" not in gymnasium.registry:
-    gymnasium.register("coach/Town-v0", entry_point="coach.environments.town:TownEnv")
+    gymnasium.register("coach/Town-v0", entry_point="coach.environments.town:make_town")

@@ -1,5 +1,6 @@
 """The road network as a graph of lanes. In every simulator, the reward is measured on it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -14,6 +15,8 @@ CELL = 4.0
 """Side in metres of the squares by which nearby waypoints are found."""
 REACH = 3.0
 """The most metres from a car's centre to any point of its footprint."""
+STRAIGHT = math.radians(30)
+"""A way across a junction that turns less than this goes straight on."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,15 +11,18 @@ from typing import Any, Self
 
 from coach.errors import InputError, did_you_mean
 from coach.parameters import Carla, EnvironmentParameters
+from coach.parameters.driving import TASKS
 
 from .cameras import STEREO_BASELINE, CameraKind, CameraSpec
 from .opendrive import is_opendrive
+from .route_settings import ROUTE_FIELDS, RouteSettings, one_of
 from .settings_file import MAX_PIXELS, Backend, SettingsFile, read_settings_file
 from .task import FRONT_CAMERA, STEP_MILLISECONDS
 
 FIELDS = (
     *("level", "config", "server_height", "server_width", "episode_max_time", "allow_braking"),
-    *("stereo", "depth", "semantic_segmentation"),
+    *("stereo", "depth", "semantic_segmentation", "task"),
+    *ROUTE_FIELDS,
 )
 """Those that take effect in every backend."""
 
@@ -33,8 +36,15 @@ class Settings:
     episode_steps: int
     allow_braking: bool
     cameras: dict[str, CameraSpec]
-    """By the name of their input, the front camera first."""
+    """By the name of their input, the front camera first. Empty if routes have no camera input."""
     config: SettingsFile
+    routes: RouteSettings | None = None
+    """None for the task `'lane'`."""
+
+    @property
+    def levels(self) -> list[str]:
+        """Every level that an episode may draw."""
+        return list(map(short_name, self.routes.levels)) if self.routes else [self.level]
 
     @classmethod
     def read(
@@ -62,13 +72,17 @@ class Settings:
         level = _field_or_file(fields, "level", config.level and short_name(config.level), config)
         for side in ("height", "width"):
             front[side] = _field_or_file(fields, f"server_{side}", front.get(side), config)
+        routes = _routes(fields, level, config)
         settings = cls(
             level=level,
             episode_steps=math.ceil(fields["episode_max_time"] / STEP_MILLISECONDS),
-            allow_braking=bool(fields["allow_braking"]),
+            allow_braking=bool(fields["allow_braking"] or routes),
             cameras=_cameras(fields, config),
             config=config,
+            routes=routes,
         )
+        if routes:
+            settings = replace(settings, cameras=_route_cameras(settings.cameras, routes))
         _report_once(config.remarks, parameters)
         return settings
 
@@ -121,6 +135,37 @@ def _field_or_file(fields: dict[str, Any], name: str, in_file: Any, config: Sett
         f"{fields['config']}: {in_file!r} has no effect, since env.{name} is {value!r}."
     )
     return value
+
+
+def _routes(fields: dict[str, Any], level: str, config: SettingsFile) -> RouteSettings | None:
+    """The settings of routes, or None for the task `'lane'`, which refuses their fields."""
+    if one_of(fields["task"], "env.task", TASKS) == "lane":
+        for name in ROUTE_FIELDS:
+            if fields[name] != getattr(Carla, name):
+                raise InputError(f"env.{name} applies only to routes. Also set env.task='routes'.")
+        return None
+    routes = RouteSettings.read(fields, level, config)
+    if fields["levels"] and level != Carla.level:
+        config.remarks.append(f"The level {level!r} has no effect, since env.levels is set.")
+    if fields["weathers"] and config.weather != SettingsFile.weather:
+        config.remarks.append(f"{fields['config']}: WeatherId gives way to env.weathers.")
+    if fields["traffic"] and (config.vehicles or config.pedestrians):
+        config.remarks.append("The settings file's cars and pedestrians give way to env.traffic.")
+    return routes
+
+
+def _route_cameras(cameras: dict[str, CameraSpec], routes: RouteSettings) -> dict[str, CameraSpec]:
+    """The cameras if they are among the inputs, and otherwise none."""
+    if clashes := cameras.keys() & (set(routes.inputs) - {"camera"}):
+        raise InputError(
+            f"The settings file lists a camera called {min(clashes)!r}, which is another input's "
+            "name. Rename the camera."
+        )
+    if "camera" in routes.inputs:
+        return cameras
+    if len(cameras) > 1:
+        raise InputError(f"The input {list(cameras)[1]!r} needs 'camera' in env.inputs.")
+    return {}
 
 
 def _cameras(fields: dict[str, Any], config: SettingsFile) -> dict[str, CameraSpec]:

@@ -6,7 +6,7 @@ from coach.parameters import EnvironmentParameters
 from coach.simulator import Env, Simulator
 
 from ..carla import CarlaEnv, find_servers
-from ..town import TownEnv, check_town
+from ..town import check_town, make_town
 from .cameras import CameraKind
 from .opendrive import is_opendrive, read_opendrive
 from .settings import Settings, require_carla
@@ -18,7 +18,7 @@ class DrivingSimulator(Simulator):
 
     name = "embedded town"
     notice = "This is not CARLA: driving in Coach's embedded town, a small simulator of its own."
-    autopilot_episode_steps = 300
+    autopilot_episode_steps: int | None = 300
     variables = ("CARLA_ROOT",)
 
     def __init__(self, parameters: EnvironmentParameters) -> None:
@@ -31,9 +31,13 @@ class DrivingSimulator(Simulator):
         self.label_images = frozenset(
             name for name in cameras if cameras[name].kind is CameraKind.TAGS
         )
-        if is_opendrive(settings.level):
-            read_opendrive(settings.level)  # refuses a bad file before any worker starts
-            self.files = [Path(settings.level)]
+        files = list(filter(is_opendrive, settings.levels))
+        for file in files:
+            read_opendrive(file)  # refuses a bad file before any worker starts
+        if files:
+            self.files = list(map(Path, files))
+        if settings.routes:
+            self.autopilot_episode_steps = None  # each route has a start of its own, and an end
         if not settings.allow_braking:
             self.play_notice = "Braking only coasts here. To brake: -cp env.allow_braking=True"
         if servers:
@@ -44,7 +48,8 @@ class DrivingSimulator(Simulator):
             self.repeats = False
             self.resources = {"GPU": 1} if servers.backend is Backend.LAUNCHED else {}
         else:
-            check_town(settings.level)
+            for level in settings.levels:
+                check_town(level)
 
     def require(self, count: int) -> None:
         if self._servers:
@@ -57,4 +62,4 @@ class DrivingSimulator(Simulator):
     def make(self, index: int) -> Env:
         if self._servers:
             return CarlaEnv(self._carla, "rgb_array", index)
-        return TownEnv(self._carla, "rgb_array")
+        return make_town(self._carla, "rgb_array")

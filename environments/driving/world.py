@@ -42,6 +42,11 @@ class Actors(NamedTuple):
     sizes: PlanePoints
     """`length + 1j * width`."""
 
+    def within(self, metres: float, of: complex) -> "Actors | None":
+        """Those that are this near a point, or None if there are none."""
+        near = np.flatnonzero(np.abs(self.positions - of) < metres)
+        return Actors(*(rows[near] for rows in self)) if near.size else None
+
 
 NOBODY = Actors(np.empty(0, complex), np.empty(0, complex), np.empty(0), np.empty(0, complex))
 

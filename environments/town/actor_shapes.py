@@ -19,7 +19,8 @@ GLASS = (36, 48, 62)
 TYRE = (22, 22, 24)
 HEADLIGHT, TAIL_LIGHT = (255, 250, 214), (255, 70, 50)
 SKIN, TROUSERS = (214, 164, 130), (44, 52, 84)
-SHOULDERS = 0.46
+PERSON_SIZE = 0.26 + 0.46j
+"""`length + 1j * width`."""
 DETAIL_WITHIN = 50.0
 
 Detail = tuple[float, float, float, float, Colour]
@@ -52,9 +53,10 @@ def van(paint: Colour) -> Scenery:
 def person(shirt: Colour) -> Scenery:
     details: list[Detail] = [(0.08, 0.44, 0, 0.85, TROUSERS), (0.56, 0.92, 0, 0.85, TROUSERS)]
     details += [(0.28, 0.72, 1.48, 1.75, SKIN)]
+    sides = _sides(PERSON_SIZE.real, PERSON_SIZE.imag)
     walls: list[Wall] = [
         list(_wall(side, (0.85, 1.48, scaled(shirt, shade)), details, Tag.PEDESTRIAN))
-        for side, shade in zip(_sides(0.26, SHOULDERS), (1.0, 0.8, 0.92, 0.8), strict=True)
+        for side, shade in zip(sides, (1.0, 0.8, 0.92, 0.8), strict=True)
     ]
     return Scenery(walls)
 

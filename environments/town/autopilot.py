@@ -5,8 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from ..driving.autopilot import pursue
 from ..driving.geometry import FloatArray, IndexArray, PlanePoints
-from ..driving.lanes import SPACING, LaneGraph
+from ..driving.lanes import SPACING, STRAIGHT, LaneGraph
 from ..driving.task import KMH
 from .car import ACCELERATION, DRAG, GRIP, STEERING_LOCK, WHEELBASE, Car, resistance
 
@@ -15,8 +16,6 @@ LOOK_AHEAD = 5
 """Waypoints from the one nearest the car to the one it steers for."""
 HEADING_COST = 5.0
 """In choosing a lane, the metres of distance that a radian of misalignment is worth."""
-STRAIGHT = math.radians(30)
-"""A way across a junction that turns less than this goes straight on."""
 HORIZON = 45
 """Waypoints that it looks ahead for tight turns and for other cars."""
 CORNERING = 6.0
@@ -52,7 +51,8 @@ class TownAutopilot:
         costs = np.abs(self._points - car.position)
         costs += HEADING_COST * np.abs(self._directions - car.heading)
         here = self._used[costs.argmin()]
-        curvature = _pursue(car, complex(self._path(here, LOOK_AHEAD)[-1]))
+        target = (complex(self._path(here, LOOK_AHEAD)[-1]) - car.rear_axle) / car.heading
+        curvature = pursue(target, math.tan(STEERING_LOCK) / WHEELBASE, LOOK_AHEAD + WHEELBASE)
         steer = -math.atan(curvature * WHEELBASE) / STEERING_LOCK
         # It slows down only for a turn that would take most of the grip, as in a recovery.
         speed = min(self._limits[here], math.sqrt(0.8 * GRIP / max(abs(curvature), 1e-6)))
@@ -75,15 +75,6 @@ class TownAutopilot:
         if not blocked.any():
             return math.inf
         return DRAG * max(int(blocked.argmax()) * SPACING - KEEP_BACK, 0)
-
-
-def _pursue(car: Car, point: complex) -> float:
-    """The curvature of the arc to a point ahead (pure pursuit)."""
-    target = (point - car.rear_axle) / car.heading
-    if target.real <= 0:
-        return math.copysign(math.tan(STEERING_LOCK) / WHEELBASE, target.imag)
-    # From far off, the arc would be too wide to clear what is in the way.
-    return 2 * target.imag / abs(target) / min(abs(target), LOOK_AHEAD + WHEELBASE)
 
 
 def _speed_limits(graph: LaneGraph, following: IndexArray) -> FloatArray:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ..driving.lanes import footprint
 from ..driving.task import STEP_SECONDS, Controls
+from ..driving.world import CarSpec
 
 LENGTH = 4.4
 WIDTH = 1.8
@@ -22,6 +23,7 @@ DRAG = 0.19
 """Of the motor in its one gear: the speed that a coasting car loses in each metre."""
 
 FOOTPRINT = footprint(LENGTH, WIDTH)
+SPEC = CarSpec(LENGTH, WIDTH, WHEELBASE, STEERING_LOCK, ACCELERATION, BRAKING, DRAG)
 
 
 def resistance(speed: float) -> float:

@@ -39,7 +39,7 @@ class TownEnv(DrivingEnv):
         self.town = load_town(self.settings.level)
         self.traffic: TownTraffic | None = None
         if config.vehicles or config.pedestrians:
-            self.traffic = TownTraffic(self.town, config)
+            self.traffic = TownTraffic.from_file(self.town, config)
         weather = find_weather(config.weather)
         self._cameras = {name: make_camera(spec, weather) for name, spec in specs.items()}
 
@@ -70,7 +70,7 @@ class TownEnv(DrivingEnv):
         collision = self.town.scenery.touches(car.position, car.heading, LENGTH, WIDTH)
         if self.traffic:
             self.traffic.advance(car)
-            collision = collision or self.traffic.touches(car)
+            collision = collision or self.traffic.touched(car) is not None
         if collision:
             car = replace(self.car, speed=0.0)
         self.car = car

@@ -77,6 +77,12 @@ class Scenery:
 
     def touches(self, position: complex, heading: complex, length: float, width: float) -> bool:
         """Whether any wall meets a box centred on `position`."""
+        return self.touched(position, heading, length, width) is not None
+
+    def touched(
+        self, position: complex, heading: complex, length: float, width: float
+    ) -> int | None:
+        """The index of a wall that meets a box centred on `position`, if any does."""
         x = length / 2
         y = width / 2
         near = np.flatnonzero(np.abs(self.middles - position) <= self.radii + abs(complex(x, y)))
@@ -89,5 +95,5 @@ class Scenery:
                 and abs(middle.imag) <= y + abs(half.imag)
                 and abs((middle * half.conjugate()).imag) <= x * abs(half.imag) + y * abs(half.real)
             ):
-                return True
-        return False
+                return int(wall)
+        return None

@@ -1,5 +1,6 @@
 """Other cars. They keep to their lanes and their distance, and cross a junction one at a time."""
 
+import functools
 import math
 from dataclasses import dataclass
 
@@ -46,22 +47,10 @@ class Vehicles:
     positions: PlanePoints
     headings: PlanePoints
 
-    def __init__(self, graph: LaneGraph, starts: IndexArray, count: int) -> None:
+    def __init__(self, graph: LaneGraph, count: int) -> None:
         self._graph = graph
-        self._count = count
-        self._junction_of = _number_junctions(graph)[graph.lane_of]
-        along = np.arange(len(graph.points)) - graph.first[graph.lane_of]
-        to_end = graph.last[graph.lane_of] - np.arange(len(graph.points))
-        self._places = np.flatnonzero(
-            ~graph.in_junction & (along % PLACE_EVERY == 3) & (to_end >= PLACE_EVERY - 3)
-        )
-        room = min(len(self._places_clear_of(start)) for start in graph.points[starts])
-        room = max(room - 2, 0)  # the agent's car starts a little off its waypoint
-        if count > room:
-            raise InputError(
-                f"NumberOfVehicles is {count}, but this town has room for {room}. "
-                "Lower it in the settings file."
-            )
+        self.count = count
+        self._junction_of = number_junctions(graph)[graph.lane_of]
 
     def reset(self, random: np.random.Generator, player: Car) -> None:
         """Stand the cars at random places, away from the agent's."""
@@ -69,8 +58,8 @@ class Vehicles:
         self._crossing: dict[int, _Driver] = {}
         """Who has the right to each junction."""
         self._player = _Driver([])
-        places = self._places_clear_of(player.position, random.permutation(self._places))
-        self._drivers = [_Driver([place]) for place in places[: self._count].tolist()]
+        places = free_places(self._graph, player.position, random)
+        self._drivers = [_Driver([place]) for place in places[: self.count].tolist()]
         self._plan_and_locate()
 
     def obstacles(self) -> PlanePoints:
@@ -86,20 +75,19 @@ class Vehicles:
 
     def advance(self, player: Car) -> None:
         """Move every car by one step."""
-        self._let_through(player)
         routes = np.array([driver.route[:HORIZON] for driver in self._drivers])
-        blocks = self._first_blocked(routes, player)
-        junctions = self._junction_of[routes].tolist()
-        for driver, blocked, ahead in zip(self._drivers, blocks, junctions, strict=True):
-            free = self._give_way(driver, ahead, blocked) * SPACING - driver.past - STOP_SHORT
-            safe = math.sqrt(2 * BRAKING * max(free, 0))
+        for driver, place in zip(self._drivers, self._stopping_places(routes, player), strict=True):
+            safe = stopping_speed(place, driver.past)
             driver.speed = min(driver.speed + ACCELERATION * STEP_SECONDS, CRUISE, safe)
             self._move(driver, player)
         self._plan_and_locate()
 
-    def _places_clear_of(self, point: complex, places: IndexArray | None = None) -> IndexArray:
-        places = self._places if places is None else places
-        return places[np.abs(self._graph.points[places] - point) > CLEAR_START]
+    def _stopping_places(self, routes: IndexArray, player: Car) -> list[int]:
+        """For each driver, the place on its route that it must be able to stop short of."""
+        self._let_through(player)
+        blocks = self._first_blocked(routes, *self._cars(player))
+        junctions = self._junction_of[routes].tolist()
+        return list(map(self._give_way, self._drivers, junctions, blocks))
 
     def _let_through(self, player: Car) -> None:
         """Give the agent's car its turn at junctions like any other, if it keeps to a lane."""
@@ -114,10 +102,15 @@ class Vehicles:
         waypoints = [here, *ahead] if is_near and is_first else [here]
         self._give_way(self._player, self._junction_of[waypoints].tolist(), HORIZON)
 
-    def _first_blocked(self, routes: IndexArray, player: Car) -> list[int]:
-        """For each driver, the place on its route of the first waypoint that another car blocks."""
+    def _cars(self, player: Car) -> tuple[PlanePoints, PlanePoints]:
+        """The centres of all cars, the agent's last, and the three points of each one's spine."""
         centres = np.append(self.positions, player.position)
-        spines = centres[:, None] + np.append(self.headings, player.heading)[:, None] * SPINE
+        return centres, centres[:, None] + np.append(self.headings, player.heading)[:, None] * SPINE
+
+    def _first_blocked(
+        self, routes: IndexArray, centres: PlanePoints, spines: PlanePoints
+    ) -> list[int]:
+        """For each driver, the place on its route of the first waypoint that a spine blocks."""
         offsets = (centres - self.positions[:, None]) / self.headings[:, None]
         drivers, others = np.nonzero((offsets.real > 0) & (np.abs(offsets) < HORIZON * SPACING))
         paths = self._graph.points[routes[drivers]]
@@ -149,13 +142,17 @@ class Vehicles:
                 break
             driver.past -= gap
             route.pop(0)
-        if route[0] == route[1]:  # a dead end: begin again wherever there is room
-            places = self._places_clear_of(player.position)
-            room = np.abs(points[places, None] - self.positions).min(axis=1)
-            if places.size:
-                driver.route = [int(places[room.argmax()])]
-            driver.past = 0.0
-            driver.speed = 0.0
+        if route[0] == route[1]:  # a dead end
+            self._begin_again(driver, player)
+
+    def _begin_again(self, driver: _Driver, player: Car) -> None:
+        """Stand a car wherever there is the most room."""
+        places = free_places(self._graph, player.position)
+        room = np.abs(self._graph.points[places, None] - self.positions).min(axis=1)
+        if places.size:
+            driver.route = [int(places[room.argmax()])]
+        driver.past = 0.0
+        driver.speed = 0.0
 
     def _plan_and_locate(self) -> None:
         """Extend every route to `PLAN` waypoints, and update `positions` and `headings`."""
@@ -180,7 +177,41 @@ class Vehicles:
         return int(graph.first[self._random.choice(ways)]) + 1 if ways else waypoint
 
 
-def _number_junctions(graph: LaneGraph) -> IndexArray:
+def stopping_speed(place: int, past: float) -> float:
+    """The speed from which a car can stop short of the waypoint at that place on its route."""
+    return math.sqrt(2 * BRAKING * max(place * SPACING - past - STOP_SHORT, 0))
+
+
+def require_room(graph: LaneGraph, starts: IndexArray, count: int) -> None:
+    """Refuse more cars than there are places for, wherever among `starts` the agent's car is."""
+    room = min(len(free_places(graph, start)) for start in graph.points[starts])
+    room = max(room - 2, 0)  # the agent's car starts a little off its waypoint
+    if count > room:
+        raise InputError(
+            f"NumberOfVehicles is {count}, but this town has room for {room}. "
+            "Lower it in the settings file."
+        )
+
+
+def free_places(
+    graph: LaneGraph, player: complex, shuffle: np.random.Generator | None = None
+) -> IndexArray:
+    """The waypoints at which cars may begin, away from the agent's."""
+    places = _places(graph) if shuffle is None else shuffle.permutation(_places(graph))
+    return places[np.abs(graph.points[places] - player) > CLEAR_START]
+
+
+@functools.lru_cache(maxsize=8)
+def _places(graph: LaneGraph) -> IndexArray:
+    along = np.arange(len(graph.points)) - graph.first[graph.lane_of]
+    to_end = graph.last[graph.lane_of] - np.arange(len(graph.points))
+    return np.flatnonzero(
+        ~graph.in_junction & (along % PLACE_EVERY == 3) & (to_end >= PLACE_EVERY - 3)
+    )
+
+
+@functools.lru_cache(maxsize=8)
+def number_junctions(graph: LaneGraph) -> IndexArray:
     """For each lane, a number shared by the junction lanes that touch each other, or else −1."""
     numbers = np.full(len(graph.lanes), -1)
     inside = np.flatnonzero(graph.in_junction)

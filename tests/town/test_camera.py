@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from coach.environments.driving.cameras import CameraSpec
+from coach.environments.driving.geometry import Pose
 from coach.environments.town.camera import ColourCamera
 from coach.environments.town.ground import ASPHALT, MARKING
-from coach.environments.town.projection import Pose
 from coach.environments.town.scenery import Panel, Scenery
 from coach.environments.town.town import load_town
 from coach.environments.town.weather import Weather

@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from coach.environments.driving.cameras import CameraKind, CameraSpec, Tag, encode_depth
+from coach.environments.driving.geometry import Pose
 from coach.environments.driving.settings_file import WEATHERS
 from coach.environments.town import TownEnv
 from coach.environments.town.camera import make_camera
 from coach.environments.town.car import Car
-from coach.environments.town.projection import Pose
 from coach.environments.town.scenery import Panel, Scenery
 from coach.environments.town.town import load_town
 from coach.environments.town.weather import Weather, find_weather
