@@ -1,6 +1,6 @@
 """The embedded town's speed, and the returns between which a learner's should fall.
 
-python benchmarks/town.py [--episodes N] [--options] [--pictures docs/images]
+python benchmarks/town.py [--episodes N] [--options] [--routes] [--pictures docs/images]
 """
 
 import argparse
@@ -17,9 +17,10 @@ from numpy.typing import ArrayLike
 
 from coach.environments.driving.cameras import Tag
 from coach.environments.driving.task import FRONT_CAMERA, Image
-from coach.environments.town import TownEnv
+from coach.environments.town import TownEnv, make_town
 from coach.environments.town.layouts import LAYOUTS
 from coach.environments.town.overview import top_view
+from coach.parameters.driving import DENSITIES
 
 THROTTLES = (0.0, 0.2, 0.3, 0.45, 0.7, 1.0)
 STEERS = (-1.0, -0.6, -0.3, -0.1, -0.01, 0.0, 0.01, 0.1, 0.3, 0.6, 1.0)
@@ -29,6 +30,10 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "semantic_segmentation": {"semantic_segmentation": True},
     "stereo": {"stereo": True},
     "15 cars and 30 pedestrians": {"config": ""},
+}
+ROUTE_INPUTS: dict[str, dict[str, Any]] = {
+    "a 128×64 camera": {"server_width": 128, "server_height": 64},
+    "the bird's-eye view": {"inputs": ["birdview", "speed", "command"]},
 }
 
 
@@ -56,17 +61,20 @@ def constant_return(env: TownEnv, action: tuple[float, float], episodes: int) ->
 
 def steps_per_second(level: str, **options: Any) -> float:
     """The median over five of the autopilot's episodes, by the CPU time of `step` alone."""
-    env = TownEnv(level=level, **options)
+    env = make_town(level=level, **options)
     rates = []
     for seed in range(5):
         env.reset(seed=seed)
         seconds = 0.0
-        for _ in range(env.settings.episode_steps):
+        steps = 0
+        terminated = truncated = False
+        while not (terminated or truncated):
             action = env.autopilot()
             started = time.process_time()
-            env.step(action)
+            _, _, terminated, truncated, _ = env.step(action)
             seconds += time.process_time() - started
-        rates.append(env.settings.episode_steps / seconds)
+            steps += 1
+        rates.append(steps / seconds)
     return statistics.median(rates)
 
 
@@ -91,6 +99,12 @@ def report_options(level: str, episodes: int) -> None:
         print(f"{level} with {name}: {steps_per_second(level, **options):,.0f} steps/s")
     env = BlindTown(level=level, config="")
     print(f"{level}: autopilot in that traffic {mean_return(env, env.autopilot, episodes):,.0f}")
+
+
+def report_routes(level: str) -> None:
+    for (name, inputs), traffic in itertools.product(ROUTE_INPUTS.items(), DENSITIES):
+        rate = steps_per_second(level, task="routes", traffic=traffic, **inputs)
+        print(f"{level} on routes, {traffic}, with {name}: {rate:,.0f} steps/s")
 
 
 def save_inputs(folder: Path) -> None:
@@ -139,6 +153,7 @@ def main() -> None:
     parser.add_argument("--episodes", type=int, default=20, help="for each mean return")
     parser.add_argument("--pictures", type=Path, help="only save pictures, in this folder")
     parser.add_argument("--options", action="store_true", help="only further cameras and traffic")
+    parser.add_argument("--routes", action="store_true", help="only the speed on routes")
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
     if arguments.pictures:
@@ -146,6 +161,8 @@ def main() -> None:
         save_inputs(arguments.pictures)
         for level in LAYOUTS:
             save_pictures(level, arguments.pictures)
+    elif arguments.routes:
+        report_routes("town1")
     elif arguments.options:
         report_options("town1", arguments.episodes)
     else:
