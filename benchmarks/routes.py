@@ -23,10 +23,10 @@ from coach.environments.town.layouts import LAYOUTS
 from coach.parameters.driving import DENSITIES, RULES
 
 FILM_SEED = 0
-FILM_HEIGHT = 224
-FILM_WIDTH = 400
+FILM_HEIGHT = 208
+FILM_WIDTH = 384
 STEPS_A_FRAME = 3
-STEPS_A_FRAME_STANDING = 12
+STEPS_A_FRAME_STANDING = 15
 SPEED_UP = 3
 
 
@@ -70,7 +70,7 @@ def frame(env: RoutesEnv, camera: Image, info: dict[str, Any], path: list[comple
     picture[side, FILM_WIDTH:] = 0
     picture[-22:, :FILM_WIDTH] = (20, 22, 24)
     command = Command(info["command"]).name.lower()
-    for column, text in ((8, f"command: {command}"), (320, f"{info['speed'] * KMH:2.0f} km/h")):
+    for column, text in ((8, f"command: {command}"), (FILM_WIDTH - 75, f"{info['speed'] * KMH:2.0f} km/h")):
         where = column, FILM_HEIGHT - 7
         cv2.putText(picture, text, where, cv2.FONT_HERSHEY_SIMPLEX, 0.5, (255, 255, 255))
     return picture

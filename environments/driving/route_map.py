@@ -26,11 +26,11 @@ def route_map(
     scale = float(size / side)
     picture = np.full((size, size, 3), GROUND, np.uint8)
     picture[draw_lanes(graph, corner, scale, size) > 0] = ROAD
-    width = max(size // 100, 1)
+    width = max(size // 128, 2)
     for points, colour in ((route.points, ROUTE), (np.array(path, complex), PATH)):
         if len(points):
             line = fixed_point((points - corner) * scale)
             cv2.polylines(picture, [line], False, colour, width, cv2.LINE_AA, SHIFT)
             dot = GOAL if colour is ROUTE else colour
-            cv2.circle(picture, line[-1].tolist(), 3 * width << SHIFT, dot, -1, cv2.LINE_AA, SHIFT)
+            cv2.circle(picture, line[-1].tolist(), 2 * width << SHIFT, dot, -1, cv2.LINE_AA, SHIFT)
     return picture[::-1].copy()
