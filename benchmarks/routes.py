@@ -70,7 +70,10 @@ def frame(env: RoutesEnv, camera: Image, info: dict[str, Any], path: list[comple
     picture[side, FILM_WIDTH:] = 0
     picture[-22:, :FILM_WIDTH] = (20, 22, 24)
     command = Command(info["command"]).name.lower()
-    for column, text in ((8, f"command: {command}"), (FILM_WIDTH - 75, f"{info['speed'] * KMH:2.0f} km/h")):
+    for column, text in (
+        (8, f"command: {command}"),
+        (FILM_WIDTH - 75, f"{info['speed'] * KMH:2.0f} km/h"),
+    ):
         where = column, FILM_HEIGHT - 7
         cv2.putText(picture, text, where, cv2.FONT_HERSHEY_SIMPLEX, 0.5, (255, 255, 255))
     return picture

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .geometry import FloatArray, PlanePoints
-from .route import Progress, Route, Stop
-from .world import Actors, CarSpec, Light, Scene
+from .route import Route, RouteProgress, Stop
+from .world import Actors, CarSpec, Light, WorldState
 
 CRUISE = 8.0
 """m/s, just within the speed limit."""
@@ -46,7 +46,9 @@ class RouteAutopilot:
         self._car = car
         self._limits = _cornering_speeds(route)
 
-    def act(self, scene: Scene, progress: Progress, stops: Sequence[Stop]) -> NDArray[np.float32]:
+    def act(
+        self, scene: WorldState, progress: RouteProgress, stops: Sequence[Stop]
+    ) -> NDArray[np.float32]:
         """Acceleration and steering, given the stop lines that are still ahead."""
         free = min(
             self._free_of_lights(scene, progress, stops), self._free_of_others(scene, progress)
@@ -57,7 +59,7 @@ class RouteAutopilot:
         action = self._pedal(scene.speed, wanted), self._steer(scene, progress)
         return np.array([min(max(value, -1.0), 1.0) for value in action], np.float32)
 
-    def _steer(self, scene: Scene, progress: Progress) -> float:
+    def _steer(self, scene: WorldState, progress: RouteProgress) -> float:
         car = self._car
         position, heading = scene.car
         ahead = 2.0 + 0.25 * max(scene.speed, 0.0) + min(progress.distance, 3.0)
@@ -73,7 +75,9 @@ class RouteAutopilot:
             return min(push / car.braking, HOLD)
         return push / (car.acceleration if push > 0 else car.braking)
 
-    def _free_of_lights(self, scene: Scene, progress: Progress, stops: Sequence[Stop]) -> float:
+    def _free_of_lights(
+        self, scene: WorldState, progress: RouteProgress, stops: Sequence[Stop]
+    ) -> float:
         """The metres that it may drive before it must stand at a light."""
         for stop in stops:
             to_line = stop.along - progress.along
@@ -83,7 +87,7 @@ class RouteAutopilot:
                 return to_line - self._car.length / 2 - BEFORE_LINE
         return math.inf
 
-    def _free_of_others(self, scene: Scene, progress: Progress) -> float:
+    def _free_of_others(self, scene: WorldState, progress: RouteProgress) -> float:
         """The metres that it may drive before it must stand for a vehicle or a pedestrian."""
         route = self._route
         position, heading = scene.car

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from .geometry import PlanePoints, Pose, as_pairs
 from .lanes import LaneGraph
-from .route import Progress, Stop
+from .route import RouteProgress, Stop
 from .task import Image
-from .world import Actors, Light, Scene
+from .world import Actors, Light, WorldState
 
 CHANNELS = ("road", "route", "vehicles", "pedestrians", "lights")
 LIGHT_VALUES = {Light.GREEN: 80, Light.YELLOW: 170, Light.RED: 255}
@@ -45,7 +45,7 @@ class BirdView:
         """`column + 1j * row`."""
 
     def draw(
-        self, graph: LaneGraph, scene: Scene, progress: Progress, stops: Sequence[Stop]
+        self, graph: LaneGraph, scene: WorldState, progress: RouteProgress, stops: Sequence[Stop]
     ) -> Image:
         """[pixels, pixels, channel]. Only the lights that are ahead on the route are shown."""
         road, route, vehicles, pedestrians, lights = layers = np.zeros(

@@ -45,7 +45,7 @@ class KeyPoint(NamedTuple):
         return f"({self.position.real:g}, {self.position.imag:g})"
 
 
-class _Search(NamedTuple):
+class _ShortestPaths(NamedTuple):
     """The result of Dijkstra's algorithm."""
 
     costs: dict[int, float]
@@ -144,9 +144,9 @@ class Planner:
 
     def _search(
         self, starts: dict[int, float], goals: Collection[int] = (), limit: float = math.inf
-    ) -> _Search:
+    ) -> _ShortestPaths:
         """Search from waypoints with initial costs, until the goals or the limit are reached."""
-        search = _Search({}, {})
+        search = _ShortestPaths({}, {})
         queue = sorted((cost, start, -1) for start, cost in starts.items())
         while queue:
             cost, waypoint, previous = heapq.heappop(queue)

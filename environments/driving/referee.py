@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from .lanes import footprint
-from .route import Progress, Route, Stop
-from .rules import SPEED_LIMIT, Ending, Rules
+from .route import Route, RouteProgress, Stop
+from .rules import SPEED_LIMIT, RouteEnding, Rules
 from .scoring import COLLISIONS, Infraction, driving_score
 from .task import KMH, STEP_SECONDS
-from .world import CarSpec, Collision, Level, Light, Scene
+from .world import CarSpec, Collision, Level, Light, WorldState
 
 REWARD_PER_METRE = 0.1
 INFRACTION_COST = 1.0
@@ -61,14 +61,14 @@ class Referee:
         route: Route,
         rules: Rules,
         car: CarSpec,
-        scene: Scene,
+        scene: WorldState,
         max_steps: float = math.inf,
     ) -> None:
-        self.progress = Progress(route)
+        self.progress = RouteProgress(route)
         self.stops: list[Stop] = route.stops(level.stop_lines)
         """The stop lines that the car has yet to cross."""
         self.counts = dict.fromkeys((*COLLISIONS, Infraction.RED_LIGHT), 0)
-        self.ending: Ending | None = None
+        self.ending: RouteEnding | None = None
         self._graph = level.graph
         self._route = route
         self._rules = rules
@@ -84,7 +84,7 @@ class Referee:
         self._last_hit = complex(math.inf)
         self._measure(scene)
 
-    def update(self, scene: Scene) -> float:
+    def update(self, scene: WorldState) -> float:
         """Judge a step, and return its reward."""
         self._steps += 1
         self._steps_standing = self._steps_standing + 1 if abs(scene.speed) < STANDSTILL else 0
@@ -105,7 +105,7 @@ class Referee:
         """The `info` of the latest step."""
         progress = self.progress
         scene = self._scene
-        arrived = self.ending is Ending.ARRIVED
+        arrived = self.ending is RouteEnding.ARRIVED
         completion = 100.0 if arrived else 100 * progress.completed / self._route.length
         info = {
             "x": scene.car.position.real,
@@ -136,7 +136,7 @@ class Referee:
             info["ending"] = self.ending.value
         return info
 
-    def _measure(self, scene: Scene) -> None:
+    def _measure(self, scene: WorldState) -> None:
         self._scene = scene
         self._gained = self.progress.update(scene.car)
         self._overlap = self._graph.overlap(*scene.car, self._footprint)
@@ -169,21 +169,21 @@ class Referee:
                 new.append(Infraction.RED_LIGHT)
         return new
 
-    def _ending(self) -> Ending | None:
+    def _ending(self) -> RouteEnding | None:
         rules = self._rules
         route = self._route
         progress = self.progress
         if rules.collision_ends and self._scene.collisions:
-            return Ending.COLLISION
+            return RouteEnding.COLLISION
         if rules.red_light_ends and self.counts[Infraction.RED_LIGHT]:
-            return Ending.RED_LIGHT
+            return RouteEnding.RED_LIGHT
         is_near_goal = abs(self._scene.car.position - route.points[-1]) < rules.goal_metres
         if is_near_goal and progress.completed > rules.goal_share * route.length:
-            return Ending.ARRIVED
+            return RouteEnding.ARRIVED
         is_astray = self._astray_metres > ASTRAY_SHARE * route.length
         if is_astray or progress.distance > rules.off_route_metres:
-            return Ending.OFF_ROUTE
+            return RouteEnding.OFF_ROUTE
         if self._steps_standing * STEP_SECONDS >= rules.blocked_seconds:
-            return Ending.BLOCKED
+            return RouteEnding.BLOCKED
         is_late = self._steps * STEP_SECONDS >= rules.seconds(route.length, progress.completed)
-        return Ending.TIMEOUT if is_late or self._steps >= self._max_steps else None
+        return RouteEnding.TIMEOUT if is_late or self._steps >= self._max_steps else None

@@ -85,7 +85,7 @@ class Route:
         return sorted(stops)
 
 
-class Progress:
+class RouteProgress:
     """Follows a car along a route, by the points that it has passed, as the Leaderboard does."""
 
     def __init__(self, route: Route) -> None:

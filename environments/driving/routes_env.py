@@ -19,7 +19,7 @@ from .route_settings import Episode, Traffic
 from .settings import Settings, short_name
 from .settings_file import MAX_ACTORS
 from .task import Image
-from .world import Conditions, Level, Scene, World
+from .world import Conditions, Level, World, WorldState
 
 PER_KM = {"empty": (0, 0), "regular": (6, 15), "dense": (20, 50)}
 """Cars and pedestrians for each kilometre of lane outside junctions. NoCrash has about as many."""
@@ -43,7 +43,7 @@ class RoutesEnv(CarEnv):
     level: Level
     conditions: Conditions
     route: Route
-    scene: Scene
+    scene: WorldState
     """The state of the world now."""
 
     def __init__(self, settings: Settings, world: World, render_mode: str | None = None) -> None:

@@ -10,7 +10,7 @@ from .task import KMH
 SPEED_LIMIT = 30 / KMH
 
 
-class Ending(StrEnum):
+class RouteEnding(StrEnum):
     """Why an episode ended."""
 
     ARRIVED = "arrived"
@@ -23,7 +23,7 @@ class Ending(StrEnum):
     @property
     def truncates(self) -> bool:
         """Whether a clock ended it, which the agent cannot see."""
-        return self in (Ending.BLOCKED, Ending.TIMEOUT)
+        return self in (RouteEnding.BLOCKED, RouteEnding.TIMEOUT)
 
 
 @dataclass(frozen=True)

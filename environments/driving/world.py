@@ -77,7 +77,7 @@ class Collision(NamedTuple):
     """Tells one car or pedestrian from another of its kind."""
 
 
-class Scene(NamedTuple):
+class WorldState(NamedTuple):
     """The state of the world after a step. The task never changes its arrays."""
 
     car: Pose
@@ -124,10 +124,10 @@ class World(Protocol):
         conditions: Conditions,
         vehicle_random: np.random.Generator,
         pedestrian_random: np.random.Generator,
-    ) -> Scene:
+    ) -> WorldState:
         """Stand the car at rest at `start`, and set the weather, the lights and new traffic."""
 
-    def step(self, controls: Controls) -> Scene:
+    def step(self, controls: Controls) -> WorldState:
         """Hold the controls for `STEP_SECONDS`."""
 
     def look(self) -> dict[str, Image]:

@@ -8,7 +8,7 @@ from ..driving import Controls, Settings
 from ..driving.geometry import Pose
 from ..driving.scoring import Infraction
 from ..driving.task import Image
-from ..driving.world import NOBODY, Actors, Collision, Conditions, Level, Scene
+from ..driving.world import NOBODY, Actors, Collision, Conditions, Level, WorldState
 from .actor_shapes import PERSON_SIZE
 from .camera import make_camera
 from .car import LENGTH, SPEC, WIDTH, Car
@@ -51,7 +51,7 @@ class TownWorld:
         conditions: Conditions,
         vehicle_random: np.random.Generator,
         pedestrian_random: np.random.Generator,
-    ) -> Scene:
+    ) -> WorldState:
         weather = find_weather(conditions.weather)
         self._cameras = {name: make_camera(spec, weather) for name, spec in self._specs.items()}
         self.player = Car(*start)
@@ -68,7 +68,7 @@ class TownWorld:
             self._traffic.reset(self.player, vehicle_random, pedestrian_random)
         return self._scene([])
 
-    def step(self, controls: Controls) -> Scene:
+    def step(self, controls: Controls) -> WorldState:
         car = self.player.driven(controls)
         self.lights.advance(self.vehicles.busy_junctions() if self.vehicles else np.empty(0, int))
         if self._traffic:
@@ -107,8 +107,8 @@ class TownWorld:
             *(np.concatenate([rows, [row]]) for rows, row in zip(others, own, strict=True))
         )
 
-    def _scene(self, collisions: list[Collision]) -> Scene:
-        return Scene(
+    def _scene(self, collisions: list[Collision]) -> WorldState:
+        return WorldState(
             Pose(self.player.position, self.player.heading),
             self.player.speed,
             _actors(self.vehicles, CAR_SIZE),

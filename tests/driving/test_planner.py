@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from coach.environments.driving.geometry import Pose, curve
 from coach.environments.driving.lanes import Lane, LaneGraph, footprint
 from coach.environments.driving.planner import LENGTHS, KeyPoint, Planner
-from coach.environments.driving.route import Command, Progress
+from coach.environments.driving.route import Command, RouteProgress
 from coach.environments.driving.world import StopLines
 from coach.environments.town.layouts import LAYOUTS
 from coach.environments.town.streets import lay_out
@@ -130,7 +130,7 @@ def test_a_route_meets_only_the_stop_lines_of_its_own_lane():
 
 
 def test_progress_is_measured_along_the_route_and_never_gained_twice():
-    progress = Progress(through(Planner(TWO_LANES), 5, 150))
+    progress = RouteProgress(through(Planner(TWO_LANES), 5, 150))
     assert progress.update(Pose(8.5 + 0.7j, np.exp(-0.2j))) == pytest.approx(3.5)
     assert (progress.offset, progress.heading_error) == pytest.approx((0.7, -0.2))
     assert progress.update(Pose(6, -1)) == 0

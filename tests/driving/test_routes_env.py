@@ -17,8 +17,8 @@ from coach.environments.driving.world import (
     Collision,
     Level,
     Light,
-    Scene,
     StopLines,
+    WorldState,
 )
 from coach.errors import InputError
 from tests.driving.files import ini
@@ -38,7 +38,7 @@ class Scripted:
         return LEVEL
 
     def begin(self, start, conditions, vehicle_random, pedestrian_random):
-        self.scene = Scene(start, 0.0, NOBODY, NOBODY, np.array([Light.GREEN]))
+        self.scene = WorldState(start, 0.0, NOBODY, NOBODY, np.array([Light.GREEN]))
         return self.scene
 
     def step(self, controls):
@@ -57,7 +57,7 @@ def start(**fields):
 
 
 def move(env, position, speed=5.0, light=Light.GREEN, heading=1 + 0j, **others):
-    scene = Scene(Pose(complex(position), heading), speed, NOBODY, NOBODY, np.array([light]))
+    scene = WorldState(Pose(complex(position), heading), speed, NOBODY, NOBODY, np.array([light]))
     env.world.scene = scene._replace(**others)
     return env.step([0, 0])
 

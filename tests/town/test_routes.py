@@ -9,7 +9,7 @@ import coach
 from coach.environments.driving import Controls
 from coach.environments.driving.autopilot import RouteAutopilot
 from coach.environments.driving.cameras import Tag
-from coach.environments.driving.route import Progress
+from coach.environments.driving.route import RouteProgress
 from coach.environments.driving.route_map import GOAL, PATH, route_map
 from coach.environments.driving.world import NOBODY, Light
 from coach.environments.town import TownEnv, make_town
@@ -93,7 +93,7 @@ def test_a_driver_that_ignores_lights_scores_badly(rules, most):
 
     def score(seed):
         env.reset(seed=seed)
-        autopilot, progress = RouteAutopilot(env.route, env.world.car), Progress(env.route)
+        autopilot, progress = RouteAutopilot(env.route, env.world.car), RouteProgress(env.route)
 
         def driver():
             progress.update(env.scene.car)
