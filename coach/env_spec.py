@@ -121,6 +121,8 @@ class EnvironmentSpec:
     """For each continuous part, what 1 is in the environment's own units."""
     info_keys: tuple[str, ...] = ()
     """The keys of `Steps.info`: in training `agent.info_keys`, and otherwise none."""
+    has_beta_policy: bool = False
+    """Whether a policy's bounded values have a Beta distribution. An agent sets it in its copy."""
 
     @property
     def action_size(self) -> int:

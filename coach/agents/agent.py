@@ -86,7 +86,7 @@ class Agent(Stateful, ABC):
         """The validated experiment."""
         self.params: AgentParameters = preset.agent
         """The preset's agent parameters."""
-        self.env_spec = env_spec
+        self.env_spec = wiring.with_policy_distribution(env_spec, preset.agent)
         """The environment's `inputs`, each with a `shape`; the `discrete_sizes` of an action's
         discrete parts; and for each continuous part, whether it `is_bounded`."""
         self.envs = envs

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from coach.beta import beta_concentrations, beta_mode
 from coach.compat import keeps_released_names
 from coach.env_spec import Array, EnvironmentSpec
 from coach.parameters import ExplorationParameters
@@ -112,11 +113,15 @@ class Greedy(Exploration):
 
     That is the mean after clipping. A policy leans towards a bound to make up for the samples that
     the bound cuts off, so its own mean is an action that it never tried out on average.
+    Of a Beta it takes the mode, which can come as near to a bound as its samples do.
     """
 
     def choose(self, outputs: Array, envs: Array, random: np.random.Generator) -> Array:
         means, stds = outputs[:, self.means], outputs[:, self.stds]
-        if stds.size and self.bounded.any():
+        if self.env_spec.has_beta_policy:
+            bounded, means = self.bounded, means.copy()
+            means[:, bounded] = beta_mode(means[:, bounded], stds[:, bounded]).clip(-1, 1)
+        elif stds.size and self.bounded.any():
             clipped = means - _mean_excess(means - 1, stds) + _mean_excess(-1 - means, stds)
             means = np.where(self.bounded, clipped, means)
         return self.best(outputs, means)
@@ -138,6 +143,9 @@ class Sampling(Exploration):
             scores = scores + random.gumbel(size=scores.shape)
         if values.size:
             values = values + outputs[:, self.stds] * random.normal(size=values.shape)
+        if self.env_spec.has_beta_policy:
+            means, stds = (outputs[:, each][:, self.bounded] for each in (self.means, self.stds))
+            values[:, self.bounded] = 2 * random.beta(*beta_concentrations(means, stds)) - 1
         return self.best(scores, values)
 
 

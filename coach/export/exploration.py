@@ -10,6 +10,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from coach.backend import Tensor, tf
+from coach.beta import beta_mode
 from coach.env_spec import FORBIDDEN
 from coach.errors import InputError
 from coach.exploration.noise import AdditiveNoise
@@ -65,6 +66,9 @@ class GreedyGraph(ExplorationGraph):
         """Return the continuous values that `Greedy` chooses."""
         means = scores[:, self.policy.means]
         stds = scores[:, self.policy.stds]
+        if self.policy.env_spec.has_beta_policy:
+            modes = tf.clip_by_value(beta_mode(means, stds), -1, 1)
+            return tf.where(self.policy.bounded, modes, means)
         if stds.shape[1] and self.policy.bounded.any():
             return tf.where(self.policy.bounded, normal.clipped_mean(means, stds), means)
         return means
@@ -102,6 +106,14 @@ class VoteGraph(ExplorationGraph):
 
 class SamplingGraph(ExplorationGraph):
     """Samples the policy's own distribution."""
+
+    def __init__(self, policy: Exploration) -> None:
+        super().__init__(policy)
+        if policy.env_spec.has_beta_policy:
+            raise InputError(
+                "This run evaluates by sampling a Beta, which a file cannot make from a fixed "
+                "amount of normal noise. Give --greedy to export its mode."
+            )
 
     def noise_size(self) -> int:
         return self.options + self.dimensions

@@ -36,6 +36,7 @@ _ELEMENTWISE: dict[str, NumpyFunction] = {
     "Selu": lambda x: 1.0507009873 * (np.maximum(x, 0) + 1.6732632423 * np.expm1(np.minimum(x, 0))),
     "Sigmoid": lambda x: 0.5 + 0.5 * np.tanh(0.5 * x),
     "Softplus": lambda x: np.logaddexp(x, 0),
+    "Sqrt": np.sqrt,
     "Square": np.square,
     "SquaredDifference": lambda x, y: np.square(x - y),
     "StopGradient": identity,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from coach.backend import Tensor, tf
+from coach.beta import LEAST_CONCENTRATION, beta_moments
 from coach.env_spec import EnvironmentSpec
 from coach.networks.layers import Composite, LayerFactory
 from coach.parameters import AgentParameters
@@ -74,10 +75,11 @@ class PolicyHead(Head):
     ) -> None:
         super().__init__(env_spec, agent, make)
         dimensions = len(env_spec.is_bounded)
-        stds = dimensions if self.std_from_features else 0
+        self._is_beta = [bounded and env_spec.has_beta_policy for bounded in env_spec.is_bounded]
+        stds = dimensions if self.std_from_features or any(self._is_beta) else 0
         self._sizes = (sum(env_spec.discrete_sizes), dimensions, stds)
         self.parameters = make.output(sum(self._sizes), agent.policy_output_gain)
-        if dimensions:
+        if not all(self._is_beta):  # some value has a Gaussian
             self._squashed = [
                 bounded and agent.squash_policy_mean for bounded in env_spec.is_bounded
             ]
@@ -87,14 +89,32 @@ class PolicyHead(Head):
                 self.log_std = self.add_weight((dimensions,), "zeros")
 
     def call(self, features: Tensor, legal: Tensor | None) -> Tensor:
-        logits, mean, raw_std = tf.split(self.parameters(features), self._sizes, axis=-1)
+        logits, *raw = tf.split(self.parameters(features), self._sizes, axis=-1)
         if not self._sizes[1]:
             return logits
+        if not any(self._is_beta):
+            mean, std = self._gaussian(*raw)
+        elif all(self._is_beta):
+            mean, std = self._beta(*raw)
+        else:
+            pairs = zip(self._beta(*raw), self._gaussian(*raw), strict=True)
+            mean, std = (tf.where(self._is_beta, *pair) for pair in pairs)
+        return tf.concat([logits, mean, std], axis=-1)
+
+    def _beta(self, raw_alpha: Tensor, raw_beta: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean and std of Betas, from the layer's two outputs for each value."""
+        alpha = LEAST_CONCENTRATION + tf.nn.softplus(raw_alpha)
+        beta = LEAST_CONCENTRATION + tf.nn.softplus(raw_beta)
+        mean, variance = beta_moments(alpha, beta)
+        return mean, tf.sqrt(variance)
+
+    def _gaussian(self, mean: Tensor, raw_std: Tensor) -> tuple[Tensor, Tensor]:
+        """The same for Gaussians."""
         if not self.std_from_features:
             raw_std = tf.zeros_like(mean) + self.log_std
         if any(self._squashed):
             mean = tf.where(self._squashed, tf.tanh(mean), mean)
-        return tf.concat([logits, mean, self._std(raw_std)], axis=-1)
+        return mean, self._std(raw_std)
 
     def _std(self, raw_std: Tensor) -> Tensor:
         """Map the layer's output to a std, such that 0 gives `initial_policy_std`."""
@@ -110,7 +130,7 @@ class PolicyHead(Head):
 
 
 class PPOHead(PolicyHead):
-    """A policy head whose log std is a weight of its own, the same in every state."""
+    """A policy head whose Gaussians have a log std that is a weight, the same in every state."""
 
     std_from_features = False
 

@@ -14,6 +14,7 @@ from coach.parameters.agent_fields.policy_gradient import (
 )
 from coach.parameters.agent_fields.q_learning import DFPFields, NECFields, QLearningFields
 from coach.parameters.agent_fields.replay import DatasetFields, ReplayFields, TargetFields
+from coach.parameters.enums import OutputTypes
 from coach.parameters.kinds import NameOrClass
 
 
@@ -54,3 +55,16 @@ class AgentParameters(
         yield from super()._mistakes()
         if self.load_memory_from_file_path is not None and not self._has_replay:
             yield "This agent has no replay for agent.load_memory_from_file_path to fill."
+        if self.policy_distribution == "Beta" and not self._has_distribution():
+            yield (
+                "agent.policy_distribution 'Beta' needs a Pi or PPO head in agent.output_types, as "
+                "the on-policy agents have and BC may have. Other heads give values or the action "
+                "itself, and SAC learns through samples of a Gaussian."
+            )
+
+    def _has_distribution(self) -> bool:
+        return any(
+            head in (OutputTypes.Pi, OutputTypes.PPO)
+            or getattr(head, "output_name", "") == "policy"
+            for head in self.output_types
+        )

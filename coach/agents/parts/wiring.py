@@ -1,19 +1,28 @@
 """Connecting an agent's memory, heat-up and target networks to its networks."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from coach.agents.parts.actor import HeatUp
 from coach.backend import Tensors, keras, tf
-from coach.env_spec import FIRST, STATE, TARGET_STATE
+from coach.env_spec import FIRST, STATE, TARGET_STATE, EnvironmentSpec
 from coach.errors import InputError
 from coach.memories import MemoryContext
 from coach.networks.convolution import guard_convolutions
 from coach.networks.modules import Module
+from coach.parameters import AgentParameters
 
 if TYPE_CHECKING:
     from coach.agents.agent import Agent
+
+
+def with_policy_distribution(env_spec: EnvironmentSpec, agent: AgentParameters) -> EnvironmentSpec:
+    """The spec by which heads, losses and exploration know which distribution a policy has."""
+    if any(env_spec.is_bounded) and agent.policy_distribution == "Beta":
+        return dataclasses.replace(env_spec, has_beta_policy=True)
+    return env_spec
 
 
 def memory_context(agent: "Agent") -> MemoryContext:

@@ -54,8 +54,11 @@ class PolicyGradientFields(FieldGroup):
 
 
 class ContinuousPolicyFields(FieldGroup):
-    """The Gaussian policy over continuous actions."""
+    """The policy over continuous actions."""
 
+    policy_distribution: Annotated[str, OneOf("Gaussian", "Beta")] = "Gaussian"
+    """The distribution of each bounded value, in a `Pi` or `PPO` head. A `'Beta'` never leaves the
+    bounds, and evaluation takes its mode. The other fields here shape only Gaussians."""
     policy_std_bounds: tuple[Positive, Positive] | None = None
     """The lowest and highest std of the policy, as fractions of half the action's range."""
     policy_std_is_exponential: bool = False
