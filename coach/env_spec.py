@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coach.compat import RENAMED_KEYS, keeps_released_names
+from coach.errors import InputError
 
 Array = NDArray[Any]
 Arrays = dict[str, Array]
@@ -26,6 +27,8 @@ TARGET_STATE = "target_state"
 """The key of a target network's own LSTM state."""
 NOISE = "noise"
 """The key of the input that drives noisy layers and dropout. Without it, a network has neither."""
+AUTOPILOT_ACTION = "autopilot_action"
+"""The key of what the environment's autopilot would do. For DAgger, it joins each observation."""
 MEASUREMENTS = "measurements"
 """The name of the input that holds the simulator's measurements."""
 FORBIDDEN = -1e9
@@ -88,6 +91,8 @@ class Input:
     """How many frames lie side by side on the last axis, oldest first."""
     content: Literal["numbers", "integers", "picture"] = field(default="numbers", compare=False)
     """What a float32 grid holds. A table of `'numbers'` gets no convolutions by default."""
+    options: int = field(default=0, compare=False)
+    """If the part is Discrete, and so each frame is one-hot, the number of its values."""
 
     @property
     def kind(self) -> InputKind:
@@ -123,6 +128,8 @@ class EnvironmentSpec:
     """The keys of `Steps.info`: in training `agent.info_keys`, and otherwise none."""
     has_beta_policy: bool = False
     """Whether a policy's bounded values have a Beta distribution. An agent sets it in its copy."""
+    has_autopilot_labels: bool = False
+    """Whether the workers put an `AUTOPILOT_ACTION` beside each observation."""
 
     @property
     def action_size(self) -> int:
@@ -141,6 +148,16 @@ class EnvironmentSpec:
         return sum(
             blank[input_key(name)].nbytes // part.stack for name, part in self.inputs.items()
         )
+
+    def discrete_input(self, name: str, who: str) -> Input:
+        """The Discrete input of this name. If there is none, the error blames the field `who`."""
+        names = [each for each, part in self.inputs.items() if part.options]
+        if name not in names:
+            raise InputError(
+                f"{who} is {name!r}, but must name a Discrete part of the observation. This "
+                f"environment has {', '.join(map(repr, names)) or 'none'}."
+            )
+        return self.inputs[name]
 
     def blank_observations(self, count: int) -> Arrays:
         """`count` observations of zeros, with every action legal."""

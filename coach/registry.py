@@ -44,6 +44,7 @@ class Registry:
 _AGENTS = """
     A2C ActorCritic BC BootstrappedDQN CategoricalDQN ClippedPPO DDPG DDQN DFP DQN MixedMonteCarlo
     NAF NEC NStepQ PAL PolicyGradients PPG PPO QuantileRegressionDQN Rainbow SAC TD3
+    DAgger
 """
 AGENTS = Registry(
     "agent.type",

@@ -18,6 +18,7 @@ from coach.parameters.usage import unread_field_warnings
 from coach.parameters.validation import validate
 from coach.training.builder import Builder
 from coach.workers.seeds import SeedStream
+from tests.agents.commanded import CONDITIONAL, Commanded
 from tests.toys import Aim, Lottery, small_preset
 
 LEFTOVERS = {
@@ -82,6 +83,7 @@ RUNS = [
         SOON | {"agent__use_accumulated_reward_as_measurement": True, "agent__goal_vector": [1]},
     ),
     (coach.TD3, Aim, SOON | {"exploration__policy": "OUProcess"}),
+    (coach.DAgger, Commanded, SOON | CONDITIONAL),
     (coach.SAC, Aim, SOON),
     (
         coach.BC,

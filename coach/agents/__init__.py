@@ -10,6 +10,7 @@ from coach.agents.off_policy.naf import NAFAgent
 from coach.agents.off_policy.nec import NECAgent
 from coach.agents.off_policy.sac import SACAgent
 from coach.agents.off_policy.td3 import TD3Agent
+from coach.agents.offline.dagger import DAggerAgent
 from coach.agents.offline.imitation import BCAgent, ImitationAgent
 from coach.agents.on_policy.actor_critic import A2CAgent, ActorCriticAgent
 from coach.agents.on_policy.n_step_q import NStepQAgent
@@ -40,6 +41,7 @@ __all__ = [
     "BootstrappedDQNAgent",
     "CategoricalDQNAgent",
     "ClippedPPOAgent",
+    "DAggerAgent",
     "DDPGAgent",
     "DDQNAgent",
     "DFPAgent",

@@ -37,6 +37,7 @@ from coach.memories import Memory, MemoryContext
 from coach.memories.rewards import RewardScaler
 from coach.networks import NetworkFactory, NetworkOutputs
 from coach.networks.base import BaseNetwork
+from coach.networks.input_prediction import INPUT_PREDICTION
 from coach.networks.modules import Module
 from coach.networks.network import Network
 from coach.parameters import PPO, AgentParameters, Preset
@@ -113,6 +114,8 @@ class Agent(Stateful, ABC):
         """Trains all the weights that its loss reaches, and that no other optimizer has."""
         weights = zip(self.network.output_names, self.params.loss_weights, strict=True)
         self.main_optimizer.loss_weights = dict(weights)
+        if self.params.predicted_input is not None:
+            self.main_optimizer.loss_weights[INPUT_PREDICTION] = self.params.prediction_loss_weight
         self.annealing = LinearAnnealing(preset)
 
         self.actor = self.make_actor(envs, seeds[2], training=True)
@@ -191,10 +194,14 @@ class Agent(Stateful, ABC):
         self, batch: Any, loss: Callable[[Any, NetworkOutputs], Tensors] | None = None
     ) -> tuple[Tensors, Tensors]:
         """Run the main network in training mode, and return the losses and metrics of `loss`."""
-        terms = (loss or self.loss)(batch, self.network(batch, training=True))
-        return split_losses(
+        outputs = self.network(batch, training=True)
+        terms = (loss or self.loss)(batch, outputs)
+        losses, metrics = split_losses(
             terms, self.network.output_names, self._parts.loss_names, self.warn_user
         )
+        if INPUT_PREDICTION in outputs:
+            losses[INPUT_PREDICTION] = outputs[INPUT_PREDICTION]
+        return losses, metrics
 
     def make_optimizer(
         self, name: str, *parts: Any, learning_rate: float | None = None

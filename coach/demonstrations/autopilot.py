@@ -4,24 +4,20 @@ An imitator that has seen only flawless driving is lost after its first error. S
 adds noise to the action that is executed, and stores the action that the autopilot wanted.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from coach.demonstrations.noise import bursts, triangles
 from coach.demonstrations.players import Moment, Move, Player
-from coach.env_spec import MASK, Array
+from coach.env_spec import MASK
 from coach.errors import InputError
 from coach.preprocessing.actions import ActionCodec
 from coach.simulator import Env, Simulator
+from coach.workers.env_groups import own_frame_skip
 
-STEPS = 30_000
-"""The default length of a recording."""
-CALM_STEPS = (5, 25)
-"""The range of steps between two bursts of noise."""
-BURST_STEPS = (4, 16)
-BURST_PEAK = (0.25, 0.9)
-"""The range of a burst's peak in each continuous dimension, where 1 is half the action's range."""
+NOISES = ("bursts", "triangles", "none")
 RANDOM_CHOICE_PROBABILITY = 0.1
 """The chance that a discrete choice is replaced by a random legal one."""
 
@@ -34,9 +30,20 @@ class Autopilot(Player):
     """Plays with the environment's own `autopilot()` method, and adds noise to its actions.
 
     That method takes no arguments, and returns the action for the current state.
+
+    Args:
+        noise: `'bursts'`, `'triangles'` or `'none'`.
     """
 
     name = "autopilot"
+    _kind = "bursts"
+
+    def __init__(self, noise: str = "bursts") -> None:
+        if noise not in NOISES:
+            raise InputError(f"An autopilot's noise is one of {NOISES}, not {noise!r}.")
+        self._kind = noise
+        if noise != "bursts":
+            self.name = f"autopilot (noise: {noise})"
 
     def open(self, simulator: Simulator, env: Env) -> None:
         """Find the environment's autopilot.
@@ -53,6 +60,13 @@ class Autopilot(Player):
             raise NoAutopilotError(f"This {simulator.name} environment has no autopilot.")
         self._expert = expert
         self._codec = ActionCodec(env.action_space)
+        if self._kind == "triangles":
+            if not (frames_per_second := env.metadata.get("render_fps")):
+                raise InputError(
+                    "The noise 'triangles' is drawn in simulated time. Give the environment's "
+                    "steps a second in its metadata['render_fps'], or use 'bursts'."
+                )
+            self._step_seconds = own_frame_skip(simulator) / frames_per_second
 
     def begin(self, seed: int) -> None:
         """Seed the noise for a new episode.
@@ -61,7 +75,11 @@ class Autopilot(Player):
             seed: the episode's seed.
         """
         self._random = np.random.default_rng([seed, 1])  # the environment has the plain seed
-        self._noise = bursts(self._random, len(self._codec.bounded))
+        size = len(self._codec.bounded)
+        if self._kind == "triangles":
+            self._noise = triangles(self._random, size, self._step_seconds)
+        else:
+            self._noise = bursts(self._random, size)
 
     def act(self, moment: Moment) -> Move:
         """Ask the autopilot for an action, and disturb it.
@@ -73,6 +91,8 @@ class Autopilot(Player):
             The autopilot's action as `action`, and the disturbed one as `driven`.
         """
         action = self._expert()
+        if self._kind == "none":
+            return Move(action, action)
         choices = self._codec.choices
         (row,) = self._codec.encode([action])
         row[len(choices) :] += next(self._noise)
@@ -82,12 +102,3 @@ class Autopilot(Player):
                 if self._random.random() < RANDOM_CHOICE_PROBABILITY:
                     row[column] = self._random.choice(np.flatnonzero(options))
         return Move(action, self._codec.decode(row[np.newaxis])[0])
-
-
-def bursts(random: np.random.Generator, size: int) -> Iterator[Array]:
-    """Yield a [size] offset for each step: half sine waves, with zeros between them."""
-    while True:
-        yield from np.zeros((random.integers(*CALM_STEPS), size))
-        peak = random.uniform(*BURST_PEAK, size) * random.choice([-1, 1], size)
-        phases = np.linspace(0, np.pi, random.integers(*BURST_STEPS) + 2)[1:-1]
-        yield from np.outer(np.sin(phases), peak)

@@ -8,7 +8,7 @@ from coach.demonstrations.metadata import DatasetMetadata
 from coach.demonstrations.progress import Say
 from coach.demonstrations.recorder import record
 from coach.errors import InputError, did_you_mean
-from coach.parameters import Preset
+from coach.parameters import AgentParameters, Preset
 from coach.parameters.encoding import encode
 from coach.simulator import Env, Simulator
 from coach.workers.env_groups import find_simulator
@@ -33,20 +33,37 @@ def ensure_dataset(preset: Preset, say: Say) -> Path:
     if layout.is_vacant(folder):
         _record(preset, folder, say)
     level = encode(preset.env.level)
-    recorded = DatasetMetadata.read(folder).facts.get("level", level)
+    metadata = DatasetMetadata.read(folder)
+    recorded = metadata.facts.get("level", level)
     if recorded != level:
         say(f"The dataset {folder} was recorded in the level {recorded}, not in {level}.")
+    _compare_recording(preset.agent, metadata, say)
     return folder
 
 
+def _compare_recording(agent: AgentParameters, metadata: DatasetMetadata, say: Say) -> None:
+    """Say if the preset asks for a recording that differs from the one that exists."""
+    steps, noise = agent.recording_steps, agent.recording_noise
+    other_steps = steps not in (AgentParameters.recording_steps, metadata.steps)
+    is_default_noise = noise == AgentParameters.recording_noise
+    other_noise = not is_default_noise and autopilot.Autopilot(noise).name != metadata.player
+    if other_steps or other_noise:
+        say(
+            f"The dataset has {metadata.steps:,} steps of {metadata.player!r}. To record "
+            f"{steps:,} with the noise {noise!r}, as the preset asks, delete it."
+        )
+
+
 def _record(preset: Preset, folder: Path, say: Say) -> None:
+    steps = preset.agent.recording_steps
+
     class AnnouncedAutopilot(autopilot.Autopilot):
         """Announces the recording, but only once it knows that there is an autopilot."""
 
         def open(self, simulator: Simulator, env: Env) -> None:
             super().open(simulator, env)
             say(
-                f"The dataset {folder} is missing. Recording {autopilot.STEPS:,} steps of the "
+                f"The dataset {folder} is missing. Recording {steps:,} steps of the "
                 f"autopilot in {encode(preset.env.level)}, once."
             )
 
@@ -54,8 +71,8 @@ def _record(preset: Preset, folder: Path, say: Say) -> None:
         record(
             preset,
             folder,
-            AnnouncedAutopilot(),
-            steps=autopilot.STEPS,
+            AnnouncedAutopilot(preset.agent.recording_noise),
+            steps=steps,
             episode_steps=find_simulator(preset.env).autopilot_episode_steps,
             seed=SEED,
             say=say,

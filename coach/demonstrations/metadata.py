@@ -48,6 +48,8 @@ class DatasetMetadata:
     steps: int
     facts: dict[str, Any]
     """Coach's own entries. A dataset from another tool has none."""
+    player: str
+    """Minari's `algorithm_name`: who played. It may be empty."""
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -62,9 +64,10 @@ class DatasetMetadata:
             action_space = deserialize_space(fields["action_space"])
             episodes = _count(fields, "total_episodes")
             steps = _count(fields, "total_steps")
+            player = str(fields.get("algorithm_name", ""))
         if episodes == 0 or steps == 0:
             raise InputError(f"The dataset {folder} is empty. Delete it, and record a new one.")
-        return cls(data, observation_space, action_space, episodes, steps, facts)
+        return cls(data, observation_space, action_space, episodes, steps, facts, player)
 
 
 _SPACES = ("observation_space", "action_space")

@@ -73,13 +73,16 @@ def squashed_log_prob(samples: Tensor, draws: Tensor, log_stds: Tensor) -> Tenso
     return tf.reduce_sum(gaussian - log_slopes, axis=-1)
 
 
-def cloning_loss(outputs: Tensor, actions: Tensor, choices: tuple[int, ...]) -> Tensor:
-    """The cross-entropy of each choice, plus the squared error of each continuous value.
+def cloning_loss(
+    outputs: Tensor, actions: Tensor, choices: tuple[int, ...], *, absolute: bool = False
+) -> Tensor:
+    """The cross-entropy of each choice, plus the squared or `absolute` error of each value.
 
     `outputs` is [B, P]: the logits of every choice, then the values.
     """
     *logits, values = tf.split(outputs, [*choices, actions.shape[1] - len(choices)], axis=-1)
-    total = tf.reduce_sum(tf.square(values - actions[:, len(choices) :]), axis=-1)
+    errors = values - actions[:, len(choices) :]
+    total = tf.reduce_sum(tf.abs(errors) if absolute else tf.square(errors), axis=-1)
     for column, each in enumerate(logits):
         chosen = tf.cast(actions[:, column], tf.int32)
         total += tf.nn.sparse_softmax_cross_entropy_with_logits(chosen, each)

@@ -76,38 +76,37 @@ class Betas:
     """[B, D] Beta distributions, stretched to the range from -1 to 1 (Chou et al., 2017).
 
     They compute in float64: with a small std, each result is a small difference of large numbers.
+    α, β and their sum lie in one tensor, since XLA takes long to compile each gamma function.
     """
 
     def __init__(self, mean: Tensor, std: Tensor) -> None:
-        self._alpha, self._beta = beta_concentrations(_double(mean), _double(std))
-        lgamma = tf.math.lgamma
-        self._log_normalizer = (
-            lgamma(self._alpha) + lgamma(self._beta) - lgamma(self._alpha + self._beta)
-        )
+        alpha, beta = beta_concentrations(_double(mean), _double(std))
+        self._concentrations = tf.stack([alpha, beta, alpha + beta], axis=-1)
+        self._log_normalizer = _sum(tf.math.lgamma(self._concentrations) * [1, 1, -1])
 
     def log_prob(self, values: Tensor) -> Tensor:
         """The [B, D] log densities of [B, D] values."""
         x = tf.clip_by_value((_double(values) + 1) / 2, _BETA_MARGIN, 1 - _BETA_MARGIN)
-        return _single(self._log_density(tf.math.log(x), tf.math.log(1 - x)))
+        return _single(self._log_density(tf.math.log(tf.stack([x, 1 - x], axis=-1))))
 
     def entropy(self) -> Tensor:
         """The [B, D] entropies."""
-        return _single(-self._log_density(*self._expected_logs()))
+        return _single(-self._log_density(self._expected_logs()))
 
     def kl(self, other: "Betas") -> Tensor:
         """The [B, D] divergences KL(self ‖ other)."""
         logs = self._expected_logs()
-        return _single(self._log_density(*logs) - other._log_density(*logs))
+        return _single(self._log_density(logs) - other._log_density(logs))
 
-    def _log_density(self, log_x: Tensor, log_rest: Tensor) -> Tensor:
-        """It is linear in log x and log(1 - x), so their means give its mean."""
-        unnormalized = (self._alpha - 1) * log_x + (self._beta - 1) * log_rest
+    def _log_density(self, logs: Tensor) -> Tensor:
+        """From [B, D, 2] log x and log(1 - x). It is linear, so their means give its mean."""
+        unnormalized = _sum((self._concentrations[..., :2] - 1) * logs)
         return unnormalized - self._log_normalizer - math.log(2)  # the range is 2 wide
 
-    def _expected_logs(self) -> tuple[Tensor, Tensor]:
-        """The means of log x and of log(1 - x), for x from 0 to 1."""
-        of_sum = tf.math.digamma(self._alpha + self._beta)
-        return tf.math.digamma(self._alpha) - of_sum, tf.math.digamma(self._beta) - of_sum
+    def _expected_logs(self) -> Tensor:
+        """The [B, D, 2] means of log x and log(1 - x), for x from 0 to 1."""
+        digammas = tf.math.digamma(self._concentrations)
+        return digammas[..., :2] - digammas[..., 2:]
 
 
 def _sum(x: Tensor) -> Tensor:

@@ -109,7 +109,12 @@ class Embedders(Composite):
             else:  # a user's layer may convolve
                 embedded = with_at_least_two_rows(embedder, part)
             features.append(tf.cast(flatten(embedded), self.compute_dtype))
+        self._widths = tuple(each.shape[-1] for each in features)
         return tf.concat(features, axis=-1)
+
+    def by_input(self, features: Tensor) -> dict[str, Tensor]:
+        """What `call` returned, taken apart into each input's features."""
+        return dict(zip(self.input_names, tf.split(features, self._widths, axis=-1), strict=True))
 
     def coverage_warnings(self, inputs: dict[str, Input], agent: AgentParameters) -> Iterator[str]:
         """Yield a warning for each input of which some cells cannot reach the features."""

@@ -11,10 +11,12 @@ from coach.env_spec import FIRST, FORBIDDEN, MASK, NOISE, STATE, EnvironmentSpec
 from coach.errors import InputError
 from coach.networks import heads, value_heads
 from coach.networks.base import BaseNetwork, inputs_by_head, select_inputs, shared_inputs
+from coach.networks.branches import BranchedHead
 from coach.networks.convolution import guard_convolutions
 from coach.networks.dictionary import DictionaryHead
 from coach.networks.embedders import Embedders
 from coach.networks.heads import Head
+from coach.networks.input_prediction import INPUT_PREDICTION, InputPredictor
 from coach.networks.layers import Composite, LayerFactory
 from coach.networks.middleware import Middleware
 from coach.networks.noise import drop_features
@@ -46,8 +48,9 @@ class Encoder(Composite):
         self.middleware = Middleware(agent, make)
 
     def call(self, parts: list[Tensor], states: Tensor, first: Tensor | None) -> Any:
-        """The features and the next recurrent states, as `Middleware` returns them."""
-        return self.middleware(self.embedders(parts), states, first)
+        """The features and the next recurrent states from `Middleware`, and what it was given."""
+        embedded = self.embedders(parts)
+        return *self.middleware(embedded, states, first), embedded
 
 
 class Network(BaseNetwork):
@@ -72,9 +75,20 @@ class Network(BaseNetwork):
             Encoder(own_inputs, agent, make)
             for own_inputs in _inputs_of_encoders(agent, classes, inputs)
         ]
-        self.heads = [cls(env_spec, agent, make) for cls in classes]
-        self.head_layers = [make.hidden(agent.head_layers) for _ in self.heads]
+        self.heads = [_make_head(cls, env_spec, agent, make) for cls in classes]
+        self.head_layers = [
+            [] if isinstance(head, BranchedHead) else make.hidden(agent.head_layers)
+            for head in self.heads
+        ]
         self.output_names = _output_names(self.heads)
+        self._acting_encoder = (
+            self.output_names.index("policy") if "policy" in self.output_names else 0
+        )
+        self._acting_encoder %= len(self.encoders)
+        self.predictor = None
+        if (target := agent.predicted_input) is not None:
+            embedded = self.encoders[self._acting_encoder].embedders.input_names
+            self.predictor = InputPredictor(target, inputs, embedded, agent, make)
         for head in self.heads:
             guard_convolutions(head)
             if head.input_names:
@@ -88,8 +102,13 @@ class Network(BaseNetwork):
         self.tables += [table for head in self.heads for table in head.tables]
 
     def call(self, inputs: Tensors) -> Tensors:
-        features, next_states = self._encode(inputs)
+        parts = self._scale(inputs)
+        features, next_states, embedded = zip(*self._encode(parts, inputs), strict=True)
         outputs = {STATE: tf.concat(next_states, axis=-1)} if self.state_size else {}
+        if self.predictor is not None:
+            embedders = self.encoders[self._acting_encoder].embedders
+            by_input = embedders.by_input(embedded[self._acting_encoder])
+            outputs[INPUT_PREDICTION] = self.predictor(by_input, parts)
         for index, name in enumerate(self.output_names):
             result = self._run_head(index, features[index % len(features)], inputs)
             outputs |= result if isinstance(result, dict) else {name: result}
@@ -97,23 +116,25 @@ class Network(BaseNetwork):
             outputs["policy"] = self._legal_policy(outputs["policy"], inputs.get(MASK))
         return outputs
 
-    def _encode(self, inputs: Tensors) -> tuple[list[Tensor], list[Tensor]]:
-        """Each encoder's features, and its next recurrent state."""
+    def _scale(self, inputs: Tensors) -> Tensors:
+        """Each part of the observation, and any goal, as the embedders get it."""
         names = list(self.reader.scalers)
         parts = dict(zip(names, self.reader.scaled(inputs, names), strict=True))
         if self._goal is not None:
             parts["goal"] = tf.tile(self._goal, [tf.shape(parts[names[0]])[0], 1])
+        return parts
+
+    def _encode(self, parts: Tensors, inputs: Tensors) -> list[tuple[Tensor, Tensor, Tensor]]:
+        """What each `Encoder` returns."""
         states = [None] * len(self.encoders)
         if self.state_size:
             states = tf.split(self.reader.recurrent_state(inputs), len(self.encoders), axis=-1)
 
-        features, next_states = [], []
+        results = []
         for encoder, state in zip(self.encoders, states, strict=True):
             own_parts = [parts[name] for name in encoder.embedders.input_names]
-            own_features, next_state = encoder(own_parts, states=state, first=inputs.get(FIRST))
-            features.append(own_features)
-            next_states.append(next_state)
-        return features, next_states
+            results.append(encoder(own_parts, states=state, first=inputs.get(FIRST)))
+        return results
 
     def _run_head(self, index: int, features: Tensor, inputs: Tensors) -> Any:
         if self._stop_gradients[index]:
@@ -144,6 +165,14 @@ class Network(BaseNetwork):
             return policy
         legal = tf.pad(legal, [[0, 0], [0, policy.shape[1] - logits]], constant_values=True)
         return tf.where(legal, policy, FORBIDDEN)
+
+
+def _make_head(
+    cls: type[Head], env_spec: EnvironmentSpec, agent: AgentParameters, make: LayerFactory
+) -> Head:
+    if getattr(cls, "output_name", "") == "policy" and agent.branch_policy_by is not None:
+        return BranchedHead(env_spec, agent, make, cls, agent.branch_policy_by)
+    return cls(env_spec, agent, make)
 
 
 def _inputs_of_encoders(

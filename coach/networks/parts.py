@@ -79,6 +79,8 @@ def _parts_of_network(network: Network) -> Iterator[tuple[str, Pieces]]:
     heads = zip(network.output_names, network.head_layers, network.heads, strict=True)
     for name, hidden_layers, head in heads:
         yield f"{name}/head", [*hidden_layers, head]
+    if network.predictor is not None:
+        yield "input_prediction/head", [network.predictor]
 
 
 def _parts_of_actor_critic(network: ActorCriticNetwork) -> Iterator[tuple[str, Pieces]]:

@@ -2,6 +2,7 @@
 
 from coach.parameters.agents import AgentParameters
 from coach.parameters.base import Parameters
+from coach.parameters.dagger import DAgger
 from coach.parameters.driving import Carla
 from coach.parameters.enums import (
     EmbedderComplexity,
@@ -73,6 +74,7 @@ __all__ = [
     "CategoricalDQN",
     "CategoricalExploration",
     "ClippedPPO",
+    "DAgger",
     "Doom",
     "DuelingDQN",
     "EGreedyExploration",

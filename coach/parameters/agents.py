@@ -48,6 +48,8 @@ class AgentParameters(
 
     _has_replay = True
     """Whether the agent learns from a replay buffer."""
+    _asks_autopilot = False
+    """Whether the agent needs the autopilot's action beside each observation of training."""
     _explores_by: tuple[str, ...] = ()
     """The names of the exploration policies that the agent accepts. Empty if it never explores."""
 
@@ -55,6 +57,8 @@ class AgentParameters(
         yield from super()._mistakes()
         if self.load_memory_from_file_path is not None and not self._has_replay:
             yield "This agent has no replay for agent.load_memory_from_file_path to fill."
+        if self.balance_batches_by is not None and self.prioritized_replay:
+            yield "agent.balance_batches_by and agent.prioritized_replay both sample. Choose one."
         if self.policy_distribution == "Beta" and not self._has_distribution():
             yield (
                 "agent.policy_distribution 'Beta' needs a Pi or PPO head in agent.output_types, as "

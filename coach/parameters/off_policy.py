@@ -226,8 +226,10 @@ class BC(AgentParameters):
 
     def _mistakes(self) -> Iterator[str]:
         yield from super()._mistakes()
-        if self.collect_new_data:
+        if self.collect_new_data and not self._asks_autopilot:
             yield "BC would only imitate itself with agent.collect_new_data. Set it to False."
+        if self._asks_autopilot and not self.collect_new_data:
+            yield "DAgger without agent.collect_new_data is BC. Use that."
 
 
 class Human(AgentParameters):

@@ -94,6 +94,7 @@ class _ObservationPart:
             "uint8" if has_pixels else "float32",
             stack,
             _content(space, env),
+            options=int(space.n) if isinstance(space, spaces.Discrete) else 0,
         )
 
     def _array(self, value: Any) -> Array:

@@ -138,6 +138,7 @@ class Builder:
             info_keys=tuple(preset.agent.info_keys) if is_training else (),
             finds_masks=saved is None or saved.masked,
             refuses_statistics=saved is None,
+            asks_autopilot=is_training and preset.agent._asks_autopilot,
         )
         processes = min(preset.num_threads, envs)
         with phase(f"Starting {counted(envs, 'environment')}"):

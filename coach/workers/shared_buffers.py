@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from coach.env_spec import Array, Arrays, EnvironmentSpec, select
+from coach.env_spec import AUTOPILOT_ACTION, Array, Arrays, EnvironmentSpec, select
 
 _ALIGNMENT = 64
 
@@ -31,6 +31,8 @@ class SharedBuffers:
         self, env_spec: EnvironmentSpec, count: int, descriptor: int | None = None
     ) -> None:
         blank = env_spec.blank_observations(1)
+        if env_spec.has_autopilot_labels:
+            blank[AUTOPILOT_ACTION] = np.zeros((1, env_spec.action_size), np.float32)
         layout: dict[str, _RowLayout] = {
             "actions": ((env_spec.action_size,), np.float32),
             "acting": ((), np.bool_),

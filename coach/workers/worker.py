@@ -15,6 +15,7 @@ from coach.parameters import EnvironmentParameters
 from coach.parameters.base import fields_read
 from coach.preprocessing.interface import Interface
 from coach.preprocessing.observer import LIFE_LOST, Info, Measurements, Observer, ends_learning
+from coach.workers.autopilot_labels import AutopilotLabels
 from coach.workers.batched_envs import OBSERVED_KEYS, BatchedEnvs, make_native_batch
 from coach.workers.boundary.bounds import check_sample
 from coach.workers.boundary.masks import check_first_masks
@@ -63,6 +64,8 @@ class WorkerConfig:
     """Whether `action_masks()` and the observation's `action_mask` count, beside `info`'s."""
     refuses_statistics: bool = True
     """Whether a wrapper with running statistics is an error, and not a warning."""
+    asks_autopilot: bool = False
+    """Whether the autopilot's action joins each observation. A batch has no autopilot."""
 
     def __post_init__(self) -> None:
         check_info_keys(self.info_keys)
@@ -142,6 +145,11 @@ class Worker:
         self._next_sample = 1 if config.indices.start == 0 else -1
         self._observer = Observer(interface, config.env, config.interpolation)
         self._env_spec = replace(self._observer.env_spec, info_keys=config.info_keys)
+        self._labels = None
+        if config.asks_autopilot:
+            assert isinstance(self._envs, SingleEnvs)
+            self._labels = AutopilotLabels(self._envs.envs, self._observer.codec)
+            self._env_spec = replace(self._env_spec, has_autopilot_labels=True)
         if self._env_spec.masked:
             self._envs.notices += check_first_masks(
                 [each.get(MASK) for _, each in self._first_resets]
@@ -164,7 +172,7 @@ class Worker:
     def _make_envs(self, batch_seed: int) -> SingleEnvs | BatchedEnvs:
         config = self._config
         options = config.info_keys, config.finds_masks, config.refuses_statistics
-        if config.may_batch:
+        if config.may_batch and not config.asks_autopilot:
             count = len(config.indices)
             batch = make_native_batch(self._simulator, count, batch_seed, self._closing)
             if batch is not None:
@@ -189,7 +197,7 @@ class Worker:
         }
         self._raw_observations: Array | None = None
         """The one observation array, if observations need no preprocessing and are only copied."""
-        if self._observer.is_identity and not self._measurements.added:
+        if self._observer.is_identity and not self._measurements.added and not self._labels:
             (self._raw_observations,) = observations.values()
             self._raw_shape = self._raw_observations.shape[1:]
             self._raw_dtypes = self._observer.preprocessor.safe_dtypes
@@ -344,6 +352,8 @@ class Worker:
             if info and (entries := episode_info(info)):
                 self._episode_infos[self._config.indices[slot]] = entries
             self._begin_episode(slot, self._episode_numbers[slot] + 1)
+        elif self._labels:
+            self._labels.write(buffers.observations, slot)
 
     def _start_counting(self, episodes: SeedStream, numbers: list[int]) -> list[int]:
         """Count each slot's episodes on from `numbers`, and return those episodes' seeds."""
@@ -366,6 +376,8 @@ class Worker:
         self._returns[slot] = 0.0
         observation = self._add_measurements(slot, observation, info)
         self._observer.start(observation, info, self._buffers.observations, slot)
+        if self._labels:
+            self._labels.write(self._buffers.observations, slot)
 
     def _add_measurements(self, slot: int, observation: Any, info: Info) -> Any:
         """Return the observation with its measurements, and keep the first slot's for `picture`."""

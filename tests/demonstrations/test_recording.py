@@ -70,10 +70,10 @@ def test_a_discrete_autopilot_slips_only_into_legal_actions(in_tmp):
 
 @pytest.mark.slow
 def test_carla_bc_records_its_missing_dataset_once(in_tmp, monkeypatch):
-    monkeypatch.setattr("coach.demonstrations.autopilot.STEPS", 320)
     monkeypatch.setattr("coach.demonstrations.progress._SECONDS_BETWEEN_LINES", 0)
     preset, lines = find_preset("Carla_BC"), []
     preset.env.server_width, preset.env.server_height = 16, 12
+    preset.agent.recording_steps = 320
     assert ensure_dataset(preset, lines.append) == Path("datasets/carla_town1")
     assert "datasets/carla_town1 is missing" in lines[0]
     assert lines[160] == "160 steps  0 episodes  50%"

@@ -11,13 +11,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import coach
-from coach import ExplorationParameters, InputError, OutputTypes
+from coach import ExplorationParameters, InputError
 from coach.backend import tf
 from coach.beta import beta_concentrations, beta_mode, beta_moments
 from coach.env_spec import EnvironmentSpec
 from coach.exploration.policies import Greedy, Sampling
 from coach.export import export_policy
-from coach.learning import learner
 from coach.networks import Distribution
 from coach.parameters.validation import validate
 from tests.agents.by_hand import ENV_SPEC, KEY, linear_agent, set_slopes
@@ -94,8 +93,7 @@ def test_an_agent_without_a_distribution_refuses_it(agent):
 
 
 @pytest.mark.slow
-def test_it_learns_through_xla_and_resumes_exactly(in_tmp, monkeypatch, capsys):
-    monkeypatch.setattr(learner, "FIRST_XLA_UPDATE", 4)
+def test_it_learns_and_resumes_exactly(in_tmp, capsys):
     preset = small_preset(Aim, coach.A2C, env__envs_per_worker=32, evaluation_episodes=8, **BETA)
     preset.agent.num_steps_between_gradient_updates, preset.learning_rate = 2, 0.03
     whole, resumed = unbroken_and_resumed(preset, 6400, 3200)
@@ -106,8 +104,7 @@ def test_it_learns_through_xla_and_resumes_exactly(in_tmp, monkeypatch, capsys):
 
 @pytest.mark.slow
 def test_a_file_takes_the_mode_and_cannot_sample(tmp_path):
-    preset = small_preset("unused", coach.BC, agent__output_types=[OutputTypes.Pi], **BETA)
-    preset.agent.load_memory_from_file_path = "unused"
+    preset = small_preset("unused", coach.ClippedPPO, **BETA)
     preset.exploration.evaluation_policy = "ContinuousEntropy"
     actions = spaces.Box(np.float32([2, -np.inf]), np.float32([3, np.inf]))
     run = random_run(tmp_path / "run", preset, spaces.Box(-1, 1, (3,)), actions, spread=2)

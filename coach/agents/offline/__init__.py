@@ -1,1 +1,1 @@
-"""Agents that learn from a dataset, without an environment."""
+"""Agents that learn from recorded episodes or from an expert's actions."""

@@ -14,6 +14,7 @@ from coach.exploration.policies import Greedy
 from coach.learning.compiled_step import Metrics
 from coach.losses.policy import cloning_loss
 from coach.memories import MemoryContext, ReplayBuffer, Transitions
+from coach.memories.balanced_replay import BalancedReplay
 from coach.memories.replay_storage import ReplayStorage
 from coach.memories.ring import Ring
 from coach.networks import Distribution, NetworkOutputs
@@ -27,7 +28,7 @@ _HELD_OUT_MEMORY_SHARE = 0.25
 
 
 class ImitationAgent(Agent):
-    """Learns from a dataset alone. Some episodes are held out, for a validation loss."""
+    """Learns from a demonstrator's actions. Some of a dataset is held out, for validation."""
 
     memory: ReplayBuffer
     heads = ("policy",)
@@ -42,6 +43,8 @@ class ImitationAgent(Agent):
         self._compiled_mean_error = self.graph_function(self._mean_error)
 
     def make_memory(self, context: MemoryContext) -> ReplayBuffer:
+        if (selector := self.params.balance_batches_by) is not None:
+            return BalancedReplay(context, selector, horizon=0, imitates=True)
         return ReplayBuffer(context, horizon=0, imitates=True)
 
     def make_exploration(self, envs: int, *, training: bool) -> Exploration:
@@ -112,6 +115,8 @@ class BCAgent(ImitationAgent):
         return Network(self.preset, self.env_spec, seed, HEADS | {OutputTypes.Q: ActionHead})
 
     def error(self, batch: Transitions, outputs: NetworkOutputs) -> Tensor:
-        if isinstance(self.network.heads[0], ActionHead):
-            return cloning_loss(outputs.policy, batch.actions, self.env_spec.discrete_sizes)
+        if self.params.output_types[0] == OutputTypes.Q:
+            choices = self.env_spec.discrete_sizes
+            absolute = bool(self.env_spec.is_bounded) and self.params.absolute_cloning_error
+            return cloning_loss(outputs.policy, batch.actions, choices, absolute=absolute)
         return -Distribution(self.env_spec, outputs.policy).log_prob(batch.actions)

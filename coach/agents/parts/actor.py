@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coach.env_spec import MASK, NOISE, STATE, Array, Arrays, EnvironmentSpec
+from coach.env_spec import AUTOPILOT_ACTION, MASK, NOISE, STATE, Array, Arrays, EnvironmentSpec
 from coach.exploration import Exploration
 from coach.exploration.policies import random_actions
 from coach.state import Stateful
@@ -36,6 +36,8 @@ class Actor(Stateful):
 
     def inputs(self, envs: Array, observations: Arrays) -> Arrays:
         """The network's inputs in these environments: their observations and recurrent states."""
+        if AUTOPILOT_ACTION in observations:
+            observations = {key: x for key, x in observations.items() if key != AUTOPILOT_ACTION}
         return observations | {STATE: self.states[envs]} if self.states.size else observations
 
     def act(self, envs: Array, observations: Arrays) -> Arrays:

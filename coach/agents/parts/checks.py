@@ -7,6 +7,7 @@ from coach.errors import InputError
 from coach.learning.devices import Placement, unusable_gpu_notice
 from coach.learning.optimizer import MAIN
 from coach.memories import Memory
+from coach.networks.branches import BranchedHead
 from coach.networks.network import Network
 
 if TYPE_CHECKING:
@@ -20,6 +21,23 @@ def require_heads(agent: "Agent") -> None:
         raise InputError(
             f"{type(agent).__name__} needs the heads {' and '.join(agent.heads)}, but "
             f"agent.output_types gives {' and '.join(names) or 'none'}."
+        )
+    _require_optional_heads(agent)
+
+
+def _require_optional_heads(agent: "Agent") -> None:
+    """Refuse the fields for branches and for a prediction, if the network has made neither."""
+    name, network = type(agent).__name__, agent.network
+    is_branched = any(isinstance(head, BranchedHead) for head in getattr(network, "heads", ()))
+    if agent.params.branch_policy_by is not None and not is_branched:
+        raise InputError(
+            f"agent.branch_policy_by copies a policy head, and {name} has none. It works in the "
+            "on-policy agents, BC and DAgger."
+        )
+    if agent.params.predicted_input is not None and not isinstance(network, Network):
+        raise InputError(
+            f"agent.predicted_input needs one network with heads, and {name} has an actor and "
+            "critics of their own."
         )
 
 
@@ -109,6 +127,15 @@ def check_all_is_trained(agent: "Agent") -> None:
         return
 
     reached = {weight for optimizer in optimizers for weight in optimizer.reached}
+    predictor = agent.network.predictor
+    if (
+        predictor is not None
+        and predictor.trainable_weights
+        and reached.isdisjoint(map(id, predictor.trainable_weights))
+    ):
+        raise InputError(
+            "agent.predicted_input is trained by main_loss, which train_step never calls."
+        )
     for name, head in zip(agent.network.output_names, agent.network.heads, strict=True):
         weights = {id(weight) for weight in head.trainable_weights}
         if weights and weights.isdisjoint(reached):

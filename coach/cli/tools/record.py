@@ -28,7 +28,7 @@ def _add_flags(parser: Parser) -> None:
     add("-o", "--output", metavar="FOLDER", help="the new dataset (default: one in datasets/)")
     add("--episodes", type=whole_number, metavar="N", help="stop after N whole episodes")
     add("--steps", type=whole_number, metavar="N",
-        help=f"stop after N steps (default without --episodes: {autopilot.STEPS})")
+        help="stop after N steps (default without --episodes: agent.recording_steps, 30000)")
     add("--seed", type=whole_number, metavar="N", help="make the recording repeat")
     add_change_flags(add, "env.allow_braking=True")
     # fmt: on
@@ -42,7 +42,7 @@ def record(flags: Namespace) -> CommandResult:
         )
     if not run:
         refuse(flags, ["checkpoint"], "goes only with -crd")
-        refuse_unused_overrides(flags)
+        refuse_unused_overrides(flags, used=_recording_fields(flags))
     preset = validate(chosen_preset(flags, run))
     console = Console()
     path = layout.new_folder(type(preset).__name__) if flags.output is None else flags.output
@@ -53,13 +53,13 @@ def record(flags: Namespace) -> CommandResult:
 
     steps = flags.steps
     if steps is None and flags.episodes is None:
-        steps = autopilot.STEPS
+        steps = preset.agent.recording_steps
     episode_steps = None
     player: demonstrations.Player
     if run:
         player = TrainedPlayer(run, flags.checkpoint or "latest", preset)
     else:
-        player = demonstrations.Autopilot()
+        player = demonstrations.Autopilot(preset.agent.recording_noise)
         if flags.episodes is None:  # short episodes give more starting points
             episode_steps = simulator.autopilot_episode_steps
     try:
@@ -81,6 +81,13 @@ def record(flags: Namespace) -> CommandResult:
             f"{error} Record a trained run with `coach record -crd RUN`, or play yourself with "
             f"`coach --play {shlex.join(what)}`."
         ) from None
+
+
+def _recording_fields(flags: Namespace) -> list[str]:
+    """The agent's fields that a recording of the autopilot reads."""
+    if flags.steps is None and flags.episodes is None:
+        return ["agent.recording_noise", "agent.recording_steps"]
+    return ["agent.recording_noise"]
 
 
 TOOL = Tool("record a dataset from the autopilot or a trained run", _add_flags, record)

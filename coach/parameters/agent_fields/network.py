@@ -78,6 +78,14 @@ class NetworkFields(FieldGroup):
     network_inputs: dict[str, list[str]] = {}
     """Which inputs a head's network sees, under the head's name, such as `'policy'` or `'value'`.
     A head that is not named sees all. Heads that share their layers see the same inputs."""
+    branch_policy_by: str | None = None
+    """The name of a Discrete part of the observation, such as a command. The policy head and its
+    `head_layers` get a copy for each of its values, and only that value's copy acts and learns."""
+    predicted_input: str | None = None
+    """The name of a vector in the observation, such as a speed, for an auxiliary head to predict
+    from the images' features alone."""
+    prediction_loss_weight: Positive = 0.05
+    """The weight of that head's mean absolute error."""
     num_output_head_copies: Count = 1
     """The number of Q heads. Each has its own targets."""
 

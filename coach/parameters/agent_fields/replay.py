@@ -35,6 +35,15 @@ class DatasetFields(FieldGroup):
     """`False` learns offline, from the dataset alone. The run's steps then count updates."""
     held_out_share: Annotated[float, Range(0, 0.9)] = 0.1
     """The share of the dataset's episodes that `BC` keeps as a validation set."""
+    absolute_cloning_error: bool = False
+    """Clone continuous actions by their absolute error, in place of the squared one."""
+    balance_batches_by: str | None = None
+    """The name of a Discrete part of the observation, such as a command. Each batch of `BC` and
+    `DAgger` then has equally many steps of each of its values."""
+    recording_steps: Count = 30_000
+    """The steps of the autopilot to record, if the dataset is missing."""
+    recording_noise: Annotated[str, OneOf("bursts", "triangles", "none")] = "bursts"
+    """The [noise](datasets.md#recording) on the autopilot's actions in that recording."""
 
     def _mistakes(self) -> Iterator[str]:
         yield from super()._mistakes()
