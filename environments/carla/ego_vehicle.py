@@ -1,5 +1,6 @@
 """The agent's car on a server, with its sensors."""
 
+import math
 import time
 from typing import Any
 
@@ -8,9 +9,12 @@ import carla
 from coach.errors import InputError, RunError
 
 from ..driving import Controls, Settings, Telemetry
+from ..driving.geometry import Pose
 from ..driving.lanes import LaneGraph, footprint
 from ..driving.map_lanes import to_heading, to_plane
+from ..driving.scoring import Infraction
 from ..driving.task import KMH, Image
+from ..driving.world import CarSpec, Collision
 from .sensors import CameraSensor, CollisionSensor
 from .world import ActorGroup, ServerWorld
 
@@ -18,6 +22,13 @@ SETTLING_STEPS = 10
 """Ticks for the car to land: a spawn point is just above the road."""
 SECONDS_FOR_A_FIRST_IMAGE = 0.2
 """A camera connects in the background, and the frames before that never arrive."""
+
+# A server does not give these simply. They are estimates for a car, for the autopilot to use.
+WHEELBASE_SHARE = 0.6
+"""Of the car's length."""
+ACCELERATION = 3.5
+BRAKING = 7.0
+DRAG = 0.2
 
 
 class EgoVehicle:
@@ -57,20 +68,53 @@ class EgoVehicle:
                 raise self._no_image(late)
             if not self._cameras[late].has_image:
                 frame = self._world.tick()
-        self._collisions.poll()  # drops those of the last episode, and of the landing
+        self._collisions.ignore_until(frame)  # those of the last episode, and of the landing
 
-    def drive(self, controls: Controls) -> Telemetry:
+    def drive(self, controls: Controls) -> None:
         """Apply the controls, tick once, and wait for that frame's images."""
         self._car.apply_control(carla.VehicleControl(*controls))
         frame = self._world.tick()
-        pose = self._car.get_transform()
-        position = to_plane(pose.location)
-        speed = self._car.get_velocity().dot(pose.get_forward_vector()) * KMH
-        overlap = self._graph.overlap(position, to_heading(pose.rotation), self._footprint)
         if late := self._late_camera(frame, self._world.timeout):
             raise self._no_image(late)
-        # Polled last, so that an event has had as long to arrive as the images.
-        return Telemetry(position, speed, *overlap, self._collisions.poll())
+
+    def motion(self) -> tuple[Pose, float]:
+        """The pose of the car's origin, and its forward speed in m/s, at the last tick."""
+        transform = self._car.get_transform()
+        speed = self._car.get_velocity().dot(transform.get_forward_vector())
+        return Pose(to_plane(transform.location), to_heading(transform.rotation)), speed
+
+    def height(self) -> float:
+        """The car's z, at the last tick."""
+        return float(self._car.get_location().z)
+
+    def telemetry(self) -> Telemetry:
+        """What the task of lane keeping needs to know of the last step."""
+        pose, speed = self.motion()
+        overlap = self._graph.overlap(*pose, self._footprint)
+        # Polled last, so that an event has had as long as possible to arrive.
+        return Telemetry(pose.position, speed * KMH, *overlap, bool(self._collisions.poll()))
+
+    def collisions(self) -> list[Collision]:
+        """What the car has hit since the last call. As in the Leaderboard, kerbs do not count."""
+        return [
+            Collision(_collision_kind(other.type_id), other.id)
+            for other in self._collisions.poll()
+            if "sidewalk" not in other.type_id
+        ]
+
+    def spec(self) -> CarSpec:
+        """The car's size and steering as the server gives them, and estimates of the rest."""
+        extent = self._car.bounding_box.extent
+        lock = max(wheel.max_steer_angle for wheel in self._car.get_physics_control().wheels)
+        return CarSpec(
+            length=2 * extent.x,
+            width=2 * extent.y,
+            wheelbase=WHEELBASE_SHARE * 2 * extent.x,
+            steering_lock=math.radians(lock),
+            acceleration=ACCELERATION,
+            braking=BRAKING,
+            drag=DRAG,
+        )
 
     def images(self) -> dict[str, Image]:
         """Each camera's latest image, by the name of its input."""
@@ -118,3 +162,11 @@ class EgoVehicle:
             f"sent no image from the camera {camera!r} in {self._world.timeout:g} seconds. If it "
             "is only slow, raise ServerTimeOut in the settings file"
         )
+
+
+def _collision_kind(type_id: str) -> Infraction:
+    if type_id.startswith("walker."):
+        return Infraction.PEDESTRIAN
+    if type_id.startswith("vehicle."):
+        return Infraction.VEHICLE
+    return Infraction.STATIC

@@ -1,20 +1,18 @@
-"""The driving task on a CARLA server."""
+"""The task of lane keeping on a CARLA server."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from coach.errors import CoachError, InputError
+import gymnasium
+
+from coach.errors import InputError
 from coach.parameters import Carla
 
 from ..driving import Controls, DrivingEnv, Settings, Telemetry
 from ..driving.settings import require_carla
 from ..driving.task import Image
-from .client import import_client
-from .servers import Server, find_servers
-
-if TYPE_CHECKING:
-    from .session import ServerSession
+from ..driving.world import Conditions
+from .link import ServerLink
+from .servers import find_servers
 
 
 class CarlaEnv(DrivingEnv):
@@ -23,8 +21,6 @@ class CarlaEnv(DrivingEnv):
     It connects at the first `reset`. When the server fails, it closes and raises `RunError`; a
     `reset` after that connects, or starts a server, anew. Keywords override the task's fields.
     """
-
-    _server: Server
 
     def __init__(
         self,
@@ -36,55 +32,33 @@ class CarlaEnv(DrivingEnv):
         servers = find_servers(require_carla(parameters))
         if servers is None:
             raise InputError("No CARLA server is configured. Set env.servers or CARLA_ROOT.")
-        servers.require(index + 1)
         super().__init__(Settings.read(parameters, servers.backend, **overrides), render_mode)
-        self._servers = servers
-        self._index = index
-        self._session: ServerSession | None = None
-        self._closing = ExitStack()
+        self._link = ServerLink(servers, index, self.settings)
 
     def close(self) -> None:
-        self._session = None
-        self._pictures = {}
-        self._closing.close()
+        self._link.close()
 
     def _place_car(self) -> None:
         config = self.settings.config
-        with self._closing_on_failure():
-            session = self._session or self._connect()
-            session.begin_episode(
-                self.np_random,
-                self._traffic_random(config.vehicle_seed),
-                self._traffic_random(config.pedestrian_seed),
-            )
-
-    def _connect(self) -> "ServerSession":
-        import_client()
-        from .session import ServerSession
-
-        self._server = self._servers.open(self._index, self.settings.config, self._closing)
-        session = self._closing.enter_context(closing(ServerSession(self._server, self.settings)))
-        session.open()
-        self._session = session
-        return session
+        conditions = Conditions(config.weather, config.vehicles, config.pedestrians)
+        with self._link.session() as session:
+            level = session.load(self.settings.level)
+            vehicle_random = self._traffic_random(config.vehicle_seed)
+            pedestrian_random = self._traffic_random(config.pedestrian_seed)
+            starts = level.run_up_starts
+            shuffled = [starts[index] for index in self.np_random.permutation(len(starts))]
+            session.begin_episode(shuffled, conditions, vehicle_random, pedestrian_random)
 
     def _drive(self, controls: Controls) -> Telemetry:
-        assert self._session
-        with self._closing_on_failure():
-            return self._session.ego.drive(controls)
+        with self._link.session() as session:
+            session.ego.drive(controls)
+            return session.ego.telemetry()
 
     def _look(self) -> dict[str, Image]:
-        assert self._session
-        return self._session.ego.images()
+        with self._link.session() as session:
+            return session.ego.images()
 
-    @contextmanager
-    def _closing_on_failure(self) -> Iterator[None]:
-        try:
-            yield
-        except CoachError:
-            self.close()
-            raise
-        except RuntimeError as error:  # the client's only kind of error
-            failure = self._server.failure(f"failed: {error}")
-            self.close()
-            raise failure from error
+    def _require_reset(self) -> None:
+        if not self._link.is_open:
+            raise gymnasium.error.ResetNeeded("Call reset() first: there is no server yet.")
+        super()._require_reset()

@@ -71,12 +71,15 @@ class CollisionSensor:
 
     def __init__(self, actors: ActorGroup, car: Any) -> None:
         self._events: SimpleQueue[Any] = SimpleQueue()
+        self._last_ignored_frame = -1
         blueprint = actors.world.blueprint("sensor.other.collision")
         actors.listen(actors.attach(blueprint, carla.Transform(), car), self._events.put)
 
-    def poll(self) -> bool:
-        """Whether a collision was reported since the last call. A late report is not lost."""
-        count = self._events.qsize()
-        for _ in range(count):
-            self._events.get()
-        return count > 0
+    def ignore_until(self, frame: int) -> None:
+        """Drop the events of this frame and of earlier ones, however late they arrive."""
+        self._last_ignored_frame = frame
+
+    def poll(self) -> list[Any]:
+        """The actors whose touch was reported since the last call. A late report is not lost."""
+        events = [self._events.get() for _ in range(self._events.qsize())]
+        return [event.other_actor for event in events if event.frame > self._last_ignored_frame]

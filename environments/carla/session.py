@@ -9,13 +9,13 @@ import numpy as np
 
 from coach.errors import InputError, did_you_mean
 
-from ..driving.lanes import Lane, LaneGraph
-from ..driving.map_lanes import read_lanes, to_plane
 from ..driving.opendrive import is_opendrive, read_opendrive
 from ..driving.settings import Settings, short_name
-from ..driving.task import RUN_UP_ROOM, STEP_SECONDS
+from ..driving.task import STEP_SECONDS
+from ..driving.world import Conditions, WorldState
 from .client import check_versions, connect
 from .ego_vehicle import EgoVehicle
+from .level import ServerLevel
 from .servers import Server
 from .traffic import ServerTraffic
 from .world import ServerWorld
@@ -24,56 +24,76 @@ SECONDS_TO_LOAD = 180
 SECONDS_TO_SUBSCRIBE = 0.1
 SECONDS_TO_CLOSE = 3.0
 """For each call while closing, when the server may be dead."""
-LONGEST_REACH = 6.0
-"""The most metres from the centre of any vehicle to a corner."""
 
 
 class ServerSession:
-    """Call `open`, then `begin_episode` as often as needed, and always `close`."""
+    """Call `check_versions`, then `load` and `begin_episode` for each episode, then `close`."""
 
+    level: ServerLevel
     ego: EgoVehicle
+    traffic: ServerTraffic
 
     def __init__(self, server: Server, settings: Settings) -> None:
         self._server = server
         self._settings = settings
         self._config = settings.config
         self._client = connect(server.address, self._config.timeout)
+        self._has_level = False
         self._cleanup = ExitStack()
         """Steps that leave the server as it was found."""
 
-    def open(self) -> None:
-        """Load the level, make the server synchronous, and read its lanes and spawn points."""
+    def check_versions(self) -> None:
+        """Refuse a server of another release, before anything else is asked of it."""
         client = self._client
         address = self._server.address
         check_versions(client.get_client_version(), client.get_server_version(), address)
-        world = self._load_level()
+
+    def load(self, name: str) -> ServerLevel:
+        """Load a level and make the server synchronous, unless that level is the current one."""
+        if self._has_level and self.level.name == name:
+            return self.level
+        self._has_level = False
+        self._cleanup.close()
+        world = self._load_level(name)
         self._apply_settings(world)
-
-        road_map = world.get_map()
-        self._spawn_points = road_map.get_spawn_points()
-        self._graph = LaneGraph(self._driving_lanes(road_map), LONGEST_REACH)
-        self._starts = self._with_room_ahead(self._spawn_points) or self._spawn_points
-
-        self._world = ServerWorld(client, world, self._server, self._config.timeout)
-        self.ego = EgoVehicle(self._world, self._graph, self._settings)
+        self.level = ServerLevel(name, world)
+        self._world = ServerWorld(self._client, world, self._server, self._config.timeout)
+        self._weather = "Default"
+        self._weather_of_map = None
+        self.ego = EgoVehicle(self._world, self.level.graph, self._settings)
         self._cleanup.callback(self.ego.destroy)
-        self._traffic = ServerTraffic(self._world, self._config, self._cleanup)
+        self.traffic = ServerTraffic(self._world, self._cleanup)
+        self._has_level = True
         self._server.log("ready")
+        return self.level
 
     def begin_episode(
         self,
-        start_random: np.random.Generator,
+        starts: list[Any],
+        conditions: Conditions,
         vehicle_random: np.random.Generator,
         pedestrian_random: np.random.Generator,
     ) -> None:
-        """Move the car to a start, replace the traffic, and wait until the car stands still."""
-        self._traffic.destroy()
+        """Move the car to a start, replace the traffic, and wait until the car stands still.
+
+        Args:
+            starts: transforms, of which the first free one is taken.
+        """
+        self._set_weather(conditions.weather)
+        self.traffic.destroy()
         self._world.tick()
-        starts = [self._starts[index] for index in start_random.permutation(len(self._starts))]
         position = self.ego.place(starts)
-        self._traffic.add_vehicles(self._spawn_points, position, vehicle_random)
-        self._traffic.add_pedestrians(pedestrian_random)
+        spawn_points = self.level.spawn_points
+        self.traffic.add_vehicles(conditions.vehicles, spawn_points, position, vehicle_random)
+        self.traffic.add_pedestrians(conditions.pedestrians, pedestrian_random)
         self.ego.settle()
+
+    def scene(self) -> WorldState:
+        """The state at the last tick, and the collisions since the last call."""
+        pose, speed = self.ego.motion()
+        vehicles, pedestrians = self.traffic.actors_near(self.ego.height())
+        colours = self.level.lights.colours()
+        return WorldState(pose, speed, vehicles, pedestrians, colours, self.ego.collisions())
 
     def close(self) -> None:
         """Remove all that was spawned, and restore the server's settings."""
@@ -85,8 +105,7 @@ class ServerSession:
         with suppress(RuntimeError):  # a dead server has nothing left to restore
             self._cleanup.close()
 
-    def _load_level(self) -> Any:
-        level = self._settings.level
+    def _load_level(self, level: str) -> Any:
         self._client.set_timeout(max(SECONDS_TO_LOAD, self._config.timeout))
         # Loading subscribes to the old world's stream and at once drops it. The client crashes if
         # it drops a stream that is still connecting, so let that one connect first.
@@ -115,28 +134,24 @@ class ServerSession:
         )
 
     def _apply_settings(self, world: Any) -> None:
-        """Set the weather, and make the server wait for ticks. Closing undoes both."""
+        """Make the server wait for ticks, and render only for cameras. Closing undoes both."""
         self._cleanup.callback(world.apply_settings, world.get_settings())
         settings = world.get_settings()
         settings.synchronous_mode = True
         settings.fixed_delta_seconds = STEP_SECONDS
-        settings.no_rendering_mode = False
+        settings.no_rendering_mode = not self._settings.cameras
         world.apply_settings(settings)
-        if self._config.weather != "Default":
-            self._cleanup.callback(world.set_weather, world.get_weather())
-            world.set_weather(getattr(carla.WeatherParameters, self._config.weather))
 
-    def _driving_lanes(self, road_map: Any) -> list[Lane]:
-        lanes = read_lanes(road_map)
-        if not lanes or not self._spawn_points:
-            raise InputError(f"The map {road_map.name} has no lane to start on. Choose another.")
-        return lanes
-
-    def _with_room_ahead(self, spawn_points: list[Any]) -> list[Any]:
-        """The spawn points with enough straight lane ahead for the run-up."""
-        straights = self._graph.points[self._graph.straights(RUN_UP_ROOM)]
-        return [
-            point
-            for point in spawn_points
-            if (np.abs(straights - to_plane(point.location)) < 1).any()
-        ]
+    def _set_weather(self, name: str) -> None:
+        """Set a named weather, or the map's own for `Default`. Closing undoes it."""
+        if name == self._weather:
+            return
+        world = self._world.carla_world
+        if self._weather_of_map is None:
+            self._weather_of_map = world.get_weather()
+            self._cleanup.callback(world.set_weather, self._weather_of_map)
+        if name == "Default":
+            world.set_weather(self._weather_of_map)
+        else:
+            world.set_weather(getattr(carla.WeatherParameters, name))
+        self._weather = name

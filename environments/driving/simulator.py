@@ -5,10 +5,11 @@ from pathlib import Path
 from coach.parameters import EnvironmentParameters
 from coach.simulator import Env, Simulator
 
-from ..carla import CarlaEnv, find_servers
+from ..carla import CarlaEnv, CarlaWorld, find_servers
 from ..town import check_town, make_town
 from .cameras import CameraKind
 from .opendrive import is_opendrive, read_opendrive
+from .routes_env import RoutesEnv
 from .settings import Settings, require_carla
 from .settings_file import Backend
 
@@ -27,6 +28,7 @@ class DrivingSimulator(Simulator):
         servers = find_servers(self._carla)
         self._servers = servers
         settings = Settings.read(parameters, servers.backend if servers else Backend.TOWN)
+        self._settings = settings
         cameras = settings.cameras
         self.label_images = frozenset(
             name for name in cameras if cameras[name].kind is CameraKind.TAGS
@@ -60,6 +62,9 @@ class DrivingSimulator(Simulator):
             self._servers.require_locally(count)
 
     def make(self, index: int) -> Env:
+        if self._servers and self._settings.routes:
+            world = CarlaWorld(self._settings, self._servers, index)
+            return RoutesEnv(self._settings, world, "rgb_array")
         if self._servers:
             return CarlaEnv(self._carla, "rgb_array", index)
         return make_town(self._carla, "rgb_array")

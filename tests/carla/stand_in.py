@@ -1,9 +1,10 @@
 """A stand-in for a CARLA server: it speaks the protocol, and has a toy world behind it.
 
 It shows what the real client sends and accepts, and nothing about CARLA's physics or pictures.
-Its map is the figure of eight, with one sidewalk, inside a fence that can be hit. Its Town03 has
-what real maps have: several lanes and sections, and a dead end of 8 cm. Tests question and sabotage
-it through `report` and `misbehave`, two calls that CARLA does not have.
+Its map is the figure of eight, with one sidewalk, inside a fence that can be hit. Its Town02 also
+has four traffic lights at the junction. Its Town03 has what real maps have: several lanes and
+sections, and a dead end of 8 cm. Tests question and sabotage it through `report` and `misbehave`,
+two calls that CARLA does not have.
 
 python -m tests.carla.stand_in [-carla-rpc-port=N] prints its port once it listens.
 """
@@ -35,6 +36,13 @@ NAVMESH_FILE = "Carla/Maps/Nav/sidewalk.bin"
 NAVMESH = navmesh.one_sidewalk(x_range=(10, 50), y_range=(7, 10))
 WALKER_REACH = 2.5
 """Metres from a car's centre within which it hits a walker."""
+CAR_REACH = 3.0
+"""Metres between the centres of two cars that touch."""
+WAITING_AREAS = [(14, -2, 180), (-2, -14, 90), (-14, 2, 0), (2, 14, -90)]
+"""Of Town02's lights: x, y and the yaw of the traffic. They are green in turn."""
+GREEN_STEPS, YELLOW_STEPS = 40, 20
+STEERING_LOCK = 26.0
+"""Degrees, which give about the curve of `Actor.move` to a car with a wheelbase of 2.64 m."""
 FENCE = 120
 """Metres from the origin."""
 STATE_STREAM = 1
@@ -72,7 +80,10 @@ class Actor:
         self.attributes = {name: text for name, _, text in description[2]}
         self.control, self.speed, self.steps_moved = [0.0] * 7, 0.0, 0
         self.box = [[0.0, 0.0, 0.7], [2.2, 0.9, 0.7], [0.0] * 3, number]
+        if self.type.startswith("walker."):
+            self.box[1] = [0.25, 0.25, 0.9]
         self.has_collisions = self.has_physics = True
+        self.colour = None
 
     @property
     def can_be_hit(self):
@@ -97,7 +108,7 @@ class Actor:
 
     def record(self):
         velocity = (self.velocity.real, self.velocity.imag, 0)
-        return wire.actor_record(self.id, *self.transform, velocity)
+        return wire.actor_record(self.id, *self.transform, velocity, self.colour)
 
     def photograph(self):
         width, height = (int(self.attributes[f"image_size_{axis}"]) for axis in "xy")
@@ -125,7 +136,7 @@ class StandIn:
         self._actors, self._map, self._opendrive = {}, "Town10HD", EIGHT.read_text()
         self._settings = [False, False, [False], True, 0.01, 10, 0.0, True, 3000.0, 2000.0, True]
         self._weather = [5.0] * 14
-        self._faults = {}
+        self._faults, self._lights, self._lights_began = {}, [], 0
         self._delayed = queue.SimpleQueue()
         self._streams = wire.Streams(port and port + 1)
         self.port = wire.listen(port, lambda connection: wire.serve_calls(connection, self._answer))
@@ -149,28 +160,51 @@ class StandIn:
 
     def _advance(self):
         self._frame += 1
+        self._switch_lights()
         actors = list(self._actors.values())
         for actor in actors:
             if actor.type.startswith("vehicle."):
                 actor.move()
         delta = self._settings[2][-1] or 0.02
-        state = wire.state(self._episode, delta, [actor.record() for actor in actors])
+        state = wire.state(self._episode, delta, [each.record() for each in actors + self._lights])
         self._streams.publish(STATE_STREAM, wire.STATE, self._frame, state)
         for sensor in actors:
-            if sensor.type == "sensor.other.collision" and self._is_colliding(sensor.parent):
-                other = [0, 0, [0, "static.obstacle", []], sensor.box, b"", b""]
+            if sensor.type == "sensor.other.collision" and (other := self._touched(sensor.parent)):
                 event = msgpack.packb([self._describe(sensor.parent), other, [1.0, 0.0, 0.0]])
                 self._streams.publish(sensor.id, wire.COLLISION, self._frame, event)
         for sensor in actors:
             if sensor.type in wire.CAMERAS:
                 self._send_image(sensor)
 
-    def _is_colliding(self, car):
-        walkers = [actor for actor in self._actors.values() if actor.type.startswith("walker.")]
-        return abs(car.position) > FENCE or any(
-            walker.can_be_hit and abs(walker.position - car.position) < WALKER_REACH
-            for walker in walkers
-        )
+    def _switch_lights(self):
+        turn, step = divmod(self._frame - self._lights_began, GREEN_STEPS + YELLOW_STEPS)
+        for index, light in enumerate(self._lights):
+            light.colour = "red"
+            if index == turn % len(self._lights):
+                light.colour = "green" if step < GREEN_STEPS else "yellow"
+            light.colour = self._faults.get("lights", light.colour)
+
+    def _light(self, x, y, yaw):
+        """As in CARLA, its box is the area in which cars wait, and its x axis crosses the lane."""
+        pose = [[x, y, 0.0], [0.0, yaw + 90.0, 0.0]]
+        light = Actor(next(self._numbers), [0, "traffic.traffic_light", []], pose)
+        light.box[1] = [1.5, 1.0, 1.0]
+        return light
+
+    def _find(self, number):
+        lights = {light.id: light for light in self._lights}
+        return (self._actors | lights).get(number)
+
+    def _touched(self, car):
+        """The description of something that the car touches, or None."""
+        for other in self._actors.values():
+            distance = abs(other.position - car.position)
+            if other.type.startswith("walker.") and other.can_be_hit and distance < WALKER_REACH:
+                return self._describe(other)
+            if other.type.startswith("vehicle.") and other is not car and distance < CAR_REACH:
+                return self._describe(other)
+        scenery = "static.fence" if abs(car.position) > FENCE else self._faults.get("touching")
+        return [0, 0, [0, scenery, []], car.box, b"", b""] if scenery else None
 
     def _send_image(self, camera):
         message = (camera.id, wire.CAMERAS[camera.type], self._frame, camera.photograph())
@@ -223,7 +257,11 @@ class StandIn:
         }
 
     def misbehave(self, faults):
-        """`version`, `image_delay` in seconds, or the count of `lose_images` or `refuse_spawns`."""
+        """Set the faults, which replace those before.
+
+        They are `version`, `image_delay` in seconds, the count of `lose_images` or `refuse_spawns`,
+        the colour at which `lights` stick, and the type of scenery that the car is `touching`.
+        """
         self._faults = faults
         return wire.VOID
 
@@ -261,8 +299,11 @@ class StandIn:
 
     def load_new_episode(self, name, reset_settings, layers):
         self._map, self._episode, self._actors = name, self._episode + 1, {}
+        self._lights = [self._light(*area) for area in WAITING_AREAS] if name == "Town02" else []
         if name == "Town03":
             self._opendrive = chain_of_roads([110, 0.08])
+        elif name in MAPS:
+            self._opendrive = EIGHT.read_text()
         if reset_settings:
             self._settings[:3] = [False, False, [False]]
         return wire.VOID
@@ -300,11 +341,14 @@ class StandIn:
         return self._spawn(description, transform, self._actors[parent])
 
     def get_actors_by_id(self, ids):
-        return wire.value([self._describe(self._actors[i]) for i in ids if i in self._actors])
+        return wire.value([self._describe(found) for found in map(self._find, ids) if found])
 
     def get_actor_bounding_box(self, actor):
-        found = self._actors.get(actor)
+        found = self._find(actor)
         return wire.value(found.box) if found else wire.error("not found")
+
+    def get_physics_control(self, actor):
+        return wire.value(wire.physics_control(STEERING_LOCK))
 
     def set_actor_transform(self, actor, transform):
         self._actors[actor].transform = transform
@@ -347,6 +391,7 @@ class StandIn:
         return wire.value([])
 
     def reset_all_traffic_lights(self):
+        self._lights_began = self._frame
         return wire.VOID
 
     def set_actor_simulate_physics(self, actor, enabled):

@@ -55,7 +55,7 @@ def test_each_environment_gets_a_server_a_port_and_a_gpu_in_turn(tmp_path):
         assert offspring(others) == []
         with ThreadPoolExecutor() as threads:
             list(threads.map(CarlaEnv.reset, envs))
-        started, ports = offspring(others), [env._server.address.port for env in envs]
+        started, ports = offspring(others), [env._link.server.address.port for env in envs]
         assert len(set(ports)) == 3
         for port, gpu in zip(ports, (4, 6, 4), strict=True):
             assert Remote(port).report()["arguments"] == [
@@ -70,7 +70,7 @@ def test_each_environment_gets_a_server_a_port_and_a_gpu_in_turn(tmp_path):
 def test_a_new_server_loads_a_map_only_if_it_has_another(level, loads):
     with CarlaEnv(parameters(level=level)) as env:
         assert env.reset(seed=0)[1]["offroad"] == 0  # so the lanes are that map's
-        report = Remote(env._server.address.port).report()
+        report = Remote(env._link.server.address.port).report()
     assert (report["map"], report["calls"].get("load_new_episode", 0)) == (level, loads)
 
 
@@ -111,10 +111,10 @@ def test_no_server_outlives_a_signal(victim, number, tmp_path, monkeypatch):
 def test_a_server_that_crashes_is_reported_at_once_and_a_reset_starts_another():
     with CarlaEnv(parameters(server_gpus=[1])) as env:
         env.reset()
-        report = Remote(env._server.address.port).report()
+        report = Remote(env._link.server.address.port).report()
         assert report["arguments"][-1] == "-graphicsadapter=1"
         os.kill(report["pid"], signal.SIGKILL)
-        assert eventually(lambda: env._server.process.has_ended)
+        assert eventually(lambda: env._link.server.process.has_ended)
         with pytest.raises(RunError, match="exit status 137"):
             env.step([0, 0])
         env.reset()

@@ -18,7 +18,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("carla_root")]
 
 
 def server_of(pool):
-    port = pool.ask(lambda env: env._server.address.port)
+    port = pool.ask(lambda env: env._link.server.address.port)
     return psutil.Process(Remote(port).report()["pid"])
 
 

@@ -16,6 +16,7 @@ CAMERAS = {
 }
 BOOL, INT, FLOAT, STRING = 1, 2, 3, 4
 SPEED_LIMIT = 30.0
+COLOURS = ["red", "yellow", "green", "off"]
 VOID = [[False]]
 
 
@@ -31,9 +32,20 @@ def state(episode, delta, records):
     return struct.pack("<Qdf3iB3x", episode, 0.0, delta, 0, 0, 0, 0) + b"".join(records)
 
 
-def actor_record(actor_id, location, rotation, velocity):
+def actor_record(actor_id, location, rotation, velocity, colour=None):
+    """An actor's part of the state. Only a traffic light has a colour."""
     motion = struct.pack("<IB15f", actor_id, 1, *location, *rotation, *velocity, *[0] * 6)
+    if colour:
+        return motion + struct.pack("<53xB", COLOURS.index(colour))
     return motion + struct.pack("<19xf31x", SPEED_LIMIT)
+
+
+def physics_control(steering_lock):
+    """A car's engine, gears, body and wheels, of which only the wheels' angles mean anything."""
+    curve, origin = [[0.0, 1.0], [10.0, 1.0]], [0.0] * 3
+    angles = [steering_lock, steering_lock, 0.0, 0.0]
+    wheels = [[2.0, 0.25, angle, *[1.0] * 6, origin] for angle in angles]
+    return [curve, *[1.0] * 5, True, *[1.0] * 3, [], 1500.0, 0.3, origin, curve, wheels, False]
 
 
 def image(width, height, fov, bgra):
