@@ -4,6 +4,8 @@ import gymnasium
 
 from coach import parameters
 from coach.automatic import preset_for
+from coach.benchmark.drive import drive
+from coach.benchmark.report import DrivingReport, DrivingScores, RouteResult
 from coach.errors import CoachError, InputError, RunError
 from coach.inference.environment import make_env
 from coach.inference.evaluate import Scores, evaluate
@@ -17,6 +19,7 @@ from coach.training.run import Run, train
 __all__ = ["CoachError", "InputError", "Policy", "Run", "RunError", "Simulator"]
 __all__ += ["Callback", "Progress", "Scores", "evaluate", "load_history", "load_policy", "train"]
 __all__ += ["make_env", "preset_for"]
+__all__ += ["DrivingReport", "DrivingScores", "RouteResult", "drive"]
 __all__ += parameters.__all__
 
 if "coach/Town-v0" not in gymnasium.registry:

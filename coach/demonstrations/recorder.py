@@ -188,7 +188,7 @@ def _count_up_to(limit: int | None) -> Iterable[int]:
 
 
 @contextmanager
-def environment_errors() -> Iterator[None]:
+def environment_errors(where: str = "the recording") -> Iterator[None]:
     """Report an exception in the block as a failure of the user's environment."""
     home = current_folder()
     try:
@@ -196,6 +196,6 @@ def environment_errors() -> Iterator[None]:
     except CoachError:
         raise
     except (Exception, SystemExit) as error:
-        raise explain_failure("the recording", error) from error
+        raise explain_failure(where, error) from error
     finally:
         enter_folder(home)  # the dataset's path may be relative

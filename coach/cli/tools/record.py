@@ -7,11 +7,11 @@ from coach import demonstrations
 from coach.cli.parsing import CommandResult, Parser, Tool, refuse, whole_number
 from coach.cli.preset_flags import add_change_flags, chosen_preset
 from coach.cli.recording import refuse_unused_overrides, run_recording
-from coach.cli.trained_player import TrainedPlayer
 from coach.console.console import Console
 from coach.demonstrations import autopilot, layout
 from coach.demonstrations.writer import require_vacant
 from coach.errors import InputError
+from coach.inference.player import TrainedPlayer
 from coach.parameters.validation import validate
 from coach.runs.reader import SavedRun
 from coach.workers.env_groups import find_simulator

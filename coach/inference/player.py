@@ -1,4 +1,4 @@
-"""A saved run as the player of a recording."""
+"""A saved run as the player of a recording or a benchmark."""
 
 from coach.demonstrations import Moment, Move, Player
 from coach.demonstrations.space_mismatch import find_mismatch
@@ -13,13 +13,16 @@ from coach.simulator import Env, Simulator
 
 
 class TrainedPlayer(Player):
-    """Plays with a checkpoint's policy, acting as the run's evaluation does."""
+    """Plays with a checkpoint's policy. `deterministic` is passed to `Policy.act`."""
 
-    def __init__(self, run: SavedRun, checkpoint: str, preset: Preset) -> None:
+    def __init__(
+        self, run: SavedRun, checkpoint: str, preset: Preset, deterministic: bool | None = None
+    ) -> None:
         self.name = f"{type(preset).__name__}, {checkpoint} checkpoint"
         self._run = run
         self._checkpoint = checkpoint
         self._preset = preset
+        self._deterministic = deterministic
 
     def open(self, simulator: Simulator, env: Env) -> None:
         trained = self._run.interface().action_space
@@ -35,5 +38,6 @@ class TrainedPlayer(Player):
 
     def act(self, moment: Moment) -> Move:
         mask = moment.info.get(MASK) if self._has_discrete_actions else None
-        action = self._policy.act(self._measurements.add(*moment), mask)
+        observation = self._measurements.add(*moment)
+        action = self._policy.act(observation, mask, deterministic=self._deterministic)
         return Move(action, action)
