@@ -85,8 +85,8 @@ BUGS = [
     Bug(
         "Double DQN picks with the target network",
         "coach/agents/off_policy/dqn.py",
-        'only values it."""\n        return tf.argmax(self.network(',
-        'only values it."""\n        return tf.argmax(self.target(',
+        'only values it."""\n        return self.network(',
+        'only values it."""\n        return self.target(',
         "CartPole_DDQN",
     ),
     Bug(

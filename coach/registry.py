@@ -45,6 +45,7 @@ _AGENTS = """
     A2C ActorCritic BC BootstrappedDQN CategoricalDQN ClippedPPO DDPG DDQN DFP DQN MixedMonteCarlo
     NAF NEC NStepQ PAL PolicyGradients PPG PPO QuantileRegressionDQN Rainbow SAC TD3
     DAgger
+    IQN PQN TRPO
 """
 AGENTS = Registry(
     "agent.type",

@@ -3,6 +3,7 @@
 import math
 
 from coach.parameters import (
+    TRPO,
     CategoricalExploration,
     ClippedPPO,
     EntropyExploration,
@@ -36,6 +37,27 @@ class LunarLander_ClippedPPO(Preset):
         self.final_learning_rate = 0
         self.clip_gradients = 0.5
         self.num_env_steps = 500_000
+
+
+class LunarLanderContinuous_TRPO(Preset):
+    """Land between the flags by TRPO, with engines that have a throttle. 200 counts as solved."""
+
+    def __init__(self) -> None:
+        Preset.__init__(self, TRPO, GymVectorObservation, EntropyExploration)
+        self.env.level = "LunarLanderContinuous-v3"
+        self.env.envs_per_worker = 2
+        self.env.normalize_observation = True
+        self.agent.embedder_layers = []
+        self.agent.middleware_layers = [64, 64]
+        self.agent.optimization_epochs = 20
+        self.agent.standardize_rewards = True
+        self.learning_rate = 0.001
+        self.num_env_steps = 200_000
+
+        self.test = True
+        self.test_tier = "long"
+        self.test_min_return_threshold = 200
+        self.test_max_env_steps = 200_000
 
 
 class BipedalWalker_PPOPG(Preset):

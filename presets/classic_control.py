@@ -4,10 +4,13 @@ from coach.parameters import (
     A2C,
     PPG,
     PPO,
+    PQN,
+    TRPO,
     ActorCritic,
     AgentParameters,
     CategoricalExploration,
     ClippedPPO,
+    EGreedyExploration,
     EntropyExploration,
     GymVectorObservation,
     PolicyGradient,
@@ -98,6 +101,45 @@ class CartPole_PPG(_CartPole):
         self.agent.rollouts_per_auxiliary_phase = 8
         self.agent.auxiliary_epochs = 4
         self.agent.discount = 0.98
+
+
+class CartPole_TRPO(_CartPole):
+    """Trust region policy optimisation on CartPole."""
+
+    def __init__(self) -> None:
+        super().__init__(TRPO)
+        self.agent.num_consecutive_playing_steps = 1024
+        self.agent.optimization_epochs = 5
+        self.agent.conjugate_gradient_steps = 10
+        self.agent.conjugate_gradient_damping = 0.01
+        self.agent.standardize_rewards = True
+        self.batch_size = 256
+        self.learning_rate = 0.003
+
+
+class CartPole_PQN(Preset):
+    """PQN on CartPole: Q-learning from many environments, without a replay or a target network."""
+
+    def __init__(self) -> None:
+        Preset.__init__(self, PQN, GymVectorObservation, EGreedyExploration)
+        self.env.level = "CartPole-v1"
+        self.env.envs_per_worker = 32
+        self.env.reward_scaling = 10
+        self.agent.embedder_layers = []
+        self.agent.middleware_layers = [64, 64]
+        self.agent.num_consecutive_playing_steps = 1024
+        self.agent.q_lambda = 0.95
+        self.exploration.initial_epsilon = 1.0
+        self.exploration.final_epsilon = 0.1
+        self.exploration.epsilon_decay_steps = 30_000
+        self.learning_rate = 0.001
+        self.final_learning_rate = 0
+        self.clip_gradients = 10
+        self.num_env_steps = 500_000
+
+        self.test = True
+        self.test_min_return_threshold = 475
+        self.test_max_env_steps = 300_000
 
 
 class Pendulum_ClippedPPO(Preset):

@@ -6,6 +6,7 @@ from coach.parameters import (
     DDQN,
     DFP,
     DQN,
+    IQN,
     MMC,
     NAF,
     NEC,
@@ -122,6 +123,29 @@ class CartPole_QRDQN(_CartPoleWithReplay):
         self.agent.double_targets = True
         self.agent.num_steps_between_copying_online_weights_to_target = 512
         self.agent.adam_epsilon = 1.5e-4
+
+
+class CartPole_IQN(_CartPoleWithReplay):
+    """IQN on CartPole, with eight random quantiles of the return in each update."""
+
+    def __init__(self) -> None:
+        super().__init__(IQN)
+        self.agent.middleware_layers = []
+        self.agent.atoms = 8
+        self.agent.quantile_cosines = 16
+        self.agent.quantile_head_units = 64
+        self.agent.n_step = 3
+        self.agent.double_targets = True
+        self.agent.num_steps_between_copying_online_weights_to_target = 512
+        self.agent.adam_epsilon = 1.5e-4
+
+
+class CartPole_Munchausen_DQN(_CartPoleWithReplay):
+    """DQN on CartPole, with Munchausen targets."""
+
+    def __init__(self) -> None:
+        super().__init__(DQN)
+        self.agent.munchausen_targets = True
 
 
 class CartPole_Rainbow(_CartPoleWithReplay):

@@ -12,13 +12,13 @@ from coach import MiddlewareTypes
 from coach.demonstrations import record
 from tests.toys import small_preset
 
-ON_POLICY = ["PolicyGradient", "ActorCritic", "A2C", "PPO", "ClippedPPO", "PPG"]
+ON_POLICY = ["PolicyGradient", "ActorCritic", "A2C", "PPO", "ClippedPPO", "PPG", "TRPO"]
 DQN_VARIANTS = ["DQN", "DDQN", "DuelingDQN", "BootstrappedDQN", "CategoricalDQN"]
-DQN_VARIANTS += ["QuantileRegressionDQN", "Rainbow", "MMC", "PAL"]
-DISCRETE = [*DQN_VARIANTS, "NStepQ", "NEC", "DFP"]
+DQN_VARIANTS += ["QuantileRegressionDQN", "Rainbow", "MMC", "PAL", "IQN"]
+DISCRETE = [*DQN_VARIANTS, "NStepQ", "PQN", "NEC", "DFP"]
 CONTINUOUS = ["DDPG", "TD3", "SAC", "NAF"]
 AGENTS = [*ON_POLICY, *DISCRETE, *CONTINUOUS, "BC"]
-FAMILIES = [ON_POLICY, DQN_VARIANTS, ["NStepQ"], ["NEC"], ["DFP"], CONTINUOUS, ["BC"]]
+FAMILIES = [ON_POLICY, DQN_VARIANTS, ["NStepQ", "PQN"], ["NEC"], ["DFP"], CONTINUOUS, ["BC"]]
 """The agents of a family meet spaces, masks and recurrence through the same code."""
 OBSERVATIONS = {
     "vector": spaces.Box(-1, 1, (3,), np.float64),
@@ -147,12 +147,16 @@ def make_preset(combination):
         agent.apply_gradients_every_x_episodes = 32
     elif name == "A2C":
         agent.num_steps_between_gradient_updates = 2
-    elif name in ON_POLICY:
+    elif name in (*ON_POLICY, "PQN"):
         agent.num_consecutive_playing_steps = preset.batch_size = 128
         agent.optimization_epochs = 3
+        if name == "TRPO":
+            agent.target_kl_divergence, agent.conjugate_gradient_steps = 0.05, 5
+        elif name == "PQN":
+            agent.middleware_layers, preset.learning_rate = [16], 0.01
     else:
         _from_replay(preset, name, lstm)
-    if name in DISCRETE + CONTINUOUS and name not in ("NEC", "DFP"):
+    if name in DISCRETE + CONTINUOUS and name not in ("NEC", "DFP", "PQN"):
         agent.num_steps_between_copying_online_weights_to_target = 64
         agent.rate_for_copying_weights_to_target = 0.5
     return preset
@@ -171,6 +175,8 @@ def _from_replay(preset, name, lstm):
         agent.v_min, agent.v_max, agent.atoms = 0, 2, 5
     elif name == "QuantileRegressionDQN":
         agent.atoms = 5
+    elif name == "IQN":
+        agent.atoms, agent.quantile_cosines, agent.quantile_head_units = 5, 4, 16
     elif name == "DFP":
         agent.use_accumulated_reward_as_measurement, agent.goal_vector = True, [1.0]
         agent.num_predicted_steps_ahead, agent.future_measurements_weights = 1, [1.0]

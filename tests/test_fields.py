@@ -76,6 +76,9 @@ RUNS = [
             "exploration__evaluation_policy": "EGreedy",
         },
     ),
+    (coach.TRPO, Aim, {"agent__num_consecutive_playing_steps": 100}),
+    (coach.PQN, Lottery, {"agent__middleware_layers": [4]}),
+    (coach.IQN, Lottery, SOON | {"agent__munchausen_targets": True, "num_heatup_steps": 28}),
     (coach.NEC, Lottery, SOON),
     (
         coach.DFP,

@@ -5,6 +5,7 @@ from coach.agents.off_policy.ddpg import DDPGAgent
 from coach.agents.off_policy.dfp import DFPAgent
 from coach.agents.off_policy.distributional import CategoricalDQNAgent, QuantileRegressionDQNAgent
 from coach.agents.off_policy.dqn import DDQNAgent, DQNAgent
+from coach.agents.off_policy.iqn import IQNAgent
 from coach.agents.off_policy.monte_carlo import MixedMonteCarloAgent, PALAgent
 from coach.agents.off_policy.naf import NAFAgent
 from coach.agents.off_policy.nec import NECAgent
@@ -17,7 +18,9 @@ from coach.agents.on_policy.n_step_q import NStepQAgent
 from coach.agents.on_policy.policy_optimization import PolicyOptimizationAgent
 from coach.agents.on_policy.ppg import PPGAgent
 from coach.agents.on_policy.ppo import PPOAgent
+from coach.agents.on_policy.pqn import PQNAgent
 from coach.agents.on_policy.reinforce import PolicyGradientsAgent
+from coach.agents.on_policy.trpo import TRPOAgent
 from coach.agents.parts.action_transforms import ActionTransform
 from coach.agents.value_optimization import ValueOptimizationAgent
 from coach.exploration import Exploration
@@ -49,6 +52,7 @@ __all__ = [
     "Exploration",
     "Head",
     "HumanAgent",
+    "IQNAgent",
     "ImitationAgent",
     "Learner",
     "MixedMonteCarloAgent",
@@ -59,12 +63,14 @@ __all__ = [
     "PALAgent",
     "PPGAgent",
     "PPOAgent",
+    "PQNAgent",
     "PolicyGradientsAgent",
     "PolicyOptimizationAgent",
     "QuantileRegressionDQNAgent",
     "RainbowAgent",
     "SACAgent",
     "TD3Agent",
+    "TRPOAgent",
     "TargetNetwork",
     "ValueOptimizationAgent",
 ]

@@ -53,6 +53,8 @@ def choose_agent_settings(preset: Preset, facts: EnvironmentFacts, envs: int) ->
     if isinstance(agent, parameters.PPO):
         _policy_gradient(preset, facts)
         _ppo(preset, facts, envs)
+    elif isinstance(agent, parameters.TRPO):
+        choose(preset, learning_rate=0.001 if kind is _VECTOR else 0.00025)
     elif isinstance(agent, parameters.ActorCritic):
         _policy_gradient(preset, facts)
         _actor_critic(preset)
@@ -136,11 +138,15 @@ def _q_learning(preset: Preset, kind: InputKind) -> None:
         choose(preset.exploration, initial_epsilon=1.0, epsilon_decay_steps=decay_steps)
     if isinstance(agent, parameters.BootstrappedDQN):
         choose(preset.exploration, bootstrapped_data_sharing_probability=0.5)
-    if not isinstance(agent, parameters.DFP | parameters.NEC):  # these have no target network
+    if isinstance(agent, parameters.PQN):
+        choose(preset, final_learning_rate=0)
+    elif not isinstance(agent, parameters.DFP | parameters.NEC):  # these have no target network
         period = 256 if is_vector else 1000
         choose(agent, num_steps_between_copying_online_weights_to_target=period)
     if isinstance(agent, parameters.DQN):
         choose(agent, n_step=3)
+    if isinstance(agent, parameters.IQN):  # its head runs once for each level
+        choose(agent, atoms=8, quantile_head_units=128 if is_vector else 256)
     if agent._has_replay:
         choose(preset, batch_size=64, num_heatup_steps=1000 if is_vector else 5000)
         choose(

@@ -22,6 +22,7 @@ def identity(x: Array) -> Array:
 _ELEMENTWISE: dict[str, NumpyFunction] = {
     "AddV2": np.add,
     "BiasAdd": np.add,
+    "Cos": np.cos,
     "Elu": lambda x: np.maximum(x, np.expm1(np.minimum(x, 0))),
     "Exp": np.exp,
     "Identity": identity,
@@ -67,6 +68,10 @@ def in_numpy(tensor: Any, constant: Callable[[Any], Any]) -> tuple[NumpyFunction
     match op.type:
         case "MatMul" if not attribute("transpose_a") and not attribute("transpose_b"):
             return np.dot, inputs
+        case "BatchMatMulV2" if not attribute("adj_x") and not attribute("adj_y"):
+            return np.matmul, inputs
+        case "Transpose":
+            return operator.methodcaller("transpose", constant(others[0])), [x]
         case "IdentityN":
             return identity, [inputs[index]]
         case "Cast":

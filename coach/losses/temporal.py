@@ -13,8 +13,24 @@ def select_actions(atoms: Tensor, actions: Tensor) -> Tensor:
 
 
 def bellman_backup(rewards: Tensor, discounts: Tensor, next_values: Tensor) -> Tensor:
-    """r + γ × value, for [B] rewards and discounts, and [B, K, Z] values."""
-    return rewards[:, None, None] + discounts[:, None, None] * next_values
+    """r + γ × value, for [B] or [B, K] rewards, [B] discounts, and [B, K, Z] values."""
+    if len(rewards.shape) == 1:
+        rewards = rewards[:, tf.newaxis]
+    return rewards[..., tf.newaxis] + discounts[:, None, None] * next_values
+
+
+def mix_actions(atoms: Tensor, policy: Tensor) -> Tensor:
+    """From [B, K, A, Z] the [B, K, Z] mean over actions with these [B, K, A] probabilities."""
+    return tf.reduce_sum(policy[..., tf.newaxis] * atoms, axis=2)
+
+
+def munchausen_bonus(q: Tensor, actions: Tensor, temperature: float, clip: float) -> Tensor:
+    """[B, K] τ log π of [B] actions, and −`clip` at least, for π = softmax([B, K, A] q / τ).
+
+    It is never above 0 (Vieillard et al., 2020, arXiv:2007.14430).
+    """
+    log_probs = tf.gather(tf.nn.log_softmax(q / temperature), actions, axis=-1, batch_dims=1)
+    return tf.maximum(temperature * log_probs, -clip)
 
 
 def categorical_projection(probabilities: Tensor, moved: Tensor, atoms: Tensor) -> Tensor:
@@ -37,14 +53,17 @@ def categorical_loss(logits: Tensor, targets: Tensor) -> Tensor:
     return -tf.reduce_sum(tf.stop_gradient(targets) * tf.nn.log_softmax(logits), axis=-1)
 
 
-def quantile_loss(quantiles: Tensor, targets: Tensor) -> Tensor:
+def quantile_loss(quantiles: Tensor, targets: Tensor, levels: Tensor | None = None) -> Tensor:
     """The quantile Huber loss with κ = 1 (Dabney et al., 2018, arXiv:1710.10044, equation 10).
 
-    Output i of the [..., N] `quantiles` learns the level (i + ½) / N, whatever its rank now.
-    The loss is summed over them, and averaged over the [..., M] `targets`.
+    Each of the [..., N] `quantiles` learns its own of the [..., N] `levels`, whatever its rank now.
+    By default, level i is (i + ½) / N. The loss is summed over the quantiles, and averaged over the
+    [..., M] `targets`.
     """
-    count = quantiles.shape[-1]
-    levels = (tf.range(count, dtype=tf.float32)[:, tf.newaxis] + 0.5) / count
+    if levels is None:
+        count = quantiles.shape[-1]
+        levels = (tf.range(count, dtype=tf.float32) + 0.5) / count
+    levels = levels[..., tf.newaxis]
     errors = tf.stop_gradient(targets)[..., tf.newaxis, :] - quantiles[..., tf.newaxis]
     huber = tf.where(tf.abs(errors) <= 1.0, 0.5 * tf.square(errors), tf.abs(errors) - 0.5)
     weighted = tf.where(errors < 0, 1 - levels, levels) * huber

@@ -36,6 +36,11 @@ def drop_features(x: Tensor, noise: Tensor) -> Tensor:
     return tf.where(kept, x / tf.maximum(keep, 1e-3), 0.0)
 
 
+def uniform_draws(count: int, noise: Tensor) -> Tensor:
+    """[count, B] numbers from 0 to 1."""
+    return tf.random.stateless_uniform([count, tf.shape(noise)[0]], _seed(noise, 1))
+
+
 class NoisyDense(keras.layers.Layer):  # type: ignore[misc]
     """A dense layer with factorised Gaussian noise of a learned size on its weights, if `noisy`
     (Fortunato et al., 2018, arXiv:1706.10295). Each row of a batch gets its own."""
@@ -57,6 +62,6 @@ class NoisyDense(keras.layers.Layer):  # type: ignore[misc]
         if self._salt is None or noise is None:
             return y
         sizes = [x.shape[-1], self.mean.units]
-        draws = tf.random.stateless_normal([tf.shape(x)[0], sum(sizes)], _seed(noise, self._salt))
+        draws = tf.random.stateless_normal([tf.shape(x)[-2], sum(sizes)], _seed(noise, self._salt))
         before, after = tf.split(tf.sign(draws) * tf.sqrt(tf.abs(draws)), sizes, axis=-1)
         return y + noise[:, 1:2] * after * ((x * before) @ self.kernel_sigma + self.bias_sigma)

@@ -8,8 +8,8 @@ from coach.errors import InputError
 from coach.joint_actions import JointActions
 from coach.networks.heads import Head
 from coach.networks.layers import Composite, LayerFactory
-from coach.networks.noise import NoisyDense
-from coach.parameters import AgentParameters
+from coach.networks.noise import NoisyDense, uniform_draws
+from coach.parameters import IQN, AgentParameters
 
 
 class Stream(Composite):
@@ -73,12 +73,20 @@ class QHead(ActionValueHead):
         self.state = Stream(hidden, copies * atoms, gain, make, noisy=noisy) if hidden else None
 
     def call(self, features: Tensor, legal: Tensor | None, noise: Tensor | None = None) -> Tensors:
+        return self.outputs(self.atoms(features, noise), legal)
+
+    def atoms(self, features: Tensor, noise: Tensor | None) -> Tensor:
+        """The [B, K, A, Z] atoms of [B, F] features."""
         atoms = tf.reshape(self.actions(features, noise=noise), self._shape)
         if self.state:  # Wang et al., 2016, arXiv:1511.06581, equation 9
             state = tf.reshape(
                 self.state(features, noise=noise), (*self._shape[:2], 1, self._shape[3])
             )
             atoms += state - tf.reduce_mean(atoms, axis=2, keepdims=True)
+        return atoms
+
+    def outputs(self, atoms: Tensor, legal: Tensor | None) -> Tensors:
+        """The atoms, and the masked values that they stand for."""
         copies = self.masked(self.expectation(atoms), legal)
         return {"q": tf.reduce_mean(copies, axis=1), "q_copies": copies, "q_atoms": atoms}
 
@@ -98,6 +106,38 @@ class QuantileHead(QHead):
 
     output_name = "quantile"
     has_atoms = True
+
+
+class ImplicitQuantileHead(QHead):
+    """IQN's head: its atoms are the return's quantiles at Z levels, which it embeds as an input.
+
+    In training, the `noise` input draws each row's levels, which it also gives as the [B, Z]
+    `'levels'`. Without noise they are evenly spaced.
+    """
+
+    output_name = "quantile"
+
+    def __init__(self, env_spec: EnvironmentSpec, agent: IQN, make: LayerFactory) -> None:
+        super().__init__(env_spec, agent, make)
+        self._make = make
+        self._even_levels = ((np.arange(agent.atoms) + 0.5) / agent.atoms).astype(np.float32)
+        self._frequencies = np.pi * np.arange(agent.quantile_cosines, dtype=np.float32)
+        self.hidden = [] if self.state else make.hidden([agent.quantile_head_units])
+
+    def build(self, features_shape: tuple[int, int]) -> None:
+        self.embedding = self._make.layer(features_shape[-1], activation="relu", dtype="float32")
+
+    def call(self, features: Tensor, legal: Tensor | None, noise: Tensor | None = None) -> Tensors:
+        count = len(self._even_levels)
+        levels = tf.constant(self._even_levels[:, np.newaxis])  # [Z, 1], or with noise [Z, B]
+        if noise is not None:
+            levels = tf.where(noise[:, 1] > 0, uniform_draws(count, noise), levels)
+        x = features * self.embedding(tf.cos(levels[..., tf.newaxis] * self._frequencies))
+        for layer in self.hidden:  # on [Z, B, F]
+            x = layer(x)
+        atoms = tf.reshape(self.atoms(x, noise), (count, *self._shape[:3]))
+        outputs = self.outputs(tf.transpose(atoms, (1, 2, 3, 0)), legal)
+        return outputs if noise is None else outputs | {"levels": tf.transpose(levels)}
 
 
 class CategoricalHead(QHead):

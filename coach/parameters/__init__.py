@@ -44,8 +44,9 @@ from coach.parameters.off_policy import (
     QuantileRegressionDQN,
     Rainbow,
 )
-from coach.parameters.on_policy import A2C, PPG, PPO, ActorCritic, ClippedPPO, PolicyGradient
+from coach.parameters.on_policy import A2C, PPG, PPO, TRPO, ActorCritic, ClippedPPO, PolicyGradient
 from coach.parameters.preset import Preset
+from coach.parameters.q_learning import IQN, PQN
 from coach.parameters.visualization import VisualizationParameters
 
 __all__ = [
@@ -56,14 +57,17 @@ __all__ = [
     "DDQN",
     "DFP",
     "DQN",
+    "IQN",
     "MMC",
     "NAF",
     "NEC",
     "PAL",
     "PPG",
     "PPO",
+    "PQN",
     "SAC",
     "TD3",
+    "TRPO",
     "ActorCritic",
     "AdditiveNoiseExploration",
     "AgentParameters",

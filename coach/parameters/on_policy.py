@@ -1,12 +1,13 @@
 """The parameter classes of the policy-gradient algorithms."""
 
 from collections.abc import Iterator
+from typing import Annotated
 
 from coach.parameters.agent_fields.policy_gradient import CRITIC_RESCALERS, EPISODE_RESCALERS
 from coach.parameters.agents import AgentParameters
 from coach.parameters.enums import OutputTypes
 from coach.parameters.exploration import SAMPLING
-from coach.parameters.kinds import NameOrClass, Positive
+from coach.parameters.kinds import NameOrClass, NonNegative, Positive, Range
 
 
 class ActorCritic(AgentParameters):
@@ -147,6 +148,52 @@ class PPG(ClippedPPO):
     num_consecutive_playing_steps = 2048
     optimization_epochs = 1
     standardize_rewards = True
+
+
+class TRPO(AgentParameters):
+    """Trust region policy optimisation. `target_kl_divergence` sets the size of the policy's step.
+    The learning rate, the optimizer, `batch_size` and `optimization_epochs` are the critic's."""
+
+    type: NameOrClass = "TRPOAgent"
+    output_types = [OutputTypes.V, OutputTypes.PPO]
+    loss_weights = [1.0, 1.0]
+    stop_gradients_from_head = [False, False]
+    use_separate_networks_per_head = True
+    hidden_layers_activation_function = "tanh"
+    num_consecutive_playing_steps = 2048
+    optimization_epochs = 10
+    batch_size = 128
+
+    policy_gradient_rescaler = "GAE"
+    gae_lambda = 0.95
+    estimate_value_using_gae = True
+    standardize_advantages = True
+    initial_policy_std = 1.0
+    squash_policy_mean = False
+    weight_initializer = "orthogonal"
+    policy_output_gain = 0.01
+    adam_epsilon = 1e-5
+
+    conjugate_gradient_steps: Annotated[int, Range(1, 1000)] = 15
+    """The most iterations that solve for the natural gradient. Each is a pass over the rollout."""
+    conjugate_gradient_damping: NonNegative = 0.1
+    """Added to the Fisher matrix's diagonal. More makes the step shorter, and more like the plain
+    gradient."""
+    line_search_steps: Annotated[int, Range(1, 1000)] = 10
+    """How many lengths of the step are tried. If none will do, the policy stays as it is."""
+    line_search_factor: Annotated[float, Range(0, 1, exclusive=True)] = 0.8
+    """Each of those lengths is this share of the one before."""
+
+    _has_replay = False
+    _explores_by = SAMPLING
+
+    def _mistakes(self) -> Iterator[str]:
+        yield from super()._mistakes()
+        yield from _rescaler_mistakes(self)
+        if not self.step_until_collecting_full_episodes and self.num_consecutive_playing_steps == 1:
+            yield "A rollout of 1 step is too short: set agent.num_consecutive_playing_steps."
+        if self.max_policy_kl is not None:
+            yield "TRPO's limit is agent.target_kl_divergence. Leave agent.max_policy_kl at None."
 
 
 def _has_critic(agent: AgentParameters) -> bool:

@@ -27,6 +27,7 @@ OWN_FIELDS = {
     "DQN": {"prefetch_batches": True, "agent__prioritized_replay": True},
     "DuelingDQN": {"agent__num_transitions_in_experience_replay": 50},
     "CategoricalDQN": {"heatup_using_network_decisions": True, "num_heatup_steps": 66},
+    "IQN": {"agent__munchausen_targets": True},
     "BC": {"agent__num_transitions_in_experience_replay": 24},  # so that its dataset streams
 }
 
@@ -50,7 +51,7 @@ def test_every_agent_resumes_exactly(name, in_tmp):
     env.observation_stack_size, env.normalize_observation = 2, True
     preset.batch_size, preset.num_heatup_steps = 8, 12
     agent.apply_gradients_every_x_episodes = 2
-    agent.num_consecutive_playing_steps = 18 if name in ON_POLICY else 4
+    agent.num_consecutive_playing_steps = 18 if name in (*ON_POLICY, "PQN") else 4
     agent.num_consecutive_training_steps = 1
     agent.num_steps_between_copying_online_weights_to_target = 7
     for field, value in OWN_FIELDS.get(name, {}).items():

@@ -6,6 +6,7 @@ from coach.losses.temporal import (
     bellman_backup,
     categorical_loss,
     categorical_projection,
+    mix_actions,
     quantile_loss,
 )
 from coach.memories import Transitions
@@ -26,8 +27,12 @@ class CategoricalDQNAgent(DQNAgent):
     def td_loss(self, batch: Transitions, taken: Tensor) -> tuple[Tensor, Tensor]:
         """The cross-entropy to the projected target. Its KL divergence is the priority."""
         support = self.network.heads[0].support
-        next_probabilities = tf.nn.softmax(self.next_values(batch))
-        moved_support = bellman_backup(batch.rewards, batch.discounts, support)
+        if self.params.munchausen_targets:
+            rewards, next_logits, next_policy = self.munchausen_terms(batch)
+            next_probabilities = mix_actions(tf.nn.softmax(next_logits), next_policy)
+        else:
+            rewards, next_probabilities = batch.rewards, tf.nn.softmax(self.next_values(batch))
+        moved_support = bellman_backup(rewards, batch.discounts, support)
         targets = categorical_projection(next_probabilities, moved_support, support)
         losses = categorical_loss(taken, targets)
         return losses, losses + tf.reduce_sum(tf.math.xlogy(targets, targets), axis=-1)
@@ -41,6 +46,5 @@ class QuantileRegressionDQNAgent(DQNAgent):
 
     def td_loss(self, batch: Transitions, taken: Tensor) -> tuple[Tensor, Tensor]:
         """The quantile Huber loss, which is the priority too."""
-        targets = bellman_backup(batch.rewards, batch.discounts, self.next_values(batch))
-        losses = quantile_loss(taken, targets)
+        losses = quantile_loss(taken, self.target_atoms(batch))
         return losses, losses

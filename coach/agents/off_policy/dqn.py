@@ -1,4 +1,4 @@
-"""Deep Q-learning (Mnih et al., 2015), with double targets and bootstrapped heads."""
+"""Deep Q-learning (Mnih et al., 2015): double and Munchausen targets, and bootstrapped heads."""
 
 import functools
 
@@ -8,7 +8,7 @@ from coach.agents.value_optimization import DiscreteValueAgent
 from coach.backend import Tensor, Tensors, tf
 from coach.env_spec import Array, EnvironmentSpec
 from coach.learning.compiled_step import Metrics
-from coach.losses.temporal import bellman_backup, select_actions
+from coach.losses.temporal import bellman_backup, mix_actions, munchausen_bonus, select_actions
 from coach.losses.value import regression_loss
 from coach.memories import Transitions
 from coach.memories.batches import NEXT
@@ -61,19 +61,45 @@ class DQNAgent(DiscreteValueAgent):
 
     def q_targets(self, batch: Transitions) -> Tensor:
         """The [B, K] targets r + γ max Q⁻(s′, a′). A variant of DQN overrides this."""
-        return bellman_backup(batch.rewards, batch.discounts, self.next_values(batch))[..., 0]
+        return self.target_atoms(batch)[..., 0]
+
+    def target_atoms(self, batch: Transitions) -> Tensor:
+        """The [B, K, Z] targets for atoms that are returns: a single value, or quantiles."""
+        if self.params.munchausen_targets:
+            rewards, next_atoms, next_policy = self.munchausen_terms(batch)
+            return bellman_backup(rewards, batch.discounts, mix_actions(next_atoms, next_policy))
+        return bellman_backup(batch.rewards, batch.discounts, self.next_values(batch))
 
     def next_values(self, batch: Transitions) -> Tensor:
         """The target network's [B, K, Z] values of the best legal next action."""
         target_outputs = self.target(batch.next_observations)
-        best_actions = self.best_next_actions(batch, target_outputs)
+        best_actions = tf.argmax(self.next_action_scores(batch, target_outputs), axis=-1)
         return select_actions(target_outputs.q_atoms, best_actions)
 
-    def best_next_actions(self, batch: Transitions, target_outputs: NetworkOutputs) -> Tensor:
-        """The [B, K] actions to bootstrap from: the target network's own choice, as a rule."""
+    def next_action_scores(self, batch: Transitions, target_outputs: NetworkOutputs) -> Tensor:
+        """The [B, K, A] values that choose the next action: the target network's own, as a rule."""
         if self.params.double_targets:
-            return tf.argmax(self.network(batch.next_observations).q_copies, axis=-1)
-        return tf.argmax(target_outputs.q_copies, axis=-1)
+            return self.network(batch.next_observations).q_copies
+        return target_outputs.q_copies
+
+    def munchausen_terms(self, batch: Transitions) -> tuple[Tensor, Tensor, Tensor]:
+        """The parts of a Munchausen target (Vieillard et al., 2020, arXiv:2007.14430, equation 2).
+
+        Returns:
+            The [B, K] rewards r + α τ log π(a|s) + γ τ H(π(s′)), for π = softmax(Q⁻ / τ); the
+            target network's [B, K, A, Z] atoms in s′; and the [B, K, A] π(s′) that mixes them.
+        """
+        params, temperature = self.params, self.params.munchausen_temperature
+        q, actions = self.target(batch.observations).q_copies, self.action_indices(batch)
+        bonus = munchausen_bonus(q, actions, temperature, params.munchausen_clip)
+
+        target_outputs = self.target(batch.next_observations)
+        next_policy = tf.nn.softmax(self.next_action_scores(batch, target_outputs) / temperature)
+        next_entropy = -tf.reduce_sum(tf.math.xlogy(next_policy, next_policy), axis=-1)
+
+        rewards = batch.rewards[:, tf.newaxis] + params.munchausen_weight * bonus
+        rewards += batch.discounts[:, tf.newaxis] * temperature * next_entropy
+        return rewards, target_outputs.q_atoms, next_policy
 
     def prepare(self, experience: ReplaySample) -> tuple[Transitions, Metrics]:
         """Add the noise of noisy layers, and the masks of bootstrapped heads."""
@@ -96,6 +122,6 @@ class DQNAgent(DiscreteValueAgent):
 class DDQNAgent(DQNAgent):
     """Double DQN (van Hasselt et al., 2016, arXiv:1509.06461)."""
 
-    def best_next_actions(self, batch: Transitions, target_outputs: NetworkOutputs) -> Tensor:
+    def next_action_scores(self, batch: Transitions, target_outputs: NetworkOutputs) -> Tensor:
         """The online network picks the next action, and the target network only values it."""
-        return tf.argmax(self.network(batch.next_observations).q_copies, axis=-1)
+        return self.network(batch.next_observations).q_copies

@@ -55,7 +55,14 @@ class NStepQAgent(DiscreteValueAgent):
         return metrics
 
     def loss(self, batch: RolloutBatch, outputs: NetworkOutputs) -> Tensors:
-        values = select_actions(outputs.q_atoms, self.action_indices(batch))[..., 0]
         huber = self.params.replace_mse_with_huber_loss
-        losses = regression_loss(values, batch.returns[:, tf.newaxis], huber)
-        return {"q": tf.reduce_mean(losses, axis=1), "mean_q": tf.reduce_mean(values, axis=1)}
+        return return_regression(outputs, self.action_indices(batch), batch.returns, huber)
+
+
+def return_regression(
+    outputs: NetworkOutputs, actions: Tensor, returns: Tensor, huber: bool
+) -> Tensors:
+    """A Q head's loss and metric, where each copy's value of [B] actions learns [B] returns."""
+    values = select_actions(outputs.q_atoms, actions)[..., 0]
+    losses = regression_loss(values, returns[:, tf.newaxis], huber)
+    return {"q": tf.reduce_mean(losses, axis=1), "mean_q": tf.reduce_mean(values, axis=1)}

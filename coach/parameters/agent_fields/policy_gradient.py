@@ -93,7 +93,8 @@ class PPOFields(FieldGroup):
     use_kl_regularization: bool = True
     """Add the adaptive KL penalty to the loss."""
     target_kl_divergence: Positive = 0.01
-    """The KL divergence, in nats, that the penalty's weight is adapted to reach."""
+    """The KL divergence, in nats, that the penalty's weight is adapted to reach. In `TRPO`, it is
+    the most that one step may move the policy."""
     initial_kl_coefficient: NonNegative = 1.0
     """The initial weight of the KL penalty."""
     high_kl_penalty_coefficient: NonNegative = 1000

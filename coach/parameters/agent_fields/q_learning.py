@@ -17,8 +17,18 @@ class QLearningFields(FieldGroup):
     """The size of the hidden layer in each of those streams, and in those of `DFP`."""
     noisy_layers: bool = False
     """Add learned noise to the Q head's weights (NoisyNet). Evaluation uses no noise."""
+    munchausen_targets: bool = False
+    """Munchausen DQN: add α τ log π(a given s) to each reward, for π = softmax(Q / τ), and
+    bootstrap from π's soft value in place of the best action's."""
+    munchausen_weight: Fraction = 0.9
+    """That α. With 0 it is soft Q-learning."""
+    munchausen_temperature: Positive = 0.03
+    """That τ, in scaled rewards."""
+    munchausen_clip: Positive = 1.0
+    """τ log π is clipped at minus this."""
     atoms: Count = 51
-    """The number of atoms in C51's distribution of returns, or of quantiles in QR-DQN's."""
+    """The number of atoms in C51's distribution of returns, or of quantiles in that of QR-DQN, IQN
+    or a critic of TQC."""
     v_min: float = -10.0
     """The return of C51's lowest atom."""
     v_max: float = 10.0
