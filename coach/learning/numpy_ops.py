@@ -68,8 +68,6 @@ def in_numpy(tensor: Any, constant: Callable[[Any], Any]) -> tuple[NumpyFunction
     match op.type:
         case "MatMul" if not attribute("transpose_a") and not attribute("transpose_b"):
             return np.dot, inputs
-        case "BatchMatMulV2" if not attribute("adj_x") and not attribute("adj_y"):
-            return np.matmul, inputs
         case "Transpose":
             return operator.methodcaller("transpose", constant(others[0])), [x]
         case "IdentityN":

@@ -133,7 +133,10 @@ class ImplicitQuantileHead(QHead):
         if noise is not None:
             levels = tf.where(noise[:, 1] > 0, uniform_draws(count, noise), levels)
         x = features * self.embedding(tf.cos(levels[..., tf.newaxis] * self._frequencies))
-        for layer in self.hidden:  # on [Z, B, F]
+        # That is [Z, B, F], as noisy layers need it. Only as plain rows can it act in NumPy.
+        if noise is None:
+            x = tf.reshape(x, (-1, x.shape[-1]))
+        for layer in self.hidden:
             x = layer(x)
         atoms = tf.reshape(self.atoms(x, noise), (count, *self._shape[:3]))
         outputs = self.outputs(tf.transpose(atoms, (1, 2, 3, 0)), legal)

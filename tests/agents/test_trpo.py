@@ -65,12 +65,17 @@ def test_the_step_is_the_natural_gradient_at_the_length_of_the_kl_limit(fields):
     fisher = np.array([[2, 0, 0], [0, np.mean(seen**2), seen.mean()], [0, seen.mean(), 1]])
     fisher += 0.1 * np.eye(3)
     direction = np.linalg.solve(fisher, gradient)
-    expected = direction * sqrt(2 * 0.01 / (direction @ fisher @ direction))
+    full_step = direction * sqrt(2 * 0.01 / (direction @ fisher @ direction))
+
+    def true_kl(s, w, b):
+        return s + (np.mean(1 + (w * seen + b) ** 2) * np.exp(-2 * s) - 1) / 2
+
+    assert true_kl(*full_step) > 0.01 > true_kl(*0.8 * full_step)
 
     agent = gaussian_agent(**fields)
     metrics = agent.policy_optimizer.step(rollout(seen, actions, advantages))
-    assert_allclose(policy_weights(agent), expected, rtol=1e-4)
-    assert metrics["trust_region/step_share"] == 1
+    assert_allclose(policy_weights(agent), 0.8 * full_step, rtol=1e-4)
+    assert metrics["trust_region/step_share"] == 0.8
     assert metrics["trust_region/gradient_norm"] == pytest.approx(np.linalg.norm(gradient), 1e-5)
 
 
