@@ -14,6 +14,7 @@ import gymnasium
 import numpy as np
 
 import coach
+from coach.runs.reader import SavedRun
 
 TOWNS = ["town1", "town2"]
 TASKS = ["empty", "regular"]
@@ -47,6 +48,8 @@ def main() -> None:
     parser.add_argument("--routes", type=int, default=25)
     parser.add_argument("-n", type=int, default=2, dest="workers")
     flags = parser.parse_args()
+    for run in flags.runs + flags.scramble:
+        SavedRun(run)  # refuses a wrong folder before the autopilot has driven for minutes
 
     drivers: list[tuple[str, str, dict[str, Any]]] = []
     drivers.append(("Autopilot", "autopilot", {"levels": TOWNS + flags.maps}))
@@ -78,4 +81,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except coach.CoachError as error:
+        raise SystemExit(f"Error: {error}") from None
