@@ -1,19 +1,22 @@
 """Trains every agent with every kind of space, with an LSTM and with a mask, and writes the table.
 
-    python -m benchmarks.combinations [--all]
+    python -m benchmarks.combinations [--all | --parts]
 
-By default every two choices meet in some run. `--all` trains all 808 combinations.
+By default every two choices meet in some run. `--all` trains all 808 combinations. `--parts` renews
+only the second table, of hindsight replay and RND, which is otherwise left as it is.
 """
 
 import argparse
 import contextlib
 import io
+import random
 import sys
 import tempfile
 from pathlib import Path
 
 from coach import InputError
 from tests import combinations as task
+from tests import part_combinations
 
 PAGE = Path(__file__).parents[1] / "docs" / "combinations.md"
 INTRODUCTION = """\
@@ -34,6 +37,14 @@ action mask, and the mean reward per step in evaluation. The runs cover every pa
 
 | Agent | {observations} | Refused actions |
 |-|{rule}-|
+"""
+PARTS_HEADING = "\n## With hindsight replay and RND\n"
+PARTS_INTRODUCTION = """
+One run of each agent with each of [the two parts](sparse-rewards.md), by
+`python -m benchmarks.combinations --parts`. For hindsight, the cue is the desired goal.
+
+| Agent | Hindsight replay | RND |
+|-|-|-|
 """
 
 
@@ -60,9 +71,43 @@ def row(agent, rewards):
     return f"| `{agent}` | {' | '.join(map('<br>'.join, cells.values()))} | {refused} |\n"
 
 
+def with_part(part, agent):
+    """The cell for one run with this part, and whether it passed. Spaces vary with the agent."""
+    fitting = [each for each in task.all_combinations() if each.agent == agent]
+    fitting = [each for each in fitting if not (each.lstm and part == "hindsight")]
+    each = random.Random(agent + part).choice(fitting)
+    try:
+        with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
+            earned = part_combinations.reward_per_step(part, each, Path(folder))
+    except InputError as error:
+        if not any(field in str(error) for field in part_combinations.PARTS[part]):
+            raise
+        return "refused", True
+    words = [f"{each.observation} observation", each.action]
+    words += ["LSTM"] * each.lstm + ["mask"] * each.mask
+    return f"{', '.join(words)}: {earned:.2f}", earned >= task.PASS
+
+
+def write_parts_table():
+    rows, passes = [], []
+    for agent in task.AGENTS:
+        cells, passed = zip(
+            *(with_part(part, agent) for part in part_combinations.PARTS), strict=True
+        )
+        rows.append(f"| `{agent}` | {' | '.join(cells)} |\n")
+        passes += passed
+        print(rows[-1], end="", flush=True)
+    first_table = PAGE.read_text().partition(PARTS_HEADING)[0]
+    PAGE.write_text(first_table + PARTS_HEADING + PARTS_INTRODUCTION + "".join(rows))
+    return int(not all(passes))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--all", action="store_true")
+    parser.add_argument("--parts", action="store_true")
+    if parser.parse_args().parts:
+        return write_parts_table()
     wanted = task.pairwise([[agent] for agent in task.AGENTS])
     rewards = {}
     for each in task.all_combinations() if parser.parse_args().all else wanted:
@@ -83,7 +128,9 @@ def main():
         observations=" | ".join(f"{name} observation" for name in task.OBSERVATIONS),
         rule="-|" * len(task.OBSERVATIONS),
     )
-    PAGE.write_text(introduction + "".join(row(agent, rewards) for agent in task.AGENTS))
+    rows = "".join(row(agent, rewards) for agent in task.AGENTS)
+    _, heading, parts_table = PAGE.read_text().partition(PARTS_HEADING)
+    PAGE.write_text(introduction + rows + heading + parts_table)
     return int(passed < len(rewards))
 
 

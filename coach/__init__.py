@@ -24,3 +24,6 @@ __all__ += parameters.__all__
 
 if "coach/Town-v0" not in gymnasium.registry:
     gymnasium.register("coach/Town-v0", entry_point="coach.environments.town:make_town")
+    gymnasium.register("coach/BitFlip-v0", entry_point="coach.environments.goals:BitFlipEnv")
+    gymnasium.register("coach/Reach-v0", entry_point="coach.environments.goals:ReachEnv")
+    gymnasium.register("coach/Maze-v0", entry_point="coach.environments.maze:MazeEnv")

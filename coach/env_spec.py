@@ -31,6 +31,12 @@ AUTOPILOT_ACTION = "autopilot_action"
 """The key of what the environment's autopilot would do. For DAgger, it joins each observation."""
 MEASUREMENTS = "measurements"
 """The name of the input that holds the simulator's measurements."""
+ACHIEVED_GOAL = "achieved_goal"
+"""The name of the input that says where a goal environment is."""
+DESIRED_GOAL = "desired_goal"
+"""The name of the input that says where it should be."""
+IS_SUCCESS = "is_success"
+"""The key of the flag in its `info` that says whether it is there."""
 FORBIDDEN = -1e9
 """The score of a masked option. Its probability is exactly 0 and, unlike with -inf, 0 log 0 = 0."""
 SMALLEST_PICTURE = 36

@@ -80,6 +80,7 @@ RUNS = [
     (coach.PQN, Lottery, {"agent__middleware_layers": [4]}),
     (coach.IQN, Lottery, SOON | {"agent__munchausen_targets": True, "num_heatup_steps": 28}),
     (coach.NEC, Lottery, SOON),
+    (coach.DQN, "coach/BitFlip-v0", SOON | {"agent__hindsight_goals": 1, "agent__rnd_weight": 1}),
     (
         coach.DFP,
         Lottery,

@@ -14,6 +14,7 @@ from coach.agents.parts import checks, migration, wiring
 from coach.agents.parts.action_transforms import ActionTransform, IdentityTransform
 from coach.agents.parts.actor import Actor, action_metrics
 from coach.agents.parts.named_losses import split_losses
+from coach.agents.parts.novelty import NoveltyBonus
 from coach.agents.parts.ownership import OwnedParts
 from coach.backend import Tensors
 from coach.env_spec import (
@@ -125,6 +126,8 @@ class Agent(Stateful, ABC):
         self.learner.returns_td_errors = self.memory.is_prioritized
         self._heatup = wiring.make_heatup(self)
         self._trains = preset.train
+        self._novelty_bonus: NoveltyBonus | None = None
+        """Only training needs it, so `compile_training` makes it."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -296,7 +299,10 @@ class Agent(Stateful, ABC):
                 self.steps += len(self.memory.minibatches(experience))
             if experience.ends_round:
                 self.learner.steps = self.steps
-            metrics = self.learn_from(experience)
+            bonus_metrics: Metrics = {}
+            if self._novelty_bonus:
+                experience, bonus_metrics = self._novelty_bonus.add_to(experience)
+            metrics = self.learn_from(experience) | bonus_metrics
             if self.is_online:
                 metrics |= action_metrics(self.env_spec, experience.steps["action"])
         if metrics is not None:
@@ -323,6 +329,8 @@ class Agent(Stateful, ABC):
         self.anneal()
         example = self.example_experience()
         checks.check_overlap(self)
+        if self.params.rnd_weight:
+            self._novelty_bonus = NoveltyBonus(self)
         if self.preset.eager and not self.has_other_networks:
             return
         random_state = self.random.bit_generator.state
@@ -430,7 +438,8 @@ class Agent(Stateful, ABC):
 
     def state(self) -> State:
         with self.placement.scope():
-            return super().state() | {"parts": self._parts.state()}
+            bonus = {"rnd": self._novelty_bonus.state()} if self._novelty_bonus else {}
+            return super().state() | {"parts": self._parts.state()} | bonus
 
     def restore(self, state: State) -> None:
         is_version_1 = migration.is_version_1(state)
@@ -440,6 +449,8 @@ class Agent(Stateful, ABC):
         if is_version_1:
             migration.unstandardize_replay(self)
         self._parts.restore(state["parts"], self.warn_user)
+        if self._novelty_bonus and "rnd" in state:  # the field may have been changed
+            self._novelty_bonus.restore(state["rnd"])
         self._anneal_learning_rate()
 
     @property

@@ -7,6 +7,7 @@ from typing import Any
 
 from coach.automatic.agents import choose_agent_settings, exploration_for
 from coach.automatic.fields import choose
+from coach.automatic.goals import agent_for_goals, choose_hindsight
 from coach.automatic.inputs import choose_environment_settings, choose_network
 from coach.automatic.probe import probe
 from coach.catalog import find_part
@@ -41,7 +42,8 @@ def preset_for(
 
     Args:
         level: anything that `env.level` takes, such as an id, a class or an instance.
-        agent: a parameter class or its name. By default it is `ClippedPPO`, which takes any space.
+        agent: a parameter class or its name. By default it is `ClippedPPO`, which takes any space;
+            or for a goal environment, `DQN` or `SAC` with hindsight replay.
         env: for a simulator other than gymnasium, its parameter class or name, such as `'Doom'`.
         arguments: become `env.arguments`.
         wrappers: become `env.wrappers`.
@@ -79,6 +81,8 @@ def choose_preset(
         set_part(draft, "env", env_class)
         _apply(overrides, draft, author)
     facts = probe(validate(draft))
+    if agent is None:
+        agent_class = agent_for_goals(facts) or agent_class
 
     name = class_name(f"{_level_name(vars(draft.env)['level'])} {agent_class.__name__}")
     exploration = exploration_for(agent_class, is_continuous=not facts.spec.discrete_sizes)
@@ -88,6 +92,7 @@ def choose_preset(
     choose_environment_settings(preset, facts, workers)
     choose_network(preset, facts)
     choose_agent_settings(preset, facts, envs=workers * validate(preset).env.envs_per_worker)
+    choose_hindsight(preset, facts)
     choose(preset, evaluation_episodes=10)
     return preset
 

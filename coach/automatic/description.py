@@ -27,6 +27,8 @@ def describe_choice(preset: Preset) -> str:
         f"learning rate {general['learning_rate']}",
         f"{_name(vars(preset.exploration)['policy'])} exploration",
     ]
+    if agent["hindsight_goals"]:
+        learning.append("hindsight replay")
 
     scaling = ["normalised inputs" if env["normalize_observation"] else "no input normalisation"]
     if env["desired_observation_width"] and env["desired_observation_height"]:

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coach.env_spec import MASK, Array, EnvironmentSpec, input_key
-from coach.errors import RunError
+from coach.env_spec import DESIRED_GOAL, MASK, Array, EnvironmentSpec, input_key
+from coach.errors import InputError, RunError
 from coach.parameters import Preset
 from coach.preprocessing.interface import Interface
 from coach.simulator import Env
 from coach.workers.env_groups import find_simulator
+from coach.workers.goals import GoalFunctions
 from coach.workers.pool import EnvPool
 from coach.workers.seeds import SeedStream, separate_global_generators
 from coach.workers.worker import WorkerConfig
@@ -38,6 +39,8 @@ class EnvironmentFacts:
     """The same for each input."""
     fixed_count: int | None
     """How many environments there must be, if the simulator leaves no choice."""
+    goal_info_keys: list[str] | None
+    """The entries of `info` that relabelling its goals needs; or None, if that cannot be done."""
 
 
 def probe(preset: Preset) -> EnvironmentFacts:
@@ -56,16 +59,28 @@ def probe(preset: Preset) -> EnvironmentFacts:
         closing(start(warn=lambda _: None)) as pool,  # the run will give the same warnings
     ):
         vector_size = pool.ask(_vector_size)
+        goal_info_keys = _goal_info_keys(pool)
         largest_reward, largest_inputs = _play(pool)
     fixed_count = vector_size or (1 if simulator.costly else None)
     return EnvironmentFacts(
-        pool.interface, pool.env_spec, largest_reward, largest_inputs, fixed_count
+        pool.interface, pool.env_spec, largest_reward, largest_inputs, fixed_count, goal_info_keys
     )
 
 
 def _vector_size(env: Env) -> int | None:
     """The size that the user's `VectorEnv` should train with, if `env` is one of its own."""
     return env.get_wrapper_attr("vector_size") if env.has_wrapper_attr("vector_size") else None
+
+
+def _goal_info_keys(pool: EnvPool) -> list[str] | None:
+    if DESIRED_GOAL not in pool.env_spec.inputs:
+        return None
+    try:
+        return GoalFunctions(pool, warn=lambda _: None).needed_info_keys()
+    except (InputError, RunError) as error:
+        cause = str(error).partition("\n")[0]
+        print(f"Warning: Hindsight replay is left off. {cause}", file=sys.stderr)
+        return None
 
 
 def _play(pool: EnvPool) -> tuple[float, dict[str, float]]:

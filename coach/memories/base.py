@@ -14,6 +14,9 @@ from coach.memories.rewards import RewardScaler
 from coach.parameters import Preset
 from coach.state import Stateful
 
+GoalFunction = Callable[[Array, Array, Arrays], tuple[Array, Array]]
+"""From [N] achieved goals, desired goals and entries of `info`, to raw rewards and terminations."""
+
 
 @dataclass(frozen=True)
 class MemoryContext:
@@ -117,6 +120,10 @@ class Memory(Stateful, ABC):
     def load_dataset(self, episodes: Sequence[Demonstration], chosen: Array) -> None:
         """Take in the `chosen` ones of some recorded episodes."""
         raise InputError("This agent has no replay for demonstrations to go into.")
+
+    def relabel_with(self, function: GoalFunction) -> None:
+        """Take the goal environment's own functions, for `agent.hindsight_goals`."""
+        raise InputError("This agent has no ReplayBuffer for agent.hindsight_goals to relabel.")
 
     def _step_fields(self, steps: Steps, rewards: Array) -> Arrays:
         """The `'reward'`, the `'discount'` and the entries of `info`, as they are stored."""

@@ -46,6 +46,13 @@ class Rollout:
         last = self.last
         return RolloutBatch(self.steps | {"last": last, FIRST: np.roll(last, 1)})
 
+    def next_inputs(self, keys: list[str]) -> Arrays:
+        """[S, ...] these inputs after each step."""
+        inputs = {key: np.roll(self.steps[key], -1, axis=0) for key in keys}
+        for key, values in inputs.items():
+            values[self.last] = self.final[key]
+        return inputs
+
     def with_steps(self, **fields: Array) -> Self:
         """A copy with these [S, ...] fields added or replaced."""
         return replace(self, steps=self.steps | fields)

@@ -1,5 +1,6 @@
 """The memory of off-policy agents: a replay buffer, and the schedule on which it is sampled."""
 
+import dataclasses
 import functools
 import itertools
 from collections.abc import Iterator, Sequence
@@ -7,9 +8,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from coach.env_spec import Array, Arrays, Demonstration, Steps
-from coach.memories.base import BufferSizes, Memory, MemoryContext
+from coach.errors import InputError
+from coach.memories.base import BufferSizes, GoalFunction, Memory, MemoryContext
 from coach.memories.batches import INFO, Transitions
 from coach.memories.dataset_loader import DatasetLoader
+from coach.memories.goal_storage import GoalStorage
+from coach.memories.hindsight import Hindsight
 from coach.memories.prefetch import Prefetcher
 from coach.memories.replay_capacity import ReplayCapacity
 from coach.memories.replay_storage import ReplayStorage
@@ -70,6 +74,11 @@ class ReplayBuffer(Memory):
             fields=("action", *(INFO + key for key in agent.info_keys)),
         )
         self.sequences_per_update = ceil_divide(preset.batch_size, self.reader.length)
+        self._hindsight = self._make_hindsight() if agent.hindsight_goals else None
+        if self._hindsight:
+            update_normalizers = self._hindsight.update_normalizers
+            context = dataclasses.replace(context, update_normalizers=update_normalizers)
+            self.context = context
         self.loader = DatasetLoader(context, self.reader.burn_in, self.recorded, imitates=imitates)
         self._prefetcher = self._make_prefetcher()
 
@@ -87,11 +96,16 @@ class ReplayBuffer(Memory):
     @functools.cached_property
     def storage(self) -> ReplayStorage:
         """The stored rows. They are made on first use: a policy that only acts needs none."""
+        env_spec, envs = self.context.env_spec, self.context.envs
+        ring = self.capacity.make_ring(self.reader.burn_in + self.reader.length)
+        episodes = self.capacity.max_episodes
+        if self._hindsight:
+            return GoalStorage(env_spec, envs, ring, episodes, self._hindsight.outcomes)
         return ReplayStorage(
-            self.context.env_spec,
-            self.context.envs,
-            self.capacity.make_ring(self.reader.burn_in + self.reader.length),
-            episodes=self.capacity.max_episodes,
+            env_spec,
+            envs,
+            ring,
+            episodes=episodes,
             stride=self.reader.length,
             holds_back=self.holds_back_episodes,
         )
@@ -100,7 +114,26 @@ class ReplayBuffer(Memory):
         capacity = self.capacity
         return BufferSizes(replay_row_bytes=capacity.row_bytes, max_replay_rows=capacity.affordable)
 
+    @property
+    def bootstraps_from_rewards(self) -> bool:
+        """Whether targets are made from sampled rewards alone, which may then be changed."""
+        return self.reader.horizon > 0 and not self.holds_back_episodes
+
+    def _make_hindsight(self) -> Hindsight:
+        if not self.bootstraps_from_rewards:
+            raise InputError(
+                "agent.hindsight_goals relabels rewards, but this agent learns from stored "
+                "returns, measurements or actions, which belong to the real goal. Use DQN or SAC."
+            )
+        return Hindsight(self.context, self.reader.horizon)
+
+    def relabel_with(self, function: GoalFunction) -> None:
+        assert self._hindsight
+        self._hindsight.outcomes.function = function
+
     def _make_prefetcher(self) -> Prefetcher | None:
+        if self._hindsight:  # its samples need an environment, which only the loop's thread calls
+            return None
         if self.context.state_size:  # its samples need the network, which the update is changing
             return None
         wanted = self.context.preset.prefetch_batches
@@ -115,6 +148,8 @@ class ReplayBuffer(Memory):
 
     def complete(self, steps: Steps, next_inputs: Arrays) -> None:
         fields = self._step_fields(steps, self.context.rewards.observe(steps))
+        if self._hindsight:
+            fields |= self._hindsight.step_fields(steps)
         self.storage.complete(steps.envs, fields, next_inputs, steps.done)
         self._steps += len(steps.envs)
         if self._normalizes:
@@ -186,6 +221,8 @@ class ReplayBuffer(Memory):
         if not starts.size:
             return None
         sample = self.read(self.storage, starts)
+        if self._hindsight:
+            self._hindsight.relabel(sample, random)
         if self.is_prioritized:  # Schaul et al., 2016, arXiv:1511.05952, section 3.4
             priorities = self.storage.ring.priorities(starts).reshape(updates, -1)
             weights = priorities ** -self._importance_exponent()

@@ -9,6 +9,8 @@ from coach.resources import total_memory
 MEMORY_SHARE = 0.5
 LONG_EPISODE = 1000
 """The steps by which to judge, before any have been played, whether so many episodes will fit."""
+_HINDSIGHT_BYTES = 21
+"""What `GoalStorage` adds to each row."""
 
 
 class ReplayCapacity:
@@ -17,6 +19,8 @@ class ReplayCapacity:
     def __init__(self, context: MemoryContext) -> None:
         self._context = context
         self.row_bytes = row_bytes(context.env_spec, context.state_size)
+        if context.preset.agent.hindsight_goals:
+            self.row_bytes += _HINDSIGHT_BYTES
         self.affordable = int(MEMORY_SHARE * total_memory() / self.row_bytes)
         """The transitions that fit."""
 

@@ -74,11 +74,7 @@ class SequenceReader:
         """[N, length] the discounted sum of `horizon` rewards, and the discount beyond them."""
         rewards = np.where(is_step, self.standardize(storage.ring.read("reward", path[:, :-1])), 0)
         discounts = np.where(is_step, storage.ring.read("discount", path[:, :-1]), 1)
-        total, discount = rewards[:, : self.length], discounts[:, : self.length]
-        for ahead in range(1, self.horizon):
-            total = total + discount * rewards[:, ahead : ahead + self.length]
-            discount = discount * discounts[:, ahead : ahead + self.length]
-        return total, discount
+        return n_step_sums(rewards, discounts, self.horizon)
 
     def _fresh_states(self, storage: ReplayStorage, path: Array, is_real: Array) -> Arrays:
         """Recompute the stale recurrent states, from those `burn_in` steps earlier (R2D2)."""
@@ -95,3 +91,17 @@ class SequenceReader:
             if self.horizon:
                 fresh[NEXT + key] = states[rows[:, self.horizon :][is_real]]
         return fresh
+
+
+def n_step_sums(rewards: Array, discounts: Array, steps: int) -> tuple[Array, Array]:
+    """The discounted sum of each `steps` rewards in a row, and the discount beyond them.
+
+    The arguments are [N, L + steps - 1], with 0 and 1 past an episode's end. The results are
+    [N, L].
+    """
+    length = rewards.shape[1] - steps + 1
+    total, discount = rewards[:, :length], discounts[:, :length]
+    for ahead in range(1, steps):
+        total = total + discount * rewards[:, ahead : ahead + length]
+        discount = discount * discounts[:, ahead : ahead + length]
+    return total, discount

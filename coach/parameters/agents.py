@@ -14,6 +14,7 @@ from coach.parameters.agent_fields.policy_gradient import (
 )
 from coach.parameters.agent_fields.q_learning import DFPFields, NECFields, QLearningFields
 from coach.parameters.agent_fields.replay import DatasetFields, ReplayFields, TargetFields
+from coach.parameters.agent_fields.sparse_rewards import SparseRewardFields
 from coach.parameters.enums import OutputTypes
 from coach.parameters.kinds import NameOrClass
 
@@ -21,6 +22,7 @@ from coach.parameters.kinds import NameOrClass
 # As in a dataclass, the fields of the last base come first.
 class AgentParameters(
     LegacyFields,
+    SparseRewardFields,
     NECFields,
     DFPFields,
     ContinuousControlFields,
@@ -57,6 +59,8 @@ class AgentParameters(
         yield from super()._mistakes()
         if self.load_memory_from_file_path is not None and not self._has_replay:
             yield "This agent has no replay for agent.load_memory_from_file_path to fill."
+        if self.hindsight_goals and not self._has_replay:
+            yield "This agent has no replay for agent.hindsight_goals to relabel. Use DQN or SAC."
         if self.balance_batches_by is not None and self.prioritized_replay:
             yield "agent.balance_batches_by and agent.prioritized_replay both sample. Choose one."
         if self.policy_distribution == "Beta" and not self._has_distribution():

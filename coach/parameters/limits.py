@@ -39,7 +39,13 @@ FIELD_LIMITS = {
     "agent.num_critics": 500,
     "agent.number_of_knn": 10_000,
 }
-LAYER_FIELDS = ("embedder_layers", "residual_stages", "middleware_layers", "head_layers")
+LAYER_FIELDS = (
+    "embedder_layers",
+    "residual_stages",
+    "middleware_layers",
+    "head_layers",
+    "rnd_layers",
+)
 TRAINING_LIMITS = {
     "batch_size": 10_000_000,
     "num_heatup_steps": 100_000_000,

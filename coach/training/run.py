@@ -37,6 +37,7 @@ from coach.training.stopping import StopRules
 from coach.training.stopwatch import Stopwatch
 from coach.training.trackers import tracking_callbacks
 from coach.visualization import learning_curve
+from coach.workers.goals import GoalFunctions
 from coach.workers.pool import EnvPool
 from coach.workers.seeds import derive_seed, seed_global_generators
 
@@ -168,6 +169,10 @@ def _build_agent_and_envs(
         agent = builder.agent(pool.env_spec, envs)
         start.load_weights(agent)
         sizes.check_agent(agent)
+    if preset.agent.hindsight_goals:
+        goal_functions = GoalFunctions(pool, builder.console.warn)
+        goal_functions.check()
+        agent.memory.relabel_with(goal_functions)
     start.counters.is_online = agent.is_online
     if dataset:
         builder.console.say(f"Reading {counted(len(dataset), 'episode')} from {dataset_folder}.")

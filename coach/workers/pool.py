@@ -246,6 +246,18 @@ class EnvPool:
         """Return `question(env)` for the first environment, or `question(None)` for a batch."""
         return self._call_first_worker("ask", question)
 
+    def ask_any(self, question: Callable[[Any], Any]) -> Any:
+        """The same for the first environment of any idle worker, so steps may be under way."""
+        while True:
+            idle = [each for each in range(len(self._group.rows)) if each not in self._busy]
+            if not idle:
+                self._wait_for_busy_workers()
+            worker = idle[0] if idle else 0
+            answers = self._group.call("ask", {worker: (question,)})
+            self._handle_errors(answers)
+            if not isinstance(answers[worker], WorkerError):
+                return answers[worker]
+
     def close(self) -> None:
         self._group.close()
 
