@@ -214,3 +214,5 @@ class Demonstration:
     """[T] raw rewards."""
     terminated: Array
     """[T] as in `Steps`."""
+    probabilities: Array | None = None
+    """[T] the probability, or the density, with which `driven` was chosen, if that was logged."""

@@ -29,7 +29,7 @@ def ensure_dataset(preset: Preset, say: Say) -> Path:
             "This agent learns from demonstrations. Set agent.load_memory_from_file_path to a "
             "dataset's folder; `coach record` and --play make one."
         )
-    folder = layout.dataset_folder(name)
+    folder = layout.find_dataset(name)
     if layout.is_vacant(folder):
         _record(preset, folder, say)
     level = encode(preset.env.level)

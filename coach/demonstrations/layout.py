@@ -1,6 +1,7 @@
 """The names of a Minari dataset's files and arrays, and those that Coach adds."""
 
 import os
+import re
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -25,6 +26,8 @@ TRUNCATIONS = "truncations"
 INFOS = "infos"
 """Like the observations, each has an entry for the reset and one after each step."""
 DRIVEN = f"{INFOS}/driven_action"
+PROBABILITY = f"{INFOS}/action_probability"
+"""Optional: the behaviour's probability or density of the executed action. The first is padding."""
 LIFE_LOST = "life_lost"
 
 _PICKLE_SUFFIXES = (".p", ".pkl", ".pickle")
@@ -68,6 +71,26 @@ def dataset_folder(name: DatasetPath) -> Path:
     if os.path.isfile(path):  # noqa: PTH113 - never raises
         raise InputError(f"{path} is a file. A dataset is a folder, which has {DATA}/{METADATA}.")
     return path
+
+
+def find_dataset(name: DatasetPath) -> Path:
+    """The folder from which to read `name`: a path, or else an id in Minari's own folder."""
+    folder = dataset_folder(name)
+    if is_vacant(folder) and is_minari_id(name):
+        downloaded = minari_folder() / name
+        if (downloaded / DATA / METADATA).is_file():
+            return downloaded
+    return folder
+
+
+def is_minari_id(name: DatasetPath) -> bool:
+    """Whether a name has the form of `mujoco/hopper/medium-v0`."""
+    return bool(re.fullmatch(r"([-\w]+/)*[-\w]+-v\d+", Path(name).as_posix()))
+
+
+def minari_folder() -> Path:
+    """Where Minari keeps its datasets. Minari's own function would create the folder."""
+    return Path(os.environ.get("MINARI_DATASETS_PATH") or Path.home() / ".minari" / "datasets")
 
 
 def new_folder(name: str) -> Path:

@@ -4,6 +4,7 @@ import copy
 import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, overload
 
 import numpy as np
@@ -27,7 +28,7 @@ class Demonstrations(Sequence[Demonstration]):
     """
 
     def __init__(self, path: layout.DatasetPath, preset: Preset, interface: Interface) -> None:
-        self.path = layout.dataset_folder(path)
+        self.path = layout.find_dataset(path)
         metadata = DatasetMetadata.read(self.path)
         self._metadata = metadata
         unstacked = copy.deepcopy(preset.env)
@@ -40,8 +41,11 @@ class Demonstrations(Sequence[Demonstration]):
         """What the user should know about the dataset."""
         self.lengths: list[int] = []
         """The steps of each episode."""
-        with self._open_file(layout.EPISODES) as file:
-            self._require_match(StoredEpisode(file, 0, self.path), preset, interface)
+        with _open_file(self.path, metadata, layout.EPISODES) as file:
+            first = StoredEpisode(file, 0, self.path)
+            self._require_match(first, preset, interface)
+            self.has_probabilities = first.has(layout.PROBABILITY)
+            """Whether the episodes have the behaviour's probabilities."""
             for number in range(metadata.episodes):
                 episode = StoredEpisode(file, number, self.path)
                 # These two calls check the arrays' lengths and shapes, and read no values.
@@ -63,19 +67,8 @@ class Demonstrations(Sequence[Demonstration]):
         if isinstance(index, slice):
             return [self[number] for number in range(len(self))[index]]
         number = range(len(self))[index]
-        with self._open_file(f"episode {number}") as file:
+        with _open_file(self.path, self._metadata, f"episode {number}") as file:
             return self._read(StoredEpisode(file, number, self.path))
-
-    @contextmanager
-    def _open_file(self, part: str) -> Iterator[Any]:
-        import h5py
-
-        path = self._metadata.data / layout.EPISODES
-        with reading(self.path, part):
-            if not path.is_file():
-                raise damaged(self.path, f"{layout.EPISODES} is missing")
-            with h5py.File(path, "r", locking=False) as file:
-                yield file
 
     def _require_match(self, first: StoredEpisode, preset: Preset, interface: Interface) -> None:
         """Refuse a dataset that does not match the run, and choose the `info` keys to read."""
@@ -145,7 +138,8 @@ class Demonstrations(Sequence[Demonstration]):
         driven = actions
         if episode.has(layout.DRIVEN):
             driven = self._actions(episode, layout.DRIVEN, frames, skip=1)
-        return Demonstration(frames, actions, driven, rewards, terminated)
+        probabilities = _probabilities(episode) if self.has_probabilities else None
+        return Demonstration(frames, actions, driven, rewards, terminated, probabilities)
 
     def _actions(self, episode: StoredEpisode, name: str, frames: Arrays, skip: int) -> Array:
         """Read and encode an array of actions, without its first `skip` rows of padding."""
@@ -165,6 +159,33 @@ class Demonstrations(Sequence[Demonstration]):
                     f"has an action that its mask forbids, at step {legal.argmin()}"
                 )
         return rows
+
+
+def has_masks(path: layout.DatasetPath) -> bool:
+    """Whether a dataset stores action masks beside its observations."""
+    folder = layout.find_dataset(path)
+    with _open_file(folder, DatasetMetadata.read(folder), "episode 0") as file:
+        return StoredEpisode(file, 0, folder).has(f"{layout.INFOS}/{MASK}")
+
+
+@contextmanager
+def _open_file(folder: Path, metadata: DatasetMetadata, part: str) -> Iterator[Any]:
+    """Open the episodes. Any failure in the block is reported as damage to `part`."""
+    import h5py
+
+    path = metadata.data / layout.EPISODES
+    with reading(folder, part):
+        if not path.is_file():
+            raise damaged(folder, f"{layout.EPISODES} is missing")
+        with h5py.File(path, "r", locking=False) as file:
+            yield file
+
+
+def _probabilities(episode: StoredEpisode) -> Array:
+    values = episode.scalars(layout.PROBABILITY, episode.steps + 1)[1:].astype(np.float64)
+    if values.min() <= 0:
+        raise episode.damaged(f"has an action of probability 0 or less, at step {values.argmin()}")
+    return values
 
 
 def _clause(error: InputError) -> str:
