@@ -46,6 +46,7 @@ _AGENTS = """
     NAF NEC NStepQ PAL PolicyGradients PPG PPO QuantileRegressionDQN Rainbow SAC TD3
     DAgger
     IQN PQN TRPO
+    CrossQ TQC
 """
 AGENTS = Registry(
     "agent.type",

@@ -1,4 +1,4 @@
-"""CartPole and Pendulum for the off-policy and imitation agents. Each takes under a minute."""
+"""Classic control for the off-policy and imitation agents. Each takes under a minute."""
 
 from coach.parameters import (
     BC,
@@ -13,11 +13,13 @@ from coach.parameters import (
     PAL,
     SAC,
     TD3,
+    TQC,
     AdditiveNoiseExploration,
     AgentParameters,
     BootstrappedDQN,
     BootstrappedDQNExploration,
     CategoricalDQN,
+    CrossQ,
     DuelingDQN,
     EGreedyExploration,
     EntropyExploration,
@@ -213,6 +215,29 @@ class CartPole_DFP(_CartPoleWithReplay):
         self.agent.dueling_units = 64
 
 
+class CartPole_SAC(Preset):
+    """Soft actor-critic on CartPole, with a sum over its two actions in place of a sample."""
+
+    def __init__(self) -> None:
+        Preset.__init__(self, SAC, GymVectorObservation, EntropyExploration)
+        self.env.level = "CartPole-v1"
+        self.env.envs_per_worker = 8
+        self.env.normalize_observation = True
+        self.agent.middleware_layers = [64, 64]
+        self.agent.n_step = 3
+        self.agent.num_consecutive_playing_steps = 64
+        self.agent.num_consecutive_training_steps = 16
+        self.agent.rate_for_copying_weights_to_target = 0.01
+        self.agent.initial_entropy_temperature = 0.2
+        self.batch_size = 64
+        self.learning_rate = 0.002
+
+        self.test = True
+        self.test_min_return_threshold = 475
+        self.test_max_env_steps = 100_000
+        self.evaluate_every_x_steps = 2000
+
+
 class CartPole_BC(Preset):
     """Behavioural cloning on CartPole, of an autopilot that is first recorded into `datasets/`."""
 
@@ -248,7 +273,8 @@ class _Pendulum(Preset):
         self.agent.discount = 0.98
         self.agent.num_consecutive_playing_steps = 16
         self.agent.num_consecutive_training_steps = 8
-        self.agent.rate_for_copying_weights_to_target = 0.01
+        if agent is not CrossQ:  # it has no target network
+            self.agent.rate_for_copying_weights_to_target = 0.01
         self.batch_size = 128
         self.learning_rate = 0.002
 
@@ -281,6 +307,28 @@ class Pendulum_SAC(_Pendulum):
         self.agent.initial_entropy_temperature = 0.02
 
 
+class Pendulum_TQC(_Pendulum):
+    """Truncated quantile critics on Pendulum: two of ten quantiles each, less the top two."""
+
+    agent: TQC
+
+    def __init__(self) -> None:
+        super().__init__(TQC, EntropyExploration)
+        self.agent.initial_entropy_temperature = 0.02
+        self.agent.atoms = 10
+        self.agent.dropped_quantiles = 1
+
+
+class Pendulum_CrossQ(_Pendulum):
+    """CrossQ on Pendulum: SAC with batch renormalisation, and no target network."""
+
+    def __init__(self) -> None:
+        super().__init__(CrossQ, EntropyExploration)
+        self.agent.initial_entropy_temperature = 0.02
+        self.agent.critic_layers = [64, 64]
+        self.agent.policy_delay = 2
+
+
 class Pendulum_NAF(_Pendulum):
     """NAF on Pendulum: Q-learning with a quadratic advantage."""
 
@@ -289,3 +337,34 @@ class Pendulum_NAF(_Pendulum):
         self.agent.optimizer_type = "Adam"
         self.agent.hidden_layers_activation_function = "relu"
         self.clip_gradients = 1
+
+
+class MountainCarContinuous_SAC(Preset):
+    """Rock a car up a hill, for 100 less its fuel, by SAC with state-dependent noise (gSDE).
+
+    Noise that is drawn anew in each step cancels out, and the car never reaches the goal.
+    """
+
+    def __init__(self) -> None:
+        Preset.__init__(self, SAC, GymVectorObservation, EntropyExploration)
+        self.env.level = "MountainCarContinuous-v0"
+        self.env.envs_per_worker = 8
+        self.env.normalize_observation = True
+        self.agent.state_dependent_noise = True
+        self.agent.initial_noise_log_std = -1.0
+        self.exploration.noise_resampling_steps = 64
+        self.agent.middleware_layers = [64, 64]
+        self.agent.n_step = 5
+        self.agent.num_consecutive_playing_steps = 64
+        self.agent.num_consecutive_training_steps = 16
+        self.agent.rate_for_copying_weights_to_target = 0.01
+        self.agent.initial_entropy_temperature = 0.1
+        self.agent.learn_temperature = False
+        self.batch_size = 128
+        self.learning_rate = 0.001
+        self.num_heatup_steps = 0
+
+        self.test = True
+        self.test_min_return_threshold = 90
+        self.test_max_env_steps = 50_000
+        self.evaluate_every_x_steps = 4000

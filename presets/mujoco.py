@@ -6,6 +6,7 @@ from coach.parameters import (
     ActorCritic,
     AdditiveNoiseExploration,
     ClippedPPO,
+    CrossQ,
     EntropyExploration,
     GymVectorObservation,
     Preset,
@@ -101,6 +102,25 @@ class HalfCheetah_SAC(Mujoco_SAC):
         self.agent.rate_for_copying_weights_to_target = 0.01
         self.learning_rate = 0.001
         self.final_learning_rate = 0.0002
+
+
+class HalfCheetah_CrossQ(Preset):
+    """CrossQ on HalfCheetah, or with -lvl any MuJoCo task, after Bhatt et al., 2024.
+
+    The paper's critics are 2,048 wide, which needs a GPU.
+    """
+
+    def __init__(self) -> None:
+        Preset.__init__(self, CrossQ, GymVectorObservation, EntropyExploration)
+        self.env.level = "HalfCheetah-v5"
+        self.agent.critic_layers = [768, 768]
+        self.num_heatup_steps = 5000
+        self.num_env_steps = 100_000
+
+        self.test = True
+        self.test_tier = "long"
+        self.test_min_return_threshold = 7000
+        self.test_max_env_steps = 100_000
 
 
 class Mujoco_TD3(Preset):

@@ -16,7 +16,7 @@ ON_POLICY = ["PolicyGradient", "ActorCritic", "A2C", "PPO", "ClippedPPO", "PPG",
 DQN_VARIANTS = ["DQN", "DDQN", "DuelingDQN", "BootstrappedDQN", "CategoricalDQN"]
 DQN_VARIANTS += ["QuantileRegressionDQN", "Rainbow", "MMC", "PAL", "IQN"]
 DISCRETE = [*DQN_VARIANTS, "NStepQ", "PQN", "NEC", "DFP"]
-CONTINUOUS = ["DDPG", "TD3", "SAC", "NAF"]
+CONTINUOUS = ["DDPG", "TD3", "SAC", "TQC", "CrossQ", "NAF"]
 AGENTS = [*ON_POLICY, *DISCRETE, *CONTINUOUS, "BC"]
 FAMILIES = [ON_POLICY, DQN_VARIANTS, ["NStepQ", "PQN"], ["NEC"], ["DFP"], CONTINUOUS, ["BC"]]
 """The agents of a family meet spaces, masks and recurrence through the same code."""
@@ -102,6 +102,8 @@ def is_possible(combination):
     agent, _, action, _, mask = combination
     if agent in DISCRETE and action not in ("discrete", "multi"):
         return False
+    if agent == "SAC" and action in ("discrete", "multi"):
+        return True
     return not mask if action == "box" else agent not in CONTINUOUS
 
 
@@ -156,7 +158,7 @@ def make_preset(combination):
             agent.middleware_layers, preset.learning_rate = [16], 0.01
     else:
         _from_replay(preset, name, lstm)
-    if name in DISCRETE + CONTINUOUS and name not in ("NEC", "DFP", "PQN"):
+    if name in DISCRETE + CONTINUOUS and name not in ("NEC", "DFP", "PQN", "CrossQ"):
         agent.num_steps_between_copying_online_weights_to_target = 64
         agent.rate_for_copying_weights_to_target = 0.5
     return preset
@@ -182,8 +184,12 @@ def _from_replay(preset, name, lstm):
         agent.num_predicted_steps_ahead, agent.future_measurements_weights = 1, [1.0]
     elif name in CONTINUOUS:
         agent.middleware_layers, agent.optimizer_type = [16], "Adam"
-        if name == "SAC":
+        if name in ("SAC", "TQC", "CrossQ"):
             agent.initial_entropy_temperature = 0.01
+        if name == "TQC":
+            agent.atoms, agent.dropped_quantiles = 5, 1
+        if name == "CrossQ":
+            agent.critic_layers, agent.policy_delay = None, 1
         if name != "NAF":
             agent.actor_learning_rate = preset.learning_rate / 3
 

@@ -86,9 +86,19 @@ RUNS = [
         Lottery,
         SOON | {"agent__use_accumulated_reward_as_measurement": True, "agent__goal_vector": [1]},
     ),
-    (coach.TD3, Aim, SOON | {"exploration__policy": "OUProcess"}),
     (coach.DAgger, Commanded, SOON | CONDITIONAL),
-    (coach.SAC, Aim, SOON),
+    (coach.TD3, Aim, SOON | {"exploration__policy": "OUProcess", "exploration__final_sigma": 0}),
+    (
+        coach.TQC,
+        Aim,
+        SOON
+        | {
+            "agent__state_dependent_noise": True,
+            "agent__critic_layers": [4],
+            "agent__critic_normalization": "renorm",
+        },
+    ),
+    (coach.SAC, Lottery, SOON),
     (
         coach.BC,
         Aim,

@@ -1,8 +1,10 @@
 """The agents, and the parts that an agent of your own is made of. This imports TensorFlow."""
 
 from coach.agents.agent import Agent
+from coach.agents.off_policy.crossq import CrossQAgent
 from coach.agents.off_policy.ddpg import DDPGAgent
 from coach.agents.off_policy.dfp import DFPAgent
+from coach.agents.off_policy.discrete_sac import DiscreteSACAgent
 from coach.agents.off_policy.distributional import CategoricalDQNAgent, QuantileRegressionDQNAgent
 from coach.agents.off_policy.dqn import DDQNAgent, DQNAgent
 from coach.agents.off_policy.iqn import IQNAgent
@@ -11,6 +13,7 @@ from coach.agents.off_policy.naf import NAFAgent
 from coach.agents.off_policy.nec import NECAgent
 from coach.agents.off_policy.sac import SACAgent
 from coach.agents.off_policy.td3 import TD3Agent
+from coach.agents.off_policy.tqc import TQCAgent
 from coach.agents.offline.dagger import DAggerAgent
 from coach.agents.offline.imitation import BCAgent, ImitationAgent
 from coach.agents.on_policy.actor_critic import A2CAgent, ActorCriticAgent
@@ -44,11 +47,13 @@ __all__ = [
     "BootstrappedDQNAgent",
     "CategoricalDQNAgent",
     "ClippedPPOAgent",
+    "CrossQAgent",
     "DAggerAgent",
     "DDPGAgent",
     "DDQNAgent",
     "DFPAgent",
     "DQNAgent",
+    "DiscreteSACAgent",
     "Exploration",
     "Head",
     "HumanAgent",
@@ -70,6 +75,7 @@ __all__ = [
     "RainbowAgent",
     "SACAgent",
     "TD3Agent",
+    "TQCAgent",
     "TRPOAgent",
     "TargetNetwork",
     "ValueOptimizationAgent",

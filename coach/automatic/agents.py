@@ -117,8 +117,9 @@ def _continuous_control(preset: Preset, kind: InputKind) -> None:
         num_transitions_in_experience_replay=100_000 if kind is _PICTURE else 1_000_000,
         num_consecutive_playing_steps=16,
         num_consecutive_training_steps=8,
-        rate_for_copying_weights_to_target=0.01,
     )
+    if not isinstance(agent, parameters.CrossQ):  # it has no target network
+        choose(agent, rate_for_copying_weights_to_target=0.01)
     if isinstance(agent, parameters.SAC):
         choose(agent, initial_entropy_temperature=0.01)  # standardised rewards are small
     elif isinstance(agent, parameters.NAF):

@@ -32,20 +32,29 @@ class AdditiveNoise(Exploration):
 
 
 class OUProcess(Exploration):
-    """Ornstein-Uhlenbeck noise in the action's own units, which starts each episode at 0."""
+    """Ornstein-Uhlenbeck noise in the action's own units, which starts each episode at 0.
+
+    Its σ may decay. Evaluation uses the final one.
+    """
 
     episode_fields = {"noise": "_noise"}
 
     def prepare(self) -> None:
         fields = self.parameters
         self._mu, self._pull = fields.mu, fields.theta * fields.dt
-        self._scale = fields.sigma * math.sqrt(fields.dt)
+        self._root_dt = math.sqrt(fields.dt)
+        if fields.final_sigma is None:
+            self._sigma = LinearDecay(fields.sigma, fields.sigma, 0)
+        else:
+            start = fields.sigma if self.training else fields.final_sigma
+            self._sigma = LinearDecay(start, fields.final_sigma, fields.sigma_decay_steps)
         self._half_ranges = np.maximum(self.env_spec.half_ranges or 1.0, 1e-12)
         self._noise = np.zeros((self.envs, len(self.bounded)))
 
     def choose(self, outputs: Array, envs: Array, random: np.random.Generator) -> Array:
         noise = self._noise[envs]
-        noise += self._pull * (self._mu - noise) + self._scale * random.normal(size=noise.shape)
+        scale = self._sigma(self.steps) * self._root_dt
+        noise += self._pull * (self._mu - noise) + scale * random.normal(size=noise.shape)
         self._noise[envs] = noise
         return self.best(outputs, outputs[:, self.means] + noise / self._half_ranges)
 

@@ -22,6 +22,7 @@ from coach.learning.target_network import TargetNetwork
 from coach.learning.traced_step import TrainStep
 from coach.learning.xla import FIRST_XLA_UPDATE, XlaError, are_small
 from coach.networks.base import BaseNetwork
+from coach.networks.parts import policy_variables
 from coach.parameters import Preset
 from coach.state import State, Stateful
 
@@ -122,6 +123,10 @@ class Learner(Stateful):
             optimizer.weights = trainable_weights_of(optimizer.parts)
         taken = {id(weight) for optimizer in others for weight in optimizer.weights}
         main.weights = [each for each in trainable_weights_of(main.parts) if id(each) not in taken]
+        of_policy = set(map(id, policy_variables(self._network)))
+        actor_weights = [each for each in main.weights if id(each) in of_policy]
+        if actor_weights and (actor_rate := self.preset.agent.actor_learning_rate):
+            main.set_own_rate(actor_weights, actor_rate / self.preset.learning_rate)
         with self.placement.scope():
             for optimizer in self.optimizers.values():
                 optimizer.build()

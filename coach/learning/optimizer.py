@@ -31,6 +31,8 @@ class Optimizer:
         """`rate_ratio` is its learning rate over the preset's."""
         self._learner = learner
         self._rate_ratio = rate_ratio
+        self._weights_at_own_rate: list[Any] = []
+        self._own_rate_ratio = 1.0
         self._prefix = "" if name == MAIN else f"{name}/"
         self._l2 = learner.preset.agent.l2_regularization
         self._max_norm = learner.preset.clip_gradients
@@ -52,6 +54,10 @@ class Optimizer:
     def build(self) -> None:
         """Make the update rule and its state, for `weights`."""
         self.rule = make_update_rule(self.weights, self._learner.preset)
+
+    def set_own_rate(self, weights: Sequence[Any], ratio: float) -> None:
+        """Train some of its weights at `ratio` times its learning rate."""
+        self._weights_at_own_rate, self._own_rate_ratio = list(weights), ratio
 
     def minimize(self, loss: Callable[[AnyBatch], LossResult], batch: AnyBatch) -> Tensors:
         """Take one gradient step. Call it within `train_step`.
@@ -173,7 +179,11 @@ class Optimizer:
         rate = update.learning_rate
         if self._rate_ratio != 1:
             rate *= self._rate_ratio
+        # An update rule's step is proportional to its rate, so another rate only scales the step.
+        before = [tf.identity(weight) for weight in self._weights_at_own_rate]
         self.rule.apply(gradients, rate)
+        for weight, old in zip(self._weights_at_own_rate, before, strict=True):
+            weight.assign(old + self._own_rate_ratio * (weight - old))
         return {"gradient_norm": norm, "learning_rate": rate}
 
 

@@ -14,7 +14,7 @@ from coach.state import pack, restore_in_place
 
 MAX_FLAT_WEIGHT_SIZE = 128 * 128
 """Up to this size, copying a gradient into a flat vector costs less than operations of its own."""
-BETA_1, BETA_2 = 0.9, 0.999
+BETA_2 = 0.999
 
 
 class KerasRule:
@@ -50,6 +50,7 @@ class FlatAdam:
     def __init__(self, weights: Sequence[Any], preset: Preset) -> None:
         self._weights = list(weights)
         self._epsilon = preset.agent.adam_epsilon
+        self._beta_1 = float(preset.agent.adam_beta1)
         self._first_rate = preset.learning_rate
         self._small = [index for index, weight in enumerate(weights) if _is_small(weight)]
         self._large = [index for index, weight in enumerate(weights) if not _is_small(weight)]
@@ -71,7 +72,7 @@ class FlatAdam:
     def apply(self, gradients: list[Tensor], rate: Tensor) -> None:
         """Take one step, along gradients that `join` has given."""
         step = tf.cast(self._steps.assign_add(1), tf.float32)
-        powers = tf.pow(BETA_1, step), tf.pow(BETA_2, step)
+        powers = tf.pow(self._beta_1, step), tf.pow(BETA_2, step)
         if self._small:
             self._apply_to_small(gradients[0], rate, *powers)
         for index, gradient in zip(self._large, gradients[1:], strict=True):
@@ -84,7 +85,7 @@ class FlatAdam:
         self, gradient: Tensor, rate: Tensor, power_1: Tensor, power_2: Tensor
     ) -> None:
         means, squares = self._flat_moments
-        new_means = means + (gradient - means) * (1 - np.float32(BETA_1))
+        new_means = means + (gradient - means) * (1 - np.float32(self._beta_1))
         new_squares = squares + (tf.square(gradient) - squares) * (1 - np.float32(BETA_2))
         means.assign(new_means)
         squares.assign(new_squares)
@@ -101,7 +102,7 @@ class FlatAdam:
     ) -> None:
         """The same in TensorFlow's own kernel, which passes over the weight only once."""
         means, squares = self._own_moments[index]
-        numbers = {"lr": rate, "beta1": BETA_1, "beta2": BETA_2, "epsilon": self._epsilon}
+        numbers = {"lr": rate, "beta1": self._beta_1, "beta2": BETA_2, "epsilon": self._epsilon}
         numbers |= {"beta1_power": power_1, "beta2_power": power_2}
         tf.raw_ops.ResourceApplyAdam(
             var=self._weights[index].handle,
@@ -148,7 +149,9 @@ def make_keras_optimizer(preset: Preset) -> keras.optimizers.Optimizer:
     """A new Keras optimizer of `agent.optimizer_type`."""
     kind, rate = preset.agent.optimizer_type, float(preset.learning_rate)
     if kind == "Adam":
-        return keras.optimizers.Adam(rate, epsilon=preset.agent.adam_epsilon)
+        return keras.optimizers.Adam(
+            rate, beta_1=preset.agent.adam_beta1, epsilon=preset.agent.adam_epsilon
+        )
     if kind == "RMSProp":
         return keras.optimizers.RMSprop(
             rate, rho=preset.agent.rmsprop_decay, epsilon=preset.agent.rmsprop_epsilon

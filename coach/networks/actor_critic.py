@@ -1,6 +1,7 @@
 """The network of DDPG, TD3 and SAC: an actor, and critics that are also given the action."""
 
 import math
+from typing import Any
 
 from coach.backend import Tensors, tf
 from coach.env_spec import STATE, EnvironmentSpec, Input
@@ -10,6 +11,7 @@ from coach.networks.embedders import Embedders, make_embedder
 from coach.networks.layers import MLP
 from coach.networks.middleware import Middleware
 from coach.networks.modules import EmbeddedOnce, PolicyNetwork, QNetwork, Tower
+from coach.networks.state_dependent import StateDependentMLP, StateDependentPolicyNetwork
 from coach.parameters import AgentParameters, InputTypes, OutputTypes, Preset
 
 
@@ -29,55 +31,88 @@ class ActorCriticNetwork(BaseNetwork):
         self, preset: Preset, env_spec: EnvironmentSpec, seed: int, *, stochastic: bool
     ) -> None:
         super().__init__(preset, env_spec, seed, extra_inputs={"action": InputTypes.Action})
-        agent, make, size = preset.agent, self.make, env_spec.action_size
+        agent, make = preset.agent, self.make
         if agent.output_types != [OutputTypes.V]:
             raise InputError("This agent's critics each have one head: set output_types to [V].")
         count = agent.num_critics
+        self._stochastic = stochastic
 
         # In each list the critics' come first and the actor's last. Checkpoints have this order.
         self.embedders = [
             Embedders(inputs, agent, make) for inputs in _inputs_of_embedders(agent, env_spec)
         ]
-        self.middlewares = [Middleware(agent, make) for _ in range(count + 1)]
+        self.middlewares = [Middleware(agent, make, "critic", may_drop=True) for _ in range(count)]
+        self.middlewares.append(Middleware(agent, make, "actor"))
         self.state_size = sum(middleware.state_size for middleware in self.middlewares)
-        action = Input((size,), "float32")
-        self.action_embedders = [make_embedder("action", action, agent, make) for _ in range(count)]
-        # Behind an LSTM, the action joins only in the head, which gets a layer to mix it in.
-        critic_layers = [agent.lstm_units] if self.state_size else []
-        critic_layers += agent.head_layers
-        self.heads = [MLP(critic_layers, 1, agent.value_output_gain, make) for _ in range(count)]
-        outputs = 2 * size if stochastic else size
-        self.heads.append(MLP(agent.head_layers, outputs, agent.policy_output_gain, make))
+        self.action_embedders = self._make_action_embedders(agent, env_spec)
+        self.heads = [self._make_critic_head(agent, env_spec) for _ in range(count)]
+        self.heads.append(self._make_actor_head(agent, env_spec))
 
-        self.critics = QNetwork([self._tower(index) for index in range(count)])
-        squashes_mean = not stochastic and agent.squash_policy_mean
-        self.actor = PolicyNetwork(
-            self._tower(count), stochastic=stochastic, squashes_mean=squashes_mean
-        )
+        self.critics = self._make_critics([self._tower(index) for index in range(count)], env_spec)
+        self.actor = self._make_actor(self._tower(count), agent, env_spec)
         if stochastic:
             self.log_temperature = self.add_weight((), "zeros", trainable=agent.learn_temperature)
             self.log_temperature.assign(math.log(agent.initial_entropy_temperature))
-        self.build_weights(env_spec, action=tf.zeros((1, size)))
+        self.build_weights(env_spec, action=tf.zeros((1, env_spec.action_size)))
+
+    # What the networks for quantiles and for discrete actions change
+
+    def _make_action_embedders(
+        self, agent: AgentParameters, env_spec: EnvironmentSpec
+    ) -> list[Any]:
+        action = Input((env_spec.action_size,), "float32")
+        return [make_embedder("action", action, agent, self.make) for _ in range(agent.num_critics)]
+
+    def _critic_outputs(self, agent: AgentParameters, env_spec: EnvironmentSpec) -> int:
+        return 1
+
+    def _make_critics(self, towers: list[Tower], env_spec: EnvironmentSpec) -> QNetwork:
+        return QNetwork(towers)
+
+    def _make_actor_head(self, agent: AgentParameters, env_spec: EnvironmentSpec) -> MLP:
+        size = env_spec.action_size
+        if self._stochastic and agent.state_dependent_noise:
+            self.has_state_dependent_noise = True
+            return StateDependentMLP(size, agent, self.make)
+        outputs = 2 * size if self._stochastic else size
+        return MLP(agent.head_layers, outputs, agent.policy_output_gain, self.make)
+
+    def _make_actor(
+        self, tower: Tower, agent: AgentParameters, env_spec: EnvironmentSpec
+    ) -> PolicyNetwork:
+        if self.has_state_dependent_noise:
+            return StateDependentPolicyNetwork(tower, env_spec.action_size)
+        squashes_mean = not self._stochastic and agent.squash_policy_mean
+        return PolicyNetwork(tower, stochastic=self._stochastic, squashes_mean=squashes_mean)
+
+    # What they share
+
+    def _make_critic_head(self, agent: AgentParameters, env_spec: EnvironmentSpec) -> MLP:
+        # Behind an LSTM, the action joins only in the head, which gets a layer to mix it in.
+        layers = [agent.lstm_units] if self.state_size and self.action_embedders else []
+        outputs = self._critic_outputs(agent, env_spec)
+        return MLP(layers + agent.head_layers, outputs, agent.value_output_gain, self.make)
 
     def _tower(self, index: int) -> Tower:
-        is_actor = index == len(self.action_embedders)
+        is_actor = index == len(self.middlewares) - 1
+        takes_action = index < len(self.action_embedders)
         shares_embedders = len(self.embedders) == 1
         return Tower(
             self.reader,
             self.embedders[0 if shares_embedders else index],
             self.middlewares[index],
             self.heads[index],
-            action_embedder=None if is_actor else self.action_embedders[index],
+            action_embedder=self.action_embedders[index] if takes_action else None,
             state_offset=index * self.middlewares[index].state_size,
             borrows_embedders=is_actor and shares_embedders,
         )
 
     def call(self, inputs: Tensors, training: bool = False) -> Tensors:
         observations = EmbeddedOnce(inputs)
-        outputs = {}
+        outputs: Tensors = {}
         if "action" in inputs:
-            outputs["value"] = self.critics(observations, inputs["action"], training=training)
-        outputs["policy"] = self.actor(observations)
+            outputs |= self.critics.outputs(observations, inputs["action"], training)
+        outputs |= self.actor.outputs(observations)
         if self.state_size:
             towers = [*self.critics.towers, *self.actor.towers]
             states = [tower.unroll(observations, training=False)[1] for tower in towers]

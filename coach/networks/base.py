@@ -35,6 +35,8 @@ class BaseNetwork(Composite):
     """The width of the recurrent state, or 0."""
     inference: Any
     """The `Inference` that acts with this network. The agent sets it."""
+    has_state_dependent_noise = False
+    """Whether its outputs include `NOISE_SCALES`, for gSDE."""
 
     def __init__(
         self,

@@ -1,5 +1,7 @@
 """A head for each value of a command (Codevilla et al., 2018, arXiv:1710.02410)."""
 
+import functools
+
 from coach.backend import Tensor, Tensors, tf
 from coach.env_spec import EnvironmentSpec
 from coach.errors import InputError
@@ -16,6 +18,7 @@ class BranchedHead(Head):
     Args:
         cls: the head to copy.
         selector: the name of the input.
+        hidden_sizes: those of the dense layers before each copy.
     """
 
     output_name = "policy"
@@ -27,6 +30,7 @@ class BranchedHead(Head):
         make: LayerFactory,
         cls: type[Head],
         selector: str,
+        hidden_sizes: list[int],
     ) -> None:
         super().__init__(env_spec, agent, make)
         if cls.input_names or cls.takes_noise:
@@ -36,7 +40,7 @@ class BranchedHead(Head):
             )
         options = env_spec.discrete_input(selector, "agent.branch_policy_by").options
         self.input_names = (selector,)
-        self.hidden = [make.hidden(agent.head_layers) for _ in range(options)]
+        self.hidden = [make.hidden(hidden_sizes) for _ in range(options)]
         self.branches = [cls(env_spec, agent, make) for _ in range(options)]
 
     def call(self, features: Tensor, legal: Tensor | None, observations: Tensors) -> Tensor:
@@ -46,7 +50,8 @@ class BranchedHead(Head):
         policy = self._run_branch(0, features, legal)
         for index in range(1, options):
             branch = self._run_branch(index, features, legal)
-            policy = tf.where(is_chosen[:, index : index + 1], branch, policy)
+            where_chosen = functools.partial(tf.where, is_chosen[:, index : index + 1])
+            policy = tf.nest.map_structure(where_chosen, branch, policy)  # a head may give a dict
         return policy
 
     def _run_branch(self, index: int, features: Tensor, legal: Tensor | None) -> Tensor:

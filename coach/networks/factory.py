@@ -15,7 +15,7 @@ from coach.networks.base import (
 )
 from coach.networks.embedders import Embedders, make_embedder
 from coach.networks.layers import MLP, LayerFactory
-from coach.networks.middleware import Middleware
+from coach.networks.middleware import Middleware, Role
 from coach.networks.modules import Module, PolicyNetwork, QNetwork, Tower, ValueNetwork
 from coach.networks.scaling import InputReader
 from coach.parameters import Preset
@@ -41,7 +41,7 @@ class NetworkFactory:
 
         def make() -> ValueNetwork:
             gain = self._preset.agent.value_output_gain
-            network = ValueNetwork([self._tower(self._reader(inputs), outputs, gain)])
+            network = ValueNetwork([self._tower(self._reader(inputs), "critic", outputs, gain)])
             network(self._blank_observation())
             return network
 
@@ -53,7 +53,7 @@ class NetworkFactory:
         def make() -> QNetwork:
             reader, gain = self._reader(inputs), self._preset.agent.value_output_gain
             network = QNetwork(
-                [self._tower(reader, 1, gain, takes_action=True) for _ in range(critics)]
+                [self._tower(reader, "critic", 1, gain, takes_action=True) for _ in range(critics)]
             )
             network(self._blank_observation(), tf.zeros((1, self._env_spec.action_size)))
             return network
@@ -74,7 +74,7 @@ class NetworkFactory:
             size = self._env_spec.action_size
             outputs = 2 * size if stochastic else size
             tower = self._tower(
-                self._reader(inputs), outputs, self._preset.agent.policy_output_gain
+                self._reader(inputs), "actor", outputs, self._preset.agent.policy_output_gain
             )
             network = PolicyNetwork(tower, stochastic=stochastic, squashes_mean=True)
             network(self._blank_observation())
@@ -93,7 +93,13 @@ class NetworkFactory:
         return InputReader(inputs, self._preset, self._make.dtype)
 
     def _tower(
-        self, reader: InputReader, outputs: int, gain: float, *, takes_action: bool = False
+        self,
+        reader: InputReader,
+        role: Role,
+        outputs: int,
+        gain: float,
+        *,
+        takes_action: bool = False,
     ) -> Tower:
         agent, make = self._preset.agent, self._make
         inputs = {name: self._env_spec.inputs[name] for name in reader.scalers}
@@ -101,7 +107,7 @@ class NetworkFactory:
         return Tower(
             reader,
             Embedders(inputs, agent, make),
-            Middleware(agent, make, may_recur=False),
+            Middleware(agent, make, role, may_recur=False),
             MLP(agent.head_layers, outputs, gain, make),
             make_embedder("action", action, agent, make) if takes_action else None,
         )

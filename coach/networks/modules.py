@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from coach.backend import Tensor, Tensors, tf
-from coach.env_spec import FIRST
+from coach.env_spec import FIRST, NOISE
 from coach.losses.policy import squashed_log_prob
 from coach.networks.embedders import Embedders
 from coach.networks.layers import MLP
@@ -59,7 +59,8 @@ class Tower:
             x = self._join_actions(x, actions, training)
         else:
             x = self._join_actions(self._embed(observations, training), actions, training)
-            x, _ = self.middleware(x, states=None, first=None, training=training)
+            noise = observations.get(NOISE)
+            x, _ = self.middleware(x, states=None, first=None, noise=noise, training=training)
         return self.head(x, training=training)
 
     def unroll(self, observations: EmbeddedOnce, training: bool) -> tuple[Tensor, Tensor]:
@@ -72,6 +73,7 @@ class Tower:
                 self._embed(observations, training),
                 states=states[:, start : start + self.middleware.state_size],
                 first=observations.get(FIRST),
+                noise=observations.get(NOISE),
                 training=training,
             )
         output, next_states = observations.features[key]
@@ -172,6 +174,10 @@ class QNetwork(Module):
         """[B] the lowest of the critics' values."""
         return tf.reduce_min(self(observations, actions, training=training), axis=-1)
 
+    def outputs(self, observations: Tensors, actions: Tensor, training: bool) -> Tensors:
+        """Its entries in the outputs of the agent's network."""
+        return {"value": self(observations, actions, training=training)}
+
 
 class PolicyNetwork(Module):
     """An actor for continuous actions: deterministic, or a Gaussian through a tanh."""
@@ -203,6 +209,10 @@ class PolicyNetwork(Module):
         mean, log_std = self._gaussian(observations, training)
         samples = mean + tf.exp(log_std) * noise
         return tf.tanh(samples), squashed_log_prob(samples, noise, log_std)
+
+    def outputs(self, observations: Tensors) -> Tensors:
+        """Its entries in the outputs of the agent's network."""
+        return {"policy": self(observations)}
 
     def _gaussian(self, observations: Tensors, training: bool) -> tuple[Tensor, Tensor]:
         mean, log_std = tf.split(self._run(observations, None, training), 2, axis=-1)

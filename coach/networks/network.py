@@ -7,7 +7,17 @@ from typing import Any
 import numpy as np
 
 from coach.backend import Tensor, Tensors, tf
-from coach.env_spec import FIRST, FORBIDDEN, MASK, NOISE, STATE, EnvironmentSpec, Input, input_key
+from coach.env_spec import (
+    FIRST,
+    FORBIDDEN,
+    MASK,
+    NOISE,
+    NOISE_SCALES,
+    STATE,
+    EnvironmentSpec,
+    Input,
+    input_key,
+)
 from coach.errors import InputError
 from coach.networks import heads, value_heads
 from coach.networks.base import BaseNetwork, inputs_by_head, select_inputs, shared_inputs
@@ -18,8 +28,9 @@ from coach.networks.embedders import Embedders
 from coach.networks.heads import Head
 from coach.networks.input_prediction import INPUT_PREDICTION, InputPredictor
 from coach.networks.layers import Composite, LayerFactory
-from coach.networks.middleware import Middleware
+from coach.networks.middleware import Middleware, Role, own_layers
 from coach.networks.noise import drop_features
+from coach.networks.state_dependent import StateDependentHead
 from coach.parameters import AgentParameters, InputTypes, OutputTypes, Preset
 
 HEADS: dict[OutputTypes, type[Head]] = {
@@ -35,17 +46,19 @@ HEADS: dict[OutputTypes, type[Head]] = {
     OutputTypes.CategoricalQ: value_heads.CategoricalHead,
     OutputTypes.QuantileRegressionQ: value_heads.QuantileHead,
 }
+_ROLES: dict[str, Role] = {"policy": "actor", "value": "critic"}
+"""By the name of a head."""
 
 
 class Encoder(Composite):
     """An embedder for each of its inputs, and the middleware over their joined features."""
 
     def __init__(
-        self, inputs: dict[str, Input], agent: AgentParameters, make: LayerFactory
+        self, inputs: dict[str, Input], agent: AgentParameters, make: LayerFactory, role: Role
     ) -> None:
         super().__init__(dtype=make.dtype, autocast=False)
         self.embedders = Embedders(inputs, agent, make)
-        self.middleware = Middleware(agent, make)
+        self.middleware = Middleware(agent, make, role)
 
     def call(self, parts: list[Tensor], states: Tensor, first: Tensor | None) -> Any:
         """The features and the next recurrent states from `Middleware`, and what it was given."""
@@ -71,14 +84,25 @@ class Network(BaseNetwork):
             inputs = inputs | {"goal": Input(self._goal.shape[1:], "float32")}
 
         classes = [_head_class(kind, known_heads) for kind in agent.output_types]
+        classes = [_with_policy_options(cls, env_spec, agent) for cls in classes]
+        self.has_state_dependent_noise = StateDependentHead in classes
+
+        # The actor's and the critic's own layers are in their encoders, if each has one.
+        roles = [_ROLES.get(name) for name in _output_names(classes)]
+        inputs_of_encoders = _inputs_of_encoders(agent, classes, inputs)
+        is_shared = len(inputs_of_encoders) < len(classes)
         self.encoders = [
-            Encoder(own_inputs, agent, make)
-            for own_inputs in _inputs_of_encoders(agent, classes, inputs)
+            Encoder(own_inputs, agent, make, None if is_shared else role)
+            for own_inputs, role in zip(inputs_of_encoders, roles, strict=False)
         ]
-        self.heads = [_make_head(cls, env_spec, agent, make) for cls in classes]
+        hidden_sizes = [_head_layers(agent, role if is_shared else None) for role in roles]
+        self.heads = [
+            _make_head(cls, sizes, env_spec, agent, make)
+            for cls, sizes in zip(classes, hidden_sizes, strict=True)
+        ]
         self.head_layers = [
-            [] if isinstance(head, BranchedHead) else make.hidden(agent.head_layers)
-            for head in self.heads
+            [] if isinstance(head, BranchedHead) else make.hidden(sizes)
+            for head, sizes in zip(self.heads, hidden_sizes, strict=True)
         ]
         self.output_names = _output_names(self.heads)
         self._acting_encoder = (
@@ -114,6 +138,8 @@ class Network(BaseNetwork):
             outputs |= result if isinstance(result, dict) else {name: result}
         if "policy" in outputs:
             outputs["policy"] = self._legal_policy(outputs["policy"], inputs.get(MASK))
+        if self.has_state_dependent_noise:
+            outputs[NOISE_SCALES] = tf.concat([outputs["policy"], outputs[NOISE_SCALES]], axis=-1)
         return outputs
 
     def _scale(self, inputs: Tensors) -> Tensors:
@@ -168,10 +194,14 @@ class Network(BaseNetwork):
 
 
 def _make_head(
-    cls: type[Head], env_spec: EnvironmentSpec, agent: AgentParameters, make: LayerFactory
+    cls: type[Head],
+    hidden_sizes: list[int],
+    env_spec: EnvironmentSpec,
+    agent: AgentParameters,
+    make: LayerFactory,
 ) -> Head:
     if getattr(cls, "output_name", "") == "policy" and agent.branch_policy_by is not None:
-        return BranchedHead(env_spec, agent, make, cls, agent.branch_policy_by)
+        return BranchedHead(env_spec, agent, make, cls, agent.branch_policy_by, hidden_sizes)
     return cls(env_spec, agent, make)
 
 
@@ -184,6 +214,21 @@ def _inputs_of_encoders(
     if len(classes) > 1 and agent.use_separate_networks_per_head:
         return [by_head.get(name, inputs) for name in names]
     return [shared_inputs(by_head, inputs, "Set agent.use_separate_networks_per_head.")]
+
+
+def _head_layers(agent: AgentParameters, role: Role) -> list[int]:
+    sizes = own_layers(agent, role)
+    return agent.head_layers if sizes is None else sizes
+
+
+def _with_policy_options(
+    cls: type[Head], env_spec: EnvironmentSpec, agent: AgentParameters
+) -> type[Head]:
+    """The head that takes the place of a built-in policy head, or else the head itself."""
+    is_built_in_policy = cls in (heads.PolicyHead, heads.PPOHead)
+    if is_built_in_policy and env_spec.is_bounded and agent.state_dependent_noise:
+        return StateDependentHead
+    return cls
 
 
 def _output_names(heads: list[Any]) -> tuple[str, ...]:

@@ -29,10 +29,10 @@ def _seed(noise: Tensor, salt: int) -> Tensor:
     return tf.stack([tf.cast(noise[0, 0], tf.int32), salt])
 
 
-def drop_features(x: Tensor, noise: Tensor) -> Tensor:
-    """Dropout on [B, F] features, at the rate in `noise`."""
+def drop_features(x: Tensor, noise: Tensor, salt: int = 0) -> Tensor:
+    """Dropout on [B, F] features, at the rate in `noise`. Each `salt` drops other ones."""
     keep = 1 - noise[:, 2:]
-    kept = tf.random.stateless_uniform(tf.shape(x), _seed(noise, 0)) < keep
+    kept = tf.random.stateless_uniform(tf.shape(x), _seed(noise, salt)) < keep
     return tf.where(kept, x / tf.maximum(keep, 1e-3), 0.0)
 
 

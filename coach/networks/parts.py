@@ -41,6 +41,14 @@ def variables_of(pieces: Pieces) -> list[Any]:
     return variables
 
 
+def policy_variables(network: BaseNetwork) -> list[Any]:
+    """Where one network has a policy head and a value head: what only the policy has."""
+    if not {"policy", "value"} <= set(network.output_names):
+        return []
+    parts = [pieces for name, pieces in named_parts(network).items() if name.startswith("policy/")]
+    return [variable for pieces in parts for variable in variables_of(pieces)]
+
+
 def weight_indices(network: BaseNetwork) -> dict[str, list[int]]:
     """For each part, the places of its variables among the network's `saved_variables`."""
     places = {id(variable): index for index, variable in enumerate(network.saved_variables)}

@@ -69,6 +69,8 @@ class AgentParameters(
                 "the on-policy agents have and BC may have. Other heads give values or the action "
                 "itself, and SAC learns through samples of a Gaussian."
             )
+        if self.policy_distribution == "Beta" and self.state_dependent_noise:
+            yield "agent.state_dependent_noise is Gaussian, and cannot go with 'Beta'. Choose one."
 
     def _has_distribution(self) -> bool:
         return any(

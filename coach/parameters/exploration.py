@@ -115,8 +115,18 @@ class ExplorationParameters(Parameters):
     """θ, the strength of its pull towards the mean."""
     sigma: NonNegative = 0.3
     """σ, the scale of its noise, in the action's units."""
+    final_sigma: NonNegative | None = None
+    """σ at the end of its decay. `None` keeps it constant."""
+    sigma_decay_steps: Natural = 50000
+    """The length of σ's decay in steps."""
     dt: Positive = 0.01
     """Its time step."""
+
+    # State-dependent noise
+
+    noise_resampling_steps: Count | None = None
+    """With `agent.state_dependent_noise`: the steps for which an environment keeps the weights of
+    its noise. Each episode starts with new ones, and `None` keeps them to its end."""
 
     # Bootstrapped heads
 

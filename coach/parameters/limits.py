@@ -43,6 +43,8 @@ LAYER_FIELDS = (
     "embedder_layers",
     "residual_stages",
     "middleware_layers",
+    "actor_layers",
+    "critic_layers",
     "head_layers",
     "rnd_layers",
 )

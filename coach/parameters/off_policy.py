@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from coach.parameters.agents import AgentParameters
 from coach.parameters.enums import InputTypes, OutputTypes
 from coach.parameters.exploration import BY_NOISE, BY_VALUES, SAMPLING
-from coach.parameters.kinds import NameOrClass
+from coach.parameters.kinds import NameOrClass, Natural
 
 
 class DQN(AgentParameters):
@@ -200,7 +200,7 @@ class TD3(DDPG):
 
 
 class SAC(DDPG):
-    """Soft actor-critic. Use `EntropyExploration`."""
+    """Soft actor-critic, for continuous or for discrete actions. Use `EntropyExploration`."""
 
     type = "SACAgent"
     embedder_layers = []
@@ -208,9 +208,39 @@ class SAC(DDPG):
     num_transitions_in_experience_replay = 1_000_000
     num_critics = 2
     rate_for_copying_weights_to_target = 0.005
+    initial_noise_log_std = -3.0
     batch_size = 256
 
     _explores_by = SAMPLING
+
+
+class TQC(SAC):
+    """Truncated quantile critics: SAC whose critics each learn `atoms` quantiles of the return."""
+
+    type = "TQCAgent"
+    atoms = 25
+    dropped_quantiles: Natural = 2
+    """For each critic, so many of the highest of all the critics' quantiles are left out of the
+    target. Raise it if `mean_q` overestimates the return."""
+
+    def _mistakes(self) -> Iterator[str]:
+        yield from super()._mistakes()
+        if self.dropped_quantiles >= self.atoms:
+            yield (
+                f"agent.dropped_quantiles ({self.dropped_quantiles}) leaves none of the "
+                f"{self.atoms} agent.atoms. Drop fewer."
+            )
+
+
+class CrossQ(SAC):
+    """SAC with batch renormalisation and wide critics, in place of a target network."""
+
+    type = "CrossQAgent"
+    critic_layers = [1024, 1024]
+    middleware_normalization = "renorm"
+    policy_delay = 3
+    adam_beta1 = 0.5
+    learning_rate = 0.001
 
 
 class BC(AgentParameters):

@@ -84,6 +84,17 @@ def test_ou_noise_is_in_the_actions_units_and_remembers_until_the_episode_ends()
     assert (choices(exploration, [0, 0]) == first).all()
 
 
+@pytest.mark.parametrize(
+    ("training", "steps", "sigma"),
+    [(True, 0, 1), (True, 75, 0.4), (True, 999, 0.2), (False, 0, 0.2)],
+)
+def test_ou_noise_decays(training, steps, sigma):
+    fields = {"dt": 1, "sigma": 1, "final_sigma": 0.2, "sigma_decay_steps": 100}
+    exploration = policy("OUProcess", VALUES, training, **fields)
+    exploration.steps = steps
+    assert_allclose(choices(exploration, [0, 0])[:, 0].std(), sigma, rtol=0.03)
+
+
 def test_random_actions_are_uniform_and_legal():
     legal = np.array([[1, 0, 1]] * MANY, bool)
     actions = random_actions(

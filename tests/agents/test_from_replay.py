@@ -192,7 +192,7 @@ def test_a_run_without_an_update_says_only_that(cli):
     [
         (coach.DQN, CONTINUOUS, {}, "they must be discrete"),
         (coach.DQN, EnvironmentSpec(ENV_SPEC.inputs, (2,) * 13, ()), {}, "more than 4,096"),
-        (coach.SAC, ENV_SPEC, {}, "must be continuous"),
+        (coach.TD3, ENV_SPEC, {}, "must be continuous"),
         (coach.NAF, EnvironmentSpec(ENV_SPEC.inputs, (), (False,)), {}, "both bounds"),
         (coach.DFP, ENV_SPEC, {}, "names 'measurements'"),
         (coach.DQN, ENV_SPEC, {"exploration__policy": "OUProcess"}, "Use EGreedyExploration"),

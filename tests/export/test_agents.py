@@ -36,7 +36,9 @@ CASES = [
     ("DFP", "vector", "multi", False, True, TFLITE, {"env__normalize_observation": True}),
     ("NAF", "vector", "box", False, False, ONNX, {}),
     ("TD3", "vector", "box", True, False, TFLITE, {}),
-    ("SAC", "vector", "box", False, False, ONNX, {}),
+    ("SAC", "vector", "multi", False, True, TFLITE, {"agent__simba_blocks": True}),
+    ("TQC", "vector", "box", False, False, ONNX, {}),
+    ("CrossQ", "vector", "box", False, False, ONNX, {"agent__state_dependent_noise": True}),
     ("BC", "vector", "mixed", False, True, TFLITE, {"agent__load_memory_from_file_path": "gone"}),
 ]
 

@@ -18,6 +18,7 @@ DISCRETE = EnvironmentSpec(INPUTS, (3, 2), (), masked=True)
 MIXED = EnvironmentSpec(INPUTS, (3,), (True, False), masked=True)
 BOUNDED = EnvironmentSpec(INPUTS, (), (True, True))
 LSTM = {"agent__middleware_type": coach.MiddlewareTypes.LSTM, "agent__lstm_units": 4}
+GSDE = {"agent__state_dependent_noise": True}
 ACTIVATION = "agent__hidden_layers_activation_function"
 
 
@@ -68,6 +69,13 @@ def compared(agent, env_spec, **fields):
         (coach.QuantileRegressionDQN, DISCRETE, {}),
         (coach.TD3, BOUNDED, LSTM),
         (coach.SAC, BOUNDED, {}),
+        (coach.SAC, DISCRETE, {"agent__simba_blocks": True, "agent__middleware_layers": [4]}),
+        (
+            coach.CrossQ,
+            BOUNDED,
+            GSDE | {"agent__middleware_layers": [4], "agent__critic_layers": [4]},
+        ),
+        (coach.A2C, MIXED, GSDE),
     ],
 )
 def test_numpy_acts_as_keras_does(agent, env_spec, fields):

@@ -25,6 +25,8 @@ OWN_FIELDS = {
     "ClippedPPO": {"agent__normalize_values": True, "agent__final_clip_epsilon": 0.01},
     "PPG": {"agent__rollouts_per_auxiliary_phase": 4, "agent__auxiliary_epochs": 1},
     "DQN": {"prefetch_batches": True, "agent__prioritized_replay": True},
+    "TQC": {"agent__critic_dropout": 0.1, "agent__state_dependent_noise": True},
+    "CrossQ": {"agent__renormalization_warmup": 20},
     "DuelingDQN": {"agent__num_transitions_in_experience_replay": 50},
     "CategoricalDQN": {"heatup_using_network_decisions": True, "num_heatup_steps": 66},
     "IQN": {"agent__munchausen_targets": True},
@@ -42,7 +44,7 @@ class LongCue(Cue):
 
 @pytest.mark.parametrize("name", AGENTS)
 def test_every_agent_resumes_exactly(name, in_tmp):
-    action = "box" if name in CONTINUOUS else "discrete"
+    action = "box" if name in CONTINUOUS and name != "SAC" else "discrete"  # TQC has SAC's boxes
     combination = Combination(name, "vector", action, name in RECURRENT, action == "discrete")
     preset = combinations.make_preset(combination)
     agent, env = preset.agent, preset.env

@@ -6,15 +6,17 @@ from coach.agents.on_policy.actor_critic import ActorCriticAgent
 from coach.agents.parts.action_transforms import ActionTransform, ClipTransform
 from coach.agents.parts.checks import require_bounded_continuous_actions
 from coach.backend import Tensor, Tensors, tf
-from coach.env_spec import Array, Arrays, EnvironmentSpec
+from coach.env_spec import NOISE, Array, Arrays, EnvironmentSpec
 from coach.learning.compiled_step import Metrics
 from coach.losses.policy import out_of_bounds_loss
 from coach.losses.value import critic_losses
 from coach.memories import Memory, MemoryContext, ReplayBuffer, Transitions
+from coach.memories.batches import NEXT
 from coach.memories.sequences import ReplaySample
 from coach.networks import NetworkOutputs
 from coach.networks.actor_critic import ActorCriticNetwork
 from coach.networks.modules import EmbeddedOnce
+from coach.networks.noise import noise_input
 from coach.parameters import DDPG, Preset
 
 
@@ -30,18 +32,24 @@ class DDPGAgent(ActorCriticAgent):
     heads = ("value",)
     explores_by: tuple[str, ...] = DDPG._explores_by
     action_transform: ActionTransform = ClipTransform()
+    has_target = True
 
     def __init__(self, preset: Preset, env_spec: EnvironmentSpec, envs: int, seed: int) -> None:
-        require_bounded_continuous_actions(type(self).__name__, env_spec)
+        self.check_actions(env_spec)
         super().__init__(preset, env_spec, envs, seed)
-        self.target = self.make_target(self.network)
-        """The target of the whole `network`. Both have an `actor` and `critics`."""
+        if self.has_target:
+            self.target = self.make_target(self.network)
+            """The target of the whole `network`. Both have an `actor` and `critics`."""
         self.critic_optimizer = self.main_optimizer
         """Another name for the main optimizer, to which the critics are left."""
         self.actor_optimizer = self.make_optimizer(
             "actor", self.network.actor, learning_rate=self.params.actor_learning_rate
         )
         """Trains `network.actor`."""
+
+    def check_actions(self, env_spec: EnvironmentSpec) -> None:
+        """Refuse an action space that it cannot learn in."""
+        require_bounded_continuous_actions(type(self).__name__, env_spec)
 
     def make_network(self, seed: int) -> ActorCriticNetwork:
         return ActorCriticNetwork(self.preset, self.env_spec, seed, stochastic=False)
@@ -50,7 +58,13 @@ class DDPGAgent(ActorCriticAgent):
         return ReplayBuffer(context)
 
     def prepare(self, experience: ReplaySample) -> tuple[Transitions, Metrics]:  # type: ignore[override]
-        return experience.steps, {}
+        """Add the seeds of the critics' dropout, if they have any."""
+        batch = experience.steps
+        if rate := vars(self.params)["critic_dropout"]:  # only the network counts as reading it
+            for key in (NOISE, NEXT + NOISE):
+                noise = noise_input(len(batch.actions), self.random, strength=0, discard=rate)
+                batch = batch | {key: noise}
+        return batch, {}
 
     def train_step(self, batch: Transitions) -> Tensors:
         """Algorithm 1: update the critic, then the actor, then the target networks."""

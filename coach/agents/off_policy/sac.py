@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 from coach.agents.off_policy.ddpg import DDPGAgent
-from coach.agents.parts.action_transforms import TanhTransform
+from coach.agents.parts.action_transforms import ActionTransform, TanhTransform
 from coach.backend import Tensor, Tensors, tf
 from coach.env_spec import EnvironmentSpec
 from coach.exploration import Exploration
@@ -28,15 +28,14 @@ class SACAgent(DDPGAgent):
 
     params: SAC
     explores_by = SAC._explores_by
-    action_transform = TanhTransform()
+    action_transform: ActionTransform = TanhTransform()
 
     def __init__(self, preset: Preset, env_spec: EnvironmentSpec, envs: int, seed: int) -> None:
         super().__init__(preset, env_spec, envs, seed)
         if self.params.learn_temperature:
+            rate = self.params.temperature_learning_rate or self.params.actor_learning_rate
             self.temperature_optimizer = self.make_optimizer(
-                "temperature",
-                self.network.log_temperature,
-                learning_rate=self.params.actor_learning_rate,
+                "temperature", self.network.log_temperature, learning_rate=rate
             )
 
     def make_network(self, seed: int) -> ActorCriticNetwork:
@@ -53,8 +52,8 @@ class SACAgent(DDPGAgent):
         """Update the actor, and then the temperature by the entropy that the actor had."""
         metrics = self.actor_optimizer.minimize(self.actor_loss, batch)
         if self.params.learn_temperature:
-            entropies = Transitions(entropy=metrics["actor/entropy"])
-            metrics |= self.temperature_optimizer.minimize(self.temperature_loss, entropies)
+            batch = batch | {"entropy": metrics["actor/entropy"]}
+            metrics |= self.temperature_optimizer.minimize(self.temperature_loss, batch)
         return metrics
 
     def loss(self, batch: Transitions, outputs: NetworkOutputs) -> Tensors:  # type: ignore[override]
@@ -76,16 +75,23 @@ class SACAgent(DDPGAgent):
         observations = EmbeddedOnce(batch.observations)
         actor = self.network.actor
         actions, log_probs = actor.sample(observations, batch.action_noise, training=True)
-        values = self.network.critics.minimum(observations, actions)
-        loss = self.temperature * log_probs - values
+        loss = self.temperature * log_probs - self.action_values(observations, actions)
         return loss, {"entropy": -log_probs, "temperature": self.temperature}
+
+    def action_values(self, observations: Tensors, actions: Tensor) -> Tensor:
+        """[B] the values that the actor climbs: those of the lowest critic."""
+        return self.network.critics.minimum(observations, actions)
 
     def temperature_loss(self, batch: Transitions) -> Tensor:
         """Equation 18, in log α: it falls while the entropy is above its target."""
-        target_entropy = self.params.target_entropy
-        if target_entropy is None:
-            target_entropy = -self.env_spec.action_size
-        return self.network.log_temperature * tf.stop_gradient(batch["entropy"] - target_entropy)
+        excess = batch["entropy"] - self.entropy_target(batch)
+        return self.network.log_temperature * tf.stop_gradient(excess)
+
+    def entropy_target(self, batch: Transitions) -> Tensor:
+        """The entropy to aim for: one number, or one for each row."""
+        if self.params.target_entropy is None:
+            return -self.env_spec.action_size
+        return self.params.target_entropy
 
     @property
     def temperature(self) -> Tensor:
@@ -96,12 +102,13 @@ class SACAgent(DDPGAgent):
 
     def prepare(self, experience: ReplaySample) -> tuple[Transitions, Metrics]:  # type: ignore[override]
         """Add the noise with which the actor samples, now and in the next state."""
-        noise = self.random.standard_normal((2, *experience.steps.actions.shape), np.float32)
-        return experience.steps | {"action_noise": noise[0], "next/action_noise": noise[1]}, {}
+        batch, metrics = super().prepare(experience)
+        noise = self.random.standard_normal((2, *batch.actions.shape), np.float32)
+        return batch | {"action_noise": noise[0], "next/action_noise": noise[1]}, metrics
 
     def make_exploration(self, envs: int, *, training: bool) -> Exploration:
         """The exploration chooses before the tanh, where values have no bounds."""
-        unbounded = (False,) * self.env_spec.action_size
+        unbounded = (False,) * len(self.env_spec.is_bounded)
         env_spec = dataclasses.replace(self.env_spec, is_bounded=unbounded)
         cls = self.exploration_class(training=training)
         return cls(env_spec, self.preset.exploration, envs, training=training)

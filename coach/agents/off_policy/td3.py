@@ -36,10 +36,11 @@ class TD3Agent(DDPGAgent):
 
     def prepare(self, experience: ReplaySample) -> tuple[Transitions, Metrics]:  # type: ignore[override]
         """Add the smoothing noise: a Gaussian, clipped."""
-        shape = experience.steps.actions.shape
+        batch, metrics = super().prepare(experience)
+        shape = batch.actions.shape
         noise = np.zeros(shape, np.float32)
         if self.params.target_policy_noise:
             limit = self.params.target_policy_noise_clip
             noise = self.params.target_policy_noise * self.random.standard_normal(shape, np.float32)
             noise = noise.clip(-limit, limit)
-        return experience.steps | {"next/action_noise": noise}, {}
+        return batch | {"next/action_noise": noise}, metrics

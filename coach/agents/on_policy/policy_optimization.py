@@ -7,6 +7,8 @@ import numpy as np
 from coach.agents.agent import Agent
 from coach.backend import Tensor, Tensors
 from coach.env_spec import STATE, Arrays, EnvironmentSpec
+from coach.exploration.policies import Exploration, Sampling
+from coach.exploration.state_dependent import StateDependentSampling
 from coach.learning.compiled_step import Metrics
 from coach.losses.policy import (
     clipped_ratio_loss,
@@ -40,6 +42,13 @@ class PolicyOptimizationAgent(Agent):
 
     def make_memory(self, context: MemoryContext) -> Memory:
         return FragmentBuffer(context)
+
+    def exploration_class(self, *, training: bool) -> type[Exploration]:
+        """In training, a policy with state-dependent noise is sampled through that noise."""
+        cls = super().exploration_class(training=training)
+        if training and cls is Sampling and self.network.has_state_dependent_noise:
+            return StateDependentSampling
+        return cls
 
     @abstractmethod
     def targets(self, steps: RolloutBatch, final: Observations) -> Tensors:

@@ -2,6 +2,7 @@
 
 from coach.agents.agent import Agent
 from coach.agents.off_policy.ddpg import DDPGAgent
+from coach.agents.off_policy.discrete_sac import DiscreteSACAgent
 from coach.agents.off_policy.sac import SACAgent
 from coach.agents.off_policy.td3 import TD3Agent
 from coach.agents.parts.checks import require_own_attributes
@@ -19,6 +20,8 @@ def make_agent(
     """An agent of this class, on the device that `preset.device` asks for, or else on the CPU."""
     if issubclass(cls, DDPGAgent) and not issubclass(cls, SACAgent | TD3Agent):
         cls = with_td3_fields(cls, TD3Agent, preset.agent)
+    if cls is SACAgent and not env_spec.is_bounded:
+        cls = DiscreteSACAgent
 
     def make_on(device: str) -> Agent:
         with tf.device(device):

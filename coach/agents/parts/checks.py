@@ -63,7 +63,7 @@ def require_bounded_continuous_actions(agent_name: str, env_spec: EnvironmentSpe
         raise InputError(
             f"{agent_name} climbs a value's gradient, so its actions must be continuous, "
             "and this environment has discrete ones. Use ClippedPPO; or with no continuous part, "
-            "DQN."
+            "SAC or DQN."
         )
     if not all(env_spec.is_bounded):
         raise InputError(

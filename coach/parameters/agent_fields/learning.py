@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from coach.parameters.base import FieldGroup
-from coach.parameters.kinds import Count, Fraction, Natural, NonNegative, OneOf, Positive
+from coach.parameters.kinds import Count, Fraction, Natural, NonNegative, OneOf, Positive, Range
 
 
 class OptimizerFields(FieldGroup):
@@ -14,6 +14,8 @@ class OptimizerFields(FieldGroup):
     """`'Adam'`, `'RMSProp'` or a Keras optimizer class."""
     adam_epsilon: Positive = 1e-8
     """Adam's ε."""
+    adam_beta1: Annotated[float, Range(0, 0.999)] = 0.9
+    """Adam's β₁, the decay of its mean gradient."""
     rmsprop_decay: Fraction = 0.9
     """The decay of RMSProp's mean squared gradient."""
     rmsprop_epsilon: Positive = 0.01

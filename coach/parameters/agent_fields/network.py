@@ -6,10 +6,11 @@ from typing import Annotated, Any, TypeAlias
 from coach.parameters.base import FieldGroup
 from coach.parameters.encoding import can_be_stored
 from coach.parameters.enums import EmbedderComplexity, InputTypes, MiddlewareTypes, OutputTypes
-from coach.parameters.kinds import Count, Layers, NonNegative, OneOf, Positive
+from coach.parameters.kinds import Count, Layers, Natural, NonNegative, OneOf, Positive, Range
 
 ActivationName: TypeAlias = Annotated[str, OneOf("relu", "tanh", "sigmoid", "elu", "selu", "none")]
 InitializerName: TypeAlias = Annotated[str, OneOf("glorot", "orthogonal", "normalized", "uniform")]
+NormalizationName: TypeAlias = Annotated[str, OneOf("layer", "batch", "renorm")]
 
 
 class NetworkFields(FieldGroup):
@@ -50,11 +51,27 @@ class NetworkFields(FieldGroup):
     a Keras layer class."""
     middleware_layers: list[Count] | None = None
     """The sizes of the middleware's dense layers. `None` is one layer of 512."""
-    middleware_normalization: Annotated[str, OneOf("layer", "batch")] | None = None
-    """Apply `'layer'` or `'batch'` normalisation to each of those layers, before its activation."""
+    middleware_normalization: NormalizationName | None = None
+    """Apply `'layer'` or `'batch'` normalisation to each of those layers, before its activation.
+    `'renorm'` is batch renormalisation, of each layer's input and of the last one's output."""
+    renormalization_warmup: Natural = 100_000
+    """For so many updates, batch renormalisation is plain batch normalisation."""
     residual_middleware: bool = False
     """Add a skip connection around each of those layers but the first. This needs two or more
     layers of one size."""
+    simba_blocks: bool = False
+    """Make each of those layers, which must be of one size, a residual block of SimBa: layer
+    normalisation, a layer of four times that size, and a linear one back."""
+    actor_layers: list[Count] | None = None
+    """The sizes of the dense layers that only the actor (the policy) has. They replace
+    `middleware_layers`; or `head_layers`, where it shares its middleware with the critic."""
+    critic_layers: list[Count] | None = None
+    """The same for each critic."""
+    critic_normalization: NormalizationName | None = None
+    """Replaces `middleware_normalization` for a critic that has a middleware of its own."""
+    critic_dropout: Annotated[float, Range(0, 0.9)] = 0
+    """In `DDPG`, `TD3` and the `SAC` family: the dropout rate in the critics' middleware. It stays
+    on in the targets and in the actor's loss, as in DroQ."""
     lstm_units: Count = 256
     """The size of the LSTM."""
     lstm_after_own_middleware: bool = False
@@ -102,17 +119,37 @@ class NetworkFields(FieldGroup):
             yield "agent.embedder_layers has a convolution after a dense layer: put it before."
 
     def _middleware_mistakes(self) -> Iterator[str]:
-        if self.residual_middleware:
-            sizes = self.middleware_layers or []
-            if len(sizes) < 2 or len(set(sizes)) > 1:
-                yield (
-                    "agent.residual_middleware needs two or more layers of one size, such as "
-                    f"[256, 256], but agent.middleware_layers is {self.middleware_layers}."
-                )
-        if self.middleware_normalization and self.middleware_layers == []:
+        of_actor = "middleware_layers" if self.actor_layers is None else "actor_layers"
+        of_critic = "middleware_layers" if self.critic_layers is None else "critic_layers"
+        given = ["middleware_layers"] if self.middleware_layers else []
+        for field in dict.fromkeys([*given, of_actor, of_critic]):
+            yield from self._dense_layer_mistakes(field)
+        for option in ("critic_normalization", "critic_dropout"):
+            if getattr(self, option) and getattr(self, of_critic) == []:
+                yield f"agent.{option} has no layer to act on: agent.{of_critic} is empty."
+        if self.simba_blocks:
+            others = "middleware_normalization", "critic_normalization", "critic_dropout"
+            for option in (*others, "residual_middleware"):
+                if getattr(self, option):
+                    yield f"agent.simba_blocks has no place for agent.{option}. Turn one off."
+
+    def _dense_layer_mistakes(self, field: str) -> Iterator[str]:
+        """`field` is `middleware_layers`, or one that replaces it."""
+        given = getattr(self, field)
+        sizes = given or []
+        if self.residual_middleware and (len(sizes) < 2 or len(set(sizes)) > 1):
             yield (
-                "agent.middleware_normalization has no layer to normalise: "
-                "agent.middleware_layers is empty."
+                "agent.residual_middleware needs two or more layers of one size, such as "
+                f"[256, 256], but agent.{field} is {given}."
+            )
+        if self.simba_blocks and given is not None and len(set(sizes)) != 1:
+            yield (
+                "agent.simba_blocks needs one or more blocks of one size, such as [256, 256], but "
+                f"agent.{field} is {given}."
+            )
+        if self.middleware_normalization and given == []:
+            yield (
+                f"agent.middleware_normalization has no layer to normalise: agent.{field} is empty."
             )
 
     def _layer_argument_mistakes(self) -> Iterator[str]:
