@@ -19,6 +19,7 @@ from coach.console.console import Console
 from coach.console.formats import number
 from coach.regression.selection import select
 from coach.regression.suite import as_test
+from coach.runs.metric import EvaluationMetric
 from coach.training.builder import Builder
 from coach.workers.seeds import FINAL_EVALUATION, SeedStream
 
@@ -30,12 +31,13 @@ HEADING = ["Preset", "Threshold", "Best seed", "Mean", "Episodes a seed"]
 
 
 def untrained_return(test: Preset, seed: int) -> float:
-    """The mean evaluation return of the network that a run with this seed starts from."""
+    """The evaluation score of the network that a run with this seed starts from."""
     test.seed = seed
     builder = Builder(test, Console())
     with closing(builder.evaluator()) as evaluator:
         env_spec = evaluator.open(SeedStream(FINAL_EVALUATION)).env_spec
-        return evaluator.evaluate(builder.agent(env_spec, envs=1), FINAL_EVALUATION).mean
+        evaluation = evaluator.evaluate(builder.agent(env_spec, envs=1), FINAL_EVALUATION)
+    return evaluation.score(EvaluationMetric.parse(test.evaluation_metric))
 
 
 def main(arguments: list[str]) -> int:
