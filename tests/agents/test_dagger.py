@@ -83,10 +83,11 @@ def test_a_missing_or_faulty_autopilot_is_refused(level, message):
 def test_it_learns_commands_through_workers_resumes_exactly_and_exports(in_tmp, capsys):
     preset = commanded_preset(num_threads=2, env__envs_per_worker=4, **CONDITIONAL)
     preset.agent.autopilot_share_decay_steps, preset.evaluation_envs = 600, 1
+    preset.final_learning_rate = 0.005
     whole, resumed = unbroken_and_resumed(preset, 800, 424)
     assert resumed == whole
     assert whole[0]["evaluation_return"] > -0.5  # ignoring the command earns about -2.5
     assert whole[2][-1]["input_prediction_loss"] < 0.1  # and ignoring the image 0.25
-    assert "Warning" not in capsys.readouterr().out
+    assert "Warning" not in capsys.readouterr().err
     run = max(in_tmp.glob("experiments/*/*"))
     assert export_policy(run, "policy.tflite").agreement.score_difference < 1e-4

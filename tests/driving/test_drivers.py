@@ -22,8 +22,9 @@ def test_carla_cil_records_its_dataset_and_its_file_drives_as_its_policy_does(in
     preset.agent.recording_steps, preset.agent.head_layers = 90, []
     preset.learning_rate, preset.evaluation_episodes = 0.03, 0
     run = coach.train(preset, steps=30, seed=0)
-    output = capsys.readouterr().out
-    assert "Recording 90 steps of the autopilot" in output and "Warning" not in output
+    output, errors = capsys.readouterr()
+    assert "Recording 90 steps of the autopilot" in output
+    assert "Warning" not in errors
 
     manual = {}
     exec(re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)[-1], manual)
