@@ -1,0 +1,6 @@
+"""Judging a policy from logged episodes, without a simulator: off-policy evaluation in NumPy."""
+
+from coach.judging.judge import Judge
+from coach.judging.judgement import Estimate, Judgement
+
+__all__ = ["Estimate", "Judge", "Judgement"]
