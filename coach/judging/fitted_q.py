@@ -117,7 +117,8 @@ class FittedQ:
         limit = _SPACINGS_TO_UNSUPPORTED * self._near_steps.spacing(0.95) + SAME
         is_far = self._policy @ (self._distances > limit).astype(float)
         far_steps = self._sums(is_far, rows, horizon).sum()
-        return float(far_steps / self._sums(np.ones_like(is_far), rows, horizon).sum())
+        all_steps = self._sums(np.ones_like(is_far), rows, horizon).sum()
+        return min(float(far_steps / all_steps), 1.0)
 
     def _store(self, steps: LoggedSteps) -> None:
         """Keep each distinct step once, with its mean reward."""

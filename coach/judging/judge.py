@@ -167,7 +167,7 @@ class Judge:
     def _by_importance(
         self, choices: Choices, model: Array
     ) -> tuple[Estimate | None, Estimate | None, float]:
-        """Weighted importance sampling, the doubly robust estimate and the effective sample size."""
+        """Weighted importance sampling, the doubly robust estimate, and their sample size."""
         logs = self._logs
         assert logs.probabilities is not None
         ratios = choices.probability_of(logs.rows, logs.actions) / logs.probabilities
@@ -208,10 +208,10 @@ class Judge:
 
     def _notes(self, obstacle: str | None) -> list[str]:
         notes = []
-        if len(self._logs.lengths) < self._offered:
+        if self._logs.is_partial:
             notes.append(
-                f"This is a sample of the {counted(self._offered, 'episode')}, to bound time and "
-                "memory. --max-steps sets its size."
+                f"Only a part of the {counted(self._offered, 'episode')} was read, to bound time "
+                "and memory. `coach judge --max-steps` raises the limit."
             )
         if self._is_horizon_a_guess:
             notes.append(
@@ -219,7 +219,9 @@ class Judge:
                 "policy could go on for longer, give --horizon."
             )
         if self.logged_return is None:
-            notes.append("The logged episodes were cut before the horizon: their return is unknown.")
+            notes.append(
+                "The logged episodes were cut before the horizon: their return is unknown."
+            )
         if obstacle:
             notes.append(f"There is no importance sampling: {obstacle}.")
         return notes

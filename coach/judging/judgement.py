@@ -67,6 +67,9 @@ class Judgement:
         return {"format_version": 1, **asdict(self)}
 
     def __str__(self) -> str:
+        return "\n".join(self.lines())
+
+    def lines(self) -> list[str]:
         """The table of estimates, then the notes and the warnings."""
         kind = "Return" if self.discount == 1 else f"Return at a discount of {self.discount:g}"
         lines = [
@@ -89,4 +92,4 @@ class Judgement:
         lines.append(f"Steps of the policy outside the data: {self.unsupported_share:.0%}.")
         if self.effective_sample_size is not None:
             lines.append(f"Effective sample size: {self.effective_sample_size:,.1f} episodes.")
-        return "\n".join([*lines, *self.notes, *(f"Warning: {each}" for each in self.warnings)])
+        return [*lines, *self.notes, *(f"Warning: {each}" for each in self.warnings)]

@@ -40,7 +40,7 @@ class Logs:
         max_steps: int,
     ) -> None:
         self._env_spec = env_spec
-        read = _read(episodes, chosen, min(max_steps, _steps_that_fit(env_spec)))
+        read, self.is_partial = _read(episodes, chosen, min(max_steps, _steps_that_fit(env_spec)))
         self.lengths = np.array([len(episode.rewards) for episode in read])
         """[E]"""
         self.terminated = np.array([bool(episode.terminated[-1]) for episode in read])
@@ -113,23 +113,25 @@ def _steps_that_fit(env_spec: EnvironmentSpec) -> int:
     return max(_MAX_BYTES // max(env_spec.frame_bytes, 8 * columns), 1)
 
 
-def _read(episodes: Sequence[Demonstration], chosen: Array, max_steps: int) -> list[Demonstration]:
-    """Read episodes in a fixed random order, up to `max_steps`. The last one may be cut."""
+def _read(
+    episodes: Sequence[Demonstration], chosen: Array, max_steps: int
+) -> tuple[list[Demonstration], bool]:
+    """Read episodes in a fixed random order, and say whether a limit left any steps out."""
     read: list[Demonstration] = []
     longest = 0
     for index in np.random.default_rng(0).permutation(chosen).tolist():
-        episode = _cut(episodes[index], max_steps)
+        if not max_steps or len(read) * longest > _MAX_CELLS:
+            return read, True
+        episode = episodes[index]
+        if len(episode.rewards) > max_steps:
+            return [*read, _cut(episode, max_steps)], True
         read.append(episode)
         max_steps -= len(episode.rewards)
         longest = max(longest, len(episode.rewards))
-        if not max_steps or len(read) * longest > _MAX_CELLS:
-            break
-    return read
+    return read, False
 
 
 def _cut(episode: Demonstration, steps: int) -> Demonstration:
-    if len(episode.rewards) <= steps:
-        return episode
     probabilities = episode.probabilities
     return Demonstration(
         select(episode.frames, slice(steps + 1)),
