@@ -21,6 +21,7 @@ EXTRAS = {
         "envpool>=1.2.5,<1.3",
         "PyQt5-Qt5>=5.15.19,<5.16; sys_platform == 'linux' and platform_machine == 'x86_64'",
     ],
+    "arrow": ["pyarrow>=27"],
     "export": [
         "ai-edge-litert>=2.4.1,<3",
         "onnx>=1.17",

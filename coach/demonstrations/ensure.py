@@ -82,7 +82,8 @@ def _record(preset: Preset, folder: Path, say: Say) -> None:
         others = [str(each.parents[1]) for each in folder.parent.glob(f"*/*/{layout.METADATA}")]
         output = f"-o {shlex.quote(str(folder))}"
         raise InputError(
-            f"There is no dataset {folder}.{did_you_mean(str(folder), others)} {error} Record a "
+            f"There is no dataset {folder}.{did_you_mean(str(folder), others)}"
+            f"{layout.download_advice(folder)} {error} Record a "
             f"trained run with `coach record -crd RUN {output}`, or play yourself with "
             f"`coach --play -p {_as_flag(preset)} {output}`."
         ) from None

@@ -9,7 +9,7 @@ from typing import Any
 
 from gymnasium import spaces
 
-from coach.errors import InputError
+from coach.errors import InputError, did_you_mean
 from coach.preprocessing.spaces import Path as LeafPath
 
 FORMAT_VERSION = 1
@@ -86,6 +86,19 @@ def find_dataset(name: DatasetPath) -> Path:
 def is_minari_id(name: DatasetPath) -> bool:
     """Whether a name has the form of `mujoco/hopper/medium-v0`."""
     return bool(re.fullmatch(r"([-\w]+/)*[-\w]+-v\d+", Path(name).as_posix()))
+
+
+def download_advice(name: DatasetPath) -> str:
+    """Sentences for the error about a missing dataset, if its name may be a Minari id."""
+    if not is_minari_id(name):
+        return ""
+    wanted = Path(name).as_posix()
+    root = minari_folder()
+    present = [each.parent.relative_to(root).as_posix() for each in root.glob(f"**/{DATA}")]
+    return (
+        f" Nor is it in Minari's folder, {root}.{did_you_mean(wanted, present)} Coach downloads "
+        f"nothing: for a published dataset, run `minari download {wanted}`."
+    )
 
 
 def minari_folder() -> Path:

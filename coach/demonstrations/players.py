@@ -36,6 +36,8 @@ class Player(ABC):
 
     name: str
     """Stored in the dataset as Minari's `algorithm_name`."""
+    action_probability: float | None = None
+    """`act` may set it in every step, to store the executed action's probability or density."""
 
     def open(self, simulator: Simulator, env: Env) -> None:  # noqa: B027
         """Prepare for the recording. Raise `InputError` to refuse the environment.

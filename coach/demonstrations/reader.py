@@ -8,10 +8,13 @@ from pathlib import Path
 from typing import Any, overload
 
 import numpy as np
+from gymnasium import spaces
 
+from coach.console.formats import counted
 from coach.demonstrations import layout
+from coach.demonstrations.arrow import ArrowEpisodes
 from coach.demonstrations.metadata import DatasetMetadata, damaged, reading
-from coach.demonstrations.space_mismatch import find_mismatch
+from coach.demonstrations.space_mismatch import find_mismatch, is_in_colour
 from coach.demonstrations.stored_episode import StoredEpisode
 from coach.env_spec import MASK, MEASUREMENTS, Array, Arrays, Demonstration
 from coach.errors import InputError
@@ -41,7 +44,11 @@ class Demonstrations(Sequence[Demonstration]):
         """What the user should know about the dataset."""
         self.lengths: list[int] = []
         """The steps of each episode."""
-        with _open_file(self.path, metadata, layout.EPISODES) as file:
+        # Minari's writer accepts actions beyond the bounds, which environments then clip.
+        self._clips = not metadata.facts and isinstance(metadata.action_space, spaces.Box)
+        clipped = 0
+        storage = layout.EPISODES if metadata.storage == "hdf5" else "an episode"
+        with _open_file(self.path, metadata, storage) as file:
             first = StoredEpisode(file, 0, self.path)
             self._require_match(first, preset, interface)
             self.has_probabilities = first.has(layout.PROBABILITY)
@@ -50,11 +57,19 @@ class Demonstrations(Sequence[Demonstration]):
                 episode = StoredEpisode(file, number, self.path)
                 # These two calls check the arrays' lengths and shapes, and read no values.
                 self._observations_and_infos(episode)
-                episode.members(layout.ACTIONS, episode.steps, metadata.action_space)
+                actions = episode.members(layout.ACTIONS, episode.steps, metadata.action_space)
+                if self._clips:
+                    stored = np.array(list(actions))
+                    clipped += np.count_nonzero(~np.isclose(self._clipped(stored), stored))
                 self.lengths.append(episode.steps)
         self.steps = sum(self.lengths)
         if self.steps != metadata.steps:
             raise damaged(self.path, f"it has {self.steps:,} steps, and claims {metadata.steps:,}")
+        if clipped:
+            self.notices.append(
+                f"The actions of {self.path} have {counted(clipped, 'value')} outside "
+                f"{metadata.action_space}. They are clipped to it."
+            )
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -79,6 +94,11 @@ class Demonstrations(Sequence[Demonstration]):
             raise self._mismatch_error(
                 f"it was recorded with env.frame_skip = {recorded}, not {skip}"
             )
+        if metadata.env_frame_skip not in (None, skip):
+            self.notices.append(
+                f"The dataset {self.path} was made with a frame skip of {metadata.env_frame_skip}, "
+                f"but env.frame_skip is {skip}."
+            )
         if mismatch := find_mismatch("action", metadata.action_space, interface.action_space):
             raise self._mismatch_error(mismatch)
         info = {}
@@ -87,7 +107,8 @@ class Demonstrations(Sequence[Demonstration]):
         elif self._measurements.added and not self._measurements.with_return:
             raise self._mismatch_error("it has no measurements, which agent.input_types asks for")
         seen = self._measurements.widen(metadata.observation_space, info)
-        if mismatch := find_mismatch("observation", seen, interface.observation_space):
+        mismatch = find_mismatch("observation", seen, interface.observation_space)
+        if mismatch and not is_in_colour(seen, interface.observation_space):
             raise self._mismatch_error(mismatch)
         self._info_keys = list(info)
         if not self._observer.env_spec.masked:
@@ -141,10 +162,17 @@ class Demonstrations(Sequence[Demonstration]):
         probabilities = _probabilities(episode) if self.has_probabilities else None
         return Demonstration(frames, actions, driven, rewards, terminated, probabilities)
 
+    def _clipped(self, actions: Array) -> Array:
+        space = self._metadata.action_space
+        assert isinstance(space, spaces.Box)
+        return np.asarray(np.clip(actions, space.low, space.high))
+
     def _actions(self, episode: StoredEpisode, name: str, frames: Arrays, skip: int) -> Array:
         """Read and encode an array of actions, without its first `skip` rows of padding."""
         codec = self._observer.codec
         actions = list(episode.members(name, episode.steps + skip, self._metadata.action_space))
+        if self._clips:
+            actions = list(self._clipped(np.array(actions)))
         try:
             rows = codec.encode(actions[skip:])
         except InputError as error:
@@ -175,6 +203,9 @@ def _open_file(folder: Path, metadata: DatasetMetadata, part: str) -> Iterator[A
 
     path = metadata.data / layout.EPISODES
     with reading(folder, part):
+        if metadata.storage != "hdf5":
+            yield ArrowEpisodes(folder, metadata)
+            return
         if not path.is_file():
             raise damaged(folder, f"{layout.EPISODES} is missing")
         with h5py.File(path, "r", locking=False) as file:

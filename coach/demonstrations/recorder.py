@@ -166,10 +166,9 @@ class _Recorder:
         observation, reward, terminated, truncated, info = result
         done = bool(terminated or truncated)
         moment = Moment(observation, info, score + reward)
-        self.writer.add(
-            self._rows.step(move.action, reward, terminated, truncated),
-            self._rows.state(moment, move.driven, done),
-        )
+        state = self._rows.state(moment, move.driven, done)
+        state |= self._rows.probability(self._player.action_probability)
+        self.writer.add(self._rows.step(move.action, reward, terminated, truncated), state)
         self.returns[-1] = moment.score
         return moment, done
 

@@ -22,6 +22,7 @@ class RowEncoder:
         self._codec = ActionCodec(actions)
         action_size = len(self._codec.choices) + len(self._codec.bounded)
         (self._padding_action,) = self._codec.decode(np.zeros((1, action_size)))
+        self._has_probabilities: bool | None = None
 
     def check(self, move: Move) -> None:
         """Raise `InputError` if either action of a move lies outside the action space."""
@@ -50,6 +51,18 @@ class RowEncoder:
             | _split(layout.DRIVEN, self._actions, driven)
             | {f"{layout.INFOS}/{key}": row for key, row in extras.items()}
         )
+
+    def probability(self, value: float | None) -> Arrays:
+        """The row of the executed action's probability, if the player tells it."""
+        if self._has_probabilities is None:
+            self._has_probabilities = value is not None
+        if self._has_probabilities != (value is not None):
+            raise InputError("A player must set action_probability in every step, or in none.")
+        if value is None:
+            return {}
+        if not 0 < value < math.inf:
+            raise InputError(f"action_probability must be finite and above 0, not {value}.")
+        return {layout.PROBABILITY: np.array(value, np.float64)}
 
     def step(self, action: Any, reward: float, terminated: Any, truncated: Any) -> Arrays:
         """The rows of an action, its reward, and whether it ended the episode."""

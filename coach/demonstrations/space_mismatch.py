@@ -26,6 +26,13 @@ def find_mismatch(role: str, recorded: Space, live: Space) -> str | None:
     return None
 
 
+def is_in_colour(recorded: Space, live: Space) -> bool:
+    """Whether recorded images are the live grey ones in RGB, which preprocessing makes grey."""
+    if not isinstance(live, spaces.Box) or len(live.shape) != 2:
+        return False
+    return recorded.shape == (*live.shape, 3) and recorded.dtype == live.dtype == np.uint8
+
+
 def _parts_by_name(space: Space, role: str) -> dict[str, Space]:
     return {".".join(map(str, path)): leaf for path, leaf in leaves(space, role)}
 

@@ -1,4 +1,4 @@
-"""Reading one episode from a dataset's HDF5 file, a block of rows at a time."""
+"""Reading one episode from a dataset, a block of rows at a time."""
 
 import io
 import math
@@ -17,7 +17,11 @@ _BLOCK_BYTES = 2**22
 
 
 class StoredEpisode:
-    """One episode's arrays. Each is checked for length and shape before it is read."""
+    """One episode's arrays. Each is checked for length and shape before it is read.
+
+    Args:
+        file: an open HDF5 file, or `ArrowEpisodes`.
+    """
 
     def __init__(self, file: Any, number: int, folder: Path) -> None:
         self._folder = folder
@@ -65,6 +69,8 @@ class StoredEpisode:
         array = self._group.get(name)
         if not getattr(array, "shape", ()):
             raise self.damaged(f"has no array {name}")
+        if isinstance(array, np.ndarray):
+            return array
         if array.external or array.is_virtual or array.file != self._group.file:
             raise self.damaged(f"keeps its {name} in another file")
         return array

@@ -27,6 +27,17 @@ _SPARE_BYTES = 2**26
 """HDF5 cannot close a file once a write has failed, so it must never fill the disk."""
 
 
+def _storage_options(rows: Array) -> dict[str, Any]:
+    """How HDF5 is to store an array that begins with these rows."""
+    rows_per_chunk = min(len(rows), max(_CHUNK_BYTES // max(rows[0].nbytes, 1), 1))
+    return {
+        "chunks": (rows_per_chunk, *(size or 1 for size in rows.shape[1:])),
+        "compression": "gzip",
+        "compression_opts": 1,
+        "fletcher32": True,
+    }
+
+
 class _Column:
     """An HDF5 array that grows by buffered rows. An interrupt loses no earlier row."""
 
@@ -45,16 +56,12 @@ class _Column:
         """Make the file hold exactly the first `length` rows."""
         rows = np.array(self._buffer[: max(length - self._written, 0)])
         if self._name not in self._group:
-            rows_per_chunk = min(len(rows), max(_CHUNK_BYTES // max(rows[0].nbytes, 1), 1))
             self._group.create_dataset(
                 self._name,
                 (0, *rows.shape[1:]),
                 rows.dtype,
                 maxshape=(None, *(size or None for size in rows.shape[1:])),
-                chunks=(rows_per_chunk, *(size or 1 for size in rows.shape[1:])),
-                compression="gzip",
-                compression_opts=1,
-                fletcher32=True,
+                **_storage_options(rows),
             )
         array = self._group[self._name]
         array.resize(length, axis=0)
@@ -67,7 +74,8 @@ class _Column:
 class DatasetWriter:
     """Writes a new dataset.
 
-    Call `begin`, `add` and `end` for each episode, and then `publish`. Always call `close`.
+    For each episode call `begin`, `add` and `end`, or else `add_episode`. Then call `publish`.
+    Always call `close`.
     """
 
     def __init__(self, folder: Path, observations: Space, actions: Space) -> None:
@@ -95,6 +103,10 @@ class DatasetWriter:
 
     def add(self, step: Arrays, state: Arrays) -> None:
         """Append a step: `step` to the arrays of length T, and `state` to those of T + 1."""
+        # An array that only a step can fill begins with padding.
+        if late := {name: np.ones_like(state[name]) for name in state.keys() - self._state_names}:
+            self._state_names |= late.keys()
+            self._append(late)
         self._append(step | state)
         self._steps += 1
 
@@ -110,6 +122,17 @@ class DatasetWriter:
             if not self._group[layout.TERMINATIONS][-1]:
                 self._group[layout.TRUNCATIONS][-1] = True
             self._group.attrs["total_steps"] = steps
+        self.lengths.append(steps)
+
+    def add_episode(self, arrays: Arrays) -> None:
+        """Write a whole episode from its arrays, by their names."""
+        steps = len(arrays[layout.REWARDS])
+        with self._writing():
+            self._require_room(sum(array.nbytes for array in arrays.values()))
+            group = self._file.create_group(layout.episode_name(len(self.lengths)))
+            group.attrs.update(id=len(self.lengths), total_steps=steps)
+            for name, rows in arrays.items():
+                group.create_dataset(name, data=rows, **_storage_options(rows))
         self.lengths.append(steps)
 
     def publish(self, player: str, facts: dict[str, Any]) -> None:
@@ -151,12 +174,15 @@ class DatasetWriter:
 
     def _append(self, rows: Arrays) -> None:
         with self._writing():
-            if shutil.disk_usage(self._partial).free < _SPARE_BYTES:
-                raise OSError(errno.ENOSPC, "")
+            self._require_room()
             for name, row in rows.items():
                 if name not in self._columns:
                     self._columns[name] = _Column(self._group, name)
                 self._columns[name].append(row)
+
+    def _require_room(self, size: int = 0) -> None:
+        if shutil.disk_usage(self._partial).free < _SPARE_BYTES + size:
+            raise OSError(errno.ENOSPC, "")
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

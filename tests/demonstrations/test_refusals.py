@@ -51,7 +51,7 @@ def replace_array(name, value):
         ({"total_steps": None}, "lacks 'total_steps'"),
         ({"coach": {"format_version": 2}}, "format version 2.*Upgrade"),
         ({"coach": {"format_version": 1, "frame_skip": 4}}, "env.frame_skip = 4, not 1"),
-        ({"data_format": "arrow"}, "stored as arrow"),
+        ({"data_format": "zarr"}, "stored as zarr"),
         ({"action_space": "{}"}, "metadata.json cannot be read"),
     ],
 )

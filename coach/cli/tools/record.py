@@ -12,6 +12,7 @@ from coach.demonstrations import autopilot, layout
 from coach.demonstrations.writer import require_vacant
 from coach.errors import InputError
 from coach.inference.player import TrainedPlayer
+from coach.inference.sampling_player import SamplingPlayer
 from coach.parameters.validation import validate
 from coach.runs.reader import SavedRun
 from coach.workers.env_groups import find_simulator
@@ -25,6 +26,8 @@ def _add_flags(parser: Parser) -> None:
         help="record the autopilot of this preset's environment")
     add("-crd", "--checkpoint_restore_dir", metavar="RUN", help="record this run's policy")
     add("--checkpoint", choices=("latest", "best"), help="the run's weights (default: latest)")
+    add("--sample", action="store_true",
+        help="sample the run's actions as in training, and store their probabilities")
     add("-o", "--output", metavar="FOLDER", help="the new dataset (default: one in datasets/)")
     add("--episodes", type=whole_number, metavar="N", help="stop after N whole episodes")
     add("--steps", type=whole_number, metavar="N",
@@ -41,7 +44,7 @@ def record(flags: Namespace) -> CommandResult:
             "Say whom to record: -lvl LEVEL or -p PRESET for its autopilot, or -crd RUN."
         )
     if not run:
-        refuse(flags, ["checkpoint"], "goes only with -crd")
+        refuse(flags, ["checkpoint", "sample"], "goes only with -crd")
         refuse_unused_overrides(flags, used=_recording_fields(flags))
     preset = validate(chosen_preset(flags, run))
     console = Console()
@@ -56,7 +59,9 @@ def record(flags: Namespace) -> CommandResult:
         steps = preset.agent.recording_steps
     episode_steps = None
     player: demonstrations.Player
-    if run:
+    if run and flags.sample:
+        player = SamplingPlayer(run, flags.checkpoint or "latest", preset, console.notice)
+    elif run:
         player = TrainedPlayer(run, flags.checkpoint or "latest", preset)
     else:
         player = demonstrations.Autopilot(preset.agent.recording_noise)
