@@ -29,7 +29,8 @@ def open_text(path: Path) -> TextIO:
     start = file.read(2**20) + file.readline(2**20)
     text, encoding = EncodingDetector.strip_byte_order_mark(start)
     file.seek(len(start) - len(text))
-    encoding = encoding or UnicodeDammit(text, user_encodings=_ENCODINGS).original_encoding
+    if text and not encoding:
+        encoding = UnicodeDammit(text, user_encodings=_ENCODINGS).original_encoding
     return io.TextIOWrapper(file, encoding or "utf-8", errors="backslashreplace", newline="")
 
 

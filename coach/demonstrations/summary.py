@@ -48,7 +48,7 @@ class DatasetSummary:
 
     def __str__(self) -> str:
         observations = ", ".join(self.observation_columns or [str(self.observation_space)])
-        numbered = [f"{number} = {name}" for number, name in enumerate(self.action_names or [])]
+        numbered = [f"{number} = {name!r}" for number, name in enumerate(self.action_names or [])]
         lines = [
             f"Wrote {counted(self.steps, 'step')} in {counted(self.episodes, 'episode')}. "
             f"Dataset: {self.path}",

@@ -82,7 +82,7 @@ SAVED = {
     "old Mac lines": LOGS.replace("\n", "\r"),
     "a title": 'sep=,\n"Pay, by run",,\n\n' + LOGS,
     "empty rows": LOGS.replace("\n", ",\n,,,,\n\n"),
-    "letter case": LOGS.replace("pay", " PAY").replace("10,up", "10,UP "),
+    "letter case": LOGS.replace("pay", " PAY").replace("B,1,9,10,up", "b,1,9,10,UP "),
     "spaces": LOGS.replace(",", " | "),
     "words as flags": LOGS.replace("-1,1", "-1,TRUE").replace("2,0,", "2,no,"),
     "percent": LOGS.replace(",0.25", ",25%"),
@@ -174,7 +174,7 @@ def test_rows_that_only_give_a_final_observation_and_no_episode_column(monkeypat
 
 def test_dates_order_the_rows():
     header, *rows = LOGS.splitlines()
-    dates = ["2024-01-31 09:00", "2024-01-31T10:30+02:00", "2024-02-01", "2024-03-01", "2025-01-01"]
+    dates = ["2024-01-31 09:00", "2024-01-31T10:30+02:00", "02.01.2025", "2024/03/01", "2025-01-01"]
     rows = [f"{row},{date}" for row, date in zip(rows, dates, strict=True)]
     convert("\n".join([header + ",at", *reversed(rows)]), time="at")
     assert stored() == EXPECTED[::-1]

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from coach.demonstrations.tables.cells import Cells
-from coach.demonstrations.tables.columns import listed
+from coach.demonstrations.tables.columns import listed, plain
 from coach.demonstrations.tables.numerals import parse_number
 from coach.demonstrations.tables.table import Table
 from coach.env_spec import Array
@@ -156,4 +156,4 @@ class DiscreteActions:
 def _key(label: str, decimal: str) -> str | float:
     """What two spellings of one action have in common."""
     number = parse_number(label, decimal)
-    return " ".join(label.casefold().split()) if number is None else number
+    return plain(label) if number is None else number

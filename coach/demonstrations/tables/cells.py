@@ -1,6 +1,7 @@
 """Reading a chunk's cells as numbers, flags, times and labels. A bad cell is named with its row."""
 
 import math
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -117,8 +118,10 @@ class Cells:
     def _time(self, text: str) -> float:
         if (value := parse_number(text, self._table.decimal)) is not None:
             return value
+        text = re.sub(r"^(\d\d)\.(\d\d)\.(\d{4})", r"\3-\2-\1", text.strip())
+        text = re.sub(r"^(\d{4})/(\d\d)/", r"\1-\2-", text)
         try:
-            moment = datetime.fromisoformat(text.strip())
+            moment = datetime.fromisoformat(text)
         except ValueError:
             return math.nan
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

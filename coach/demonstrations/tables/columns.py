@@ -1,6 +1,7 @@
 """Which of a table's columns hold what, and finding them in its header."""
 
 import fnmatch
+import unicodedata
 from collections.abc import Sequence
 
 from coach.errors import InputError, did_you_mean
@@ -43,12 +44,12 @@ def matches(name: str, header: Sequence[str]) -> list[str]:
     """The header's columns that a name stands for. Case and spaces count only to break a tie."""
     if name in header:
         return [column for column in header if column == name]
-    wanted = _plain(name)
-    same = [column for column in header if _plain(column) == wanted]
+    wanted = _plain_name(name)
+    same = [column for column in header if _plain_name(column) == wanted]
     if same or "*" not in name:
         return same
     pattern = wanted.replace("[", "[[]")  # as in `obs[0]`
-    return [column for column in header if column and fnmatch.fnmatchcase(_plain(column), pattern)]
+    return [column for column in header if column and fnmatch.fnmatchcase(_plain_name(column), pattern)]
 
 
 def find_columns(roles: Roles, header: Sequence[str], where: str) -> Roles:
@@ -88,5 +89,10 @@ def listed(names: Sequence[object]) -> str:
     return f"{shown} and {rest:,} more" if rest > 0 else shown
 
 
-def _plain(name: str) -> str:
-    return " ".join(name.casefold().replace("_", " ").split())
+def plain(label: str) -> str:
+    """What the spellings of a label have in common, apart from case, spaces and a full stop."""
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix(".")
+
+
+def _plain_name(name: str) -> str:
+    return plain(name.replace("_", " "))

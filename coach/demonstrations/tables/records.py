@@ -4,6 +4,7 @@ import numpy as np
 
 from coach.demonstrations.tables.actions import ContinuousActions, DiscreteActions
 from coach.demonstrations.tables.cells import Cells
+from coach.demonstrations.tables.columns import plain
 from coach.demonstrations.tables.table import Chunk, Table
 from coach.env_spec import Array, Arrays
 from coach.errors import InputError
@@ -91,7 +92,8 @@ class RecordMaker:
     def _episodes(self, cells: Cells, fields: Arrays) -> Array:
         if "episode" in self._table.columns:
             labels, indices = cells.labels(self._table.columns["episode"][0])
-            numbers = [self._numbers.setdefault(label, len(self._numbers)) for label in labels]
+            known = self._numbers
+            numbers = [known.setdefault(plain(label), len(known)) for label in labels]
             return np.take(numbers, indices)
         ends = fields["terminated"] | fields["truncated"] | fields["is_final"]
         begins = np.append(self._has_ended, ends[:-1]) & ~fields["is_final"]
