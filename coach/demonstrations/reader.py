@@ -60,7 +60,7 @@ class Demonstrations(Sequence[Demonstration]):
                 actions = episode.members(layout.ACTIONS, episode.steps, metadata.action_space)
                 if self._clips:
                     stored = np.array(list(actions))
-                    clipped += np.count_nonzero(~np.isclose(self._clipped(stored), stored))
+                    clipped += int(np.sum(~np.isclose(self._clipped(stored), stored)))
                 self.lengths.append(episode.steps)
         self.steps = sum(self.lengths)
         if self.steps != metadata.steps:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from coach.demonstrations.layout import dataset_folder
+from coach.demonstrations.layout import find_dataset
 from coach.errors import InputError
 from coach.gpus import MAX_JOBS_PER_GPU
 from coach.jobs.gpu_probe import PresetJob
@@ -112,7 +112,7 @@ def _bundle_for(job: PresetJob) -> CodeBundle:
     if preset.checkpoint_restore_dir:
         folders.append(Path(preset.checkpoint_restore_dir))
     if preset.agent.load_memory_from_file_path:
-        dataset = dataset_folder(preset.agent.load_memory_from_file_path)
+        dataset = find_dataset(preset.agent.load_memory_from_file_path)
         preset.agent.load_memory_from_file_path = str(dataset)
         folders.append(dataset)
     return CodeBundle.of(preset, check_parts(preset), job.warn, folders)

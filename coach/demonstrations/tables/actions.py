@@ -29,7 +29,7 @@ class ContinuousActions:
         try:
             low, high = (np.asarray(bound, np.float32).ravel() for bound in bounds)
             self._low, self._high = np.broadcast_arrays(low, high)
-            is_sound = np.isfinite([self._low, self._high]).all() and (low < high).all()
+            is_sound = bool(np.isfinite([self._low, self._high]).all() and (low < high).all())
         except (TypeError, ValueError):
             is_sound = False
         if not is_sound:
@@ -78,7 +78,8 @@ class DiscreteActions:
         """What each action stands for, unless that is its own number."""
         self._spellings = [str(name).strip() for name in ([] if names is None else names)]
         self._codes = {_key(name, "."): code for code, name in enumerate(self._spellings)}
-        if self._is_given and (isinstance(names, str) or not 0 < len(self._codes) == len(names)):
+        is_sound = not isinstance(names, str) and 0 < len(self._codes) == len(self._spellings)
+        if self._is_given and not is_sound:
             raise InputError(f"action_names must list each action once, not {names!r:.80}.")
 
     def read(self, cells: Cells, skip: Array) -> Array:

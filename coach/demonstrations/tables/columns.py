@@ -3,6 +3,7 @@
 import fnmatch
 import unicodedata
 from collections.abc import Sequence
+from typing import Any
 
 from coach.errors import InputError, did_you_mean
 
@@ -18,7 +19,7 @@ _MOST_LISTED = 20
 
 def as_roles(**given: Names | None) -> Roles:
     """Check the user's names for the roles, as far as that is possible without the table."""
-    roles = {}
+    roles: dict[str, list[Any]] = {}
     for role, names in given.items():
         if names is None:
             continue
@@ -49,7 +50,9 @@ def matches(name: str, header: Sequence[str]) -> list[str]:
     if same or "*" not in name:
         return same
     pattern = wanted.replace("[", "[[]")  # as in `obs[0]`
-    return [column for column in header if column and fnmatch.fnmatchcase(_plain_name(column), pattern)]
+    return [
+        column for column in header if column and fnmatch.fnmatchcase(_plain_name(column), pattern)
+    ]
 
 
 def find_columns(roles: Roles, header: Sequence[str], where: str) -> Roles:

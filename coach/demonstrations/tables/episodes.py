@@ -1,6 +1,7 @@
 """From the records of one episode to a dataset's arrays."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -26,6 +27,7 @@ class EpisodeMaker:
         self._actions = actions
         self._roles = table.columns.keys()
         observation = dtype["observation"]
+        self.observation_space: spaces.Box[Any]
         if observation.base == np.uint8:
             self.observation_space = spaces.Box(0, 255, observation.shape, np.uint8)
         else:
