@@ -7,6 +7,7 @@ import numpy as np
 from ..driving.geometry import FloatArray, unit
 from ..driving.task import STEP_SECONDS
 from ..driving.world import Actors
+from .car import LENGTH
 from .pedestrians import FROM_ROAD, KEEP_RIGHT, Pedestrians
 from .town import Town
 
@@ -98,7 +99,10 @@ class CrossingPedestrians(Pedestrians):
 
 
 def _is_at_a_car(point: complex, cars: Actors) -> bool:
-    seen = (point - cars.positions) / cars.headings
+    offsets = point - cars.positions
+    if np.abs(offsets).min() > LENGTH:
+        return False
+    seen = offsets / cars.headings
     beyond = np.maximum(
         np.abs(seen.real) - cars.sizes.real / 2, np.abs(seen.imag) - cars.sizes.imag / 2
     )

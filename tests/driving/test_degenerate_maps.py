@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from coach.environments.driving.geometry import directions
 from coach.environments.driving.lanes import Lane, LaneGraph
 from coach.environments.driving.map_lanes import read_lanes
-from coach.environments.town import TownEnv
+from coach.environments.town import TownEnv, make_town
 from coach.environments.town.autopilot import TownAutopilot
 from coach.environments.town.car import FOOTPRINT, Car
 from coach.environments.town.town import Town
@@ -95,3 +95,17 @@ def test_the_autopilot_turns_off_rather_than_go_straight_into_a_dead_end():
     assert graph.avoids_dead_ends() == [True, False, True]
     _, steer = TownAutopilot(graph).act(Car(-1 + 0j, 1 + 0j, speed=3.0))
     assert steer < -0.3
+
+
+@pytest.mark.slow
+@settings(max_examples=15)
+@given(lanes=lane_lists(), seed=st.integers(0, 100))
+def test_routes_give_finite_rewards_on_any_lanes(lanes, seed):
+    env = make_town(task="routes", traffic="dense", inputs=["birdview"])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("coach.environments.town.world.load_town", lambda _: Town(LaneGraph(lanes)))
+        env.reset(seed=seed)
+    for _ in range(30):
+        action = env.autopilot()
+        assert action in env.action_space
+        assert np.isfinite(env.step(action)[1])

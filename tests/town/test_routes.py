@@ -4,6 +4,8 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import coach
 from coach.environments.driving import Controls
@@ -65,6 +67,19 @@ def test_the_autopilot_arrives_without_infractions(level, traffic):
         assert (info["is_success"], info["driving_score"]) == (True, 100)
 
 
+@settings(max_examples=8)
+@given(offset=st.floats(-3, 3), skew=st.floats(-0.4, 0.4), speed=st.floats(0, 8))
+def test_the_autopilot_returns_to_its_route(offset, skew, speed):
+    env = routes(rules="nocrash")
+    env.reset(seed=0, options={"route": [(20, 98), (75, 98)]})
+    env.world.player = Car(complex(20, 98 + offset), np.exp(1j * skew), speed)
+    env.step([0, 0])
+    for _ in range(45):
+        info = env.step(env.autopilot())[-1]
+    assert (info["offset"], info["heading_error"]) == pytest.approx((0, 0), abs=0.1)
+
+
+@pytest.mark.slow
 def test_the_autopilot_drives_on_opendrive_maps_and_changes_lane(tmp_path):
     pytest.importorskip("carla")
     assert last_info(routes(level=EIGHT, traffic="regular"), 0)["driving_score"] == 100
