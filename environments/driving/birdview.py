@@ -113,7 +113,8 @@ class BirdView:
 
 def _box(sizes: PlanePoints) -> PlanePoints:
     """[..., 4] corners of boxes of `length + 1j * width`, which stand at 0 and face east."""
-    return sizes.real[..., None] * CORNERS.real + 1j * sizes.imag[..., None] * CORNERS.imag
+    ahead = sizes.real[..., None] * CORNERS.real
+    return np.asarray(ahead + 1j * sizes.imag[..., None] * CORNERS.imag)
 
 
 def fixed_point(pixels: PlanePoints) -> NDArray[np.int32]:

@@ -102,12 +102,17 @@ class Referee:
         return REWARD_PER_METRE * self._gained * self._care() - INFRACTION_COST * len(infractions)
 
     def info(self) -> dict[str, Any]:
-        """The `info` of the latest step."""
+        """The `info` of the latest step. What sums up an episode comes first, for the reports."""
         progress = self.progress
         scene = self._scene
-        arrived = self.ending is RouteEnding.ARRIVED
-        completion = 100.0 if arrived else 100 * progress.completed / self._route.length
-        info = {
+        return {
+            **self._result(),
+            "route_completion": self._completion(),
+            **{infraction.value: count for infraction, count in self.counts.items()},
+            "offroad_events": self._offroad_events.count,
+            "otherlane_events": self._otherlane_events.count,
+            "route_metres": self._route.length,
+            "progress": self._gained,
             "x": scene.car.position.real,
             "y": scene.car.position.imag,
             "heading": cmath.phase(scene.car.heading),
@@ -119,22 +124,26 @@ class Referee:
             "offroad": self._overlap.offroad,
             "otherlane": self._overlap.otherlane,
             "collision": bool(scene.collisions),
-            "progress": self._gained,
-            "route_completion": completion,
-            "route_metres": self._route.length,
-            "offroad_events": self._offroad_events.count,
-            "otherlane_events": self._otherlane_events.count,
-            **{infraction.value: count for infraction, count in self.counts.items()},
         }
-        if self.ending:
-            off_road_share = self._off_road_metres / max(progress.completed, 1e-9)
-            is_spoilt = self._rules.success_is_clean and any(self.counts.values())
-            info["is_success"] = arrived and not is_spoilt
-            info["driving_score"] = driving_score(completion, self.counts, off_road_share)
-            info["off_road_share"] = off_road_share
-            info["seconds"] = self._steps * STEP_SECONDS
-            info["ending"] = self.ending.value
-        return info
+
+    def _result(self) -> dict[str, Any]:
+        """The entries that only the last step's `info` has."""
+        if self.ending is None:
+            return {}
+        off_road_share = self._off_road_metres / max(self.progress.completed, 1e-9)
+        is_spoilt = self._rules.success_is_clean and any(self.counts.values())
+        return {
+            "is_success": self.ending is RouteEnding.ARRIVED and not is_spoilt,
+            "driving_score": driving_score(self._completion(), self.counts, off_road_share),
+            "off_road_share": off_road_share,
+            "seconds": self._steps * STEP_SECONDS,
+            "ending": self.ending.value,
+        }
+
+    def _completion(self) -> float:
+        if self.ending is RouteEnding.ARRIVED:
+            return 100.0
+        return 100 * self.progress.completed / self._route.length
 
     def _measure(self, scene: WorldState) -> None:
         self._scene = scene

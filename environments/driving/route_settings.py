@@ -61,7 +61,7 @@ class RouteSettings:
     @classmethod
     def read(cls, fields: dict[str, Any], level: str, config: SettingsFile) -> Self:
         """Check the fields, which may be keywords of `gymnasium.make` that no preset validated."""
-        inputs = _each(fields["inputs"], "env.inputs", lambda *given: one_of(*given, INPUTS))
+        inputs = _each(fields["inputs"], "env.inputs", _input)
         if not inputs:
             raise InputError(f"env.inputs is empty. Choose from {', '.join(INPUTS)}.")
         traffic = fields["traffic"]
@@ -133,6 +133,10 @@ def _level(value: Any, subject: str) -> str:
     if not isinstance(value, str | os.PathLike):
         raise InputError(f"{subject} must be the name of a town or a file, not {value!r}.")
     return os.fspath(value)
+
+
+def _input(value: Any, subject: str) -> str:
+    return one_of(value, subject, INPUTS)
 
 
 def _weather(value: Any, subject: str) -> str:

@@ -45,7 +45,7 @@ class Actors(NamedTuple):
     def within(self, metres: float, of: complex) -> "Actors | None":
         """Those that are this near a point, or None if there are none."""
         near = np.flatnonzero(np.abs(self.positions - of) < metres)
-        return Actors(*(rows[near] for rows in self)) if near.size else None
+        return Actors._make(rows[near] for rows in self) if near.size else None
 
 
 NOBODY = Actors(np.empty(0, complex), np.empty(0, complex), np.empty(0), np.empty(0, complex))

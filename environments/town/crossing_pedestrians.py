@@ -43,7 +43,7 @@ class CrossingPedestrians(Pedestrians):
 
     @property
     def speeds(self) -> FloatArray:
-        return np.abs(self._speeds)
+        return np.asarray(np.abs(self._speeds))
 
     def reset(self, random: np.random.Generator) -> None:
         super().reset(random)

@@ -8,7 +8,7 @@ import numpy as np
 
 from coach.errors import InputError
 
-from ..driving.geometry import IndexArray, PlanePoints, unit
+from ..driving.geometry import FloatArray, IndexArray, PlanePoints, unit
 from ..driving.lanes import SPACING, LaneGraph
 from ..driving.task import CLEAR_START, KMH, STEP_SECONDS
 from .car import LENGTH, Car
@@ -114,7 +114,8 @@ class Vehicles:
         offsets = (centres - self.positions[:, None]) / self.headings[:, None]
         drivers, others = np.nonzero((offsets.real > 0) & (np.abs(offsets) < HORIZON * SPACING))
         paths = self._graph.points[routes[drivers]]
-        blocked = (np.abs(paths[:, :, None] - spines[others, None]) < IN_THE_WAY).any(axis=2)
+        gaps: FloatArray = np.abs(paths[:, :, None] - spines[others, None])
+        blocked = np.asarray((gaps < IN_THE_WAY).any(axis=2))
         first = np.full(len(routes), HORIZON)
         np.minimum.at(
             first, drivers, np.where(blocked.any(axis=1), blocked.argmax(axis=1), HORIZON)
