@@ -206,7 +206,7 @@ class Carla_DAgger(_RouteImitation):
 
 
 class Carla_BirdView_PPO(Preset):
-    """Learn to follow routes through traffic from a bird's-eye view, by reward alone.
+    """Learn to follow routes through traffic from a bird's-eye view, by reward. Meant for `-n 2`.
 
     The Beta policy and the discounts are Roach's (Zhang et al., 2021, arXiv:2108.08265).
     """
@@ -219,7 +219,7 @@ class Carla_BirdView_PPO(Preset):
         self.env.task = "routes"
         self.env.inputs = ["birdview", "speed"]
         self.env.traffic = "regular"
-        self.env.envs_per_worker = 16
+        self.env.envs_per_worker = 8
         self.agent.policy_distribution = "Beta"
         self.agent.embedder_layers = [(16, 4, 4), (32, 4, 2), (32, 3, 2), 128]
         self.agent.middleware_layers = [256]
@@ -239,6 +239,7 @@ class Carla_BirdView_PPO(Preset):
         self.num_env_steps = 1_500_000
         self.evaluate_every_x_steps = 250_000
 
+        self.test_num_workers = 2
         self.test_min_return_threshold = 85
         self.test_max_env_steps = 1_500_000
 
