@@ -24,6 +24,12 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 # What a command prints must not depend on how long it takes.
 os.environ["COACH_PROGRESS_SECONDS"] = "0"
 
+# The quick tier, exact resume, and every preset's first update keep the graphs that users run.
+WITHOUT_GRAPPLER = (
+    *("agents/", "automatic/", "doctor/", "export/", "importers/", "policy/", "video/"),
+    *("test_combinations", "test_docs", "test_examples", "test_fields", "test_released_hooks"),
+)
+
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("quick")
 
@@ -56,6 +62,19 @@ def _no_stacks_in_graphs():
             stack = tf_stack.extract_stack()
             patch.setattr(tf_stack, "extract_stack", lambda stacklevel=1: stack)
         yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _no_grappler(request):
+    """Turn off TensorFlow's graph optimiser, a fifth of a tiny run, for `WITHOUT_GRAPPLER`."""
+    tf = sys.modules.get("tensorflow")
+    name = request.path.relative_to(ROOT / "tests").as_posix()
+    if tf is None or not name.startswith(WITHOUT_GRAPPLER):
+        yield
+        return
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+    yield
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})
 
 
 @pytest.fixture(autouse=True)

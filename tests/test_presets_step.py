@@ -30,18 +30,13 @@ def test_every_threshold_is_above_the_best_of_ten_untrained_policies():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", TESTED)
-def test_an_untrained_policy_fails_its_threshold(name, monkeypatch):
+@pytest.mark.parametrize("name", ["CartPole_DQN", "Pendulum_SAC", "Doom_Basic_A3C"])
+def test_the_script_behind_that_table_scores_an_untrained_policy(name, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     from untrained import untrained_return
 
     test = as_test(TESTED[name], workers=1)
-    if name.startswith(("Carla", "Pong")):  # their episodes are long, and far from the threshold
-        test.evaluation_episodes = 1
-    elif name.startswith("Miner"):
-        test.evaluation_episodes = 8
-    elif name not in QUICK:
-        test.evaluation_episodes = 4
+    test.evaluation_episodes = 4
     assert untrained_return(test, seed=0) < test.test_min_return_threshold
 
 
