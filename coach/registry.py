@@ -61,6 +61,7 @@ SIMULATORS = Registry(
         "Carla": "coach.environments.driving.simulator:DrivingSimulator",
         "Doom": "coach.environments.doom:DoomSimulator",
         "Gym": "coach.environments.gym:GymSimulator",
+        "None": "coach.environments.none:NoSimulator",
         "Procgen": "coach.environments.procgen:ProcgenSimulator",
     },
 )

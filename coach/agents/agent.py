@@ -35,6 +35,7 @@ from coach.learning.learner import Learner
 from coach.learning.optimizer import MAIN, Optimizer, trainable_weights_of
 from coach.learning.target_network import AnyNetwork, TargetNetwork
 from coach.memories import Memory, MemoryContext
+from coach.memories.dataset_split import split_episodes
 from coach.memories.rewards import RewardScaler
 from coach.networks import NetworkFactory, NetworkOutputs
 from coach.networks.base import BaseNetwork
@@ -357,7 +358,8 @@ class Agent(Stateful, ABC):
 
     def load_dataset(self, episodes: Sequence[Demonstration], lengths: Sequence[int]) -> None:
         """Take in the dataset of `load_memory_from_file_path`, with its episodes' lengths."""
-        self.memory.load_dataset(episodes, np.arange(len(episodes)))
+        training, _ = split_episodes(self.preset, len(episodes))
+        self.memory.load_dataset(episodes, training)
 
     # What the training loop calls
 

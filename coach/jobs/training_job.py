@@ -13,7 +13,6 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
 from coach.console.console import Console
-from coach.demonstrations.ensure import ensure_dataset
 from coach.jobs.gpu_probe import GpuProbe, PresetJob
 from coach.jobs.interface import Job, JobOutcome, ReportProgress, Work
 from coach.parameters import Preset
@@ -24,6 +23,7 @@ from coach.runs.counters import Budget, Counters
 from coach.runs.folder import Destination
 from coach.runs.metric import EvaluationMetric
 from coach.training.builder import check_parts
+from coach.training.dataset import find_or_record
 from coach.training.callbacks import Callback, Progress, preset_callbacks
 from coach.training.run import run_preset
 from coach.training.trackers import chosen_trackers
@@ -178,7 +178,7 @@ def prepare(presets: Iterable[Preset], watcher: RunWatcher) -> None:
         if simulator.notice:
             watcher.note(simulator.notice)
         if preset.agent.load_memory_from_file_path:
-            ensure_dataset(preset, watcher.note)
+            find_or_record(preset, watcher.note)
 
 
 def _train(

@@ -11,7 +11,7 @@ from coach.parameters.enums import (
     MiddlewareTypes,
     OutputTypes,
 )
-from coach.parameters.environments import EnvironmentParameters, GymVectorObservation
+from coach.parameters.environments import EnvironmentParameters, GymVectorObservation, NoEnvironment
 from coach.parameters.exploration import (
     AdditiveNoiseExploration,
     BootstrappedDQNExploration,
@@ -93,6 +93,7 @@ __all__ = [
     "Frameworks",
     "GeneralParameters",
     "GymVectorObservation",
+    "NoEnvironment",
     "Human",
     "InputTypes",
     "MiddlewareTypes",

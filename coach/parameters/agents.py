@@ -52,6 +52,8 @@ class AgentParameters(
     """Whether the agent learns from a replay buffer."""
     _asks_autopilot = False
     """Whether the agent needs the autopilot's action beside each observation of training."""
+    _holds_out = False
+    """Whether it leaves `held_out_share` of a dataset out of training, even with an environment."""
     _explores_by: tuple[str, ...] = ()
     """The names of the exploration policies that the agent accepts. Empty if it never explores."""
 

@@ -7,6 +7,9 @@ from typing import Any
 from coach.parameters.base import Parameters
 from coach.parameters.kinds import Count, EnvInstance, NameOrClass, Natural, Positive, Wrapper
 
+NO_SIMULATOR = "none"
+"""The `env.type`, in lower case, and the summary's `simulator` of a run without an environment."""
+
 
 class EnvironmentParameters(Parameters):
     """The environment and its preprocessing.
@@ -86,3 +89,15 @@ class GymVectorObservation(EnvironmentParameters):
     desired_observation_width = None
     desired_observation_height = None
     grayscale = False
+
+
+class NoEnvironment(GymVectorObservation):
+    """For learning from a dataset alone. That gives the spaces, and its held-out episodes judge."""
+
+    type = "None"
+    normalize_observation = True
+
+
+def has_environment(env: EnvironmentParameters) -> bool:
+    """Whether `env.type` names anything but `NoEnvironment`'s, in any case."""
+    return str(vars(env)["type"]).lower() != NO_SIMULATOR

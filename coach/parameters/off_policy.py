@@ -254,6 +254,8 @@ class BC(AgentParameters):
     weight_initializer = "orthogonal"
     policy_output_gain = 0.01
 
+    _holds_out = True
+
     def _mistakes(self) -> Iterator[str]:
         yield from super()._mistakes()
         if self.collect_new_data and not self._asks_autopilot:

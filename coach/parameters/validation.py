@@ -10,6 +10,7 @@ from coach.errors import InputError, nearest
 from coach.parameters.agent_fields.legacy import LegacyFields
 from coach.parameters.base import Parameters, defaults
 from coach.parameters.conform import MismatchError, conform, describe
+from coach.parameters.environments import has_environment
 from coach.parameters.general import LegacyGeneralFields
 from coach.parameters.limits import size_mistakes
 from coach.parameters.preset import PARTS, Preset, general_defaults, groups
@@ -56,6 +57,11 @@ def _agent_mistakes(preset: Preset) -> Iterator[str]:
             yield "train is False, and this agent does not play either. Use --evaluate."
         if vars(preset)["num_episodes"] is not None:
             yield "This agent plays no episodes to count. Set num_env_steps: it counts its updates."
+    elif not has_environment(preset.env):
+        yield (
+            "This agent collects experience, and there is no environment. Use IQL, TD3BC, CQL or "
+            "BC, or set agent.collect_new_data to False."
+        )
     for name, default in general_defaults(type(preset.agent)).items():
         if fields[name] != default:
             yield f"agent.{name} is a general field: set {name} on the preset itself."

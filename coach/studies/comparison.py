@@ -24,6 +24,7 @@ _IGNORED_FIELDS = (
     "save_model_sec",
     "worker_timeout_sec",
 )
+_CHOOSE_HELD_OUT_EPISODES = {"agent.load_memory_from_file_path", "agent.held_out_share"}
 _MAX_LENGTH_RATIO = 1.1
 
 
@@ -54,6 +55,7 @@ class Comparison:
         """Whether the scores are those of evaluations, and not of training episodes."""
         if not self.is_evaluated:
             _require_train_scores(runs, metric)
+        self._estimated = sum(run.is_estimated for run in runs)
         name_a, name_b = groups
         self.a = self._group(name_a, groups[name_a])
         self.b = self._group(name_b, groups[name_b])
@@ -76,6 +78,8 @@ class Comparison:
     @property
     def source(self) -> str:
         """Which episodes the scores come from."""
+        if self._estimated == len(self.a.runs) + len(self.b.runs):
+            return "final estimate from held-out episodes"
         return "final evaluation" if self.is_evaluated else "last training episodes"
 
     def verdict(self) -> str:
@@ -110,6 +114,10 @@ class Comparison:
                 yield f"The runs of {group.name} are not of one preset: they differ in {listed}."
         if "env.level" in self.differences():
             yield "The two play different levels, so their returns may not be comparable."
+        if 0 < self._estimated < len(self.a.runs) + len(self.b.runs):
+            yield "Some scores are estimates from a dataset, and others were played."
+        elif self._estimated and self.differences().keys() & _CHOOSE_HELD_OUT_EPISODES:
+            yield "The two hold out different episodes, so their estimates may not be comparable."
         steps = [run.steps for group in groups for run in group.runs]
         if max(steps) > _MAX_LENGTH_RATIO * min(steps):
             yield f"The runs are of unequal length, from {min(steps):,} to {max(steps):,} steps."

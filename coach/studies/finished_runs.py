@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from coach.errors import InputError
+from coach.parameters.environments import NO_SIMULATOR
 from coach.runs.counters import StepUnit
 from coach.runs.episode_info import InfoValues
 from coach.runs.metric import RETURN, EvaluationMetric
@@ -37,6 +38,11 @@ class FinishedRun:
     def metric(self) -> EvaluationMetric:
         """What the run itself was judged by."""
         return EvaluationMetric.parse(str(self.settings.get("evaluation_metric", RETURN)))
+
+    @property
+    def is_estimated(self) -> bool:
+        """Whether it had no environment, so that its evaluations are estimates from its dataset."""
+        return str(self.settings.get("env.type")).lower() == NO_SIMULATOR
 
     def evaluation_score(self, metric: EvaluationMetric) -> float | None:
         """The mean of `metric` in the final evaluation."""

@@ -15,17 +15,19 @@ from coach.env_spec import EnvironmentSpec
 from coach.errors import InputError
 from coach.parameters import Preset
 from coach.parameters.base import shipped_class
-from coach.parameters.environments import for_evaluation
+from coach.parameters.environments import for_evaluation, has_environment
 from coach.parameters.exploration import policy_mistakes, samples_instead
 from coach.preprocessing.interface import Interface
 from coach.preprocessing.observer import Measurements
 from coach.registry import AGENTS
 from coach.simulator import Simulator
+from coach.training.dataset import dataset_interface
 from coach.training.evaluator import DEFAULT_MOST_ENVS, PolicyEvaluator
 from coach.visualization.live import LiveView
 from coach.visualization.scene import Scene
 from coach.visualization.visualizer import Visualizer
 from coach.workers.cluster import CodeBundle, connect, worker_needs
+from coach.workers.empty_pool import EmptyPool
 from coach.workers.env_groups import find_simulator
 from coach.workers.pool import EnvPool
 from coach.workers.seeds import AGENT, TRAINING, SeedStream, derive_seed
@@ -43,6 +45,8 @@ def check_parts(preset: Preset) -> Simulator:
     if isinstance(preset.agent.type, str):
         AGENTS.locate(preset.agent.type)
     _check_exploration(preset)
+    if not has_environment(preset.env):
+        _require_nothing_to_play(preset)
     simulator = find_simulator(preset.env)
     if vars(preset.env)["evaluation_arguments"]:
         try:
@@ -50,6 +54,22 @@ def check_parts(preset: Preset) -> Simulator:
         except InputError as error:
             raise InputError(f"With env.evaluation_arguments: {error}") from error
     return simulator
+
+
+def _require_nothing_to_play(preset: Preset) -> None:
+    """Refuse the fields that need an environment, and would otherwise count as read."""
+    env, visualization = vars(preset.env), vars(preset.visualization)
+    wanted = {
+        "num_threads": vars(preset)["num_threads"] > 1,
+        "env.envs_per_worker": env["envs_per_worker"] > 1,
+        "env.evaluation_arguments": env["evaluation_arguments"],
+        "agent.hindsight_goals": vars(preset.agent)["hindsight_goals"],
+        "visualization.render": visualization["render"],
+        "visualization.dump_best_gifs": visualization["dump_best_gifs"],
+    }
+    for field, is_wanted in wanted.items():
+        if is_wanted:
+            raise InputError(f"{field} needs an environment, and this preset has none. Remove it.")
 
 
 def _check_exploration(preset: Preset) -> None:
@@ -121,9 +141,11 @@ class Builder:
             may_batch: let the simulator step several of them as one native batch.
             meanwhile: called while worker processes start.
         """
-        self.simulator.require(envs)
         preset = self.preset
         is_training = episodes.stream == TRAINING
+        if is_training and not has_environment(preset.env):
+            return self._empty_pool()
+        self.simulator.require(envs)
         measurements = Measurements.wanted_by(preset.agent)
         saved = self._saved_interface
         config = WorkerConfig(
@@ -164,6 +186,13 @@ class Builder:
                 self._notices_given.add(notice)
                 self.console.notice(notice)
         return pool
+
+    def _empty_pool(self) -> EnvPool:
+        """What a run without an environment has in their place: the spaces of its dataset."""
+        preset = self.preset
+        interface = dataset_interface(preset)
+        _, _, env_spec = interface.translators(preset.env, preset.rescaling_interpolation_type)
+        return EmptyPool(interface, env_spec)
 
     def _training_cluster(self, workers: int) -> "Cluster | None":
         """Connect to the preset's Ray cluster, if it names one."""

@@ -10,6 +10,7 @@ from coach.runs.metric import EvaluationMetric
 from coach.training.callback_list import CallbackList
 from coach.training.checkpointer import Checkpointer, TrainingState
 from coach.training.evaluator import Evaluation, PolicyEvaluator
+from coach.training.held_out_evaluator import HeldOutEvaluator
 from coach.training.interrupts import Interrupts
 from coach.training.recorder import TrainingRecorder
 from coach.training.stopping import Goal
@@ -25,7 +26,7 @@ class EvaluationSchedule:
 
     preset: Preset
     state: TrainingState
-    evaluator: PolicyEvaluator
+    evaluator: PolicyEvaluator | HeldOutEvaluator
     visualizer: Visualizer
     recorder: TrainingRecorder
     checkpointer: Checkpointer

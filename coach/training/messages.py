@@ -11,6 +11,7 @@ from coach.console.console import Console
 from coach.console.formats import counted, duration, named_numbers, number, rate
 from coach.console.heartbeat import PhaseStatus
 from coach.parameters import Preset
+from coach.parameters.environments import NO_SIMULATOR, has_environment
 from coach.runs.counters import Budget, Counters
 from coach.runs.episode_info import InfoValues
 from coach.runs.metric import EvaluationMetric
@@ -32,11 +33,10 @@ def say_start(
     """Say what is about to be trained, and when it will stop if that is not evident."""
     if preset._is_automatic:
         console.say(describe_choice(preset))
-    console.say(
-        f"{type(preset).__name__}: {agent.describe_networks()}, "
-        f"{counted(agent.envs, 'environment')} in "
-        f"{counted(preset.num_threads, 'worker')}, seed {seed}."
-    )
+    envs = f"{counted(agent.envs, 'environment')} in {counted(preset.num_threads, 'worker')}"
+    if not has_environment(preset.env):
+        envs = "no environment"
+    console.say(f"{type(preset).__name__}: {agent.describe_networks()}, {envs}, seed {seed}.")
     if agent.rewards.divisor != 1:
         console.say(f"The agent learns from rewards divided by {agent.rewards.divisor:g}.")
     budget = Budget(preset)
@@ -130,6 +130,8 @@ def say_end(console: Console, folder: Path, counters: Counters, summary: dict[st
     if console.summary:
         work = f"{counters.updates:,} updates"
         returns = f"{number(summary['evaluation_return'])} in evaluation"
+        if summary["simulator"] == NO_SIMULATOR:
+            returns = f"{number(summary['evaluation_return'])}, estimated from held-out episodes"
         if counters.is_online:
             work = f"{counters.env_steps:,} steps and {work}"
             returns = f"{number(counters.train_return)} in training, {returns}"

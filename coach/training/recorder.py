@@ -3,6 +3,7 @@
 from coach.console.console import Console
 from coach.console.formats import number
 from coach.parameters import Preset
+from coach.parameters.environments import has_environment
 from coach.parameters.usage import unread_field_warnings
 from coach.runs.counters import RECENT_EPISODES
 from coach.runs.episode_info import InfoValues, why_not_logged
@@ -62,9 +63,10 @@ class TrainingRecorder:
         counters = self._counters
         counters.evaluations += 1
         self._state.logger.log_evaluation(evaluation.returns, self._to_log(evaluation.info))
+        kind = "evaluation" if has_environment(self._preset.env) else "estimated return"
         figures = [
             f"{counters.steps:,} {counters.unit.plural}",
-            f"evaluation {number(evaluation.mean)}",
+            f"{kind} {number(evaluation.mean)}",
             *info_figures(evaluation.info, self._metric),
         ]
         self._console.say("  ".join(figures))

@@ -4,8 +4,6 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from coach.agents.agent import Agent
 from coach.backend import Tensor, Tensors, tf
 from coach.env_spec import Array, Demonstration, EnvironmentSpec
@@ -15,6 +13,7 @@ from coach.learning.compiled_step import Metrics
 from coach.losses.policy import cloning_loss
 from coach.memories import MemoryContext, ReplayBuffer, Transitions
 from coach.memories.balanced_replay import BalancedReplay
+from coach.memories.dataset_split import split_by_share
 from coach.memories.replay_storage import ReplayStorage
 from coach.memories.ring import Ring
 from coach.networks import Distribution, NetworkOutputs
@@ -64,14 +63,12 @@ class ImitationAgent(Agent):
     # The held-out loss
 
     def load_dataset(self, episodes: Sequence[Demonstration], lengths: Sequence[int]) -> None:
-        share = self.params.held_out_share
-        order = np.random.default_rng(0).permutation(len(episodes))  # the same in every run
-        count = min(max(round(share * len(order)), 1), len(order) - 1) if share else 0
-        if count:
-            self._hold_out(episodes, lengths, order[:count])
-        elif share:
+        training, held_out = split_by_share(len(episodes), self.params.held_out_share)
+        if held_out.size:
+            self._hold_out(episodes, lengths, held_out)
+        elif self.params.held_out_share:
             self.notices.append("The dataset has one episode, so there is no held-out loss.")
-        self.memory.load_dataset(episodes, order[count:])
+        self.memory.load_dataset(episodes, training)
 
     def _hold_out(
         self, episodes: Sequence[Demonstration], lengths: Sequence[int], chosen: Array

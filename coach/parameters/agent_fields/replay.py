@@ -34,7 +34,8 @@ class DatasetFields(FieldGroup):
     collect_new_data: bool = True
     """`False` learns offline, from the dataset alone. The run's steps then count updates."""
     held_out_share: Annotated[float, Range(0, 0.9)] = 0.1
-    """The share of the dataset's episodes that `BC` keeps as a validation set."""
+    """The share of the dataset's episodes that are kept out of training, to judge it by. It applies
+    to the imitation and offline agents, and to any agent without an environment."""
     absolute_cloning_error: bool = False
     """Clone continuous actions by their absolute error, in place of the squared one."""
     balance_batches_by: str | None = None
