@@ -47,6 +47,7 @@ _AGENTS = """
     DAgger
     IQN PQN TRPO
     CrossQ TQC
+    CQL IQL TD3BC
 """
 AGENTS = Registry(
     "agent.type",

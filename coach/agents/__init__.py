@@ -14,8 +14,11 @@ from coach.agents.off_policy.nec import NECAgent
 from coach.agents.off_policy.sac import SACAgent
 from coach.agents.off_policy.td3 import TD3Agent
 from coach.agents.off_policy.tqc import TQCAgent
+from coach.agents.offline.cql import CQLAgent
 from coach.agents.offline.dagger import DAggerAgent
 from coach.agents.offline.imitation import BCAgent, ImitationAgent
+from coach.agents.offline.iql import IQLAgent
+from coach.agents.offline.td3_bc import TD3BCAgent
 from coach.agents.on_policy.actor_critic import A2CAgent, ActorCriticAgent
 from coach.agents.on_policy.n_step_q import NStepQAgent
 from coach.agents.on_policy.policy_optimization import PolicyOptimizationAgent
@@ -45,6 +48,7 @@ __all__ = [
     "Agent",
     "BCAgent",
     "BootstrappedDQNAgent",
+    "CQLAgent",
     "CategoricalDQNAgent",
     "ClippedPPOAgent",
     "CrossQAgent",
@@ -57,6 +61,7 @@ __all__ = [
     "Exploration",
     "Head",
     "HumanAgent",
+    "IQLAgent",
     "IQNAgent",
     "ImitationAgent",
     "Learner",
@@ -75,6 +80,7 @@ __all__ = [
     "RainbowAgent",
     "SACAgent",
     "TD3Agent",
+    "TD3BCAgent",
     "TQCAgent",
     "TRPOAgent",
     "TargetNetwork",

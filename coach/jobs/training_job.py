@@ -23,8 +23,8 @@ from coach.runs.counters import Budget, Counters
 from coach.runs.folder import Destination
 from coach.runs.metric import EvaluationMetric
 from coach.training.builder import check_parts
-from coach.training.dataset import find_or_record
 from coach.training.callbacks import Callback, Progress, preset_callbacks
+from coach.training.dataset import find_or_record
 from coach.training.run import run_preset
 from coach.training.trackers import chosen_trackers
 

@@ -53,9 +53,10 @@ class ActorCriticNetwork(BaseNetwork):
         if stochastic:
             self.log_temperature = self.add_weight((), "zeros", trainable=agent.learn_temperature)
             self.log_temperature.assign(math.log(agent.initial_entropy_temperature))
+        self._make_further_networks(agent, env_spec)
         self.build_weights(env_spec, action=tf.zeros((1, env_spec.action_size)))
 
-    # What the networks for quantiles and for discrete actions change
+    # What the networks for quantiles, for discrete actions and of IQL change
 
     def _make_action_embedders(
         self, agent: AgentParameters, env_spec: EnvironmentSpec
@@ -84,6 +85,9 @@ class ActorCriticNetwork(BaseNetwork):
             return StateDependentPolicyNetwork(tower, env_spec.action_size)
         squashes_mean = not self._stochastic and agent.squash_policy_mean
         return PolicyNetwork(tower, stochastic=self._stochastic, squashes_mean=squashes_mean)
+
+    def _make_further_networks(self, agent: AgentParameters, env_spec: EnvironmentSpec) -> None:
+        """Make any networks beside the actor and the critics. Their part is called `other`."""
 
     # What they share
 

@@ -6,6 +6,7 @@ from coach.backend import Tensor, Tensors, tf
 from coach.env_spec import FORBIDDEN, MASK, EnvironmentSpec
 from coach.errors import InputError
 from coach.joint_actions import JointActions
+from coach.losses.policy import cloning_loss
 from coach.networks.actor_critic import ActorCriticNetwork
 from coach.networks.layers import MLP
 from coach.networks.modules import Module, QNetwork, Tower
@@ -23,6 +24,14 @@ class DiscreteQNetwork(QNetwork):
         """[B, critics, A] each critic's value of every action, legal or not."""
         joined = self._run(observations, None, training)
         return tf.reshape(joined, [-1, len(self.towers), self._joint_actions.count])
+
+    def legal_values(self, observations: Tensors) -> Tensor:
+        """[B, critics, A] the same, with `FORBIDDEN` for each action that is masked."""
+        values = self.all_values(observations)
+        if MASK not in observations:
+            return values
+        flags = tf.gather(observations[MASK], self._joint_actions.mask_columns, axis=1)
+        return tf.where(tf.reduce_all(flags, axis=-1)[:, tf.newaxis], values, FORBIDDEN)
 
     def __call__(self, observations: Tensors, actions: Tensor, *, training: bool = False) -> Tensor:
         indices = tf.reduce_sum(tf.cast(actions, tf.int64) * self._joint_actions.strides, axis=-1)
@@ -52,6 +61,10 @@ class DiscretePolicyNetwork(Module):
         of_options = tf.concat([tf.nn.log_softmax(logits) for logits in choices], axis=-1)
         of_parts = tf.gather(of_options, self._joint_actions.mask_columns, axis=1)
         return tf.reduce_sum(of_parts, axis=-1)
+
+    def log_prob(self, observations: Tensors, actions: Tensor, *, training: bool = False) -> Tensor:
+        """[B] the log-probability of [B, action_size] actions."""
+        return -cloning_loss(self(observations, training=training), actions, self._sizes)
 
     def outputs(self, observations: Tensors) -> Tensors:
         """Its entries in the outputs of the agent's network."""

@@ -28,6 +28,17 @@ class EmbeddedOnce(Tensors):
         super().__init__(observations)
         self.features: dict[tuple[int, bool], Any] = {}
 
+    def repeated(self, count: int) -> "EmbeddedOnce":
+        """Each row `count` times in turn, for the networks that have already embedded these."""
+
+        def repeat(tensor: Tensor) -> Tensor:
+            copies = tf.tile(tensor[:, tf.newaxis], [1, count, 1])
+            return tf.reshape(copies, [-1, tensor.shape[1]])
+
+        repeated = EmbeddedOnce({NOISE: repeat(self[NOISE])} if NOISE in self else {})
+        repeated.features = tf.nest.map_structure(repeat, self.features)
+        return repeated
+
 
 @dataclass(frozen=True)
 class Tower:

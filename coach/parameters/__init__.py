@@ -46,6 +46,7 @@ from coach.parameters.off_policy import (
     QuantileRegressionDQN,
     Rainbow,
 )
+from coach.parameters.offline import CQL, IQL, TD3BC
 from coach.parameters.on_policy import A2C, PPG, PPO, TRPO, ActorCritic, ClippedPPO, PolicyGradient
 from coach.parameters.preset import Preset
 from coach.parameters.q_learning import IQN, PQN
@@ -54,11 +55,13 @@ from coach.parameters.visualization import VisualizationParameters
 __all__ = [
     "A2C",
     "BC",
+    "CQL",
     "DDDPG",
     "DDPG",
     "DDQN",
     "DFP",
     "DQN",
+    "IQL",
     "IQN",
     "MMC",
     "NAF",
@@ -69,6 +72,7 @@ __all__ = [
     "PQN",
     "SAC",
     "TD3",
+    "TD3BC",
     "TQC",
     "TRPO",
     "ActorCritic",
@@ -93,11 +97,11 @@ __all__ = [
     "Frameworks",
     "GeneralParameters",
     "GymVectorObservation",
-    "NoEnvironment",
     "Human",
     "InputTypes",
     "MiddlewareTypes",
     "NStepQ",
+    "NoEnvironment",
     "OUExploration",
     "OutputTypes",
     "Parameters",

@@ -5,6 +5,8 @@ from coach.agents.off_policy.ddpg import DDPGAgent
 from coach.agents.off_policy.discrete_sac import DiscreteSACAgent
 from coach.agents.off_policy.sac import SACAgent
 from coach.agents.off_policy.td3 import TD3Agent
+from coach.agents.offline.cql import CQLAgent, DiscreteCQLAgent
+from coach.agents.offline.iql import IQLAgent
 from coach.agents.parts.checks import require_own_attributes
 from coach.backend import tf
 from coach.compat import with_td3_fields
@@ -18,10 +20,12 @@ def make_agent(
     cls: type[Agent], preset: Preset, env_spec: EnvironmentSpec, envs: int, seed: int
 ) -> Agent:
     """An agent of this class, on the device that `preset.device` asks for, or else on the CPU."""
-    if issubclass(cls, DDPGAgent) and not issubclass(cls, SACAgent | TD3Agent):
+    if issubclass(cls, DDPGAgent) and not issubclass(cls, SACAgent | TD3Agent | IQLAgent):
         cls = with_td3_fields(cls, TD3Agent, preset.agent)
     if cls is SACAgent and not env_spec.is_bounded:
         cls = DiscreteSACAgent
+    if cls is CQLAgent and not env_spec.is_bounded:
+        cls = DiscreteCQLAgent
 
     def make_on(device: str) -> Agent:
         with tf.device(device):
