@@ -43,10 +43,10 @@ class _PendulumFromLogs(_FromLogs):
         self.agent.load_memory_from_file_path = "datasets/pendulum"
         self.agent.recording_steps = 10_000
         self.agent.discount = 0.98
-        self.num_env_steps = 5000
+        self.num_env_steps = 3000
 
         self.test_min_return_threshold = -200
-        self.test_max_env_steps = 8000
+        self.test_max_env_steps = 6000
 
 
 class Pendulum_IQL(_PendulumFromLogs):

@@ -17,8 +17,10 @@ DQN_VARIANTS = ["DQN", "DDQN", "DuelingDQN", "BootstrappedDQN", "CategoricalDQN"
 DQN_VARIANTS += ["QuantileRegressionDQN", "Rainbow", "MMC", "PAL", "IQN"]
 DISCRETE = [*DQN_VARIANTS, "NStepQ", "PQN", "NEC", "DFP"]
 CONTINUOUS = ["DDPG", "TD3", "SAC", "TQC", "CrossQ", "NAF"]
-AGENTS = [*ON_POLICY, *DISCRETE, *CONTINUOUS, "BC"]
+OFFLINE = ["IQL", "TD3BC", "CQL"]
+AGENTS = [*ON_POLICY, *DISCRETE, *CONTINUOUS, "BC", *OFFLINE]
 FAMILIES = [ON_POLICY, DQN_VARIANTS, ["NStepQ", "PQN"], ["NEC"], ["DFP"], CONTINUOUS, ["BC"]]
+FAMILIES += [OFFLINE]
 """The agents of a family meet spaces, masks and recurrence through the same code."""
 OBSERVATIONS = {
     "vector": spaces.Box(-1, 1, (3,), np.float64),
@@ -102,9 +104,9 @@ def is_possible(combination):
     agent, _, action, _, mask = combination
     if agent in DISCRETE and action not in ("discrete", "multi"):
         return False
-    if agent == "SAC" and action in ("discrete", "multi"):
+    if agent in ("SAC", "IQL", "CQL") and action in ("discrete", "multi"):
         return True
-    return not mask if action == "box" else agent not in CONTINUOUS
+    return not mask if action == "box" else agent not in CONTINUOUS + OFFLINE
 
 
 def all_combinations():
@@ -145,7 +147,9 @@ def make_preset(combination):
     preset.learning_rate = 0.03
     preset.stop_at_return, preset.evaluation_episodes = 2 * PASS, 16
     preset.evaluate_every_x_steps = 512 if name in ON_POLICY else 20 if name == "BC" else 256
-    if name in ("PolicyGradient", "ActorCritic", "NStepQ"):
+    if name in OFFLINE:
+        _from_logs(preset, name, lstm)
+    elif name in ("PolicyGradient", "ActorCritic", "NStepQ"):
         agent.apply_gradients_every_x_episodes = 32
     elif name == "A2C":
         agent.num_steps_between_gradient_updates = 2
@@ -194,23 +198,45 @@ def _from_replay(preset, name, lstm):
             agent.actor_learning_rate = preset.learning_rate / 3
 
 
+def _from_logs(preset, name, lstm):
+    agent = preset.agent
+    preset.learning_rate, preset.batch_size, preset.evaluate_every_x_steps = 0.01, 32, 40
+    agent.hidden_layers_activation_function, agent.middleware_layers = "tanh", [16]
+    agent.num_consecutive_training_steps, agent.rate_for_copying_weights_to_target = 5, 0.2
+    if lstm:
+        agent.sequence_length = 2
+    if name == "IQL":
+        agent.advantage_sharpness = 10
+    elif name == "TD3BC":
+        agent.value_weight, agent.actor_learning_rate = 50, 0.003
+    else:
+        agent.conservative_weight, agent.conservative_samples = 0.05, 2
+        agent.initial_entropy_temperature, agent.actor_learning_rate = 0.01, 0.003
+
+
 def give_dataset(preset, folder):
-    """Of a player that names the cue."""
+    """Of a player that names the cue. For offline RL it guesses, so that cloning would fail."""
     env = Cue(**preset.env.arguments)
     high = numbers(extreme(env.observation_space, 1))
 
+    guesses = isinstance(preset.agent, coach.IQL | coach.TD3BC | coach.CQL)
+    random = np.random.default_rng(0)
+
     def play(observation):
+        if guesses:
+            return extreme(env.action_space, int(random.integers(2)))
         return extreme(env.action_space, int((numbers(observation) == high).all()))
 
     preset.agent.load_memory_from_file_path = str(folder / "dataset")
-    record(preset, folder / "dataset", play, episodes=10, seed=0)
+    record(preset, folder / "dataset", play, episodes=20 if guesses else 10, seed=0)
 
 
 def reward_per_step(combination, folder):
     """Train, and evaluate."""
     preset = make_preset(combination)
-    if combination.agent == "BC":
+    steps = 20_000 if combination.agent in ON_POLICY else 8000
+    if combination.agent in ("BC", *OFFLINE):
         give_dataset(preset, folder)
-    steps = 400 if combination.agent == "BC" else 20_000 if combination.agent in ON_POLICY else 8000
+        steps = 400
     run = coach.train(preset, steps=steps, experiment_path=folder / "run")
     return run.summary["evaluation_return"] / 2

@@ -108,6 +108,13 @@ RUNS = [
             "exploration__evaluation_policy": "EGreedy",
         },
     ),
+    (coach.IQL, Aim, {"agent__load_memory_from_file_path": "aim"}),
+    (coach.CQL, Aim, {"agent__load_memory_from_file_path": "aim"}),
+    (
+        coach.TD3BC,
+        Aim,
+        {"agent__load_memory_from_file_path": "aim", "agent__collect_new_data": True} | SOON,
+    ),
     (coach.NAF, Aim, SOON | {"agent__embedder_layers": None}),
 ]
 

@@ -46,6 +46,9 @@ def choose_agent_settings(preset: Preset, facts: EnvironmentFacts, envs: int) ->
     if isinstance(agent, parameters.BC):
         choose(preset, learning_rate=0.001, batch_size=64, num_env_steps=10_000)
         return
+    if isinstance(agent, parameters.IQL | parameters.TD3BC | parameters.CQL):
+        choose(preset, num_env_steps=100_000)  # their published settings stay
+        return
     if not isinstance(agent, parameters.DFP | parameters.NEC):  # these keep rewards as they are
         choose(agent, standardize_rewards=True)
     choose(preset, num_env_steps=(REPLAY_BUDGET if agent._has_replay else ON_POLICY_BUDGET)[kind])

@@ -40,6 +40,7 @@ CASES = [
     ("TQC", "vector", "box", False, False, ONNX, {}),
     ("CrossQ", "vector", "box", False, False, ONNX, {"agent__state_dependent_noise": True}),
     ("BC", "vector", "mixed", False, True, TFLITE, {"agent__load_memory_from_file_path": "gone"}),
+    ("IQL", "vector", "box", False, False, ONNX, {"agent__load_memory_from_file_path": "gone"}),
 ]
 
 

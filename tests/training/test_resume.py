@@ -13,7 +13,7 @@ from coach.catalog import find_preset
 from coach.learning import learner
 from coach.workers import action_log
 from tests import combinations
-from tests.combinations import AGENTS, CONTINUOUS, ON_POLICY, Combination, Cue
+from tests.combinations import AGENTS, CONTINUOUS, OFFLINE, ON_POLICY, Combination, Cue
 from tests.toys import Counter, Lottery, small_preset
 from tests.training.resuming import outcome, resume, unbroken_and_resumed
 
@@ -31,6 +31,8 @@ OWN_FIELDS = {
     "CategoricalDQN": {"heatup_using_network_decisions": True, "num_heatup_steps": 66},
     "IQN": {"agent__munchausen_targets": True},
     "BC": {"agent__num_transitions_in_experience_replay": 24},  # so that its dataset streams
+    "IQL": {"agent__num_transitions_in_experience_replay": 24},
+    "TD3BC": {"agent__collect_new_data": True, "agent__num_transitions_in_experience_replay": 24},
 }
 
 
@@ -44,7 +46,8 @@ class LongCue(Cue):
 
 @pytest.mark.parametrize("name", AGENTS)
 def test_every_agent_resumes_exactly(name, in_tmp):
-    action = "box" if name in CONTINUOUS and name != "SAC" else "discrete"  # TQC has SAC's boxes
+    is_box = name in (*CONTINUOUS, "TD3BC", "CQL") and name != "SAC"  # TQC has SAC's boxes
+    action = "box" if is_box else "discrete"
     combination = Combination(name, "vector", action, name in RECURRENT, action == "discrete")
     preset = combinations.make_preset(combination)
     agent, env = preset.agent, preset.env
@@ -58,7 +61,7 @@ def test_every_agent_resumes_exactly(name, in_tmp):
     agent.num_steps_between_copying_online_weights_to_target = 7
     for field, value in OWN_FIELDS.get(name, {}).items():
         setattr(agent if "__" in field else preset, field.rpartition("__")[2], value)
-    if name == "BC":
+    if name in ("BC", *OFFLINE):
         combinations.give_dataset(preset, in_tmp)
     whole, resumed = unbroken_and_resumed(preset, 150, 57)
     assert resumed == whole

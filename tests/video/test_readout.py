@@ -16,7 +16,7 @@ from coach.visualization import film
 from coach.visualization.readout import Readout
 from coach.visualization.trace import read_trace
 from coach.workers.seeds import SeedStream
-from tests.combinations import ACTIONS, AGENTS, CONTINUOUS, DISCRETE
+from tests.combinations import ACTIONS, AGENTS, CONTINUOUS, DISCRETE, OFFLINE
 from tests.toys import Spaces, small_preset
 
 
@@ -44,7 +44,7 @@ def read(name, actions, decision, names=(), **fields):
 @pytest.mark.parametrize("name", AGENTS)
 def test_every_agent_can_be_traced(name, tmp_path, monkeypatch):
     monkeypatch.setattr(film, "_STEPS_READ_AT_ONCE", 3)
-    kind = "multi" if name in DISCRETE else "box" if name in CONTINUOUS else "mixed"
+    kind = "multi" if name in DISCRETE else "box" if name in CONTINUOUS + OFFLINE else "mixed"
     builder, agent, evaluator = untrained(name, ACTIONS[kind])
     watcher = film.Film(builder.scene(agent), print, steps=100, render=False)
     with closing(evaluator):

@@ -48,12 +48,16 @@ class IQLAgent(DDPGAgent):
 
     def train_step(self, batch: Transitions) -> Tensors:
         """Algorithm 1: update V and the critics, then the actor, then the target critics."""
-        target_q = self.target.network.critics.minimum(batch.observations, batch.actions)
-        batch = batch | {"target_q": target_q}
+        batch = self.with_target_q(batch)
         critic_metrics = self.critic_optimizer.minimize(self.main_loss, batch)
         actor_metrics = self.actor_optimizer.minimize(self.actor_loss, batch)
         self.target.update()
         return critic_metrics | actor_metrics
+
+    def with_target_q(self, batch: Transitions) -> Transitions:
+        """Add `'target_q'`: [B] the lowest target critic's value of each logged action."""
+        critics = self.target.network.critics
+        return batch | {"target_q": critics.minimum(batch.observations, batch.actions)}
 
     def loss(self, batch: Transitions, outputs: NetworkOutputs) -> Tensors:  # type: ignore[override]
         """The critics' regression (equation 6), plus the expectile loss of V (equation 5)."""
@@ -61,7 +65,7 @@ class IQLAgent(DDPGAgent):
         values = outputs["state_value"]
         value_loss = expectile_loss(values, batch["target_q"], self.params.expectile)
         total = terms["value"] + batch.weights * value_loss
-        return terms | {"value": total, "expectile_loss": value_loss, "mean_v": values}
+        return terms | {"value": total, "expectile_error": value_loss, "mean_v": values}
 
     def next_values(self, batch: Transitions) -> Tensor:
         """[B] V(s′), which needs no next action."""
