@@ -1,5 +1,6 @@
 """The evaluations of a run without an environment: estimates from held-out episodes."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
@@ -75,8 +76,11 @@ class HeldOutEvaluator:
         return Evaluation([estimate])
 
     def _report(self, agent: "Agent") -> None:
-        for line in self._judge.report(agent).lines():
+        judgement = self._judge.report(agent)
+        for line in dataclasses.replace(judgement, warnings=()).lines():
             self._console.say(line)
+        for warning in judgement.warnings:
+            self._console.warn(warning)
 
     def close(self) -> None:
         """There is nothing to close."""

@@ -24,7 +24,7 @@ def untrained(name, actions, **fields):
     """An agent, and an evaluator whose episodes have seven steps."""
     if name == "DFP":
         fields |= {"agent__use_accumulated_reward_as_measurement": True, "agent__goal_vector": [1]}
-    if name == "BC":
+    if name in ("BC", *OFFLINE):
         fields |= {"agent__load_memory_from_file_path": "unread"}
     numbers = spaces.Box(-1, 1, (2,))
     preset = small_preset(lambda: Spaces(numbers, actions), getattr(coach, name), **fields)
