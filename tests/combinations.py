@@ -214,7 +214,7 @@ def _from_logs(preset, name, lstm):
         agent.initial_entropy_temperature, agent.actor_learning_rate = 0.01, 0.003
 
 
-def give_dataset(preset, folder):
+def give_dataset(preset, folder, guessed_episodes=20):
     """Of a player that names the cue. For offline RL it guesses, so that cloning would fail."""
     env = Cue(**preset.env.arguments)
     high = numbers(extreme(env.observation_space, 1))
@@ -228,7 +228,8 @@ def give_dataset(preset, folder):
         return extreme(env.action_space, int((numbers(observation) == high).all()))
 
     preset.agent.load_memory_from_file_path = str(folder / "dataset")
-    record(preset, folder / "dataset", play, episodes=20 if guesses else 10, seed=0)
+    episodes = guessed_episodes if guesses else 10
+    record(preset, folder / "dataset", play, episodes=episodes, seed=0)
 
 
 def reward_per_step(combination, folder):

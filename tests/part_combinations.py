@@ -53,7 +53,7 @@ def make_preset(part, combination):
 def reward_per_step(part, combination, folder):
     """Train, and evaluate."""
     preset = make_preset(part, combination)
-    if combination.agent == "BC":
+    if combination.agent in ("BC", *combinations.OFFLINE):
         combinations.give_dataset(preset, folder)
     run = coach.train(preset, steps=20_000, experiment_path=folder / "run")
     return run.summary["evaluation_return"] / 2
