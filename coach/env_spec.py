@@ -40,6 +40,8 @@ DESIRED_GOAL = "desired_goal"
 """The name of the input that says where it should be."""
 IS_SUCCESS = "is_success"
 """The key of the flag in its `info` that says whether it is there."""
+LEVELS = "levels"
+"""The key of the levels at which IQN's head gives quantiles. Without it, they are evenly spaced."""
 FORBIDDEN = -1e9
 """The score of a masked option. Its probability is exactly 0 and, unlike with -inf, 0 log 0 = 0."""
 SMALLEST_PICTURE = 36
@@ -55,7 +57,8 @@ def input_key(name: str) -> str:
 
 def is_network_input(key: str) -> bool:
     """Whether a batch's entry is something that networks read."""
-    return key.startswith("observation/") or key in (MASK, STATE, TARGET_STATE, FIRST, NOISE)
+    others = MASK, STATE, TARGET_STATE, FIRST, NOISE, LEVELS
+    return key.startswith("observation/") or key in others
 
 
 class TensorDict(dict[str, Any]):

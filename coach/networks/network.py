@@ -10,6 +10,7 @@ from coach.backend import Tensor, Tensors, tf
 from coach.env_spec import (
     FIRST,
     FORBIDDEN,
+    LEVELS,
     MASK,
     NOISE,
     NOISE_SCALES,
@@ -174,6 +175,8 @@ class Network(BaseNetwork):
         call = functools.partial(head, legal=inputs.get(MASK))
         if head.takes_noise:
             call = functools.partial(call, noise=inputs.get(NOISE))
+        if isinstance(head, value_heads.ImplicitQuantileHead):
+            call = functools.partial(call, levels=inputs.get(LEVELS))
         if head.input_names:
             observations = {name: inputs[input_key(name)] for name in head.input_names}
             call = functools.partial(call, observations=observations)

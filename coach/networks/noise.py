@@ -36,11 +36,6 @@ def drop_features(x: Tensor, noise: Tensor, salt: int = 0) -> Tensor:
     return tf.where(kept, x / tf.maximum(keep, 1e-3), 0.0)
 
 
-def uniform_draws(count: int, noise: Tensor) -> Tensor:
-    """[count, B] numbers from 0 to 1."""
-    return tf.random.stateless_uniform([count, tf.shape(noise)[0]], _seed(noise, 1))
-
-
 class NoisyDense(keras.layers.Layer):  # type: ignore[misc]
     """A dense layer with factorised Gaussian noise of a learned size on its weights, if `noisy`
     (Fortunato et al., 2018, arXiv:1706.10295). Each row of a batch gets its own."""

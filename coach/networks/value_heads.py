@@ -8,7 +8,7 @@ from coach.errors import InputError
 from coach.joint_actions import JointActions
 from coach.networks.heads import Head
 from coach.networks.layers import Composite, LayerFactory
-from coach.networks.noise import NoisyDense, uniform_draws
+from coach.networks.noise import NoisyDense
 from coach.parameters import IQN, AgentParameters
 
 
@@ -111,8 +111,7 @@ class QuantileHead(QHead):
 class ImplicitQuantileHead(QHead):
     """IQN's head: its atoms are the return's quantiles at Z levels, which it embeds as an input.
 
-    In training, the `noise` input draws each row's levels, which it also gives as the [B, Z]
-    `'levels'`. Without noise they are evenly spaced.
+    They are the network's [B, Z] input `LEVELS`, or without that evenly spaced.
     """
 
     output_name = "quantile"
@@ -127,20 +126,22 @@ class ImplicitQuantileHead(QHead):
     def build(self, features_shape: tuple[int, int]) -> None:
         self.embedding = self._make.layer(features_shape[-1], activation="relu", dtype="float32")
 
-    def call(self, features: Tensor, legal: Tensor | None, noise: Tensor | None = None) -> Tensors:
-        count = len(self._even_levels)
-        levels = tf.constant(self._even_levels[:, np.newaxis])  # [Z, 1], or with noise [Z, B]
-        if noise is not None:
-            levels = tf.where(noise[:, 1] > 0, uniform_draws(count, noise), levels)
+    def call(
+        self,
+        features: Tensor,
+        legal: Tensor | None,
+        noise: Tensor | None = None,
+        levels: Tensor | None = None,
+    ) -> Tensors:
+        levels = tf.transpose(self._even_levels[np.newaxis] if levels is None else levels)
         x = features * self.embedding(tf.cos(levels[..., tf.newaxis] * self._frequencies))
         # That is [Z, B, F], as noisy layers need it. Only as plain rows can it act in NumPy.
         if noise is None:
             x = tf.reshape(x, (-1, x.shape[-1]))
         for layer in self.hidden:
             x = layer(x)
-        atoms = tf.reshape(self.atoms(x, noise), (count, *self._shape[:3]))
-        outputs = self.outputs(tf.transpose(atoms, (1, 2, 3, 0)), legal)
-        return outputs if noise is None else outputs | {"levels": tf.transpose(levels)}
+        atoms = tf.reshape(self.atoms(x, noise), (len(self._even_levels), *self._shape[:3]))
+        return self.outputs(tf.transpose(atoms, (1, 2, 3, 0)), legal)
 
 
 class CategoricalHead(QHead):

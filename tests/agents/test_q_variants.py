@@ -8,10 +8,9 @@ from numpy.testing import assert_allclose
 
 import coach
 from coach.backend import tf
-from coach.env_spec import NOISE, EnvironmentSpec
+from coach.env_spec import EnvironmentSpec
 from coach.memories import Transitions
 from coach.memories.sequences import ReplaySample
-from coach.networks.noise import noise_input
 from tests.agents.by_hand import ENV_SPEC, KEY, floats, linear_agent, q_agent, set_slopes, step
 
 # From the observation 1, action 0 earned 1 and led to the observation 2.
@@ -100,30 +99,21 @@ def test_iqn_acts_by_evenly_spaced_levels_and_in_numpy():
     assert inference.program is not None
 
 
-def test_the_loss_of_iqn_weighs_each_quantile_by_its_own_random_level():
-    agent, ids = iqn(), np.arange(1)
-    batch, _ = agent.prepare(ReplaySample(Transitions(BATCH), ids, ids, None))
-    (levels,), (next_levels,) = (
-        agent.network({KEY: tf.ones((1, 1)), NOISE: tf.constant(batch[key])})["levels"].numpy()
-        for key in (NOISE, f"next/{NOISE}")
-    )
-    assert len({*levels, *next_levels, 0.25, 0.75}) == 6
-
-    quantiles = 2 + np.cos(np.pi * levels)
-    targets = 1 + 0.5 * 3 * 2 * (2 + np.cos(np.pi * next_levels))  # of action 1
-    # Each target is 1 or more above each quantile, where the Huber loss is the error less 1/2.
-    expected = np.sum(levels * (targets.mean() - quantiles - 0.5))
-    assert_allclose(losses(agent, batch)["quantile"], [expected], rtol=1e-5)
+def test_the_loss_of_iqn_weighs_each_quantile_by_its_own_level():
+    levels = floats(levels=[[1 / 3, 1 / 2]], **{"next/levels": [[1, 2 / 3]]})
+    # The quantiles are 2.5 and 2. Those of the next action 1 are 6 and 9, so the targets are 4
+    # and 5.5. Each error is above 1, where the Huber loss is the error less 1/2.
+    expected = (1 + 2.5) / 2 / 3 + (1.5 + 3) / 2 / 2
+    assert_allclose(losses(iqn(), BATCH | levels)["quantile"], [expected], rtol=1e-5)
 
 
-def test_iqn_draws_uniform_levels_in_training_and_none_in_evaluation():
-    network, random = iqn().network, np.random.default_rng(0)
-    drawn, even = (
-        network({KEY: tf.ones((2000, 1)), NOISE: noise_input(2000, random, strength, 0)})["levels"]
-        for strength in (1, 0)
-    )
-    assert_allclose(np.quantile(drawn, [0.1, 0.5, 0.9]), [0.1, 0.5, 0.9], atol=0.03)
-    assert_allclose(even, [[0.25, 0.75]] * 2000)
+def test_iqn_draws_uniform_levels_and_others_for_its_target():
+    ids = np.arange(2000)
+    batch, _ = iqn().prepare(ReplaySample(Transitions(), ids, ids, None))
+    own, of_target = batch.observations["levels"], batch.next_observations["levels"]
+    for levels in (own, of_target):
+        assert_allclose(np.quantile(levels, [0.1, 0.5, 0.9]), [0.1, 0.5, 0.9], atol=0.03)
+    assert abs(np.corrcoef(own.ravel(), of_target.ravel())[0, 1]) < 0.1
 
 
 def test_all_levels_of_a_row_share_the_noise_of_noisy_layers():

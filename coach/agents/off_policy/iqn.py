@@ -1,13 +1,13 @@
 """Implicit quantile networks, IQN (Dabney et al., 2018, arXiv:1806.06923)."""
 
+import numpy as np
+
 from coach.agents.off_policy.dqn import DQNAgent
-from coach.backend import Tensor, Tensors, tf
-from coach.env_spec import NOISE, Arrays
+from coach.backend import Tensor, tf
+from coach.env_spec import LEVELS, Arrays
 from coach.losses.temporal import quantile_loss
 from coach.memories import Transitions
-from coach.networks import NetworkOutputs
 from coach.networks.network import HEADS, Network
-from coach.networks.noise import noise_input
 from coach.networks.value_heads import ImplicitQuantileHead
 from coach.parameters import IQN, OutputTypes
 
@@ -27,14 +27,11 @@ class IQNAgent(DQNAgent):
         return Network(self.preset, self.env_spec, seed, heads)
 
     def learning_noise(self, rows: int, *, for_target: bool = False) -> Arrays:
-        """There is always a noise input here, since the head draws its levels from that."""
-        noise = super().learning_noise(rows, for_target=for_target)
-        return noise or {NOISE: noise_input(rows, self.random, strength=1, discard=0)}
-
-    def loss(self, batch: Transitions, outputs: NetworkOutputs) -> Tensors:
-        return super().loss(batch | {"levels": outputs["levels"]}, outputs)
+        """The network's random inputs for a batch, with the [B, Z] levels among them."""
+        levels = self.random.random((rows, self.params.atoms), np.float32)
+        return super().learning_noise(rows, for_target=for_target) | {LEVELS: levels}
 
     def td_loss(self, batch: Transitions, taken: Tensor) -> tuple[Tensor, Tensor]:
         """Equation 3: the quantile Huber loss over all pairs of levels. It is the priority too."""
-        losses = quantile_loss(taken, self.target_atoms(batch), batch["levels"][:, tf.newaxis])
+        losses = quantile_loss(taken, self.target_atoms(batch), batch[LEVELS][:, tf.newaxis])
         return losses, losses
