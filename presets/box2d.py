@@ -45,13 +45,19 @@ class LunarLanderContinuous_TRPO(Preset):
     def __init__(self) -> None:
         Preset.__init__(self, TRPO, GymVectorObservation, EntropyExploration)
         self.env.level = "LunarLanderContinuous-v3"
-        self.env.envs_per_worker = 2
+        self.env.envs_per_worker = 8
         self.env.normalize_observation = True
         self.agent.embedder_layers = []
         self.agent.middleware_layers = [64, 64]
-        self.agent.optimization_epochs = 20
+        self.agent.num_consecutive_playing_steps = 1024
+        self.agent.target_kl_divergence = 0.02
+        self.agent.conjugate_gradient_steps = 10
+        self.agent.optimization_epochs = 5
+        self.agent.discount = 0.995
+        self.agent.gae_lambda = 0.97
         self.agent.standardize_rewards = True
-        self.learning_rate = 0.001
+        self.batch_size = 256
+        self.learning_rate = 0.003
         self.num_env_steps = 200_000
 
         self.test = True

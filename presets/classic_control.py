@@ -124,14 +124,16 @@ class CartPole_PQN(Preset):
         Preset.__init__(self, PQN, GymVectorObservation, EGreedyExploration)
         self.env.level = "CartPole-v1"
         self.env.envs_per_worker = 32
+        self.env.normalize_observation = True
         self.env.reward_scaling = 10
         self.agent.embedder_layers = []
         self.agent.middleware_layers = [64, 64]
         self.agent.num_consecutive_playing_steps = 1024
         self.agent.q_lambda = 0.95
         self.exploration.initial_epsilon = 1.0
-        self.exploration.final_epsilon = 0.1
+        self.exploration.final_epsilon = 0.2
         self.exploration.epsilon_decay_steps = 30_000
+        self.batch_size = 256
         self.learning_rate = 0.001
         self.final_learning_rate = 0
         self.clip_gradients = 10
