@@ -22,6 +22,7 @@ TIME_LIMITS = "Coach bootstraps at a time limit, which the original treats as a 
 
 _ACTIVATIONS = ("relu", "tanh", "sigmoid", "elu", "selu")
 _RELATIVES = {
+    "iqn": "fqf",
     "ppo": "trpo appo ddppo happo mappo maml mbmpo ars es acktr ppo1 ppo2 coma",
     "dqn": "apex r2d2 r2d3 r2d2_gtrxl ngu sql sqn bdq dqfd qmix discrete_sac sac_discrete",
     "qrdqn": "iqn fqf cql_discrete discrete_cql",
@@ -92,6 +93,26 @@ def set_heads(t: Translation, *heads: OutputTypes) -> None:
         t.fix({"agent.loss_weights": [1.0], "agent.stop_gradients_from_head": [False]})
 
 
+def set_head_layers(t: Translation, of_actor: list[int], of_critic: list[int], *keys: str) -> None:
+    """The layers that an on-policy agent's actor and critic each have after the middleware."""
+    if of_actor == of_critic:
+        t.set("agent.head_layers", of_actor, *keys)
+    elif t.fields["agent.use_separate_networks_per_head"]:  # `critic_layers` is its middleware
+        middleware = t.fields["agent.middleware_layers"]
+        t.set("agent.middleware_layers", middleware + of_actor, *keys)
+        t.set("agent.critic_layers", middleware + of_critic, *keys)
+    else:
+        t.set("agent.head_layers", of_actor, *keys)
+        t.set("agent.critic_layers", of_critic, *keys)
+
+
+def set_own_layers(t: Translation, of_actor: list[int], of_critic: list[int], *keys: str) -> None:
+    """All the dense layers of an off-policy agent's actor, and of each of its critics."""
+    t.set("agent.middleware_layers", of_actor, *keys)
+    if of_critic != of_actor or t.agent.critic_layers is not None:
+        t.set("agent.critic_layers", of_critic, *keys)
+
+
 def set_target_update(t: Translation, updates: int, rate: float, *keys: str) -> None:
     """Move the target network by `rate` after every so many updates. Coach counts in steps."""
     per_round = t.fields["agent.num_consecutive_training_steps"]
@@ -129,6 +150,13 @@ def set_rates(t: Translation, critic: str, actor: str) -> None:
     t.copy({critic: "learning_rate"})
     rate = t.get(actor, Positive)
     t.set("agent.actor_learning_rate", None if rate == t.fields["learning_rate"] else rate, actor)
+
+
+def set_temperature_rate(t: Translation, key: str) -> None:
+    """Call it after `set_rates`."""
+    of_actor = t.fields["agent.actor_learning_rate"] or t.fields["learning_rate"]
+    rate = t.get(key, Positive)
+    t.set("agent.temperature_learning_rate", None if rate == of_actor else rate, key)
 
 
 def use_dataset(t: Translation, *keys: str) -> None:

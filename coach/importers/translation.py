@@ -18,7 +18,7 @@ from coach.parameters.validation import declarations, validate
 
 _DECLARED_BY: dict[str, list[type]] = {
     "": [parameters.GeneralParameters],
-    "agent": [parameters.AgentParameters],
+    "agent": [parameters.IQN, parameters.TQC, parameters.TRPO],
     "env": [parameters.Atari, parameters.Procgen],
     "exploration": [parameters.ExplorationParameters],
 }

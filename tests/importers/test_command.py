@@ -37,15 +37,15 @@ def test_an_unsupported_key_stops_the_run_unless_it_is_accepted(cli):
     assert (refused.returncode, accepted.returncode) == (2, 0)
     assert "--accept_unsupported" in refused.stderr
     for result in (refused, accepted):
-        assert "use_sde = True → Coach has no gSDE" in result.stderr
+        assert "target_kl = 0.1 → Coach runs every epoch" in result.stderr
 
 
 def test_the_kept_preset_says_what_was_left_out(cli):
     result = json.loads(
         cli("import", f"{FILES}/ppo.yml:6", "--accept_unsupported", "--json").stdout
     )
-    assert "use_sde = True" in result["source"]
-    assert [key["fate"] for key in result["keys"] if key["key"] == "use_sde"] == ["unsupported"]
+    assert "target_kl = 0.1" in result["source"]
+    assert [key["fate"] for key in result["keys"] if key["key"] == "target_kl"] == ["unsupported"]
 
 
 def test_the_manuals_example_prints_what_the_manual_shows(cli):

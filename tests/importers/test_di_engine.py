@@ -214,5 +214,5 @@ def test_another_model_gives_way_to_the_default_and_that_is_said(extra, into, wh
 
 
 def test_another_algorithm_is_refused_with_the_nearest():
-    with pytest.raises(InputError, match=r"line 2: .* no algorithm 'iqn'. The nearest is 'qrdqn'"):
-        imported(di_engine("iqn"))
+    with pytest.raises(InputError, match=r"line 2: .* no algorithm 'fqf'. The nearest is 'iqn'"):
+        imported(di_engine("fqf"))

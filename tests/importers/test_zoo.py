@@ -132,11 +132,13 @@ def test_each_form_of_normalize(normalize):
 @pytest.mark.parametrize(
     ("entry", "lacking"),
     [
-        ({"use_sde": True, "sde_sample_freq": 4}, ["use_sde", "sde_sample_freq"]),
+        ({"use_sde": True, "policy_kwargs": "dict(full_std=False)"}, ["policy_kwargs.full_std"]),
+        ({"use_sde": True, "policy_kwargs": "dict(use_expln=True)"}, ["policy_kwargs.use_expln"]),
         ({"use_sde": False, "sde_sample_freq": 4}, []),
         ({"target_kl": 0.01}, ["target_kl"]),
         ({"env_wrapper": "mine.FlattenObservation"}, ["env_wrapper"]),
-        ({"policy_kwargs": "dict(net_arch=dict(pi=[8], vf=[9]))"}, ["policy_kwargs.net_arch.vf"]),
+        ({"policy": "SimbaPolicy"}, ["policy"]),
+        ({"replay_buffer_class": "HerReplayBuffer"}, ["replay_buffer_class"]),
         ({"policy_kwargs": "my_kwargs()"}, ["policy_kwargs"]),
         ({"n_step": 5}, ["n_step"]),
     ],
@@ -183,7 +185,7 @@ def test_the_config_that_the_zoo_saves_with_a_run():
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("tqc", "no algorithm 'tqc'. The nearest is 'sac'"),
+        ("ars", "no algorithm 'ars'. The nearest is 'ppo'"),
         ("tuned", "only the name of an RL Zoo file says"),
         ("ppo_or_sac", "says both"),
     ],

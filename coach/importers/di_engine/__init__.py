@@ -8,6 +8,7 @@ from coach.importers.common_settings import refuse_algorithm
 from coach.importers.di_engine import defaults, off_policy, on_policy
 from coach.importers.di_engine.environment import read_environment
 from coach.importers.di_engine.own_model import read_own_model
+from coach.importers.di_engine.sparse_rewards import read_hindsight, read_rnd
 from coach.importers.documents import (
     LineError,
     SourceDict,
@@ -27,7 +28,15 @@ NAMES = frozenset({"main_config", "create_config"})
 ALGORITHMS = on_policy.ALGORITHMS | off_policy.ALGORITHMS
 
 _POSITIONAL = ("seed", "env_setting", "model", "max_train_iter", "max_env_step")
-_PIPELINES = tuple(f"serial_pipeline{kind}" for kind in ("", "_onpolicy", "_onpolicy_ppg", "_bc"))
+_KINDS = (
+    "",
+    "_onpolicy",
+    "_onpolicy_ppg",
+    "_bc",
+    "_reward_model_onpolicy",
+    "_reward_model_offpolicy",
+)
+_PIPELINES = tuple(f"serial_pipeline{kind}" for kind in _KINDS)
 _ONLY_LOOKING = ("print", "pprint", "len", "isinstance", "dump", "dumps", "save_config")
 
 
@@ -53,6 +62,8 @@ def _translate(module: ModuleReader, path: Path, level: str | None) -> ImportedP
 
     model = t.raw("__main__.model")
     ALGORITHMS[algorithm](t, None if model is None else read_own_model(module, model))
+    read_rnd(t)
+    read_hindsight(t)
     t.mapped(key, f"the agent is {t.agent.__name__}")
     t.explain(KeyFate.DEAD, defaults.DEAD)
     t.explain(KeyFate.HARMLESS, defaults.HARMLESS)

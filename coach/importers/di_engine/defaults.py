@@ -39,6 +39,9 @@ COMMON: dict[str, Any] = {
     **_model(actor_head_hidden_size=64, actor_head_layer_num=1),
     **_model(critic_head_hidden_size=64, critic_head_layer_num=1),
     **_model(share_encoder=True, sigma_type="independent", impala_cnn_encoder=False),
+    **_at("reward_model", intrinsic_reward_type="add", intrinsic_reward_weight=0.01),
+    **_at("reward_model", learning_rate=1e-3, hidden_size_list=[64, 64, 128]),
+    **_at("policy.other.her", her_strategy="future", her_replay_k=1),
 }
 
 _REPLAY = _at("policy.other.replay_buffer", alpha=0.6, beta=0.4, anneal_step=100_000)
@@ -71,8 +74,25 @@ _DDPG = {
     **_at("policy.other.replay_buffer", replay_buffer_size=100_000),
 }
 
+_SAC = {
+    **_CONTINUOUS,
+    **_at("policy", random_collect_size=10_000),
+    **_learn(learning_rate_q=3e-4, learning_rate_policy=3e-4, learning_rate_alpha=3e-4),
+    **_learn(alpha=0.2, auto_alpha=True, log_space=True, init_w=3e-3),
+    **_collect(n_sample=1),
+    **_model(twin_critic=True),
+    **_at("policy.other.replay_buffer", replay_buffer_size=1_000_000),
+}
+
 BY_ALGORITHM: dict[str, dict[str, Any]] = {
     "dqn": _DQN | _model(dueling=True),
+    "mdqn": {
+        **_DQN,
+        **_at("policy", entropy_tau=0.03, m_alpha=0.9),
+        **_collect(n_sample=4),
+        **_model(dueling=True),
+    },
+    "iqn": _DQN | _learn(kappa=1.0) | _model(num_quantiles=32, quantile_embedding_size=128),
     "c51": _C51,
     "qrdqn": _DQN | _model(num_quantiles=32),
     "rainbow": {
@@ -115,14 +135,11 @@ BY_ALGORITHM: dict[str, dict[str, Any]] = {
     "ddpg": _DDPG,
     "td3": _DDPG | _learn(actor_update_freq=2, noise=True) | _model(twin_critic=True),
     "sac": {
-        **_CONTINUOUS,
-        **_at("policy", random_collect_size=10_000, action_space="continuous"),
-        **_learn(learning_rate_q=3e-4, learning_rate_policy=3e-4, learning_rate_alpha=3e-4),
-        **_learn(alpha=0.2, auto_alpha=True, log_space=True, init_w=3e-3),
-        **_collect(n_sample=1),
-        **_model(twin_critic=True, action_space="reparameterization"),
-        **_at("policy.other.replay_buffer", replay_buffer_size=1_000_000),
+        **_SAC,
+        **_at("policy", action_space="continuous"),
+        **_model(action_space="reparameterization"),
     },
+    "discrete_sac": _SAC | _model(action_space=None),
     "bc": {
         **_at("policy", continuous=False),
         **_learn(batch_size=32, learning_rate=1e-5, optimizer="SGD", weight_decay=1e-4),
@@ -169,6 +186,7 @@ HARMLESS = {
     "Coach seeds each episode anew": "__main__.dynamic_seed",
 }
 UNSUPPORTED = {
-    "Coach learns no rewards": "reward_model create_config.reward_model",
+    "Coach's only reward model is RND, which has no such setting": """
+        reward_model create_config.reward_model""",
     "Coach draws levels evenly": "level_replay",
 }

@@ -1,10 +1,17 @@
 """DI-engine's model templates, or a config's own model in their place."""
 
 import math
-from typing import Annotated, Any
+from typing import Annotated
 
 from coach import parameters
-from coach.importers.common_settings import ONE_STACK, LayerSizes, set_activation, set_heads
+from coach.importers.common_settings import (
+    ONE_STACK,
+    LayerSizes,
+    set_activation,
+    set_head_layers,
+    set_heads,
+    set_own_layers,
+)
 from coach.importers.di_engine.own_model import OwnModel, convolutional
 from coach.importers.translation import Translation
 from coach.parameters import OutputTypes
@@ -30,6 +37,21 @@ def q_network(t: Translation, own: OwnModel | None, dueling: bool) -> None:
         t.set("agent.head_layers", head[:-1])
 
 
+def implicit_quantile_network(t: Translation, own: OwnModel | None) -> None:
+    _refuse_own_model(t, own)
+    _used(t, None, outputs=1)
+    _encoder(t)
+    keys = _single_head(t)
+    if len(head := t.fields.pop("agent.head_layers")) != 1:
+        t.unsupported(keys[0], "Coach has one hidden layer after the levels' embedding")
+    if head:
+        t.set("agent.quantile_head_units", head[0], *keys)
+    t.copy({
+        _AT + "num_quantiles": "agent.atoms",
+        _AT + "quantile_embedding_size": "agent.quantile_cosines",
+    })  # fmt: skip
+
+
 def actor(t: Translation, own: OwnModel | None) -> None:
     """A policy without a critic."""
     if not (own := _used(t, own, outputs=1)):
@@ -47,21 +69,27 @@ def actor_and_critic(
         _encoder(t)
         shares = t.get(_AT + "share_encoder", bool)
         t.set("agent.use_separate_networks_per_head", not shares, _AT + "share_encoder")
-        _two_heads(t, "agent.head_layers", first=0, may_differ=heads_may_differ)
+        of_actor, of_critic, keys = _two_heads(t, first=0)
+        set_head_layers(t, of_actor, of_actor if heads_may_differ else of_critic, *keys)
     set_heads(t, OutputTypes.V, _policy_head(t, own))
 
 
 def actor_and_q_networks(t: Translation, own: OwnModel | None) -> None:
-    if own:
-        t.unsupported(_OWN, "Coach reads no own model here, and uses DI-engine's default")
+    _refuse_own_model(t, own)
     _shapes(t)
     t.fix(ONE_STACK)
     set_activation(t, _AT + "activation")
-    _two_heads(t, "agent.middleware_layers", first=1, may_differ=False)
+    of_actor, of_critic, keys = _two_heads(t, first=1)
+    set_own_layers(t, of_actor, of_critic, *keys)
     twin = t.get(_AT + "twin_critic", bool)
     t.set("agent.num_critics", 1 + twin, _AT + "twin_critic")
     t.only(_AT + "action_space", t.defaults[_AT + "action_space"], "this agent has another actor")
-    t.only("policy.action_space", "continuous", "this agent has only continuous actions")
+    t.only("policy.action_space", t.defaults["policy.action_space"], "this type has other actions")
+
+
+def _refuse_own_model(t: Translation, own: OwnModel | None) -> None:
+    if own:
+        t.unsupported(_OWN, "Coach reads no own model here, and uses DI-engine's default")
 
 
 def regressor(t: Translation, own: OwnModel | None) -> None:
@@ -131,16 +159,14 @@ def _single_head(t: Translation) -> list[str]:
     return keys
 
 
-def _two_heads(t: Translation, field: str, first: int, may_differ: bool) -> None:
-    """Coach gives the critic the actor's layers. `first` counts those before the head proper."""
-    layers: dict[str, Any] = {}
-    for part in ("critic", "actor"):
-        keys = f"{_AT}{part}_head_hidden_size", f"{_AT}{part}_head_layer_num"
-        layers[part] = [t.get(keys[0], Count)] * (first + t.get(keys[1], _Depth))
-        t.set(field, layers[part], *keys)
-    if layers["critic"] != layers["actor"] and not may_differ:
-        differs = "layer_num" if len(layers["critic"]) != len(layers["actor"]) else "hidden_size"
-        t.unsupported(f"{_AT}critic_head_{differs}", "the critic gets the actor's layers")
+def _two_heads(t: Translation, first: int) -> tuple[list[int], list[int], list[str]]:
+    """The actor's layers, the critic's, and their keys. `first` counts those before the head."""
+    layers, keys = [], []
+    for part in ("actor", "critic"):
+        width, depth = f"{_AT}{part}_head_hidden_size", f"{_AT}{part}_head_layer_num"
+        layers.append([t.get(width, Count)] * (first + t.get(depth, _Depth)))
+        keys += [width, depth]
+    return layers[0], layers[1], keys
 
 
 def _policy_head(t: Translation, own: OwnModel | None) -> OutputTypes:

@@ -8,6 +8,7 @@ from coach.importers import common_settings
 from coach.importers.di_engine import networks
 from coach.importers.di_engine.learner import COLLECT, LEARN, read_learner
 from coach.importers.di_engine.own_model import OwnModel
+from coach.importers.levels import has_images
 from coach.importers.translation import Translation
 from coach.parameters.kinds import Count, Fraction, Natural, NonNegative, OneOf, Positive
 
@@ -37,6 +38,27 @@ def qrdqn(t: Translation, own: OwnModel | None) -> None:
     networks.q_network(t, own, dueling=False)
     t.copy({_MODEL + "num_quantiles": "agent.atoms"})
     _q_learning(t, corrects_priorities=False)
+
+
+def iqn(t: Translation, own: OwnModel | None) -> None:
+    t.agent = parameters.IQN
+    networks.implicit_quantile_network(t, own)
+    t.only(LEARN + "kappa", 1, "the Huber loss turns linear at 1")
+    t.depart("It acts by evenly spaced levels, not random ones, and their cosines start at i = 0.")
+    _q_learning(t, corrects_priorities=False)
+
+
+def mdqn(t: Translation, own: OwnModel | None) -> None:
+    dqn(t, own)
+    t.fix({
+        "agent.munchausen_targets": True,
+        "agent.double_targets": False,
+        "agent.adam_epsilon": 0.0003125,
+    })  # fmt: skip
+    t.copy({
+        "policy.entropy_tau": "agent.munchausen_temperature",
+        "policy.m_alpha": "agent.munchausen_weight",
+    })  # fmt: skip
 
 
 def rainbow(t: Translation, own: OwnModel | None) -> None:
@@ -93,20 +115,35 @@ def td3(t: Translation, own: OwnModel | None) -> None:
 
 
 def sac(t: Translation, own: OwnModel | None) -> None:
+    _soft_actor_critic(t, own)
+    fan_in = t.fields["agent.middleware_layers"][-1]
+    gain = t.get(LEARN + "init_w", Positive) * math.sqrt(fan_in)
+    t.set("agent.policy_output_gain", float(f"{gain:.4g}"), LEARN + "init_w")
+
+
+def discrete_sac(t: Translation, own: OwnModel | None) -> None:
+    if actions := t.get(_MODEL + "action_shape", Count | None):
+        t.defaults[LEARN + "target_entropy"] = -actions
+    _soft_actor_critic(t, own)
+    t.dead(LEARN + "init_w", "this algorithm does not read it")
+    for key in (_EPSILON + "start", _EPSILON + "end"):
+        if t.raw(key):
+            t.unsupported(key, "Coach samples from the policy, and takes no random actions too")
+    if has_images(t):
+        t.unsupported(_MODEL + "encoder_hidden_size_list", "the images go into the dense layers")
+
+
+def _soft_actor_critic(t: Translation, own: OwnModel | None) -> None:
     t.agent, t.exploration = parameters.SAC, parameters.EntropyExploration
     _continuous(t, own, critic="q", actor="policy")
     t.copy({
         LEARN + "alpha": "agent.initial_entropy_temperature",
         LEARN + "auto_alpha": "agent.learn_temperature",
     })  # fmt: skip
-    fan_in = t.fields["agent.middleware_layers"][-1]
-    gain = t.get(LEARN + "init_w", Positive) * math.sqrt(fan_in)
-    t.set("agent.policy_output_gain", float(f"{gain:.4g}"), LEARN + "init_w")
     if t.fields["agent.learn_temperature"]:
         t.copy({LEARN + "target_entropy": "agent.target_entropy"})
         t.only(LEARN + "log_space", True, "Coach learns the temperature's logarithm")
-        rate = t.get(LEARN + "learning_rate_policy", Positive)
-        t.only(LEARN + "learning_rate_alpha", rate, "the temperature learns at the actor's rate")
+        common_settings.set_temperature_rate(t, LEARN + "learning_rate_alpha")
     for name in ("target_entropy", "log_space", "learning_rate_alpha"):
         t.dead(LEARN + name, "auto_alpha is off")
 
@@ -191,4 +228,7 @@ def bc(t: Translation, own: OwnModel | None) -> None:
     t.fields.pop("env.envs_per_worker")
 
 
-ALGORITHMS = {each.__name__: each for each in (dqn, c51, qrdqn, rainbow, ddpg, td3, sac, bc)}
+ALGORITHMS = {
+    each.__name__: each
+    for each in (dqn, mdqn, c51, qrdqn, iqn, rainbow, ddpg, td3, sac, discrete_sac, bc)
+}

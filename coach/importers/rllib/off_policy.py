@@ -5,7 +5,7 @@ from typing import Annotated
 from coach import parameters
 from coach.importers import common_settings
 from coach.importers.common_settings import LayerSizes
-from coach.importers.levels import half_range, is_discrete
+from coach.importers.levels import half_range, has_images, is_discrete
 from coach.importers.rllib import learner
 from coach.importers.translation import Translation
 from coach.parameters import OutputTypes
@@ -112,15 +112,14 @@ def _action_noise(t: Translation) -> None:
     t.copy({_NOISE + "ou_theta": "exploration.theta"})
     t.set("exploration.dt", 1.0, _NOISE + "type")
     keys = [_NOISE + "ou_sigma", _NOISE + "ou_base_scale"]
-    sigma = t.get(keys[0], NonNegative) * t.get(keys[1], NonNegative) * first * 2 * half_range(t)
-    t.set("exploration.sigma", float(f"{sigma:.6g}"), *keys, *scales, period)
+    sigma = t.get(keys[0], NonNegative) * t.get(keys[1], NonNegative) * 2 * half_range(t)
+    t.set("exploration.sigma", float(f"{sigma * first:.6g}"), *keys, *scales, period)
     if first != last:
-        t.unsupported(scales[1], "Coach's Ornstein-Uhlenbeck noise keeps its first scale")
+        t.set("exploration.final_sigma", float(f"{sigma * last:.6g}"), scales[1])
+        t.set("exploration.sigma_decay_steps", steps, period)
 
 
 def sac(t: Translation) -> None:
-    if is_discrete(t):
-        raise t.refuse("run", "and Coach's needs continuous actions. The nearest is 'DQN'.")
     t.agent, t.exploration = parameters.SAC, parameters.EntropyExploration
     layers, activation = "{}_model_config.fcnet_hiddens", "{}_model_config.fcnet_activation"
     _continuous(t, layers, activation, actor="policy", critic="q")
@@ -129,7 +128,11 @@ def sac(t: Translation) -> None:
     t.copy({"initial_alpha": "agent.initial_entropy_temperature"})
     aim = None if t.raw("target_entropy") == "auto" else t.get("target_entropy", float | None)
     t.set("agent.target_entropy", aim, "target_entropy")
-    t.only("alpha_lr", t.get("actor_lr", Positive), "the temperature learns at the actor's rate")
+    if aim is None and is_discrete(t):
+        t.set("agent.target_entropy_share", 0.98, "target_entropy")
+    if has_images(t):
+        t.unsupported("policy_model_config.conv_filters", "the images go into the dense layers")
+    common_settings.set_temperature_rate(t, "alpha_lr")
     t.only(_NOISE + "type", "StochasticSampling", "this agent samples from its policy")
     t.set("agent.replace_mse_with_huber_loss", True)
 
@@ -138,10 +141,10 @@ def _continuous(t: Translation, layers: str, activation: str, actor: str, critic
     """`layers` and `activation` are keys with a blank for the name of the actor or the critic."""
     _replay(t)
     t.fix(common_settings.ONE_STACK | {"agent.policy_output_gain": 1.0})
-    t.copy({layers.format(actor): "agent.middleware_layers"})
-    common_settings.set_activation(t, activation.format(actor))
-    for key in (layers, activation):
-        t.only(key.format(critic), t.raw(key.format(actor)), "the critic gets the actor's")
+    keys = layers.format(actor), layers.format(critic)
+    common_settings.set_own_layers(t, t.get(keys[0], LayerSizes), t.get(keys[1], LayerSizes), *keys)
+    common_settings.set_activation(t, key := activation.format(actor))
+    t.only(activation.format(critic), t.raw(key), "the critic gets the actor's")
     t.set("agent.num_critics", 1 + t.get("twin_q", bool), "twin_q")
     common_settings.set_rates(t, "critic_lr", "actor_lr")
     t.only("use_state_preprocessor", False, "the actor and the critics see the observation itself")

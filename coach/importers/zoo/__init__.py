@@ -3,6 +3,7 @@
 import functools
 import re
 from pathlib import Path
+from typing import Annotated
 
 from coach.errors import InputError, did_you_mean
 from coach.importers.common_settings import refuse_algorithm
@@ -15,8 +16,13 @@ from coach.importers.translation import ImportedPreset, Translation
 from coach.importers.zoo import defaults
 from coach.importers.zoo.algorithms import ALGORITHMS
 from coach.importers.zoo.environment import read_environment
+from coach.importers.zoo.replay import read_old_hindsight
+from coach.parameters.kinds import OneOf
 
-_OTHER_ALGORITHMS = ("ars", "crossq", "her", "tqc", "trpo", "acer", "acktr", "ppo1", "ppo2")
+_HINDSIGHT = "her"
+"""The name of a file whose entries each name their algorithm, and add hindsight replay to it."""
+_WithReplay = Annotated[str, OneOf("dqn", "ddpg", "td3", "sac", "tqc")]
+_OTHER_ALGORITHMS = ("ars", "acer", "acktr", "ppo1", "ppo2")
 _IN_PYTHON = ("policy_kwargs", "normalize", "replay_buffer_kwargs", "monitor_kwargs", "env_kwargs")
 _FALLBACKS = ("atari", "default")
 
@@ -62,7 +68,11 @@ def _translate(path: Path, document: SourceDict, name: str, level: str | None) -
         text, line = t.raw(key), t.line_of(key)
         if isinstance(text, str) and isinstance(value := python_value(text, line), SourceDict):
             t.unpack(key, value)
-    t.defaults = defaults.COMMON | defaults.BY_ALGORITHM[algorithm] | {"the entry's name": name}
+    if algorithm == _HINDSIGHT:
+        read_old_hindsight(t)
+        algorithm = t.get("model_class", _WithReplay)
+        t.mapped("model_class", "it chooses the agent")
+    t.defaults |= defaults.COMMON | defaults.BY_ALGORITHM[algorithm] | {"the entry's name": name}
 
     t.copy({"n_timesteps": "num_env_steps", "n_envs": "env.envs_per_worker", "seed": "seed"})
     t.copy({"gamma": "agent.discount"})
@@ -77,7 +87,7 @@ def _translate(path: Path, document: SourceDict, name: str, level: str | None) -
 
 def _algorithm(path: Path, line: int) -> str:
     """Only the file's name says it, or the folder in which the Zoo saved the run."""
-    known = sorted([*ALGORITHMS, *_OTHER_ALGORITHMS], key=len, reverse=True)
+    known = sorted([*ALGORITHMS, _HINDSIGHT, *_OTHER_ALGORITHMS], key=len, reverse=True)
     words = "_".join(re.findall(r"[a-z0-9]+", path.stem.lower())).replace("qr_dqn", "qrdqn")
     found = [each for each in known if f"_{each}_" in f"_{words}_"]
     found = found or [folder.name for folder in path.resolve().parents[:3] if folder.name in known]
@@ -87,8 +97,10 @@ def _algorithm(path: Path, line: int) -> str:
             "only the name of an RL Zoo file says which algorithm it is for. Put one of "
             f"{', '.join(ALGORITHMS)} in it, as in my_ppo.yml.",
         )
+    if len(found) > 1 and _HINDSIGHT in found:  # as in sac_her.yml
+        found.remove(_HINDSIGHT)
     if rivals := [each for each in found if each not in found[0]]:
         raise LineError(line, f"the file's name says both {found[0]} and {rivals[0]}. Keep one.")
-    if found[0] not in ALGORITHMS:
+    if found[0] in _OTHER_ALGORITHMS:
         refuse_algorithm(found[0], line, ALGORITHMS)
     return found[0]

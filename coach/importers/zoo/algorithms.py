@@ -1,4 +1,4 @@
-"""The algorithms of Stable-Baselines3."""
+"""The algorithms of Stable-Baselines3 and its contrib package, with SBX's further keys."""
 
 from collections.abc import Callable
 from typing import Annotated
@@ -9,19 +9,20 @@ from coach.importers.levels import half_range, is_discrete
 from coach.importers.translation import Translation
 from coach.importers.yaml_reader import parse_scalar
 from coach.importers.zoo import networks
+from coach.importers.zoo.replay import read_replay
+from coach.importers.zoo.sde import read_sde
 from coach.parameters import Atari, OutputTypes
-from coach.parameters.kinds import Count, Fraction, NonNegative, OneOf, Range
+from coach.parameters.kinds import Count, Fraction, NonNegative, OneOf, Positive, Range
 
 
 def ppo(t: Translation) -> None:
     t.agent = parameters.ClippedPPO
     t.fix(common_settings.PLAIN_PPO | {"agent.standardize_advantages": False})
     _on_policy(t)
+    _joint_loss(t)
     networks.optimizer(t)
-    rollout = t.get("n_steps", Count) * t.get("n_envs", Count)
-    t.set("agent.num_consecutive_playing_steps", rollout, "n_steps", "n_envs")
+    _rollout(t)
     t.copy({
-        "batch_size": "batch_size",
         "n_epochs": "agent.optimization_epochs",
         "normalize_advantage": "agent.standardize_minibatch_advantages",
     })  # fmt: skip
@@ -43,6 +44,23 @@ def ppo_lstm(t: Translation) -> None:
     networks.add_lstm(t)
 
 
+def trpo(t: Translation) -> None:
+    t.agent = parameters.TRPO
+    _on_policy(t)
+    networks.optimizer(t)
+    _rollout(t)
+    t.copy({
+        "target_kl": "agent.target_kl_divergence",
+        "cg_max_steps": "agent.conjugate_gradient_steps",
+        "cg_damping": "agent.conjugate_gradient_damping",
+        "line_search_max_iter": "agent.line_search_steps",
+        "line_search_shrinking_factor": "agent.line_search_factor",
+        "n_critic_updates": "agent.optimization_epochs",
+        "normalize_advantage": "agent.standardize_advantages",
+    })  # fmt: skip
+    t.only("sub_sampling_factor", 1, "the policy's step uses the whole rollout")
+
+
 def a2c(t: Translation) -> None:
     t.agent = parameters.A2C
     normalizes = t.fields["agent.standardize_rewards"]
@@ -54,6 +72,7 @@ def a2c(t: Translation) -> None:
     })  # fmt: skip
     common_settings.set_heads(t, OutputTypes.V, OutputTypes.PPO)
     _on_policy(t)
+    _joint_loss(t)
     networks.optimizer(t, rms_prop=t.get("use_rms_prop", bool))
     t.mapped("use_rms_prop", "it chooses the optimizer")
     t.dead("rms_prop_eps", "another optimizer is chosen")
@@ -71,13 +90,22 @@ def _on_policy(t: Translation) -> None:
     if t.env is Atari:  # as the Zoo evaluates there
         t.set("exploration.evaluation_policy", "Categorical")
     _schedule(t, "learning_rate", "learning_rate", "final_learning_rate")
-    t.copy({
-        "gae_lambda": "agent.gae_lambda",
-        "ent_coef": "agent.beta_entropy",
-        "max_grad_norm": "clip_gradients",
-    })  # fmt: skip
-    t.set("agent.loss_weights", [t.get("vf_coef", NonNegative), 1.0], "vf_coef")
+    t.copy({"gae_lambda": "agent.gae_lambda"})
     networks.actor_and_critic(t)
+    if not read_sde(t, "n_steps", t.get("n_steps", Count)):
+        networks.initial_std(t)
+
+
+def _joint_loss(t: Translation) -> None:
+    """One optimizer trains the policy and the critic."""
+    t.copy({"ent_coef": "agent.beta_entropy", "max_grad_norm": "clip_gradients"})
+    t.set("agent.loss_weights", [t.get("vf_coef", NonNegative), 1.0], "vf_coef")
+
+
+def _rollout(t: Translation) -> None:
+    rollout = t.get("n_steps", Count) * t.get("n_envs", Count)
+    t.set("agent.num_consecutive_playing_steps", rollout, "n_steps", "n_envs")
+    t.copy({"batch_size": "batch_size"})
 
 
 def dqn(t: Translation) -> None:
@@ -127,8 +155,8 @@ def td3(t: Translation) -> None:
 
 
 def _deterministic(t: Translation, delay: int) -> None:
-    _off_policy(t)
-    networks.actor_and_q_networks(t)
+    _actor_and_critics(t)
+    t.only("use_sde", False, "this algorithm has no gSDE")
     common_settings.set_target_update(t, delay, t.get("tau", Fraction), "tau")
     noise = t.get("noise_type", Annotated[str, OneOf("normal", "ornstein-uhlenbeck")] | None)
     if noise is None:
@@ -145,13 +173,42 @@ def _deterministic(t: Translation, delay: int) -> None:
 
 
 def sac(t: Translation) -> None:
-    t.agent, t.exploration = parameters.SAC, parameters.EntropyExploration
-    _off_policy(t)
-    networks.actor_and_q_networks(t)
+    t.agent = parameters.SAC
+    _soft_actor_critic(t)
     interval = t.get("target_update_interval", Count)
     common_settings.set_target_update(
         t, interval, t.get("tau", Fraction), "target_update_interval", "tau"
     )
+
+
+def tqc(t: Translation) -> None:
+    sac(t)
+    t.agent = parameters.TQC
+    t.copy({
+        "policy_kwargs.n_quantiles": "agent.atoms",
+        "top_quantiles_to_drop_per_net": "agent.dropped_quantiles",
+    })  # fmt: skip
+
+
+def crossq(t: Translation) -> None:
+    t.agent = parameters.CrossQ
+    if not t.under("policy_kwargs.optimizer_kwargs"):
+        t.defaults["policy_kwargs.optimizer_kwargs.betas"] = (0.5, 0.999)
+    _soft_actor_critic(t)
+    networks.batch_renormalization(t)
+
+
+def _soft_actor_critic(t: Translation) -> None:
+    t.exploration = parameters.EntropyExploration
+    _actor_and_critics(t)
+    t.copy({"policy_delay": "agent.policy_delay"})
+    count, unit = _train_frequency(t)
+    read_sde(t, "train_freq", count if unit == "step" else None)
+    t.dead("policy_kwargs.log_std_init", "use_sde is off")
+    _temperature(t)
+
+
+def _temperature(t: Translation) -> None:
     weight = t.raw("ent_coef")
     learns = isinstance(weight, str) and weight.startswith("auto")
     t.set("agent.learn_temperature", learns, "ent_coef")
@@ -168,6 +225,16 @@ def sac(t: Translation) -> None:
     t.set("agent.target_entropy", aim, "target_entropy")
 
 
+def _actor_and_critics(t: Translation) -> None:
+    _off_policy(t)
+    networks.actor_and_q_networks(t)
+    if critic_rate := t.get("qf_learning_rate", Positive | None):
+        if "final_learning_rate" in t.fields:
+            t.unsupported("qf_learning_rate", "the critics' rate falls as the actor's does")
+        t.set("agent.actor_learning_rate", t.fields["learning_rate"], "learning_rate")
+        t.set("learning_rate", critic_rate, "qf_learning_rate")
+
+
 def _off_policy(t: Translation) -> None:
     _schedule(t, "learning_rate", "learning_rate", "final_learning_rate")
     networks.optimizer(t)
@@ -177,12 +244,9 @@ def _off_policy(t: Translation) -> None:
         "learning_starts": "num_heatup_steps",
     })  # fmt: skip
     common_settings.set_n_step(t, "n_steps")
-    key = "replay_buffer_kwargs.handle_timeout_termination"
-    if key in t:
-        t.only(key, True, "Coach bootstraps at a time limit")
+    read_replay(t)
 
-    period = t.get("train_freq", Count | tuple[Count, Annotated[str, OneOf("step", "episode")]])
-    count, unit = period if isinstance(period, tuple) else (period, "step")
+    count, unit = _train_frequency(t)
     updates = t.get("gradient_steps", Annotated[int, Range(-1)])
     if unit == "episode" and updates < 0:
         t.depart("Each step's update follows it at once, not at the end of the episode.")
@@ -192,6 +256,12 @@ def _off_policy(t: Translation) -> None:
     updates = steps if updates < 0 or unit == "episode" else updates
     t.set("agent.num_consecutive_playing_steps", steps, "train_freq", "n_envs")
     t.set("agent.num_consecutive_training_steps", updates, "gradient_steps")
+
+
+def _train_frequency(t: Translation) -> tuple[int, str]:
+    """How many steps or episodes each environment plays between two rounds of updates."""
+    period = t.get("train_freq", Count | tuple[Count, Annotated[str, OneOf("step", "episode")]])
+    return period if isinstance(period, tuple) else (period, "step")
 
 
 def _schedule(t: Translation, key: str, field: str, final: str) -> None:
@@ -204,5 +274,6 @@ def _schedule(t: Translation, key: str, field: str, final: str) -> None:
 
 
 ALGORITHMS: dict[str, Callable[[Translation], None]] = {
-    each.__name__: each for each in (ppo, ppo_lstm, a2c, dqn, qrdqn, ddpg, td3, sac)
+    each.__name__: each
+    for each in (ppo, ppo_lstm, trpo, a2c, dqn, qrdqn, ddpg, td3, sac, tqc, crossq)
 }

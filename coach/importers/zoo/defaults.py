@@ -16,18 +16,18 @@ COMMON: dict[str, Any] = {
     "normalize.norm_reward": True,
     "normalize.clip_reward": 10,
     "use_sde": False,
+    "sde_sample_freq": -1,
+    "policy_kwargs.use_expln": False,
     "policy_kwargs.activation_fn": "relu",
     "policy_kwargs.normalize_images": True,
     "policy_kwargs.optimizer_class": "Adam",
     "policy_kwargs.optimizer_kwargs.eps": 1e-8,
+    "policy_kwargs.optimizer_kwargs.betas": (0.9, 0.999),
     "policy_kwargs.optimizer_kwargs.alpha": 0.99,
     "policy_kwargs.optimizer_kwargs.weight_decay": 0,
     "policy_kwargs.features_extractor_kwargs.features_dim": 512,
 }
 _ON_POLICY = {
-    "ent_coef": 0.0,
-    "vf_coef": 0.5,
-    "max_grad_norm": 0.5,
     "policy_kwargs.net_arch": [64, 64],
     "policy_kwargs.activation_fn": "tanh",
     "policy_kwargs.ortho_init": True,
@@ -35,7 +35,8 @@ _ON_POLICY = {
     "policy_kwargs.share_features_extractor": True,
     "policy_kwargs.optimizer_kwargs.eps": 1e-5,
 }
-_PPO = _ON_POLICY | {
+_JOINT_LOSS = _ON_POLICY | {"ent_coef": 0.0, "vf_coef": 0.5, "max_grad_norm": 0.5}
+_PPO = _JOINT_LOSS | {
     "learning_rate": 3e-4,
     "n_steps": 2048,
     "batch_size": 64,
@@ -52,6 +53,8 @@ _OFF_POLICY = {
     "train_freq": 1,
     "gradient_steps": 1,
     "n_steps": 1,
+    "replay_buffer_kwargs.n_sampled_goal": 4,
+    "replay_buffer_kwargs.goal_selection_strategy": "future",
     "policy_kwargs.share_features_extractor": False,
 }
 _DQN = _OFF_POLICY | {
@@ -66,11 +69,22 @@ _DQN = _OFF_POLICY | {
     "max_grad_norm": 10,
     "policy_kwargs.net_arch": [64, 64],
 }
-_DDPG = _OFF_POLICY | {
+_WITH_CRITICS = _OFF_POLICY | {"policy_kwargs.dropout_rate": 0, "policy_kwargs.layer_norm": False}
+_DDPG = _WITH_CRITICS | {
     "learning_rate": 1e-3,
     "noise_std": REQUIRED,
     "policy_kwargs.net_arch": [400, 300],
     "policy_kwargs.n_critics": 1,
+}
+_SAC = _WITH_CRITICS | {
+    "learning_rate": 3e-4,
+    "ent_coef": "auto",
+    "target_entropy": "auto",
+    "target_update_interval": 1,
+    "policy_delay": 1,
+    "policy_kwargs.net_arch": [256, 256],
+    "policy_kwargs.n_critics": 2,
+    "policy_kwargs.log_std_init": -3,
 }
 
 BY_ALGORITHM: dict[str, dict[str, Any]] = {
@@ -83,7 +97,21 @@ BY_ALGORITHM: dict[str, dict[str, Any]] = {
         "policy_kwargs.shared_lstm": False,
         "policy_kwargs.enable_critic_lstm": True,
     },
-    "a2c": _ON_POLICY | {
+    "trpo": _ON_POLICY | {
+        "learning_rate": 1e-3,
+        "n_steps": 2048,
+        "batch_size": 128,
+        "gae_lambda": 0.95,
+        "normalize_advantage": True,
+        "target_kl": 0.01,
+        "cg_max_steps": 15,
+        "cg_damping": 0.1,
+        "line_search_max_iter": 10,
+        "line_search_shrinking_factor": 0.8,
+        "n_critic_updates": 10,
+        "sub_sampling_factor": 1,
+    },
+    "a2c": _JOINT_LOSS | {
         "learning_rate": 7e-4,
         "n_steps": 5,
         "gae_lambda": 1.0,
@@ -106,23 +134,19 @@ BY_ALGORITHM: dict[str, dict[str, Any]] = {
         "target_noise_clip": 0.5,
         "policy_kwargs.n_critics": 2,
     },
-    "sac": _OFF_POLICY | {
-        "learning_rate": 3e-4,
-        "ent_coef": "auto",
-        "target_entropy": "auto",
-        "target_update_interval": 1,
-        "policy_kwargs.net_arch": [256, 256],
-        "policy_kwargs.n_critics": 2,
+    "sac": _SAC,
+    "tqc": _SAC | {"top_quantiles_to_drop_per_net": 2, "policy_kwargs.n_quantiles": 25},
+    "crossq": _SAC | {
+        "learning_rate": 1e-3,
+        "policy_delay": 3,
+        "policy_kwargs.net_arch.qf": [1024, 1024],
+        "policy_kwargs.batch_norm": True,
+        "policy_kwargs.batch_norm_momentum": 0.01,
+        "policy_kwargs.batch_norm_eps": 0.001,
+        "policy_kwargs.renorm_warmup_steps": 100_000,
     },
 }  # fmt: skip
 
-OF_SDE = (
-    "sde_sample_freq",
-    "use_sde_at_warmup",
-    "policy_kwargs.use_expln",
-    "policy_kwargs.full_std",
-    "policy_kwargs.clip_mean",
-)
 HARMLESS = {
     "Coach keeps its own logs": "verbose tensorboard_log stats_window_size monitor_kwargs",
     "Coach picks the device": "device",

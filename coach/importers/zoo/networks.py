@@ -9,38 +9,47 @@ from coach.importers.common_settings import (
     LayerSizes,
     activation_name,
     set_activation,
+    set_head_layers,
+    set_own_layers,
     use_rms_prop,
 )
 from coach.importers.documents import SourceDict
 from coach.importers.levels import is_discrete
 from coach.importers.translation import Translation
-from coach.importers.zoo.defaults import OF_SDE
-from coach.parameters import MiddlewareTypes
-from coach.parameters.kinds import Count, Fraction, Range
+from coach.parameters import DDPG, MiddlewareTypes
+from coach.parameters.kinds import Count, Fraction, NonNegative, Range
 
 _AT = "policy_kwargs."
+_SIMBA = "SimbaPolicy"
 _NATURE_CONVOLUTIONS = [(32, 8, 4), (64, 4, 2), (64, 3, 1)]
 
 
 def actor_and_critic(t: Translation) -> None:
-    """The network of PPO and A2C. Only a convolutional part is shared."""
+    """The network of PPO, TRPO and A2C. Only a convolutional part is shared."""
     sees_images = _features(t, for_images=[])
-    shared, own = _split_old_form(t)
+    shared = _shared_layers(t)
+    of_actor, of_critic = _own_layers(t, "vf")
+    shares = t.get(key := _AT + "share_features_extractor", bool)
+    is_separate = not (shared or (sees_images and shares))
+    t.set("agent.use_separate_networks_per_head", is_separate, key)
+
+    if of_actor != of_critic and "Lstm" in t.get("policy", str):
+        t.unsupported(_AT + "net_arch.vf", "after an LSTM, the critic gets the actor's layers")
+        of_critic = of_actor
     t.set("agent.middleware_layers", shared, _AT + "net_arch")
-    t.set("agent.head_layers", own, *t.under(_AT + "net_arch"))
-    shares = t.get(_AT + "share_features_extractor", bool)
-    separate = "agent.use_separate_networks_per_head"
-    t.set(separate, not (shared or (sees_images and shares)), _AT + "share_features_extractor")
+    set_head_layers(t, of_actor, of_critic, *t.under(_AT + "net_arch"))
+
     if t.get(key := _AT + "ortho_init", bool):
         t.set("agent.weight_initializer", "orthogonal", key)
     else:
         t.fix(TORCH_WEIGHTS)
         t.mapped(key, "agent.weight_initializer = 'uniform'")
+
+
+def initial_std(t: Translation) -> None:
+    """That of an on-policy agent without gSDE."""
     key = _AT + "log_std_init"
-    if _uses_sde(t):
-        if key in t:
-            t.unsupported(key, "it scales gSDE; the std starts at 1")
-    elif is_discrete(t):
+    if is_discrete(t):
         t.dead(key, "the actions are discrete")
     else:
         log_std = t.get(key, Annotated[float, Range(-20, 20)])
@@ -71,12 +80,24 @@ def actor_and_q_networks(t: Translation) -> None:
         t.copy({_AT + "share_features_extractor": "agent.share_embedders"})
         t.set("agent.center_pixels", False)
     t.dead(_AT + "share_features_extractor", "a vector has no features to share")
-    t.set("agent.middleware_layers", _one_for_both(t, "qf"), *t.under(_AT + "net_arch"))
+    set_own_layers(t, *_own_layers(t, "qf"), *t.under(_AT + "net_arch"))
     t.copy({_AT + "n_critics": "agent.num_critics"})
     t.fix(TORCH_WEIGHTS)
-    if _uses_sde(t) and _AT + "log_std_init" in t:
-        t.unsupported(_AT + "log_std_init", "it scales gSDE")
-    t.dead(_AT + "log_std_init", "use_sde is off")
+
+    # SBX's keys for DroQ and SimBa
+    t.copy({_AT + "dropout_rate": "agent.critic_dropout"})
+    normalizes = t.get(key := _AT + "layer_norm", bool)
+    t.set("agent.critic_normalization", "layer" if normalizes else None, key)
+    if t.get("policy", str) == _SIMBA:
+        t.set("agent.simba_blocks", True, "policy")
+
+
+def batch_renormalization(t: Translation) -> None:
+    """CrossQ's."""
+    t.only(_AT + "batch_norm", True, "Coach's CrossQ always renormalises")
+    t.only(_AT + "batch_norm_momentum", 0.01, "Coach's is 0.01")
+    t.only(_AT + "batch_norm_eps", 0.001, "Coach's is 0.001")
+    t.copy({_AT + "renorm_warmup_steps": "agent.renormalization_warmup"})
 
 
 def optimizer(t: Translation, rms_prop: bool = False) -> None:
@@ -88,6 +109,10 @@ def optimizer(t: Translation, rms_prop: bool = False) -> None:
     if name == "Adam":
         t.mapped(key, "agent.optimizer_type = 'Adam'")
         t.copy({epsilon: "agent.adam_epsilon"})
+        first, second = t.get(key := _AT + "optimizer_kwargs.betas", tuple[Fraction, NonNegative])
+        t.set("agent.adam_beta1", first, key)
+        if second != 0.999:
+            t.unsupported(key, "Coach's β₂ is 0.999")
     elif name in ("RMSprop", "RMSpropTFLike"):
         t.defaults[_AT + "optimizer_kwargs.eps"] = 1e-8 if name == "RMSprop" else 1e-10
         decay = _AT + "optimizer_kwargs.alpha"
@@ -104,7 +129,8 @@ def _features(t: Translation, for_images: list[int]) -> bool:
     kind = policy.removesuffix("Policy").removesuffix("Lstm")
     set_activation(t, key := _AT + "activation_fn")
     t.only(_AT + "normalize_images", True, "Coach divides pixels by 255")
-    if kind not in ("Mlp", "Cnn", "MultiInput"):
+    takes_simba = policy == _SIMBA and issubclass(t.agent, DDPG)
+    if kind not in ("Mlp", "Cnn", "MultiInput") and not takes_simba:
         t.unsupported("policy", "MlpPolicy takes its place")
     if kind != "Cnn":
         t.fix(ONE_STACK)
@@ -121,34 +147,26 @@ def _features(t: Translation, for_images: list[int]) -> bool:
     return True
 
 
-def _split_old_form(t: Translation) -> tuple[Any, Any]:
-    """The shared layers, and each head's own. `[128, dict(pi=…, vf=…)]` has both."""
+def _shared_layers(t: Translation) -> Any:
+    """Those of the old form `[128, dict(pi=…, vf=…)]`, whose dict then takes its place."""
     match t.raw(key := _AT + "net_arch"):
         case [*shared, SourceDict() as heads]:
             t.unpack(key, heads)
-            return shared, _one_for_both(t, "vf")
-    return [], _one_for_both(t, "vf")
+            return shared
+    return []
 
 
-def _one_for_both(t: Translation, critic: str) -> Any:
+def _own_layers(t: Translation, critic: str) -> tuple[Any, Any]:
+    """The actor's layers and the critic's. `critic` is the key of the latter in a dict."""
     key = _AT + "net_arch"
     if key in t or not t.under(key):
-        return t.get(key, LayerSizes)
+        layers = t.get(key, LayerSizes)
+        if key not in t and f"{key}.{critic}" in t.defaults:
+            return layers, t.get(f"{key}.{critic}", LayerSizes)
+        return layers, layers
+    for other in set(t.under(key)) - {f"{key}.pi", f"{key}.{critic}"}:
+        t.unsupported(other, f"this algorithm has `pi` and `{critic}`")
     of_actor, of_critic = (
         t.get(f"{key}.{part}", LayerSizes | None) or [] for part in ("pi", critic)
     )
-    if of_actor != of_critic:
-        t.unsupported(f"{key}.{critic}", "the critic gets the actor's layers")
-    for other in set(t.under(key)) - {f"{key}.pi", f"{key}.{critic}"}:
-        t.unsupported(other, f"this algorithm has `pi` and `{critic}`")
-    return of_actor
-
-
-def _uses_sde(t: Translation) -> bool:
-    t.only("use_sde", False, "Coach has no gSDE, and draws its noise anew in each step")
-    uses_sde: bool = t.get("use_sde", bool)
-    for key in OF_SDE:
-        if uses_sde and key in t:
-            t.unsupported(key, "it belongs to gSDE")
-        t.dead(key, "use_sde is off")
-    return uses_sde
+    return of_actor, of_critic

@@ -11,6 +11,7 @@ from coach.importers.keys import REQUIRED
 from coach.importers.levels import add_wrapper, limit_episodes, skip_frames
 from coach.importers.report import KeyFate
 from coach.importers.translation import Translation
+from coach.importers.zoo.replay import uses_hindsight
 from coach.parameters import Atari
 from coach.parameters.kinds import Count, Fraction, Natural
 
@@ -181,7 +182,10 @@ def _max_and_skip(t: Translation, at: str) -> None:
 
 
 def _time_feature(t: Translation, at: str) -> None:
-    add_wrapper(t, "gymnasium.wrappers:TimeAwareObservation", {"normalize_time": True})
+    arguments = {"normalize_time": True}
+    if uses_hindsight(t):  # which needs the goals as parts of their own
+        arguments["flatten"] = False
+    add_wrapper(t, "gymnasium.wrappers:TimeAwareObservation", arguments)
     t.depart("The time in the observation runs from 0 up to 1, and not from 1 down to 0.")
 
 

@@ -52,3 +52,4 @@ Pendulum-v1:
   learning_rate: 1e-3
   use_sde: True
   sde_sample_freq: 4
+  target_kl: 0.1
