@@ -17,6 +17,7 @@ import json
 import math
 import statistics
 import sys
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -57,6 +58,8 @@ class Row:
     source: str
     episodes: int = 100
     workers: int = 1
+    make: Callable[[], Preset] | None = None
+    """Makes the preset, where `preset` is only the row's name."""
 
 
 # fmt: off
@@ -93,7 +96,7 @@ def seeds_for(seconds: float) -> int:
 
 def preset_of(row: Row, flags: argparse.Namespace) -> Preset:
     """Only the last weights are evaluated. A preset may ask for less than the row's budget."""
-    preset = find_preset(row.preset)
+    preset = row.make() if row.make else find_preset(row.preset)
     preset.num_env_steps = min(preset.num_env_steps or row.budget, row.budget)
     preset.num_threads = row.workers
     preset.evaluation_episodes, preset.evaluate_every_x_steps = row.episodes, 0
@@ -166,6 +169,8 @@ class Scored(RunJob):
         else:
             curve = learning_curve(FinishedRun.read(self.folder), self.preset.num_env_steps)
             record["return"] = round(self.summary["evaluation_return"], 2)
+            if (success := self.summary["evaluation_info"].get("is_success")) is not None:
+                record["success"] = round(success, 3)
             record["curve"] = [None if math.isnan(y) else float(f"{y:.4g}") for y in curve]
         self.scores.add(self.label, record)
 
@@ -263,9 +268,11 @@ def draw(rows: list[Row], scores: Scores, file: Path) -> None:
     figure.savefig(file)
 
 
-def parse(arguments: list[str]) -> argparse.Namespace:
+def parse(
+    arguments: list[str], rows: list[Row] = ROWS, description: str = __doc__
+) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
     add("patterns", nargs="*", default=["*"], metavar="PRESET", help="names or patterns of rows")
@@ -281,8 +288,8 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     if flags.custom_parameter and not flags.tune and flags.docs.resolve() == DOCS:
         parser.error("-cp goes only with --tune: a final run uses its preset as it is shipped")
     for pattern in flags.patterns:
-        if not any(fnmatchcase(row.preset, pattern) for row in ROWS):
-            parser.error(f"no row matches {pattern}: {', '.join(row.preset for row in ROWS)}")
+        if not any(fnmatchcase(row.preset, pattern) for row in rows):
+            parser.error(f"no row matches {pattern}: {', '.join(row.preset for row in rows)}")
     return flags
 
 

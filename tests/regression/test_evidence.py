@@ -118,3 +118,28 @@ def test_pass_rates_go_between_their_marks_and_replace_only_their_own_rows(scrip
         "<!-- rates -->",
         "z",
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "runs", "verdict", "cells"),
+    [
+        ("CartPole_PQN", [{"return": 500}, {"return": 490}], "met so far", "495 | 500; 490"),
+        ("Maze_RND", [{"success": 1}] * 3 + [{"success": 0.5}] * 2, "missed\n", "80% | 100%"),
+        ("Maze_PPO", [{"success": 0}] * 5, "met\n", "0% | 0%; 0%"),
+        ("Pendulum_TQC", [{"return": None}], "a run failed", "- | failed"),
+    ],
+)
+def test_a_row_is_held_against_its_target(script, tmp_path, capsys, name, runs, verdict, cells):
+    published, scores = script("published"), script("scores")
+    (tmp_path / "scores.md").write_text("<!-- published -->\n<!-- published -->\n")
+    row = next(row for row in published.ROWS if row.preset == name)
+    data = scores.Scores(tmp_path / "published.json")
+    data.begin(row, scores.preset_of(row, scores.parse([])), again=False)
+    for seed, run in zip(scores.FINAL_SEEDS, runs, strict=False):
+        data.add(name, {"seed": seed, "seconds": 1} | run)
+
+    status = published.main([name, "--report", "--docs", str(tmp_path)])
+
+    assert status == (verdict != "met\n")
+    assert f": {verdict}" in capsys.readouterr().out
+    assert cells in (tmp_path / "scores.md").read_text()
