@@ -42,6 +42,8 @@ class LunarLander_ClippedPPO(Preset):
 class LunarLanderContinuous_TRPO(Preset):
     """Land between the flags by TRPO, with engines that have a throttle. 200 counts as solved."""
 
+    agent: TRPO
+
     def __init__(self) -> None:
         Preset.__init__(self, TRPO, GymVectorObservation, EntropyExploration)
         self.env.level = "LunarLanderContinuous-v3"

@@ -106,6 +106,8 @@ class CartPole_PPG(_CartPole):
 class CartPole_TRPO(_CartPole):
     """Trust region policy optimisation on CartPole."""
 
+    agent: TRPO
+
     def __init__(self) -> None:
         super().__init__(TRPO)
         self.agent.num_consecutive_playing_steps = 1024
@@ -119,6 +121,8 @@ class CartPole_TRPO(_CartPole):
 
 class CartPole_PQN(Preset):
     """PQN on CartPole: Q-learning from many environments, without a replay or a target network."""
+
+    agent: PQN
 
     def __init__(self) -> None:
         Preset.__init__(self, PQN, GymVectorObservation, EGreedyExploration)

@@ -130,6 +130,8 @@ class CartPole_QRDQN(_CartPoleWithReplay):
 class CartPole_IQN(_CartPoleWithReplay):
     """IQN on CartPole, with eight random quantiles of the return in each update."""
 
+    agent: IQN
+
     def __init__(self) -> None:
         super().__init__(IQN)
         self.agent.middleware_layers = []
