@@ -15,8 +15,8 @@ from coach.training.builder import check_parts
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-TUTORIAL = ROOT / "docs/tutorial.md"
-"""It has a test of its own."""
+TUTORIALS = [ROOT / "docs/tutorial.md", ROOT / "docs/logs-tutorial.md"]
+"""They have tests of their own."""
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -39,7 +39,7 @@ def presets_defined_in(namespace):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if blocks(page, "python") and page != TUTORIAL],
+    [page for page in PAGES if blocks(page, "python") and page not in TUTORIALS],
     ids=lambda page: page.name,
 )
 def test_the_examples_run(page, in_tmp, cli, capfd):
