@@ -17,7 +17,6 @@ from coach.preprocessing.actions import ActionCodec
 from coach.preprocessing.interface import Interface, has_mask_entry
 from coach.preprocessing.observer import Measurements
 from coach.runs.reader import SavedRun
-from coach.runs.user_files import checksum
 
 _FIELD = "agent.load_memory_from_file_path"
 
@@ -81,13 +80,14 @@ def _existing_folder(preset: Preset) -> Path:
     folder = layout.find_dataset(str(preset.agent.load_memory_from_file_path))
     if layout.is_vacant(folder):
         raise InputError(
-            f"There is no dataset {folder}. `coach dataset` makes one from a table or a run."
+            f"There is no dataset {folder}.{layout.download_advice(folder)} `coach dataset` makes "
+            "one from a table or a run."
         )
     return folder
 
 
 def _checksum(folder: Path) -> str | None:
-    return checksum(DatasetMetadata.read(folder).data / layout.EPISODES)
+    return DatasetMetadata.read(folder).checksum()
 
 
 def _require_same(run: SavedRun, folder: Path, digest: str, console: Console) -> None:
@@ -96,7 +96,7 @@ def _require_same(run: SavedRun, folder: Path, digest: str, console: Console) ->
         raise _refusal(
             run, f"The run began without a dataset, and its replay would replace {folder}."
         )
-    old_folder = layout.dataset_folder(name)
+    old_folder = layout.find_dataset(name)
     old_digest = run.config.get("dataset_checksum")
     if old_digest is None:  # the first release recorded none
         try:

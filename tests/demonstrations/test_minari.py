@@ -116,3 +116,16 @@ def test_without_pyarrow_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     with pytest.raises(InputError, match=r"stored as arrow, which needs pyarrow.*\[arrow\]"):
         read(*both)
+
+
+@pytest.mark.slow
+def test_a_run_without_an_environment_learns_from_an_id_and_resumes(cli):
+    pytest.importorskip("pyarrow")
+    both = Counter.observation_space, Counter.action_space
+    write("arrow", *both, np.zeros((3, 1), np.float32), [0, 1])
+    fields = f"agent.load_memory_from_file_path='{ID}'; env.type='None'; evaluation_episodes=0"
+    result = cli("-p", "CartPole_BC", "--steps", 2, "-ep", "run", "-cp", fields)
+    assert result.returncode == 0, result.stderr
+    assert json.loads(cli("--resume", "run", "--steps", 4, "--json").stdout)["updates"] == 4
+    DatasetMetadata.read(Path("minari", ID)).arrow_file(1).write_bytes(b"")
+    assert "has changed since the run began" in cli("--resume", "run", "--steps", 6).stderr
