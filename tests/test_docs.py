@@ -87,7 +87,8 @@ def test_every_flag_is_in_the_manual():
 
 @pytest.mark.parametrize("tool", TOOLS)
 def test_every_flag_of_a_tool_is_on_its_page(tool):
-    page = {"completion": "running", "record": "running", "import": "importing"}.get(tool, tool)
+    pages = {"completion": "running", "record": "running", "import": "importing"}
+    page = (pages | {"dataset": "datasets"}).get(tool, tool)
     text = (ROOT / f"docs/{page}.md").read_text()
     flags = {flag for each in make_tool_parser(tool)._actions for flag in each.option_strings[:1]}
     flags -= {"-h", "-v", "--json"}  # every command has these

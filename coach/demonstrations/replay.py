@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from coach.demonstrations import layout
-from coach.demonstrations.summary import DatasetSummary
+from coach.demonstrations.summary import DatasetSummary, summarize
 from coach.demonstrations.writer import DatasetWriter, require_vacant
 from coach.env_spec import MASK, Array, Arrays, input_key
 from coach.errors import InputError
@@ -58,7 +58,7 @@ def save_replay(run: PathLike, path: layout.DatasetPath) -> DatasetSummary:
     notices = []
     if (preset.env.reward_clipping_min, preset.env.reward_clipping_max) != (None, None):
         notices.append("The run clipped its rewards, so the dataset's are clipped too.")
-    return DatasetSummary.read(folder, notices)
+    return summarize(folder, notices)
 
 
 def _read_replay(run: SavedRun) -> Ring:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 from coach.console.formats import counted
 from coach.demonstrations.metadata import DatasetMetadata
@@ -31,21 +30,6 @@ class DatasetSummary:
     notices: list[str]
     """What was left out or changed."""
 
-    @classmethod
-    def read(cls, folder: Path, notices: Iterable[str] = ()) -> Self:
-        """Describe the dataset in `folder`, with any `notices` about how it was made."""
-        metadata = DatasetMetadata.read(folder)
-        return cls(
-            folder,
-            metadata.episodes,
-            metadata.steps,
-            metadata.observation_space,
-            metadata.action_space,
-            metadata.facts.get("observation_columns"),
-            metadata.facts.get("action_names"),
-            list(notices),
-        )
-
     def __str__(self) -> str:
         observations = ", ".join(self.observation_columns or [str(self.observation_space)])
         numbered = [f"{number} = {name!r}" for number, name in enumerate(self.action_names or [])]
@@ -56,3 +40,18 @@ class DatasetSummary:
             f"Actions: {', '.join(numbered) or self.action_space}",
         ]
         return "\n".join(lines + self.notices)
+
+
+def summarize(folder: Path, notices: Iterable[str] = ()) -> DatasetSummary:
+    """Describe the dataset in `folder`, with any `notices` about how it was made."""
+    metadata = DatasetMetadata.read(folder)
+    return DatasetSummary(
+        folder,
+        metadata.episodes,
+        metadata.steps,
+        metadata.observation_space,
+        metadata.action_space,
+        metadata.facts.get("observation_columns"),
+        metadata.facts.get("action_names"),
+        list(notices),
+    )

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from coach.demonstrations import layout
-from coach.demonstrations.summary import DatasetSummary
+from coach.demonstrations.summary import DatasetSummary, summarize
 from coach.demonstrations.tables.actions import ContinuousActions, DiscreteActions
 from coach.demonstrations.tables.array_tables import ArrayTable, ParquetTable
 from coach.demonstrations.tables.columns import Names, Roles, as_roles
@@ -153,7 +153,7 @@ def _convert(
                 "action_names": actions.names,
             }
             writer.publish("logs", facts)
-    return DatasetSummary.read(folder, maker.notices())
+    return summarize(folder, maker.notices())
 
 
 @contextmanager
