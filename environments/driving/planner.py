@@ -11,7 +11,7 @@ import numpy as np
 from coach.errors import InputError
 
 from .geometry import IndexArray, curve, length_along
-from .lanes import STRAIGHT, LaneGraph
+from .lanes import SPACING, STRAIGHT, LaneGraph
 from .route import Command, Route
 
 COMMAND_AHEAD = 20.0
@@ -28,6 +28,7 @@ KEY_POINT_REACH = 5.0
 """The most metres from a key point to a lane."""
 KEY_POINT_COST = 20.0
 """The metres of detour that passing a metre closer to a key point is worth."""
+MAX_ROUTE_KM = 100
 LENGTHS = {"straight": (50.0, 200.0), "one_turn": (80.0, 250.0), "navigation": (200.0, 500.0)}
 """The least and the most metres of each kind of random route."""
 STARTS_TO_TRY = 25
@@ -93,7 +94,8 @@ class Planner:
     def through(self, key_points: Sequence[KeyPoint]) -> Route:
         """The shortest route that passes the key points in order."""
         costs = self._near(key_points[0])
-        searches = []
+        legs: list[dict[int, list[int]]] = []  # the path to each waypoint near each key point
+        metres = 0.0
         for before, key_point in itertools.pairwise(key_points):
             goals = self._near(key_point)
             search = self._search(costs, goals=goals)
@@ -102,10 +104,16 @@ class Planner:
             }
             if not costs:
                 raise InputError(f"No lanes lead from the route's point {before} to {key_point}.")
-            searches.append(search)
+            legs.append({goal: search.path_to(goal) for goal in costs})
+            metres += SPACING * (len(legs[-1][min(costs, key=costs.__getitem__)]) - 1)
+            if metres > 1000 * MAX_ROUTE_KM:
+                raise InputError(
+                    f"The route is over {MAX_ROUTE_KM} km long by its point {key_point}. Split it, "
+                    "or check the order of its points."
+                )
         path = [min(costs, key=costs.__getitem__)]
-        for search in reversed(searches):
-            path[:1] = search.path_to(path[0])
+        for leg in reversed(legs):
+            path[:1] = leg[path[0]]
         if length_along(self._graph.points[path])[-1] < 1:
             raise InputError(f"The route ends where it starts, at {key_points[0]}.")
         return self._route(path)
@@ -158,6 +166,8 @@ class Planner:
             if previous >= 0:
                 search.previous[waypoint] = previous
             if waypoint in goals:
+                if all(goal in search.costs for goal in goals):
+                    break
                 # A goal that costs so much more cannot win by being closer to its key point.
                 limit = min(limit, cost + 2 * KEY_POINT_COST * KEY_POINT_REACH)
             if waypoint not in self._edges:

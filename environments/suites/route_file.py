@@ -4,19 +4,18 @@ import cmath
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from xml.etree import ElementTree
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
 
 from coach.errors import InputError
 from coach.parameters.files import read_bytes
 from coach.text import decode_text
 
+from ..driving.route_settings import MAX_KEY_POINTS
 from ..driving.scoring import Leaderboard
+from .choices import MAX_ROUTES
 
 MAX_BYTES = 20_000_000
-MAX_ROUTES = 10_000
-MAX_KEY_POINTS = 10_000
-"""In one route."""
 MAX_NUMBER = 1_000_000
 MAX_NAME = 200
 """Characters in an id, a town or the type of a scenario."""
@@ -66,16 +65,30 @@ def read_route_file(path: Path) -> RouteFile:
     text = decode_text(read_bytes(path, "The suite", MAX_BYTES))
     try:
         return _parse(text)
-    except (ElementTree.ParseError, ValueError) as error:
+    except (expat.ExpatError, ValueError) as error:
         raise InputError(f"{path} cannot serve as a route file: {error}.") from None
 
 
+def _xml_tree(text: str) -> Element:
+    """The root element, without namespaces.
+
+    Nothing is expanded. An entity, a default value or a namespace is written once and copied for
+    each use, so with any of them a small file could fill the memory.
+    """
+    if "<!ENTITY" in text or "<!ATTLIST" in text:
+        raise ValueError(
+            "it declares XML entities or default values, which are not read. Write them in place"
+        )
+    builder = TreeBuilder()
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = lambda tag, values: builder.start(tag.rpartition(":")[2], values)
+    parser.EndElementHandler = lambda tag: builder.end(tag.rpartition(":")[2])
+    parser.Parse(text.lstrip(), True)
+    return builder.close()
+
+
 def _parse(text: str) -> RouteFile:
-    if "<!ENTITY" in text:
-        raise ValueError("it declares XML entities, which are not read. Write their text in place")
-    root = ElementTree.fromstring(text.lstrip())
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2]  # without a namespace
+    root = _xml_tree(text)
     if root.tag != "routes":
         hint = ". Give a map as a level, with -lvl" if root.tag == "OpenDRIVE" else ""
         raise ValueError(f"it holds <{root.tag:.40}>, and not <routes>{hint}")

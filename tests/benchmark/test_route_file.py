@@ -1,3 +1,4 @@
+import tracemalloc
 from contextlib import suppress
 
 import pytest
@@ -58,6 +59,7 @@ def test_a_file_is_read_as_windows_saves_it(encoding, tmp_path):
         ("</routes>", "", "no element found: line 33"),
         ("routes>", "OpenDRIVE>", "holds <OpenDRIVE>, and not <routes>. Give a map as a level"),
         ("<routes>", '<!DOCTYPE r [<!ENTITY a "b">]><routes>', "declares XML entities"),
+        ("<routes>", '<!DOCTYPE r [<!ATTLIST a b CDATA "c">]><routes>', "or default values"),
         (' id="left"', "", "<route> number 2 has no id"),
         ('"left"', '"straight"', "two routes in Eight have the id 'straight'"),
         ('"left"', '"a&#10;b"', "printable characters"),
@@ -93,6 +95,19 @@ def test_deep_nesting_does_no_harm(tmp_path):
     text = ROUTES_2.read_text().replace("<routes>", f"<routes>{nest}")
     (path := tmp_path / "routes.xml").write_text(text)
     assert read_route_file(path) == read_route_file(ROUTES_2)
+
+
+def test_a_long_namespace_is_not_copied_for_each_element(tmp_path):
+    elements = "".join(f"<a{number}/>" for number in range(500))
+    text = ROUTES_2.read_text().replace("<routes>", f'<routes xmlns="{"n" * 100_000}">{elements}')
+    (path := tmp_path / "routes.xml").write_text(text)
+    expected = read_route_file(ROUTES_2)
+    tracemalloc.start()
+    try:
+        assert read_route_file(path) == expected
+        assert tracemalloc.get_traced_memory()[1] < 5_000_000
+    finally:
+        tracemalloc.stop()
 
 
 metres = st.floats(-1e6, 1e6)

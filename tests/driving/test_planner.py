@@ -105,6 +105,12 @@ def test_impossible_routes_are_refused(points, message):
         through(Planner(TWO_LANES), *points)
 
 
+def test_points_that_make_an_endless_route_are_refused(monkeypatch):
+    monkeypatch.setattr("coach.environments.driving.planner.MAX_ROUTE_KM", 2)
+    with pytest.raises(InputError, match="over 2 km long"):
+        through(PLANNERS["town1"], *[70 + 98j, 30 + 98j] * 5000)
+
+
 def test_a_map_without_turns_has_navigation_but_no_route_with_one_turn():
     planner = Planner(LaneGraph([Lane(np.array([0, 100 + 0j]), 4.0, ())]))
     assert planner.draw("navigation", np.random.default_rng(0)).length > 60
