@@ -1,6 +1,7 @@
 """How the autopilot does on fixed routes in the embedded town, and a film of one route.
 
 python benchmarks/routes.py [--levels town1 town2 roads.xodr] [--traffic empty regular] [--routes N]
+python benchmarks/routes.py --unseen pedestrians|vehicles|lights [--rules nocrash]
 python benchmarks/routes.py --gif docs/images/route.gif
 """
 
@@ -18,6 +19,7 @@ from coach.environments.driving.route import Command
 from coach.environments.driving.route_map import route_map
 from coach.environments.driving.routes_env import RoutesEnv
 from coach.environments.driving.task import FRONT_CAMERA, KMH, STEP_SECONDS, Image
+from coach.environments.driving.world import NOBODY, Light
 from coach.environments.town import make_town
 from coach.environments.town.layouts import LAYOUTS
 from coach.parameters.driving import DENSITIES, RULES
@@ -36,18 +38,24 @@ def routes_env(**fields: Any) -> RoutesEnv:
     return env
 
 
-def drive(env: RoutesEnv, seed: int) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
-    """The observation and the info of each of the autopilot's steps."""
+def drive(
+    env: RoutesEnv, seed: int, unseen: str | None = None
+) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+    """The observation and the info of each step of the autopilot, which is blind to `unseen`."""
     env.reset(seed=seed)
     terminated = truncated = False
     while not (terminated or truncated):
+        if unseen == "lights":
+            env.scene = env.scene._replace(lights=np.full_like(env.scene.lights, Light.GREEN))
+        elif unseen:
+            env.scene = env.scene._replace(**{unseen: NOBODY})
         observation, _, terminated, truncated, info = env.step(env.autopilot())
         yield observation, info
 
 
-def report(level: str, traffic: str, rules: str, routes: int) -> None:
+def report(level: str, traffic: str, rules: str, routes: int, unseen: str | None) -> None:
     env = routes_env(level=level, traffic=traffic, rules=rules, inputs=["command"])
-    infos = [list(drive(env, seed))[-1][1] for seed in range(routes)]
+    infos = [list(drive(env, seed, unseen))[-1][1] for seed in range(routes)]
     means = {
         key: statistics.fmean(info[key] for info in infos)
         for key in ("is_success", "driving_score", "route_metres", "seconds")
@@ -57,7 +65,8 @@ def report(level: str, traffic: str, rules: str, routes: int) -> None:
         f"{Path(level).stem}, {traffic} ({env.conditions.vehicles} cars, "
         f"{env.conditions.pedestrians} pedestrians): success {means['is_success']:.0%}, "
         f"driving score {means['driving_score']:.1f}, {means['route_metres']:.0f} m in "
-        f"{means['seconds']:.0f} s; failures by seed: {failures or 'none'}",
+        f"{means['seconds']:.0f} s; {sum(info['red_lights'] for info in infos)} red lights; "
+        f"failures by seed: {failures or 'none'}",
         flush=True,
     )
 
@@ -105,6 +114,7 @@ def main() -> None:
     parser.add_argument("--traffic", nargs="+", choices=DENSITIES, default=DENSITIES)
     parser.add_argument("--rules", choices=RULES, default="training")
     parser.add_argument("--routes", type=int, default=25, help="those of the seeds from 0")
+    parser.add_argument("--unseen", choices=("pedestrians", "vehicles", "lights"))
     parser.add_argument("--gif", type=Path, help="only film a route, into this file")
     parser.add_argument("--seed", type=int, default=FILM_SEED, help="of the filmed route")
     arguments = parser.parse_args()
@@ -114,7 +124,7 @@ def main() -> None:
         return
     for level in arguments.levels:
         for traffic in arguments.traffic:
-            report(level, traffic, arguments.rules, arguments.routes)
+            report(level, traffic, arguments.rules, arguments.routes, arguments.unseen)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """A map of a route, drawn from the lanes alone, so that it serves every simulator."""
 
+import functools
 from collections.abc import Sequence
 
 import cv2
@@ -24,8 +25,7 @@ def route_map(
     side = max(np.ptp(east), np.ptp(north)) + 2 * MARGIN
     corner = complex(east.min() + east.max() - side, north.min() + north.max() - side) / 2
     scale = float(size / side)
-    picture = np.full((size, size, 3), GROUND, np.uint8)
-    picture[draw_lanes(graph, corner, scale, size) > 0] = ROAD
+    picture = _roads(graph, corner, scale, size).copy()
     width = max(size // 128, 2)
     for points, colour in ((route.points, ROUTE), (np.array(path, complex), PATH)):
         if len(points):
@@ -34,3 +34,11 @@ def route_map(
             dot = GOAL if colour is ROUTE else colour
             cv2.circle(picture, line[-1].tolist(), 2 * width << SHIFT, dot, -1, cv2.LINE_AA, SHIFT)
     return picture[::-1].copy()
+
+
+@functools.lru_cache(maxsize=1)
+def _roads(graph: LaneGraph, corner: complex, scale: float, size: int) -> Image:
+    """The background, which is the same in every frame of a film."""
+    picture = np.full((size, size, 3), GROUND, np.uint8)
+    picture[draw_lanes(graph, corner, scale, size) > 0] = ROAD
+    return picture

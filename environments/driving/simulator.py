@@ -42,6 +42,11 @@ class DrivingSimulator(Simulator):
             self.autopilot_episode_steps = None  # each route has a start of its own, and an end
         if not settings.allow_braking:
             self.play_notice = "Braking only coasts here. To brake: -cp env.allow_braking=True"
+        if settings.routes and cameras:
+            self.play_notice = (
+                "The camera does not show the way. To see the route: "
+                "-cp \"env.inputs=['birdview']\""
+            )
         if servers:
             self.name = "CARLA"
             self.notice = f"Driving in CARLA, on {servers}."

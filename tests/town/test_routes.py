@@ -13,6 +13,7 @@ from coach.environments.driving.autopilot import RouteAutopilot
 from coach.environments.driving.cameras import Tag
 from coach.environments.driving.route import RouteProgress
 from coach.environments.driving.route_map import GOAL, PATH, route_map
+from coach.environments.driving.simulator import DrivingSimulator
 from coach.environments.driving.world import NOBODY, Light
 from coach.environments.town import TownEnv, make_town
 from coach.environments.town.car import Car
@@ -23,7 +24,7 @@ from tests.toys import small_preset
 
 ACROSS = {"route": [(40, 98), (140, 98)]}
 """Straight across town1's four-way junction, whose stop line is at 82 + 98j."""
-SMALL = {"server_width": 96, "server_height": 64}
+SMALL = {"server_width": 96, "server_height": 48}
 
 
 def routes(**fields):
@@ -119,6 +120,18 @@ def test_a_driver_that_ignores_lights_scores_badly(rules, most):
     assert np.mean([score(seed) for seed in range(6)]) < most
 
 
+@pytest.mark.parametrize(("unseen", "traffic"), [("pedestrians", (0, 300)), ("vehicles", "dense")])
+def test_a_driver_that_does_not_look_hits_somebody(unseen, traffic):
+    env = routes(level="town2")
+
+    def driver():
+        env.scene = env.scene._replace(**{unseen: NOBODY})
+        return env.autopilot()
+
+    kind = f"{unseen[:-1]}_collisions"
+    assert any(last_info(env, seed, driver, traffic=traffic)[kind] for seed in range(3))
+
+
 def test_one_street_at_a_time_has_green_and_the_small_camera_sees_each_colour():
     env = routes(inputs=["camera"], semantic_segmentation=True, **SMALL)
     env.reset(seed=0, options=ACROSS)
@@ -197,11 +210,21 @@ def test_a_route_seed_fixes_the_route_whatever_the_traffic():
     assert (env.route.turns >= 2, env.conditions.vehicles) == (True, 0)
 
 
+def test_a_person_at_the_keyboard_is_told_how_to_see_the_route(monkeypatch):
+    monkeypatch.delenv("CARLA_ROOT", raising=False)
+    parameters = coach.Carla()
+    parameters.task = "routes"
+    assert "birdview" in DrivingSimulator(parameters).play_notice
+    parameters.inputs = ["birdview"]
+    assert not DrivingSimulator(parameters).play_notice
+
+
 def test_the_map_has_north_up():
     env = routes()
     env.reset(seed=0, options={"route": [(102, 30), (102, 160)]})
     picture = route_map(env.level.graph, env.route, [102 + 30j], size=180)  # a pixel a metre
     assert (tuple(picture[24, 90]), tuple(picture[154, 90])) == (GOAL, PATH)
+    assert tuple(route_map(env.level.graph, env.route, size=180)[154, 90]) != PATH
 
 
 @pytest.mark.slow
