@@ -69,6 +69,8 @@ def drive(
     """
     _require_whole("seed", seed, 0, 2**63)
     _require_whole("workers", workers, 1, MAX_WORKERS)
+    if not isinstance(wrappers, list | tuple):
+        raise InputError(f"wrappers must be a list, not {type(wrappers).__name__}.")
     choice = SuiteChoice(
         name=str(suite),
         levels=_texts(levels),

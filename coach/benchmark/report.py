@@ -151,7 +151,7 @@ def _cells(row: DrivingScores) -> list[str]:
         row.task,
         row.weather_set,
         str(row.episodes),
-        f"{row.success:.0f}%",
+        f"{row.success:.1f}%",
         f"{row.route_completion:.1f}%",
         f"{row.driving_score:.1f}",
         *(f"{rate:.2f}" for rate in row.infractions_per_km.values()),

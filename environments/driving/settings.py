@@ -151,6 +151,8 @@ def _routes(fields: dict[str, Any], level: str, config: SettingsFile) -> RouteSe
         config.remarks.append(f"{fields['config']}: WeatherId gives way to env.weathers.")
     if fields["traffic"] and (config.vehicles or config.pedestrians):
         config.remarks.append("The settings file's cars and pedestrians give way to env.traffic.")
+    if routes.birdview_pixels != Carla.birdview_pixels and "birdview" not in routes.inputs:
+        config.remarks.append("env.birdview_pixels has no effect without 'birdview' in env.inputs.")
     return routes
 
 

@@ -15,6 +15,7 @@ from coach.simulator import Env
 from ..driving import scoring
 from ..driving.routes_env import RoutesEnv
 from ..driving.scoring import Infraction, Leaderboard
+from ..driving.settings_file import Backend, read_settings_file
 from ..town import make_town
 from .picture import trial_picture
 
@@ -62,8 +63,16 @@ class RouteSuite(Suite):
         parameters.level = self.trials[0].options["level"]
         parameters.levels = []
         parameters.episode_max_time = Carla.episode_max_time  # which leaves the limit to the rules
-        if not needs_pictures and not parameters.wrappers:
+        config = read_settings_file(parameters.config, Backend.ANY)
+        if config.vehicle_seed is not None or config.pedestrian_seed is not None:
+            self.notes.append(
+                f"The seeds in {parameters.config} replaced the benchmark's, so that traffic began "
+                "alike in every episode."
+            )
+        # A settings file's further cameras cannot be turned off.
+        if not needs_pictures and not parameters.wrappers and len(config.cameras) == 1:
             parameters.inputs = ["speed", "command"]
+            parameters.birdview_pixels = Carla.birdview_pixels
             parameters.stereo = parameters.depth = parameters.semantic_segmentation = False
 
     def wrap(self, env: Env) -> TrialEnv:

@@ -1,5 +1,6 @@
 """`coach drive` and `coach.drive`, in the embedded town."""
 
+import dataclasses
 import functools
 import json
 import os
@@ -14,7 +15,7 @@ import coach
 from coach import InputError, RunError
 from coach.benchmark.drivers import default_preset
 from tests.benchmark.files import ROUTES_2, route_file
-from tests.driving.files import EIGHT
+from tests.driving.files import EIGHT, ini
 
 ONE_SET = {"levels": "town2", "weathers": "ClearNoon"}
 SHORT_STREET = ("town1", (20, 2), (45, 2))
@@ -43,7 +44,7 @@ def test_the_table_and_the_json_agree_and_workers_change_nothing(cli):
     assert len({episode["metres"] for episode in report["episodes"]}) == 4
     assert "Simulator: embedded town" in alone.stderr
     (line,) = [line for line in alone.stderr.splitlines() if "straight" in line]
-    assert line.split()[2:] == ["ClearNoon", "2", "100%", "100.0%", "100.0", *["0.00"] * 6]
+    assert line.split()[2:] == ["ClearNoon", "2", "100.0%", "100.0%", "100.0", *["0.00"] * 6]
 
 
 def test_a_crash_ends_nocrash_and_is_scored_and_filmed(in_tmp):
@@ -69,7 +70,7 @@ def test_a_route_file_is_driven_and_its_scenarios_are_reported(cli):
     pytest.importorskip("carla")
     result = cli("drive", "--autopilot", "--suite", ROUTES_2, "-lvl", EIGHT, "--task", "empty")
     assert result.returncode == 0, result.stderr
-    assert result.stdout.splitlines()[3].split()[:5] == ["Eight", "empty", "file", "2", "100%"]
+    assert result.stdout.splitlines()[3].split()[:5] == ["Eight", "empty", "file", "2", "100.0%"]
     assert "not staged: Accident (1), ControlLoss (2)." in result.stdout
 
 
@@ -134,6 +135,26 @@ def test_a_run_drives_as_its_loaded_policy_does(in_tmp, cli):
 
     lane = cli("drive", run, "--suite", "nocrash", "-p", "Carla_A3C")
     assert lane.returncode == 2 and "did not learn to follow routes" in lane.stderr
+
+
+def test_a_settings_files_cameras_are_kept_and_its_seeds_are_reported(in_tmp):
+    preset = default_preset()
+    preset.env.server_width = preset.env.server_height = 8
+    preset.env.config = ini(in_tmp, LevelSettings="SeedVehicles=1", Sensor="Sensors=front,rear")
+    report = coach.drive("autopilot", route_file(in_tmp, SHORT_STREET), preset=preset)
+    assert report.total.success == 100
+    assert "settings.ini replaced the benchmark's" in str(report)
+
+
+def test_the_table_does_not_round_one_failure_in_900_away(in_tmp):
+    report = coach.drive("autopilot", route_file(in_tmp, SHORT_STREET), tasks="empty")
+    row = dataclasses.replace(report.total, success=100 * 899 / 900)
+    assert "99.9%" in str(dataclasses.replace(report, rows=(row,)))
+
+
+def test_wrappers_must_be_a_list():
+    with pytest.raises(InputError, match="wrappers must be a list"):
+        coach.drive(veer, "nocrash", wrappers=gymnasium.Wrapper)
 
 
 def test_a_wrapper_may_not_end_an_episode():

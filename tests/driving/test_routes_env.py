@@ -270,6 +270,11 @@ def test_what_a_field_of_routes_replaces_is_reported(tmp_path, capsys):
     assert capsys.readouterr().err.count("Warning") == 3
 
 
+def test_the_size_of_a_birdview_that_is_no_input_is_reported(capsys):
+    start(birdview_pixels=32)
+    assert "env.birdview_pixels has no effect" in capsys.readouterr().err
+
+
 def test_a_camera_cannot_take_another_inputs_name(tmp_path):
     with pytest.raises(InputError, match="camera called 'speed'"):
         Settings.read(task="routes", config=ini(tmp_path, Sensor="Sensors=front,speed"))
