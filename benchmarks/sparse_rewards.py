@@ -72,6 +72,7 @@ def main():
                 preset = make()
                 if side == "without":
                     setattr(preset.agent, field, 0)
+                    preset.agent.final_rnd_weight = None
                 outcomes.append(outcome(preset, seed))
             returns, successes, bests = zip(*outcomes, strict=True)
             cells = [
