@@ -4,8 +4,9 @@ import numpy as np
 from gymnasium import spaces
 
 import coach
+from coach.demonstrations import record
 from tests import combinations
-from tests.combinations import OBSERVATIONS, Cue, extreme, numbers
+from tests.combinations import ACTIONS, OBSERVATIONS, Cue, extreme, numbers
 
 PARTS = {"hindsight": {"hindsight_goals": 4}, "RND": {"rnd_weight": 0.05, "rnd_layers": [8]}}
 
@@ -53,7 +54,20 @@ def make_preset(part, combination):
 def reward_per_step(part, combination, folder):
     """Train, and evaluate."""
     preset = make_preset(part, combination)
+    steps = 20_000
     if combination.agent in ("BC", *combinations.OFFLINE):
-        combinations.give_dataset(preset, folder)
-    run = coach.train(preset, steps=20_000, experiment_path=folder / "run")
+        give_guesses(preset, combination, folder)
+        steps = 400
+    run = coach.train(preset, steps=steps, experiment_path=folder / "run")
     return run.summary["evaluation_return"] / 2
+
+
+def give_guesses(preset, combination, folder):
+    """A dataset of a player that ignores the cue."""
+    actions, random = ACTIONS[combination.action], np.random.default_rng(0)
+
+    def guess(_):
+        return extreme(actions, int(random.integers(2)))
+
+    preset.agent.load_memory_from_file_path = str(folder / "dataset")
+    record(preset, folder / "dataset", guess, episodes=20, seed=0)
