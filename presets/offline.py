@@ -83,13 +83,14 @@ class Pendulum_CQL(_PendulumFromLogs):
 
 
 class CartPole_CQL(_FromLogs):
-    """CQL for discrete actions on CartPole, from the dataset that `CartPole_BC` clones."""
+    """CQL for discrete actions on CartPole, from 5,000 steps of a noisy autopilot."""
 
     def __init__(self) -> None:
         super().__init__(CQL, EntropyExploration)
         self.env.level = "coach.environments.piloted:PilotedCartPole"
         self.env.arguments = {"max_episode_steps": 500}
-        self.agent.load_memory_from_file_path = "datasets/cartpole"
+        self.agent.load_memory_from_file_path = "datasets/cartpole_short"
+        self.agent.recording_steps = 5000
         self.evaluate_every_x_training_iterations = 200
         self.num_env_steps = 2000
 
