@@ -26,9 +26,10 @@ _RELATIVES = {
     "ppo": "trpo appo ddppo happo mappo maml mbmpo ars es acktr ppo1 ppo2 coma",
     "dqn": "apex r2d2 r2d3 r2d2_gtrxl ngu sql sqn bdq dqfd qmix discrete_sac sac_discrete",
     "qrdqn": "iqn fqf cql_discrete discrete_cql",
-    "sac": "tqc crossq cql edac iql rnnsac her dreamer dreamerv3",
+    "sac": "tqc crossq rnnsac her dreamer dreamerv3",
     "ddpg": "d4pg apex_ddpg maddpg",
     "impala": "acer",
+    "cql": "edac bcq iql",
     "bc": "marwil ibc dt crr",
 }
 
@@ -167,6 +168,19 @@ def use_dataset(t: Translation, *keys: str) -> None:
         if t.under(key):
             t.unsupported(key, f"Coach reads only its own datasets, here {folder}")
     t.depart(f"It learns from {folder}, which `coach record` or `coach --play` makes.")
+
+
+def learn_offline(t: Translation, *keys: str) -> None:
+    """Turn a replay agent's settings into those of learning from the whole of a dataset."""
+    use_dataset(t, *keys)
+    t.set("agent.held_out_share", 0)
+    for field in (
+        "env.envs_per_worker",
+        "num_heatup_steps",
+        "agent.num_consecutive_playing_steps",
+        "agent.num_transitions_in_experience_replay",
+    ):
+        t.fields.pop(field, None)
 
 
 def use_rms_prop(

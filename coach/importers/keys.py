@@ -65,6 +65,13 @@ class ExperimentKeys:
         else:
             self.dead(key, "it is empty")
 
+    def drop(self, key: str, reason: str) -> None:
+        """Report a key, and all below it, as dead. Whatever reads it later gets its default."""
+        for each in self.under(key):
+            entry = self._entries.pop(each)
+            name, value = printable(entry.spelling), brief(entry.value)
+            self._extra.append(KeyFinding(name, value, entry.line, KeyFate.DEAD, reason))
+
     def rename(self, names: Mapping[str, str]) -> None:
         """Know keys, and all below them, by other names."""
         for old, new in names.items():

@@ -16,9 +16,10 @@ from coach.parameters.encoding import encode
 from coach.parameters.source import class_name
 from coach.parameters.validation import declarations, validate
 
+_OFFLINE_AGENTS = (parameters.CQL, parameters.IQL, parameters.TD3BC)
 _DECLARED_BY: dict[str, list[type]] = {
     "": [parameters.GeneralParameters],
-    "agent": [parameters.IQN, parameters.TQC, parameters.TRPO],
+    "agent": [parameters.IQN, parameters.TQC, parameters.TRPO, *_OFFLINE_AGENTS],
     "env": [parameters.Atari, parameters.Procgen],
     "exploration": [parameters.ExplorationParameters],
 }

@@ -184,7 +184,7 @@ def test_a_trials_own_file_takes_the_algorithm_from_its_folder():
     check(file, {"agent.type": "TD3Agent", "env.level": "Ant-v4", "num_heatup_steps": 20_000})
 
 
-@pytest.mark.parametrize(("run", "near"), [("APEX", "DQN"), ("CQL", "SAC"), ("APPO", "PPO")])
+@pytest.mark.parametrize(("run", "near"), [("APEX", "DQN"), ("IQL", "CQL"), ("APPO", "PPO")])
 def test_another_algorithm_is_refused_with_the_nearest(run, near):
     with pytest.raises(
         InputError, match=f"line 4: .* no algorithm '{run}'. The nearest is '{near}'"

@@ -5,7 +5,7 @@ import functools
 from pathlib import Path
 
 from coach.importers.common_settings import refuse_algorithm
-from coach.importers.di_engine import defaults, off_policy, on_policy
+from coach.importers.di_engine import defaults, off_policy, offline, on_policy
 from coach.importers.di_engine.environment import read_environment
 from coach.importers.di_engine.own_model import read_own_model
 from coach.importers.di_engine.sparse_rewards import read_hindsight, read_rnd
@@ -25,7 +25,7 @@ from coach.parameters.kinds import Count, Natural
 NAMES = frozenset({"main_config", "create_config"})
 """A module that binds these is DI-engine's."""
 
-ALGORITHMS = on_policy.ALGORITHMS | off_policy.ALGORITHMS
+ALGORITHMS = on_policy.ALGORITHMS | off_policy.ALGORITHMS | offline.ALGORITHMS
 
 _POSITIONAL = ("seed", "env_setting", "model", "max_train_iter", "max_env_step")
 _KINDS = (
@@ -33,6 +33,7 @@ _KINDS = (
     "_onpolicy",
     "_onpolicy_ppg",
     "_bc",
+    "_offline",
     "_reward_model_onpolicy",
     "_reward_model_offpolicy",
 )

@@ -147,6 +147,18 @@ BY_ALGORITHM: dict[str, dict[str, Any]] = {
         **_model(dueling=True),
     },
 }
+BY_ALGORITHM |= {
+    "cql": {
+        **BY_ALGORITHM["sac"],
+        **_learn(min_q_weight=1.0, num_actions=10, with_lagrange=False, with_q_entropy=False),
+    },
+    "iql": {
+        **BY_ALGORITHM["sac"],
+        **_learn(tau=0.7, auto_alpha=False),
+        **_model(actor_head_hidden_size=256, critic_head_hidden_size=256),
+    },
+    "td3_bc": BY_ALGORITHM["td3"] | _learn(alpha=2.5) | _collect(n_sample=1),
+}
 
 DEAD = {
     "this algorithm does not read it": """

@@ -232,6 +232,14 @@ BY_ALGORITHM: dict[str, dict[str, Any]] = {
         "model.custom_model_config.diff_framestack": False,
     },
 }  # fmt: skip
+BY_ALGORITHM["CQL"] = BY_ALGORITHM["SAC"] | {
+    "bc_iters": 20_000,
+    "temperature": 1.0,
+    "num_actions": 10,
+    "lagrangian": False,
+    "min_q_weight": 5.0,
+    "deterministic_backup": True,
+}
 
 RECENT: dict[str, dict[str, Any]] = {
     "DQN": {"rollout_fragment_length": "auto"},

@@ -12,6 +12,10 @@ from coach.parameters import OutputTypes
 from coach.parameters.kinds import Count, Fraction, Natural, NonNegative, OneOf, Positive
 
 _NOISE = "exploration_config."
+_FOR_PLAYING = (
+    *("buffer_size", "learning_starts", "rollout_fragment_length", "training_intensity"),
+    *("prioritized_replay", "replay_buffer_config"),
+)
 _Noise = Annotated[str, OneOf("GaussianNoise", "OrnsteinUhlenbeckNoise")]
 
 
@@ -19,6 +23,7 @@ def simple_q(t: Translation) -> None:
     t.agent, t.exploration = parameters.DQN, parameters.EGreedyExploration
     learner.read_model(t)
     learner.scheduled(t, "lr", "learning_rate", "final_learning_rate")
+    _plays(t)
     _replay(t)
     t.copy({"adam_epsilon": "agent.adam_epsilon"})
     huber = t.get("td_error_loss_fn", Annotated[str, OneOf("huber", "mse")]) == "huber"
@@ -72,6 +77,7 @@ def _steps(t: Translation, key: str, share: str) -> tuple[int, list[str]]:
 
 def ddpg(t: Translation) -> None:
     t.agent = parameters.DDPG
+    _plays(t)
     _continuous(t, "{}_hiddens", "{}_hidden_activation", actor="actor", critic="critic")
     t.copy({
         "policy_delay": "agent.policy_delay",
@@ -120,6 +126,11 @@ def _action_noise(t: Translation) -> None:
 
 
 def sac(t: Translation) -> None:
+    _plays(t)
+    _soft_actor_critic(t)
+
+
+def _soft_actor_critic(t: Translation) -> None:
     t.agent, t.exploration = parameters.SAC, parameters.EntropyExploration
     layers, activation = "{}_model_config.fcnet_hiddens", "{}_model_config.fcnet_activation"
     _continuous(t, layers, activation, actor="policy", critic="q")
@@ -150,8 +161,12 @@ def _continuous(t: Translation, layers: str, activation: str, actor: str, critic
     t.only("use_state_preprocessor", False, "the actor and the critics see the observation itself")
 
 
-def _replay(t: Translation) -> None:
+def _plays(t: Translation) -> None:
     learner.plays(t)
+    t.depart("Until learning starts, all actions are random.")
+
+
+def _replay(t: Translation) -> None:
     learner.clip_gradients(t)
     common_settings.set_n_step(t, "n_step")
     t.copy({
@@ -160,7 +175,6 @@ def _replay(t: Translation) -> None:
         "learning_starts": "num_heatup_steps",
         "tau": "agent.rate_for_copying_weights_to_target",
     })  # fmt: skip
-    t.depart("Until learning starts, all actions are random.")
     t.only("batch_mode", "truncate_episodes", "Coach learns after so many steps, not episodes")
     steps = _rounds(t)
     period = max(t.get("target_network_update_freq", Natural), steps)
@@ -208,6 +222,27 @@ def _priorities(t: Translation) -> None:
             t.mapped(each, f"schedule_steps = {steps}")
 
 
+def cql(t: Translation) -> None:
+    for key in _FOR_PLAYING:
+        t.drop(key, "an offline run collects nothing, and samples its dataset evenly")
+    key = "target_network_update_freq"  # it counts the steps that are learned from
+    updates = max(-(-t.get(key, Natural) // t.get("train_batch_size", Count)), 1)
+    t.defaults["prioritized_replay"] = False
+    _soft_actor_critic(t)
+    t.agent = parameters.CQL
+    t.copy({
+        "min_q_weight": "agent.conservative_weight",
+        "num_actions": "agent.conservative_samples",
+    })  # fmt: skip
+    t.only("bc_iters", 0, "Coach's actor does not begin by cloning")
+    t.only("temperature", 1, "Coach's logsumexp has no temperature")
+    t.only("lagrangian", False, "the penalty's weight stays as it is")
+    t.dead("lagrangian_thresh", "Coach has no Lagrange variant")
+    t.only("deterministic_backup", True, "Coach's targets have no entropy")
+    t.set("agent.num_steps_between_copying_online_weights_to_target", updates, key)
+    common_settings.learn_offline(t, "input", "input_config")
+
+
 def bc(t: Translation) -> None:
     t.agent, t.exploration = parameters.BC, parameters.ExplorationParameters
     learner.read_model(t)
@@ -224,3 +259,4 @@ def bc(t: Translation) -> None:
 
 
 ALGORITHMS = {"DQN": dqn, "SimpleQ": simple_q, "DDPG": ddpg, "TD3": td3, "SAC": sac, "BC": bc}
+ALGORITHMS["CQL"] = cql

@@ -19,7 +19,7 @@ def read_run(t: Translation) -> None:
     for key, field in _STOPS.items():
         if t.raw(key) is not None:
             _stop_at_the_first(t, field, t.get(key, float), key)
-    if t.agent is parameters.BC and (steps := t.fields.get("num_env_steps")):  # it counts updates
+    if not t.agent.collect_new_data and (steps := t.fields.get("num_env_steps")):  # of updates
         t.set("num_env_steps", steps // t.fields["batch_size"], "stop.timesteps_total")
     if t.raw("stop.episode_reward_mean") is not None:
         t.depart("The return at which to stop is judged by evaluation, not by training episodes.")
@@ -45,7 +45,7 @@ def _stop_at_the_first(t: Translation, field: str, value: float, key: str) -> No
 
 def _iteration(t: Translation) -> int:
     """The steps in an iteration, which is at least one round of collecting and learning."""
-    if t.agent is parameters.BC:
+    if not t.agent.collect_new_data:
         return 1
     steps = t.fields.get("agent.num_consecutive_playing_steps") or t.get("train_batch_size", Count)
     if issubclass(t.agent, parameters.ActorCritic):
