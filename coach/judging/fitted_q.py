@@ -6,6 +6,9 @@ V_0 = 0. So V_k is the return of the next k steps, and a time limit needs no clo
 Each fitted value is a weighted mean of targets. Such a regressor cannot diverge, even without a
 discount (Gordon, 1995), and the weights are the same in every iteration. On a finite problem whose
 logs hold all that the policy does, it gives the exact values of the logged frequencies.
+
+Far from every logged step the neighbours say nothing, and such a step earns a low reward. Else a
+policy that falls over where the logs never did would seem as good as they are.
 """
 
 from collections.abc import Iterator
@@ -20,6 +23,7 @@ from coach.judging.neighbours import SAME, Neighbours, SparseMatrix, sparse_matr
 _STEP_NEIGHBOURS = 5
 _STATE_NEIGHBOURS = 3
 _SPACINGS_TO_UNSUPPORTED = 2.0
+_LOW_REWARD_QUANTILE = 0.05
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,8 @@ class Backup:
     """[B]"""
     successors: SparseMatrix
     """[B, states] the chance of each next state. What a row lacks to 1 is that of a termination."""
+    is_unsupported: Array
+    """[B] whether it is over twice as far from any logged step as 95% of those are from another."""
 
 
 class FittedQ:
@@ -83,7 +89,8 @@ class FittedQ:
         state_of = self._state_of_row[rows]
         shares = probabilities[rows, ranks] / np.bincount(self._state_of_row)[state_of]
         self._policy = sparse_matrix(shares, state_of, pair_of, (len(self._states), len(firsts)))
-        backup, self._distances = self._backup(pairs[firsts])
+        backup = self._backup(pairs[firsts])
+        self._unsupported = self._policy @ backup.is_unsupported.astype(float)
         self._rewards = self._policy @ backup.rewards
         self._successors = self._policy @ backup.successors
 
@@ -96,7 +103,7 @@ class FittedQ:
         order = np.argsort(steps_to_go, kind="stable")
         ends = np.cumsum(np.bincount(steps_to_go))
         here, there = self._state_of_row[steps.rows], self._state_of_row[steps.next_rows]
-        backup, _ = self._backup(np.hstack([self._states[here], steps.actions])[order])
+        backup = self._backup(np.hstack([self._states[here], steps.actions])[order])
         q, values, next_values = np.zeros((3, len(order)))
         later = np.zeros(len(self._states))
         for k, current in enumerate(self._iterate(self._rewards, len(ends) - 1), start=1):
@@ -110,14 +117,9 @@ class FittedQ:
         return q, values, np.where(steps.terminated, 0.0, next_values)
 
     def unsupported_share(self, rows: Array, horizon: int) -> float:
-        """The share of the policy's steps from these states that no logged step resembles.
-
-        Such a step is over twice as far from any as 95% of the logged ones are from each other.
-        """
-        limit = _SPACINGS_TO_UNSUPPORTED * self._near_steps.spacing(0.95) + SAME
-        is_far = self._policy @ (self._distances > limit).astype(float)
-        far_steps = self._sums(is_far, rows, horizon).sum()
-        all_steps = self._sums(np.ones_like(is_far), rows, horizon).sum()
+        """The share of the policy's steps from these states that no logged step resembles."""
+        far_steps = self._sums(self._unsupported, rows, horizon).sum()
+        all_steps = self._sums(np.ones_like(self._unsupported), rows, horizon).sum()
         return min(float(far_steps / all_steps), 1.0)
 
     def _store(self, steps: LoggedSteps) -> None:
@@ -132,14 +134,17 @@ class FittedQ:
         self._points = np.hstack([self._states[here], steps.actions])[firsts]
         self._next_states = self._states[there[firsts]]
         self._near_steps = Neighbours(self._points, counts)
+        self._reach = _SPACINGS_TO_UNSUPPORTED * self._near_steps.spacing(0.95) + SAME
+        # It is never above 0, since the episode might have ended there.
+        self._low_reward = min(float(np.quantile(steps.rewards, _LOW_REWARD_QUANTILE)), 0.0)
         # How the next state moves with the state and the action, by least squares.
         centred = (self._points - self._points.mean(axis=0))[self._continues]
         outcomes = self._next_states[self._continues]
         inputs = np.column_stack([centred, np.ones(len(centred))])
         self._slopes = np.linalg.lstsq(inputs, outcomes, rcond=1e-4)[0][:-1]
 
-    def _backup(self, points: Array) -> tuple[Backup, Array]:
-        """What follows [B, D + A] states and actions, and how far the nearest logged step is."""
+    def _backup(self, points: Array) -> Backup:
+        """What follows these [B, D + A] states and actions."""
         weights, distances = self._near_steps.weights(points, _STEP_NEIGHBOURS)
         entries = weights.tocoo()
         goes_on = self._continues[entries.col]
@@ -150,7 +155,10 @@ class FittedQ:
         shape = len(points), len(steps)
         to_arrivals = sparse_matrix(entries.data[goes_on], rows, np.arange(len(steps)), shape)
         to_states, _ = self._near_states.weights(arrivals, _STATE_NEIGHBOURS)
-        return Backup(weights @ self._step_rewards, to_arrivals @ to_states), distances
+        rewards = weights @ self._step_rewards
+        is_unsupported = distances > self._reach
+        rewards[is_unsupported] = np.minimum(rewards[is_unsupported], self._low_reward)
+        return Backup(rewards, to_arrivals @ to_states, is_unsupported)
 
     def _iterate(self, rewards: Array, horizon: int) -> Iterator[Array]:
         """V_1 to V_horizon of every distinct state, for these rewards of the policy in them."""

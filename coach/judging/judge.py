@@ -254,7 +254,8 @@ def _warnings(episodes: int, unsupported: float, sample_size: float | None) -> l
     if unsupported > _MUCH_UNSUPPORTED:
         warnings.append(
             f"The policy leaves the data: {unsupported:.0%} of its steps resemble no logged step. "
-            "Their values are guesses, so the estimates may be far off, whatever the intervals say."
+            "They were given a low reward, so the estimates may be far off, whatever the intervals "
+            "say."
         )
     if sample_size == 0:
         warnings.append(

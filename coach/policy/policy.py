@@ -48,7 +48,7 @@ class Policy:
     ) -> None:
         # It reads the agent's current weights in each call, and changes nothing in the agent.
         self._agent = agent
-        self._observation_space = interface.observation_space
+        self._interface = interface
         self._writer = RowWriter(agent, interface)
         self._random = np.random.default_rng(seed)
         self._value_factor = value_factor
@@ -115,7 +115,7 @@ class Policy:
             deterministic: as in `act`.
         """
         mode = ActionMode.from_flag(deterministic)
-        rows = split_observations(observations, self._observation_space)
+        rows = split_observations(observations, self._interface.observation_space)
         masks = [None] * len(rows) if action_masks is None else split_rows(action_masks, "masks")
         if len(masks) != len(rows):
             raise InputError(f"act_batch got {len(rows)} observations, but {len(masks)} masks.")

@@ -146,6 +146,7 @@ def test_it_warns_of_actions_that_were_never_logged():
     result = report(episodes, second)
     assert (result.unsupported_share, result.effective_sample_size) == pytest.approx((1, 0))
     assert result.importance_sampling is None
+    assert result.fitted_q.value == 0 < result.logged.value  # unknown steps earn no credit
     assert "leaves the data: 100%" in result.warnings[0] and "none of the" in result.warnings[1]
 
 
