@@ -11,7 +11,7 @@ from coach.inference.environment import make_env
 from coach.inference.evaluate import Scores, evaluate
 from coach.inference.judge import judge
 from coach.inference.policy import Policy, load_policy
-from coach.judging import Estimate, Judgement
+from coach.judging import Judgement, ReturnEstimate
 from coach.parameters import *  # noqa: F403
 from coach.runs.history import load_history
 from coach.simulator import Simulator
@@ -22,7 +22,7 @@ __all__ = ["CoachError", "InputError", "Policy", "Run", "RunError", "Simulator"]
 __all__ += ["Callback", "Progress", "Scores", "evaluate", "load_history", "load_policy", "train"]
 __all__ += ["make_env", "preset_for"]
 __all__ += ["DrivingReport", "DrivingScores", "RouteResult", "drive"]
-__all__ += ["Estimate", "Judgement", "judge"]
+__all__ += ["Judgement", "ReturnEstimate", "judge"]
 __all__ += parameters.__all__
 
 if "coach/Town-v0" not in gymnasium.registry:

@@ -1,6 +1,6 @@
 """Judging a policy from logged episodes, without a simulator: off-policy evaluation in NumPy."""
 
 from coach.judging.judge import Judge
-from coach.judging.judgement import Estimate, Judgement
+from coach.judging.judgement import Judgement, ReturnEstimate
 
-__all__ = ["Estimate", "Judge", "Judgement"]
+__all__ = ["Judge", "Judgement", "ReturnEstimate"]

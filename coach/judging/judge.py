@@ -13,7 +13,7 @@ from coach.judging import importance
 from coach.judging.choices import MAX_LISTED_ACTIONS, Choices, policy_choices
 from coach.judging.coordinates import action_scales, state_coordinates
 from coach.judging.fitted_q import FittedQ, LoggedSteps
-from coach.judging.judgement import Estimate, Judgement, jackknife
+from coach.judging.judgement import Judgement, ReturnEstimate, jackknife
 from coach.judging.logs import Logs
 
 if TYPE_CHECKING:
@@ -166,7 +166,7 @@ class Judge:
 
     def _by_importance(
         self, choices: Choices, model: Array
-    ) -> tuple[Estimate | None, Estimate | None, float]:
+    ) -> tuple[ReturnEstimate | None, ReturnEstimate | None, float]:
         """Weighted importance sampling, the doubly robust estimate, and their sample size."""
         logs = self._logs
         assert logs.probabilities is not None
@@ -185,7 +185,7 @@ class Judge:
             min(importance.effective_sample_size(column) for column in weights.T),
         )
 
-    def _with_interval(self, estimate: Callable[[Array], float | None]) -> Estimate | None:
+    def _with_interval(self, estimate: Callable[[Array], float | None]) -> ReturnEstimate | None:
         value = estimate(self._everything)
         if value is None:
             return None

@@ -10,7 +10,7 @@ from coach.console.formats import counted, number
 
 
 @dataclass(frozen=True)
-class Estimate:
+class ReturnEstimate:
     """A mean return, and a 95% interval for the chance in which episodes were logged."""
 
     value: float
@@ -21,29 +21,29 @@ class Estimate:
     """The interval's upper end, or None."""
 
 
-def jackknife(value: float, without_each_group: Sequence[float | None]) -> Estimate:
+def jackknife(value: float, without_each_group: Sequence[float | None]) -> ReturnEstimate:
     """Give an estimate its interval, from how it moves when one group of episodes is left out."""
     from scipy.special import stdtrit
 
     count = len(without_each_group)
     if count < 2 or None in without_each_group:
-        return Estimate(value, None, None)
+        return ReturnEstimate(value, None, None)
     error = np.sqrt((count - 1) * np.var(np.array(without_each_group)))
     margin = float(stdtrit(count - 1, 0.975) * error)
-    return Estimate(value, value - margin, value + margin)
+    return ReturnEstimate(value, value - margin, value + margin)
 
 
 @dataclass(frozen=True)
 class Judgement:
     """What logs say of a policy. Each estimate is of the same return, in the logs' rewards."""
 
-    fitted_q: Estimate
+    fitted_q: ReturnEstimate
     """The policy's return by fitted Q evaluation."""
-    importance_sampling: Estimate | None
+    importance_sampling: ReturnEstimate | None
     """The same by weighted importance sampling. If it is None, `notes` or `warnings` say why."""
-    doubly_robust: Estimate | None
+    doubly_robust: ReturnEstimate | None
     """Fitted Q evaluation, corrected by importance sampling; or None."""
-    logged: Estimate | None
+    logged: ReturnEstimate | None
     """The return that the logged policy earned. It is None if the logs end before the horizon."""
     effective_sample_size: float | None
     """How many episodes the importance weights are worth, at the step where that is fewest."""
