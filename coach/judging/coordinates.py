@@ -55,7 +55,7 @@ def state_coordinates(parts: Sequence[Array]) -> Array:
     directions = np.linalg.qr(states.T @ (states @ guesses)).Q
     firsts, groups = distinct_rows(states)
     projected: Array = (states[firsts] @ directions)[groups]
-    return projected / np.sqrt(projected.var(axis=0).sum())
+    return projected / float(np.sqrt(projected.var(axis=0).sum()))
 
 
 def action_scales(logged_actions: Array, discrete_parts: int) -> Array:

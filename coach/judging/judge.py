@@ -175,8 +175,10 @@ class Judge:
         q, values, next_values = (logs.padded(each, self._columns) for each in model)
 
         def robust(kept: Array) -> float:
-            arrays = (each[kept] for each in (self._rewards, q, values, next_values))
-            return importance.doubly_robust(self._weights(ratios, kept), *arrays, self.discount)
+            weights, rewards = self._weights(ratios, kept), self._rewards[kept]
+            return importance.doubly_robust(
+                weights, rewards, q[kept], values[kept], next_values[kept], self.discount
+            )
 
         weights = self._weights(ratios, self._everything)
         return (
