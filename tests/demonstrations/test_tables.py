@@ -131,6 +131,8 @@ def test_a_mark_that_no_number_settles_must_be_given():
         ("B,2", "B,1", {"time": "n"}, "row 6: its episode has the same 'n' in row 5"),
         ("B,2", "B,01/02/2024", {"time": "n"}, "row 6: 'n' is '01/02/2024'"),
         ("", "", {"action_names": ["up", "down", "holt"]}, "row 4: 'act' is 'hold'.*'holt'"),
+        ("", "", {"action_names": 3}, "must list each action once"),
+        ("", "", {"action_names": ["up", "UP"]}, "must list each action once"),
         ("", "", {"action": "n", "action_bounds": (0, 1)}, "row 6: 'n' is '2'.*outside"),
         ("", "", {"action": "n", "action_bounds": (1, 0)}, "a finite low and a greater high"),
         ("B,2", "B,5", {"action": "n"}, "are 0, 1, 5, which do not count up"),

@@ -1,6 +1,6 @@
 """A table's actions: continuous ones between bounds, or discrete ones as words or numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -76,10 +76,10 @@ class DiscreteActions:
         self._is_given = names is not None
         self.names: list[str] | None = None
         """What each action stands for, unless that is its own number."""
-        self._spellings = [str(name).strip() for name in ([] if names is None else names)]
+        given = names if isinstance(names, Iterable) and not isinstance(names, str) else []
+        self._spellings = [str(name).strip() for name in given]
         self._codes = {_key(name, "."): code for code, name in enumerate(self._spellings)}
-        is_sound = not isinstance(names, str) and 0 < len(self._codes) == len(self._spellings)
-        if self._is_given and not is_sound:
+        if self._is_given and not 0 < len(self._codes) == len(self._spellings):
             raise InputError(f"action_names must list each action once, not {names!r:.80}.")
 
     def read(self, cells: Cells, skip: Array) -> Array:
