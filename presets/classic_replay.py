@@ -328,7 +328,9 @@ class Pendulum_CrossQ(_Pendulum):
         super().__init__(CrossQ, EntropyExploration)
         self.agent.initial_entropy_temperature = 0.02
         self.agent.critic_layers = [64, 64]
-        self.agent.policy_delay = 2
+        self.agent.n_step = 3
+        self.agent.num_consecutive_training_steps = 4
+        self.agent.policy_delay = 1
 
 
 class Pendulum_NAF(_Pendulum):
@@ -344,7 +346,7 @@ class Pendulum_NAF(_Pendulum):
 class MountainCarContinuous_SAC(Preset):
     """Rock a car up a hill, for 100 less its fuel, by SAC with state-dependent noise (gSDE).
 
-    Noise that is drawn anew in each step cancels out, and the car never reaches the goal.
+    Noise that is drawn anew in each step mostly cancels out, and leaves the car in the valley.
     """
 
     def __init__(self) -> None:
@@ -353,8 +355,12 @@ class MountainCarContinuous_SAC(Preset):
         self.env.envs_per_worker = 8
         self.env.normalize_observation = True
         self.agent.state_dependent_noise = True
-        self.agent.initial_noise_log_std = -1.0
-        self.exploration.noise_resampling_steps = 64
+        # Until it has reached the goal, the car learns only to save fuel. So it first explores
+        # with strong noise, and without learning.
+        self.agent.state_dependent_heatup = True
+        self.num_heatup_steps = 4000
+        self.agent.initial_noise_log_std = 0.5
+        self.exploration.noise_resampling_steps = 32
         self.agent.middleware_layers = [64, 64]
         self.agent.n_step = 5
         self.agent.num_consecutive_playing_steps = 64
@@ -364,9 +370,8 @@ class MountainCarContinuous_SAC(Preset):
         self.agent.learn_temperature = False
         self.batch_size = 128
         self.learning_rate = 0.001
-        self.num_heatup_steps = 0
 
         self.test = True
         self.test_min_return_threshold = 90
         self.test_max_env_steps = 50_000
-        self.evaluate_every_x_steps = 4000
+        self.evaluate_every_x_steps = 6000

@@ -92,6 +92,12 @@ def test_on_policy_the_std_trains_no_features_and_masks_still_hold():
     assert_allclose(of_log_stds, [0.09 / 0.5, 0.16 / 0.5], rtol=1e-4)
 
 
+@pytest.mark.parametrize(("uses_it", "std"), [(False, sqrt(1 / 3)), (True, 0.05)])
+def test_the_heat_up_is_uniform_unless_it_is_to_use_that_noise(uses_it, std):
+    agent = noisy_agent(coach.SAC, agent__state_dependent_heatup=uses_it)
+    assert_allclose(agent.act(ENVS, seeing(0.3, 0.4)).std(), std, rtol=0.03)
+
+
 def test_each_branch_of_a_policy_has_its_own_noise():
     inputs = {"observation": Input((2,), "float32", options=2)}
     env_spec = EnvironmentSpec(inputs, (), (True,))

@@ -63,7 +63,7 @@ class Actor(Stateful):
 
 @dataclass
 class HeatUp(Stateful):
-    """Acts before learning starts: at random, or as an evaluation would."""
+    """Acts before learning starts: at random, as an evaluation would, or as training will."""
 
     env_spec: EnvironmentSpec
     training_actor: Actor
@@ -72,11 +72,15 @@ class HeatUp(Stateful):
     records_outputs: bool
     """Whether the memory needs the network's outputs, even for random actions."""
     random: np.random.Generator
+    explores: bool
+    """Whether the training actor chooses the actions, under `state_dependent_heatup`."""
 
     checkpoint_fields = {"actor": "evaluation_actor"}
 
     def act(self, envs: Array, observations: Arrays) -> Arrays:
         """Return a decision, as `Actor.act` does."""
+        if self.explores:
+            return self.training_actor.act(envs, observations)
         decision = observations
         if self.evaluation_actor or self.records_outputs or self.training_actor.states.size:
             decision = self.training_actor.act(envs, observations)

@@ -43,11 +43,15 @@ def memory_context(agent: "Agent") -> MemoryContext:
 
 
 def make_heatup(agent: "Agent") -> HeatUp:
-    evaluation_actor = None
-    if agent.memory.heatup_steps and agent.preset.heatup_using_network_decisions:
-        evaluation_actor = agent.make_actor(agent.envs, int(agent.random.integers(2**31)))
+    evaluation_actor, explores = None, False
+    if agent.memory.heatup_steps:
+        explores = agent.network.has_state_dependent_noise and agent.params.state_dependent_heatup
+        if not explores and agent.preset.heatup_using_network_decisions:
+            evaluation_actor = agent.make_actor(agent.envs, int(agent.random.integers(2**31)))
     records_outputs = agent.memory.records_outputs
-    return HeatUp(agent.env_spec, agent.actor, evaluation_actor, records_outputs, agent.random)
+    return HeatUp(
+        agent.env_spec, agent.actor, evaluation_actor, records_outputs, agent.random, explores
+    )
 
 
 def copier(agent: "Agent", network: Any) -> Callable[[], Any]:

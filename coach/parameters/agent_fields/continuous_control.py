@@ -40,3 +40,5 @@ class ContinuousControlFields(FieldGroup):
     `exploration.noise_resampling_steps`."""
     initial_noise_log_std: Annotated[float, Range(-20, 5)] = -2.0
     """With gSDE: the initial log std of each of those weights."""
+    state_dependent_heatup: bool = False
+    """With gSDE: explore by that noise in the heat-up too, in place of uniformly random actions."""
