@@ -113,7 +113,7 @@ class HalfCheetah_CrossQ(Preset):
     def __init__(self) -> None:
         Preset.__init__(self, CrossQ, GymVectorObservation, EntropyExploration)
         self.env.level = "HalfCheetah-v5"
-        self.agent.critic_layers = [768, 768]
+        self.agent.critic_layers = [640, 640]
         self.num_heatup_steps = 5000
         self.num_env_steps = 100_000
 

@@ -51,7 +51,7 @@ class DenseBlock(Composite):
         residual: bool,
         has_dropout: bool,
     ) -> None:
-        super().__init__(dtype=make.dtype)
+        super().__init__(dtype=make.dtype, autocast=False)  # the noise's seed needs float32
         self.dense = make.layer(units)
         self.norm = _NORMALIZATIONS[normalization](dtype=make.dtype) if normalization else None
         self._activation = make.activation
@@ -65,7 +65,7 @@ class DenseBlock(Composite):
         if self.norm is not None:
             y = self.norm(y)
         y = self._activation(y)
-        return x + y if self._residual else y
+        return tf.cast(x, y.dtype) + y if self._residual else y
 
 
 class SimbaBlock(Composite):

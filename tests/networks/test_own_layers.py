@@ -12,6 +12,8 @@ from coach.backend import tf
 from coach.env_spec import NOISE
 from coach.memories import RolloutBatch, Transitions
 from coach.memories.sequences import ReplaySample
+from coach.networks import LayerFactory
+from coach.networks.middleware import Middleware
 from coach.networks.parts import named_parts, variables_of
 from coach.networks.renormalization import BatchRenormalization
 from coach.parameters.usage import unread_field_warnings
@@ -105,6 +107,20 @@ def test_simba_is_a_linear_layer_and_residual_blocks_and_a_normalisation():
     for wide, linear in (kernels[1:3], kernels[3:]):
         x = x + np.maximum(norm(x) @ wide, 0) @ linear
     assert_allclose(middleware(tf.constant([[2.0]]), None, None)[0], norm(x), atol=1e-5)
+
+
+def test_dropout_and_renormalisation_work_in_bfloat16():
+    fields = {"agent__critic_dropout": 0.5, "agent__critic_normalization": "renorm"}
+    fields |= {"agent__middleware_layers": [8, 8], "agent__residual_middleware": True}
+    agent = validate(small_preset("", coach.SAC, **fields)).agent
+    make = LayerFactory(agent, "mixed_bfloat16", seed=0)
+    middleware = Middleware(agent, make, "critic", may_drop=True)
+    # bfloat16 would not tell these seeds apart.
+    first, second = (
+        middleware(tf.ones((2, 3)), None, None, tf.constant([[seed, 0, 0.5]] * 2))[0]
+        for seed in (1e6, 1e6 + 1)
+    )
+    assert not np.array_equal(first, second)
 
 
 def test_renormalisation_starts_as_batch_normalisation_and_then_corrects_within_limits():
