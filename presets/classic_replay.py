@@ -319,6 +319,8 @@ class Pendulum_TQC(_Pendulum):
         self.agent.initial_entropy_temperature = 0.02
         self.agent.atoms = 10
         self.agent.dropped_quantiles = 1
+        self.agent.n_step = 3
+        self.agent.num_consecutive_training_steps = 4
 
 
 class Pendulum_CrossQ(_Pendulum):

@@ -25,6 +25,7 @@ MEMBERS = {
         steps train_step
     """,
     "Batch": "actions discounts info observations rewards",
+    "CrossQAgent": "critic_loss",
     "DDPGAgent": "actor_optimizer critic_optimizer next_values target",
     "DQNAgent": "q_targets target",
     "Distribution": "entropy kl log_prob mean std",

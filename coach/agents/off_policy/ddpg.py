@@ -8,6 +8,7 @@ from coach.agents.parts.checks import require_bounded_continuous_actions
 from coach.backend import Tensor, Tensors, tf
 from coach.env_spec import NOISE, Array, Arrays, EnvironmentSpec
 from coach.learning.compiled_step import Metrics
+from coach.learning.target_network import TargetNetwork
 from coach.losses.policy import out_of_bounds_loss
 from coach.losses.value import critic_losses
 from coach.memories import Memory, MemoryContext, ReplayBuffer, Transitions
@@ -33,13 +34,14 @@ class DDPGAgent(ActorCriticAgent):
     explores_by: tuple[str, ...] = DDPG._explores_by
     action_transform: ActionTransform = ClipTransform()
     has_target = True
+    target: TargetNetwork[ActorCriticNetwork]
+    """The target of the whole `network`. Both have an `actor` and `critics`. CrossQ has none."""
 
     def __init__(self, preset: Preset, env_spec: EnvironmentSpec, envs: int, seed: int) -> None:
         self.check_actions(env_spec)
         super().__init__(preset, env_spec, envs, seed)
         if self.has_target:
             self.target = self.make_target(self.network)
-            """The target of the whole `network`. Both have an `actor` and `critics`."""
         self.critic_optimizer = self.main_optimizer
         """Another name for the main optimizer, to which the critics are left."""
         self.actor_optimizer = self.make_optimizer(
