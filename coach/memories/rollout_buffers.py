@@ -210,6 +210,13 @@ class EpisodeBuffer(EpochBuffer):
         self._episodes_begun = 0
 
 
+def make_epoch_buffer(context: MemoryContext) -> EpochBuffer:
+    """The memory of PPO, TRPO and PQN: of whole episodes, if the preset asks for those."""
+    if context.preset.agent.step_until_collecting_full_episodes:
+        return EpisodeBuffer(context)
+    return EpochBuffer(context)
+
+
 def shuffled_minibatches(
     count: int, size: int, sequence_length: int, random: np.random.Generator
 ) -> list[Array]:

@@ -194,6 +194,12 @@ class TRPO(AgentParameters):
             yield "A rollout of 1 step is too short: set agent.num_consecutive_playing_steps."
         if self.max_policy_kl is not None:
             yield "TRPO's limit is agent.target_kl_divergence. Leave agent.max_policy_kl at None."
+        if self.middleware_normalization in ("batch", "renorm"):
+            yield (
+                f"With agent.middleware_normalization {self.middleware_normalization!r}, running "
+                "statistics would move TRPO's policy beyond its limit on the KL. Use 'layer', or "
+                "agent.critic_normalization."
+            )
 
 
 def _has_critic(agent: AgentParameters) -> bool:

@@ -143,3 +143,13 @@ def test_pqn_regresses_on_lambda_returns(ending, last_return):
     found = agent.loss(batch, agent.network(batch))["q"]
     assert_allclose(found, (np.array([6, 12, 6]) - returns) ** 2)
     assert agent.learner.targets == []
+
+
+def test_pqn_can_collect_whole_episodes():
+    fields = {"agent__step_until_collecting_full_episodes": True, "agent__episodes_per_rollout": 1}
+    agent = linear_agent(coach.PQN, agent__middleware_normalization=None, eager=True, **fields)
+    assert agent.acting_envs(np.arange(1)).tolist() == [0]
+    step(agent, [0], [1], [1], [2])
+    assert agent.memory.pop_rollout() is None
+    step(agent, [0], [2], [2], [3], terminated=True)
+    assert len(agent.memory.pop_rollout()) == 2

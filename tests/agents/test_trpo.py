@@ -126,3 +126,11 @@ def test_the_critics_epochs_leave_shared_layers_and_so_the_policy_alone():
 def test_the_kl_field_of_other_agents_is_refused():
     with pytest.raises(coach.InputError, match=r"limit is agent\.target_kl_divergence"):
         validate(small_preset("", coach.TRPO, agent__max_policy_kl=0.01))
+
+
+@pytest.mark.parametrize("kind", ["batch", "renorm"])
+def test_running_statistics_are_refused_in_the_policy_and_allowed_in_the_critic(kind):
+    layers = {"agent__middleware_layers": [2]}
+    validate(small_preset("", coach.TRPO, agent__critic_normalization=kind, **layers))
+    with pytest.raises(coach.InputError, match="beyond its limit on the KL"):
+        validate(small_preset("", coach.TRPO, agent__middleware_normalization=kind, **layers))

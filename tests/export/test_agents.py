@@ -23,6 +23,7 @@ CASES = [
     ("ActorCritic", "nested", "mixed", True, True, ONNX, {}),
     ("ClippedPPO", "nested", "mixed", True, True, TFLITE, {"agent__squash_policy_mean": True}),
     ("PPG", "image", "box", False, False, SAVED, {"env__observation_stack_size": 2}),
+    ("TRPO", "vector", "mixed", False, True, ONNX, {"agent__state_dependent_noise": True}),
     ("DuelingDQN", "discrete", "multi", True, True, SAVED, {}),
     ("BootstrappedDQN", "image", "multi", False, True, ONNX, {"agent__residual_stages": [2]}),
     ("BootstrappedDQN", "vector", "discrete", False, True, TFLITE, {}),

@@ -143,6 +143,11 @@ def test_an_entry_trains_and_each_of_its_fields_takes_effect(algorithm, level, e
     assert "Warning" not in "".join(capfd.readouterr())
 
 
+def test_the_weight_decay_of_simba_is_reported_as_left_out():
+    result = check(zoo("sac", "Pendulum-v1", policy="SimbaPolicy"), {})
+    assert "AdamW" in " ".join(result.report.departures)
+
+
 def test_rllibs_ornstein_uhlenbeck_noise_decays():
     # σ 0.2 × base 0.1 × the whole range of 4, times the scale.
     expected = {
@@ -194,7 +199,7 @@ def test_rllibs_sac_takes_discrete_actions_and_layers_and_rates_of_each_part():
                 "learn": {"learning_rate_alpha": 0.01},
             },
             {
-                "agent.target_entropy": -2,
+                "agent.target_entropy": 0,  # its own -2 is out of reach
                 "agent.critic_layers": [9, 9],
                 "agent.temperature_learning_rate": 0.01,
             },

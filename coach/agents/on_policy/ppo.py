@@ -10,7 +10,7 @@ from coach.losses.returns import episode_returns, sample_standardized, values_af
 from coach.losses.value import clipped_regression_loss, explained_variance, regression_loss
 from coach.memories import MemoryContext, Observations, RolloutBatch
 from coach.memories.fragments import Rollout
-from coach.memories.rollout_buffers import EpisodeBuffer, EpochBuffer
+from coach.memories.rollout_buffers import EpochBuffer, make_epoch_buffer
 from coach.networks import Distribution, NetworkOutputs
 from coach.networks.network import Network
 from coach.parameters import PPO, Preset
@@ -55,9 +55,7 @@ class PPOAgent(ActorCriticAgent):
             self.warn_user("collect_while_learning gains no time with an adaptive KL penalty.")
 
     def make_memory(self, context: MemoryContext) -> EpochBuffer:
-        if self.params.step_until_collecting_full_episodes:
-            return EpisodeBuffer(context)
-        return EpochBuffer(context)
+        return make_epoch_buffer(context)
 
     def learn_from(self, experience: Rollout) -> Metrics:
         """The paper's algorithm 1, for one rollout. The metrics are those of the last epoch."""

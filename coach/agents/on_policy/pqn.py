@@ -8,7 +8,7 @@ from coach.learning.compiled_step import Metrics
 from coach.losses.returns import generalized_advantages, values_after
 from coach.memories import Memory, MemoryContext, Observations, RolloutBatch
 from coach.memories.fragments import Rollout
-from coach.memories.rollout_buffers import EpochBuffer
+from coach.memories.rollout_buffers import make_epoch_buffer
 from coach.networks import NetworkOutputs
 from coach.parameters import PQN, Preset
 
@@ -27,7 +27,7 @@ class PQNAgent(DiscreteValueAgent):
         self._compiled_returns = self.graph_function(self.returns)
 
     def make_memory(self, context: MemoryContext) -> Memory:
-        return EpochBuffer(context)
+        return make_epoch_buffer(context)
 
     def learn_from(self, experience: Rollout) -> Metrics:
         """Several epochs of minibatches on one rollout, whose returns stay fixed."""

@@ -10,7 +10,7 @@ from coach.learning.trust_region import TrustRegionOptimizer
 from coach.losses.policy import likelihood_ratio
 from coach.memories import MemoryContext, RolloutBatch
 from coach.memories.fragments import Rollout
-from coach.memories.rollout_buffers import EpisodeBuffer, EpochBuffer
+from coach.memories.rollout_buffers import EpochBuffer, make_epoch_buffer
 from coach.networks import Distribution
 from coach.networks.network import Network
 from coach.parameters import TRPO, Preset
@@ -34,9 +34,7 @@ class TRPOAgent(ActorCriticAgent):
         )
 
     def make_memory(self, context: MemoryContext) -> EpochBuffer:
-        if self.params.step_until_collecting_full_episodes:
-            return EpisodeBuffer(context)
-        return EpochBuffer(context)
+        return make_epoch_buffer(context)
 
     def learn_from(self, experience: Rollout) -> Metrics:
         """The policy's step on the whole rollout, and then the critic's epochs of minibatches."""

@@ -125,6 +125,9 @@ def discrete_sac(t: Translation, own: OwnModel | None) -> None:
     if actions := t.get(_MODEL + "action_shape", Count | None):
         t.defaults[LEARN + "target_entropy"] = -actions
     _soft_actor_critic(t, own)
+    if (t.fields.get("agent.target_entropy") or 0) < 0:  # as by default; Coach refuses that
+        t.set("agent.target_entropy", 0, LEARN + "target_entropy")
+        t.depart("The target entropy is 0, not negative. With either, the temperature only falls.")
     t.dead(LEARN + "init_w", "this algorithm does not read it")
     for key in (_EPSILON + "start", _EPSILON + "end"):
         if t.raw(key):

@@ -90,6 +90,8 @@ def actor_and_q_networks(t: Translation) -> None:
     t.set("agent.critic_normalization", "layer" if normalizes else None, key)
     if t.get("policy", str) == _SIMBA:
         t.set("agent.simba_blocks", True, "policy")
+        if _AT + "optimizer_class" not in t:
+            t.depart("The optimizer is Adam, without the weight decay of SimbaPolicy's AdamW.")
 
 
 def batch_renormalization(t: Translation) -> None:
