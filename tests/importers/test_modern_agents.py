@@ -75,6 +75,11 @@ DROQ = {"policy_delay": 20, "policy_kwargs": "dict(dropout_rate=0.01, layer_norm
             },
         ),
         ("tqc", {"policy": "SimbaPolicy"}, {"agent.simba_blocks": True}),
+        (
+            "sac",
+            {"use_sde": True, "use_sde_at_warmup": True},
+            {"agent.state_dependent_heatup": True},
+        ),
         ("dqn", HINDSIGHT, {"agent.hindsight_goals": 4, "agent.hindsight_strategy": "future"}),
         (
             "sac_her",
@@ -117,7 +122,6 @@ def test_gsde_draws_new_noise_for_each_rollout_at_the_latest(algorithm, entry, l
         ("trpo", {"ent_coef": 0.1}, "ent_coef"),
         ("crossq", {"tau": 0.1}, "tau"),
         ("td3", {"use_sde": True}, "use_sde"),
-        ("sac", {"use_sde": True, "use_sde_at_warmup": True}, "use_sde_at_warmup"),
         ("sac", {"learning_rate": "lin_0.1", "qf_learning_rate": 0.1}, "qf_learning_rate"),
         ("her", {"model_class": "sac", "online_sampling": False}, "online_sampling"),
     ],
@@ -131,13 +135,15 @@ def test_what_coach_lacks_of_a_zoo_entry(algorithm, entry, lacking):
     ("algorithm", "level", "entry"),
     [
         ("trpo", "Pendulum-v1", {"n_steps": 50, "use_sde": True, "n_critic_updates": 1}),
+        ("a2c", "Pendulum-v1", {"n_steps": 50, "use_sde": True}),
         ("her", "coach/Reach-v0", {"model_class": "tqc", "learning_starts": 58} | TIMED),
     ],
 )
 def test_an_entry_trains_and_each_of_its_fields_takes_effect(algorithm, level, entry, capfd):
-    critic = "vf" if algorithm == "trpo" else "qf"
+    critic = "qf" if algorithm == "her" else "vf"
     layers = f"dict(net_arch=dict(pi=[4], {critic}=[5]))"
-    preset = find_preset(zoo(algorithm, level, batch_size=8, policy_kwargs=layers, **entry))
+    batch = {} if algorithm == "a2c" else {"batch_size": 8}
+    preset = find_preset(zoo(algorithm, level, policy_kwargs=layers, **batch, **entry))
     preset.evaluation_episodes, preset.eager = 0, True
     assert coach.train(preset, steps=60, seed=0).summary["updates"] > 0
     assert "Warning" not in "".join(capfd.readouterr())

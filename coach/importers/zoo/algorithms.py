@@ -203,7 +203,8 @@ def _soft_actor_critic(t: Translation) -> None:
     _actor_and_critics(t)
     t.copy({"policy_delay": "agent.policy_delay"})
     count, unit = _train_frequency(t)
-    read_sde(t, "train_freq", count if unit == "step" else None)
+    if read_sde(t, "train_freq", count if unit == "step" else None):
+        t.copy({"use_sde_at_warmup": "agent.state_dependent_heatup"})
     t.dead("policy_kwargs.log_std_init", "use_sde is off")
     _temperature(t)
 

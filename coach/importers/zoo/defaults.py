@@ -82,6 +82,7 @@ _SAC = _WITH_CRITICS | {
     "target_entropy": "auto",
     "target_update_interval": 1,
     "policy_delay": 1,
+    "use_sde_at_warmup": False,
     "policy_kwargs.net_arch": [256, 256],
     "policy_kwargs.n_critics": 2,
     "policy_kwargs.log_std_init": -3,

@@ -33,6 +33,8 @@ def read_sde(t: Translation, rollout_key: str, rollout_steps: int | None) -> boo
 
     t.set("agent.state_dependent_noise", True, "use_sde")
     t.copy({_AT + "log_std_init": "agent.initial_noise_log_std"})
+    for field in ("agent.initial_policy_std", "agent.policy_std_bounds"):  # of the usual noise
+        t.fields.pop(field, None)
     frequency = t.get("sde_sample_freq", Annotated[int, Range(-1)])
     periods = [steps for steps in (frequency, rollout_steps) if steps and steps > 0]
     period = min(periods, default=None)
@@ -40,7 +42,6 @@ def read_sde(t: Translation, rollout_key: str, rollout_steps: int | None) -> boo
     t.depart("Each episode also starts with new noise.")
 
     for key, usual, reason in (
-        ("use_sde_at_warmup", False, "the heat-up's actions are uniformly random"),
         (_AT + "full_std", True, "each weight of the noise has a std of its own"),
         (_AT + "clip_mean", 2, "Coach clips the mean at ±2"),
         (_AT + "squash_output", False, "actions are clipped to their bounds, without a tanh"),
