@@ -210,7 +210,9 @@ def _from_logs(preset, name, lstm):
     elif name == "TD3BC":
         agent.value_weight, agent.actor_learning_rate = 50, 0.003
     else:
-        agent.conservative_weight, agent.conservative_samples = 0.05, 2
+        agent.conservative_weight = 0.05
+        if preset.env.arguments["action"] == "box":
+            agent.conservative_samples = 2
         agent.initial_entropy_temperature, agent.actor_learning_rate = 0.01, 0.003
 
 
@@ -223,6 +225,9 @@ def give_dataset(preset, folder, guessed_episodes=20):
     random = np.random.default_rng(0)
 
     def play(observation):
+        space = env.action_space
+        if guesses and isinstance(space, spaces.Box):  # a critic must tell the dimensions apart
+            return np.where(random.integers(2, size=space.shape), space.high, space.low)
         if guesses:
             return extreme(env.action_space, int(random.integers(2)))
         return extreme(env.action_space, int((numbers(observation) == high).all()))
