@@ -75,6 +75,8 @@ def choose_preset(
     agent_class = find_part("agent", agent or ClippedPPO)
     env_class = find_part("env", env or GymVectorObservation)
     draft = Preset(agent_class, env_class, exploration_for(agent_class, is_continuous=False))
+    if not vars(draft.agent)["collect_new_data"]:
+        draft.agent.load_memory_from_file_path = "unread"  # the user names the real one afterwards
     _apply(overrides, draft, author)
     if env is None and (better := find_simulator(validate(draft).env).parameter_class):
         env_class = better
@@ -91,7 +93,8 @@ def choose_preset(
     _apply(overrides, preset, author)
     choose_environment_settings(preset, facts, workers)
     choose_network(preset, facts)
-    choose_agent_settings(preset, facts, envs=workers * validate(preset).env.envs_per_worker)
+    draft.env = preset.env
+    choose_agent_settings(preset, facts, envs=workers * validate(draft).env.envs_per_worker)
     choose_hindsight(preset, facts)
     choose(preset, evaluation_episodes=10)
     return preset

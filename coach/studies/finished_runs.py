@@ -42,7 +42,7 @@ class FinishedRun:
     @property
     def is_estimated(self) -> bool:
         """Whether it had no environment, so that its evaluations are estimates from its dataset."""
-        return str(self.settings.get("env.type")).lower() == NO_SIMULATOR
+        return str(self.settings.get("env.type", "")).lower() == NO_SIMULATOR
 
     def evaluation_score(self, metric: EvaluationMetric) -> float | None:
         """The mean of `metric` in the final evaluation."""

@@ -91,8 +91,20 @@ def test_the_random_play_obeys_a_mask():
     assert coach.preset_for(Masked).env.level is Masked
 
 
+NEED_A_DATASET = ["BC", "CQL", "IQL", "TD3BC"]
+
+
+@pytest.mark.parametrize("name", NEED_A_DATASET)
+def test_an_agent_that_needs_a_dataset_gets_its_preset_once_one_is_named(name, cli):
+    flags = ["-lvl", "Pendulum-v1", "-at", name, "--print_preset"]
+    assert "set agent.load_memory_from_file_path" in cli(*flags).stderr
+    result = cli(*flags, "-cp", "agent.load_memory_from_file_path='logs'")
+    assert result.returncode == 0, result.stderr
+    assert f"self, {name}," in result.stdout
+
+
 @pytest.mark.parametrize(
-    "name", sorted(part_classes("agent").keys() - {"AgentParameters", "BC", "Human"})
+    "name", sorted(part_classes("agent").keys() - {"AgentParameters", "Human", *NEED_A_DATASET})
 )
 def test_every_agent_gets_a_preset_that_passes_the_checks(name):
     is_continuous = issubclass(getattr(coach, name), coach.DDPG | coach.NAF)
