@@ -76,7 +76,8 @@ def _mine(in_tmp):
         (["mine.py"], None, ["Passes", "FallsShort", "Long"]),
         (["mine.py"], "long", ["Long"]),
         (["mine.py:*s", "mine.py:Passes"], None, ["Passes"]),
-        (["carla_*"], None, ["Carla_A3C", "Carla_A3C_Small", "Carla_BC", "Carla_DDPG_Small"]),
+        (["carla_*small"], None, ["Carla_A3C_Small", "Carla_DDPG_Small"]),
+        (["carla_ddpg*"], None, ["Carla_DDPG_Small"]),  # Carla_DDPG has no test
         (["Carla_BC, cartpole_a?c"], None, ["Carla_BC", "CartPole_A2C", "CartPole_A3C"]),
         (["*_BC"], "quick", ["CartPole_BC"]),
     ],

@@ -26,6 +26,8 @@ def untrained(name, actions, **fields):
         fields |= {"agent__use_accumulated_reward_as_measurement": True, "agent__goal_vector": [1]}
     if name in ("BC", *OFFLINE):
         fields |= {"agent__load_memory_from_file_path": "unread"}
+    if name in ("PQN", "CrossQ"):  # they normalise their hidden layers
+        fields |= {"agent__middleware_layers": [4]}
     numbers = spaces.Box(-1, 1, (2,))
     preset = small_preset(lambda: Spaces(numbers, actions), getattr(coach, name), **fields)
     builder = Builder(validate(preset), Console())
