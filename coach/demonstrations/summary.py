@@ -31,7 +31,10 @@ class DatasetSummary:
     """What was left out or changed."""
 
     def __str__(self) -> str:
-        observations = ", ".join(self.observation_columns or [str(self.observation_space)])
+        columns = [
+            each if each.isprintable() else repr(each) for each in self.observation_columns or []
+        ]
+        observations = ", ".join(columns) or self.observation_space
         numbered = [f"{number} = {name!r}" for number, name in enumerate(self.action_names or [])]
         lines = [
             f"Wrote {counted(self.steps, 'step')} in {counted(self.episodes, 'episode')}. "

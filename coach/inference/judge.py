@@ -10,6 +10,7 @@ from coach.catalog import PresetLike
 from coach.console.formats import counted
 from coach.console.heartbeat import phase
 from coach.demonstrations import layout
+from coach.demonstrations.metadata import DatasetMetadata
 from coach.demonstrations.reader import Demonstrations, has_masks
 from coach.env_spec import Array
 from coach.errors import InputError
@@ -20,6 +21,7 @@ from coach.memories.dataset_split import split_episodes
 from coach.parameters import Preset
 from coach.policy import Policy
 from coach.runs.folder import PathLike
+from coach.runs.reader import SavedRun
 
 
 def judge(
@@ -53,11 +55,13 @@ def judge(
     loaded = _as_policy(policy, checkpoint, preset)
     agent, interface = loaded._agent, loaded._interface
     folder = _dataset_folder(dataset, agent.preset)
+    run = None if isinstance(policy, Policy) else SavedRun(policy)
+    checksum = run.config.get("dataset_checksum") if run else None
     if not interface.obeys_mask_entry:  # trained without masks, it still obeys any that it is given
         interface = dataclasses.replace(interface, masked=has_masks(folder))
     with phase("Reading the dataset"):
         episodes = Demonstrations(folder, agent.preset, interface)
-        chosen, note, warnings = _choose_episodes(episodes, agent.preset, all_episodes)
+        chosen, note, warnings = _choose_episodes(episodes, agent.preset, checksum, all_episodes)
         by_logs = Judge(
             episodes,
             agent.env_spec,
@@ -100,12 +104,19 @@ def _dataset_folder(dataset: object, preset: Preset) -> Path:
 
 
 def _choose_episodes(
-    episodes: Demonstrations, preset: Preset, all_episodes: bool
+    episodes: Demonstrations, preset: Preset, checksum: str | None, all_episodes: bool
 ) -> tuple[Array, str, list[str]]:
-    """The episodes to use, a note that says which they are, and any warning."""
+    """The episodes to use, a note that says which they are, and any warning.
+
+    Args:
+        checksum: of the dataset that the run learned from. Without it, only the path tells.
+    """
     count = len(episodes)
     own = preset.agent.load_memory_from_file_path
-    is_own = own is not None and layout.find_dataset(own).resolve() == episodes.path.resolve()
+    has_own_path = own is not None and layout.find_dataset(own).resolve() == episodes.path.resolve()
+    is_own = has_own_path
+    if checksum:
+        is_own = checksum == DatasetMetadata.read(episodes.path).checksum()
     _, held_out = split_episodes(preset, count)
     if is_own and held_out.size and not all_episodes:
         held = counted(len(held_out), "episode")
@@ -115,5 +126,10 @@ def _choose_episodes(
         warnings.append(
             "The run learned from these episodes, so the estimates may flatter a policy that has "
             "memorised them. Judge it by others too."
+        )
+    elif has_own_path:
+        warnings.append(
+            "The dataset has changed since the run learned from it, so which episodes were held "
+            "out is unknown. Any that it learned from may flatter the policy."
         )
     return np.arange(count), f"Data: all {counted(count, 'episode')} of {episodes.path}.", warnings

@@ -13,7 +13,6 @@ from coach.memories.dataset_split import split_episodes
 from coach.runs.metric import EvaluationMetric
 from coach.training.evaluator import Evaluation
 from coach.visualization.watcher import EpisodeWatcher
-from coach.workers.seeds import FINAL_EVALUATION
 
 if TYPE_CHECKING:
     from coach.agents import Agent
@@ -66,17 +65,16 @@ class HeldOutEvaluator:
         should_stop: Callable[[], bool] = lambda: False,
         repeats: int = 1,
     ) -> Evaluation | None:
-        """Estimate the policy's return. The final evaluation also prints the judge's report."""
+        """Estimate the policy's return."""
         if should_stop():
             return None
         with phase("Estimating the return"):
-            estimate = self._judge.estimate(agent)
-            if stream == FINAL_EVALUATION:
-                self._report(agent)
-        return Evaluation([estimate])
+            return Evaluation([self._judge.estimate(agent)])
 
-    def _report(self, agent: "Agent") -> None:
-        judgement = self._judge.report(agent)
+    def report(self, agent: "Agent") -> None:
+        """Print all the estimates with their intervals, and any warnings."""
+        with phase("Estimating the return"):
+            judgement = self._judge.report(agent)
         for line in dataclasses.replace(judgement, warnings=()).lines():
             self._console.say(line)
         for warning in judgement.warnings:

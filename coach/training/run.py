@@ -301,6 +301,9 @@ def _run_loop(trainer: Trainer) -> str:
         state.callbacks.notify("on_start")
         with state.agent.learner.in_background():
             reason = trainer.run()
+        evaluator = trainer.evaluations.evaluator
+        if trainer.evaluations.final and isinstance(evaluator, HeldOutEvaluator):
+            evaluator.report(state.agent)
         if trainer.evaluations.final and state.collector.pool.size:
             trainer.evaluations.visualizer.write_final_film()
     return "interrupted" if trainer.stop_rules.is_interrupted else reason

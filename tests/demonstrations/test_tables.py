@@ -209,6 +209,17 @@ def test_images_next_observations_and_continuous_actions():
         make_dataset(table | {"r": [1, 2]}, "gap", **columns)
 
 
+def test_a_masked_value_is_a_gap():
+    table = {"x": np.ma.masked_equal([1, -999, 3], -999), "a": [0, 1, 0], "r": [0, 0, 0]}
+    with pytest.raises(InputError, match="row 1: 'x' is empty"):
+        make_dataset(table, "set", observation="x", action="a", reward="r")
+
+
+def test_a_header_cannot_steer_the_terminal():
+    summary = convert(LOGS.replace("x,y", "x,y\x1b[2J"), observation=["x", "y*"])
+    assert r"Observations: x, 'y\x1b[2J'" in str(summary)
+
+
 def test_a_data_frame_and_parquet_with_lists():
     pytest.importorskip("pyarrow")
     Path("logs.csv").write_text(LOGS)

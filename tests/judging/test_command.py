@@ -65,6 +65,17 @@ def test_the_command_uses_the_held_out_episodes(run, cli):
     assert "from 30 episodes" in result.stdout and "learned from these" in result.stdout
 
 
+def test_the_run_knows_its_dataset_by_the_content(run, logs, tmp_path):
+    copy = shutil.copytree(logs, tmp_path / "copy")
+    assert coach.judge(run, copy).episodes == 10
+
+    with h5py.File(copy / "data/main_data.hdf5", "r+") as file:
+        file["episode_0/rewards"][0] = 7
+    preset = small_preset(Doors, coach.BC, agent__load_memory_from_file_path=str(copy))
+    result = coach.judge(run, preset=preset, max_steps=20)
+    assert "all 100 episodes" in result.notes[0] and "has changed since" in result.warnings[0]
+
+
 def test_refusals(run, logs, cli):
     record("CartPole_DQN", "pole", lambda observation: 0, episodes=1, seed=0)
     for arguments, cause in [

@@ -74,6 +74,13 @@ def test_it_reports_estimates_that_can_be_compared_and_resumes_exactly(run, data
     assert "no effect" not in said
 
 
+def test_a_run_that_stops_at_its_goal_reports_too(dataset, in_tmp, capfd):
+    preset = from_logs(dataset)
+    preset.stop_at_return, preset.evaluate_every_x_training_iterations = -1, 1
+    assert coach.train(preset, 120).summary["updates"] < 120
+    assert capfd.readouterr().out.count("The logged policy") == 1
+
+
 def test_fine_tuning_starts_from_the_offline_policy(run, dataset, in_tmp):
     preset = with_environment(dataset)
     preset.agent.collect_new_data = True

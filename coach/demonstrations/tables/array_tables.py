@@ -90,7 +90,11 @@ class ParquetTable(Table):
 
 def _as_array(name: str, arrays: Any) -> Array:
     try:
-        array = np.asarray(arrays[name])
+        column = arrays[name]
+        array = np.asarray(column)
+        if isinstance(column, np.ma.MaskedArray) and column.mask.any():
+            array = array.astype(object)
+            array[column.mask] = None  # a gap, whatever number lies beneath it
         if array.dtype == object and array.ndim == 1 and array.size and np.ndim(array[0]):
             array = np.stack(list(array))  # a DataFrame's column of lists
     except ValueError as error:
