@@ -43,6 +43,8 @@ def ensure_dataset(preset: Preset, say: Say) -> Path:
 
 def _compare_recording(agent: AgentParameters, metadata: DatasetMetadata, say: Say) -> None:
     """Say if the preset asks for a recording that differs from the one that exists."""
+    if not metadata.player.startswith(autopilot.Autopilot.name):
+        return  # any other dataset could not be recorded again, and must not be deleted
     steps, noise = agent.recording_steps, agent.recording_noise
     other_steps = steps not in (AgentParameters.recording_steps, metadata.steps)
     is_default_noise = noise == AgentParameters.recording_noise

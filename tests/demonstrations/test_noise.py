@@ -58,6 +58,11 @@ def test_a_preset_chooses_its_recording_and_the_label_stays_clean(in_tmp):
     ensure_dataset(preset, lines.append)
     assert "(noise: triangles)'. To record 120 with the noise 'none'" in lines[0]
 
+    preset.agent.load_memory_from_file_path = "logs"
+    record(preset, "logs", lambda observation: np.float32([0]), steps=5, seed=0)
+    ensure_dataset(preset, lines.append)
+    assert len(lines) == 1  # no advice to delete what the autopilot did not record
+
 
 def test_the_command_takes_the_fields_too(cli):
     fields = "agent.recording_noise='none'; agent.recording_steps=25"
