@@ -108,6 +108,11 @@ RUNS = [
             "exploration__evaluation_policy": "EGreedy",
         },
     ),
+    (
+        coach.BC,
+        Commanded,
+        {"agent__load_memory_from_file_path": "recorded_first", "agent__recording_steps": 40},
+    ),
     (coach.IQL, Aim, {"agent__load_memory_from_file_path": "aim"}),
     (coach.CQL, Aim, {"agent__load_memory_from_file_path": "aim"}),
     (
