@@ -93,6 +93,7 @@ def choose_preset(
     _apply(overrides, preset, author)
     choose_environment_settings(preset, facts, workers)
     choose_network(preset, facts)
+    # The preset itself cannot be validated yet, if it still lacks its dataset.
     draft.env = preset.env
     choose_agent_settings(preset, facts, envs=workers * validate(draft).env.envs_per_worker)
     choose_hindsight(preset, facts)
