@@ -1,11 +1,10 @@
 """Soft actor-critic (Haarnoja et al., 2018, arXiv:1812.05905)."""
 
-import dataclasses
-
 import numpy as np
 
 from coach.agents.off_policy.ddpg import DDPGAgent
 from coach.agents.parts.action_transforms import ActionTransform, TanhTransform
+from coach.agents.parts.wiring import make_unbounded_exploration
 from coach.backend import Tensor, Tensors, tf
 from coach.env_spec import EnvironmentSpec
 from coach.exploration import Exploration
@@ -108,7 +107,4 @@ class SACAgent(DDPGAgent):
 
     def make_exploration(self, envs: int, *, training: bool) -> Exploration:
         """The exploration chooses before the tanh, where values have no bounds."""
-        unbounded = (False,) * len(self.env_spec.is_bounded)
-        env_spec = dataclasses.replace(self.env_spec, is_bounded=unbounded)
-        cls = self.exploration_class(training=training)
-        return cls(env_spec, self.preset.exploration, envs, training=training)
+        return make_unbounded_exploration(self, envs, training=training)

@@ -1,9 +1,8 @@
 """Implicit Q-learning (Kostrikov et al., 2021, arXiv:2110.06169)."""
 
-import dataclasses
-
 from coach.agents.off_policy.ddpg import DDPGAgent
 from coach.agents.parts.action_transforms import IdentityTransform
+from coach.agents.parts.wiring import make_unbounded_exploration
 from coach.backend import Tensor, Tensors
 from coach.env_spec import EnvironmentSpec
 from coach.errors import InputError
@@ -82,7 +81,4 @@ class IQLAgent(DDPGAgent):
 
     def make_exploration(self, envs: int, *, training: bool) -> Exploration:
         """The mean was fitted to actions within the bounds, so it needs no correction for them."""
-        unbounded = (False,) * len(self.env_spec.is_bounded)
-        env_spec = dataclasses.replace(self.env_spec, is_bounded=unbounded)
-        cls = self.exploration_class(training=training)
-        return cls(env_spec, self.preset.exploration, envs, training=training)
+        return make_unbounded_exploration(self, envs, training=training)

@@ -9,6 +9,7 @@ from coach.agents.parts.actor import HeatUp
 from coach.backend import Tensors, keras, tf
 from coach.env_spec import FIRST, STATE, TARGET_STATE, EnvironmentSpec
 from coach.errors import InputError
+from coach.exploration import Exploration
 from coach.memories import MemoryContext
 from coach.networks.convolution import guard_convolutions
 from coach.networks.modules import Module
@@ -40,6 +41,14 @@ def memory_context(agent: "Agent") -> MemoryContext:
         annealed=agent.annealing.value,
         notify=agent.notices.append,
     )
+
+
+def make_unbounded_exploration(agent: "Agent", envs: int, *, training: bool) -> Exploration:
+    """The agent's exploration policy, made to treat every continuous value as unbounded."""
+    unbounded = (False,) * len(agent.env_spec.is_bounded)
+    env_spec = dataclasses.replace(agent.env_spec, is_bounded=unbounded)
+    cls = agent.exploration_class(training=training)
+    return cls(env_spec, agent.preset.exploration, envs, training=training)
 
 
 def make_heatup(agent: "Agent") -> HeatUp:
