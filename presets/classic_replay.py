@@ -310,7 +310,7 @@ class Pendulum_SAC(_Pendulum):
 
 
 class Pendulum_TQC(_Pendulum):
-    """Truncated quantile critics on Pendulum: two of ten quantiles each, less the top two."""
+    """TQC on Pendulum. Two critics learn ten quantiles each, and targets drop the highest two."""
 
     agent: TQC
 

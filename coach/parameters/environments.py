@@ -92,7 +92,7 @@ class GymVectorObservation(EnvironmentParameters):
 
 
 class NoEnvironment(GymVectorObservation):
-    """For learning from a dataset alone. That gives the spaces, and its held-out episodes judge."""
+    """No simulator: the spaces come from the dataset, and evaluations from held-out episodes."""
 
     type = "None"
     normalize_observation = True
