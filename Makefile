@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # CARLA's wheel needs glibc 2.31. setup.py leaves it out on the other systems that have no wheel.
 CARLA := $(shell getconf GNU_LIBC_VERSION 2>/dev/null | awk -F. '$$2 >= 31 { print ",carla" }')
-EXTRAS := dev,box2d,mujoco,procgen,arrow,export,mlflow,wandb,ray$(CARLA)
+EXTRAS := dev,box2d,mujoco,procgen,arrow,pettingzoo,export,mlflow,wandb,ray$(CARLA)
 
 # uv takes seconds where pip takes minutes. pip steps in where only it knows the local mirror.
 pip-install = $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -e '$(1)' \

@@ -22,6 +22,8 @@ EXTRAS = {
         "PyQt5-Qt5>=5.15.19,<5.16; sys_platform == 'linux' and platform_machine == 'x86_64'",
     ],
     "arrow": ["pyarrow>=27"],
+    # The other two have the tasks of the shipped presets.
+    "pettingzoo": ["pettingzoo>=1.28,<2", "mpe2>=1.2,<2", "lbforaging>=2,<3"],
     "export": [
         "ai-edge-litert>=2.4.1,<3",
         "onnx>=1.17",
