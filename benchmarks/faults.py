@@ -219,7 +219,10 @@ def saving(flags, scratch):
     envs = preset.env.envs_per_worker
     with closing(builder.pool(envs, SeedStream())) as pool:
         agent = builder.agent(pool.env_spec, envs)
-        trainer = build_trainer(builder, agent, pool, Counters(), scratch, (), ExitStack())
+        evaluator = builder.training_evaluator(agent)
+        trainer = build_trainer(
+            builder, agent, pool, evaluator, Counters(), scratch, (), ExitStack()
+        )
         replay, ((key, stacked),) = agent.memory.storage, pool.observations(pool.idle()).items()
         frames = noise.integers(256, size=(1000, *stacked.shape[1:-1], 1), dtype=np.uint8)
         zeros = np.zeros(999, np.float32)

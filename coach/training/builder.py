@@ -11,6 +11,7 @@ from coach.console.console import Console
 from coach.console.formats import counted
 from coach.console.heartbeat import phase
 from coach.demonstrations.keyboard import is_played
+from coach.demonstrations.reader import Demonstrations
 from coach.env_spec import EnvironmentSpec
 from coach.errors import InputError
 from coach.parameters import Preset
@@ -22,7 +23,8 @@ from coach.preprocessing.observer import Measurements
 from coach.registry import AGENTS
 from coach.simulator import Simulator
 from coach.training.dataset import dataset_interface
-from coach.training.evaluator import DEFAULT_MOST_ENVS, PolicyEvaluator
+from coach.training.evaluator import DEFAULT_MOST_ENVS, Evaluator, PolicyEvaluator
+from coach.training.held_out_evaluator import HeldOutEvaluator
 from coach.visualization.live import LiveView
 from coach.visualization.scene import Scene
 from coach.visualization.visualizer import Visualizer
@@ -231,6 +233,14 @@ class Builder:
         return PolicyEvaluator(
             preset, self.seed, self.console, envs, start_pool, borrowed, fallback
         )
+
+    def training_evaluator(
+        self, agent: "Agent", dataset: Demonstrations | None = None
+    ) -> Evaluator:
+        """What judges the agent as it trains: episodes, or without an environment its dataset."""
+        if dataset and not has_environment(self.preset.env):
+            return HeldOutEvaluator(agent, dataset, self.console)
+        return self.evaluator(borrowed=self._training_pool if self.simulator.costly else None)
 
     def scene(self, agent: "Agent") -> Scene:
         """The source of pictures for films and the live window."""

@@ -9,8 +9,7 @@ from coach.runs.counters import Counters, Period
 from coach.runs.metric import EvaluationMetric
 from coach.training.callback_list import CallbackList
 from coach.training.checkpointer import Checkpointer, TrainingState
-from coach.training.evaluator import Evaluation, PolicyEvaluator
-from coach.training.held_out_evaluator import HeldOutEvaluator
+from coach.training.evaluator import Evaluation, Evaluator
 from coach.training.interrupts import Interrupts
 from coach.training.recorder import TrainingRecorder
 from coach.training.stopping import Goal
@@ -26,7 +25,7 @@ class EvaluationSchedule:
 
     preset: Preset
     state: TrainingState
-    evaluator: PolicyEvaluator | HeldOutEvaluator
+    evaluator: Evaluator
     visualizer: Visualizer
     recorder: TrainingRecorder
     checkpointer: Checkpointer
@@ -91,6 +90,11 @@ class EvaluationSchedule:
         if self.final or self.state.best_weights:
             self.checkpointer.save()
         return is_reached
+
+    def report_final(self) -> None:
+        """Show the final evaluation, if there was one: as a film, or as a table of estimates."""
+        if self.final:
+            self.evaluator.report_final(self.visualizer)
 
     def _check_goal(self, evaluation: Evaluation | None) -> bool:
         def evaluate_again(repeats: int) -> Evaluation | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from coach.errors import InputError, WorkerError
 from coach.parameters import Preset
 from coach.runs.episode_info import InfoValues, mean_info
 from coach.runs.metric import EvaluationMetric
+from coach.visualization.visualizer import Visualizer
 from coach.visualization.watcher import EpisodeWatcher, ending_of
 from coach.workers.pool import EnvPool
 from coach.workers.seeds import AGENT, SeedStream, derive_seed, separate_global_generators
@@ -47,6 +48,35 @@ class Evaluation:
     def score(self, metric: EvaluationMetric) -> float | None:
         """The mean of `metric`, or None if no episode has it."""
         return metric.score(self.mean, self.info)
+
+
+class Evaluator(Protocol):
+    """What a training run asks of whatever judges its agent."""
+
+    episodes: int
+    """The episodes in an evaluation. With 0, the run makes none."""
+    borrows_envs: bool
+    """Whether it plays in the training environments. It is certain after `prepare`."""
+
+    def prepare(self, stream: int) -> None:
+        """Start whatever the evaluation of this seed stream needs."""
+
+    def evaluate(
+        self,
+        agent: "Agent",
+        stream: int,
+        watchers: Sequence[EpisodeWatcher] = (),
+        *,
+        should_stop: Callable[[], bool] = ...,
+        repeats: int = 1,
+    ) -> Evaluation | None:
+        """Judge the agent's current weights. Returns None if `should_stop` cut that short."""
+
+    def report_final(self, visualizer: Visualizer) -> None:
+        """Give the user what there is to show of the run's final evaluation."""
+
+    def close(self) -> None:
+        """End what it has started."""
 
 
 @dataclass
@@ -237,6 +267,9 @@ class PolicyEvaluator:
                 f"Restarting a worker, and playing its evaluation episodes again. {failure.cause}"
             )
         return bool(failures)
+
+    def report_final(self, visualizer: Visualizer) -> None:
+        visualizer.write_final_film()
 
     def close(self) -> None:
         if self._pool and not self.borrows_envs:

@@ -12,6 +12,7 @@ from coach.judging import Judge
 from coach.memories.dataset_split import split_episodes
 from coach.runs.metric import EvaluationMetric
 from coach.training.evaluator import Evaluation
+from coach.visualization.visualizer import Visualizer
 from coach.visualization.watcher import EpisodeWatcher
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class HeldOutEvaluator:
-    """Takes the place of a `PolicyEvaluator`. An evaluation's one return is the judge's estimate.
+    """An `Evaluator` that needs no environment. An evaluation's one return is the judge's estimate.
 
     Raises:
         InputError: if the preset wants evaluations, and holds no episode out for them.
@@ -31,6 +32,7 @@ class HeldOutEvaluator:
         preset = agent.preset
         self.episodes = preset.evaluation_episodes
         """If this is 0, the run makes no evaluations."""
+        self._agent = agent
         self._console = console
         if not self.episodes:
             return
@@ -69,12 +71,12 @@ class HeldOutEvaluator:
         if should_stop():
             return None
         with phase("Estimating the return"):
-            return Evaluation([self._judge.estimate(agent)])
+            return Evaluation([self._judge.estimate(self._agent)])
 
-    def report(self, agent: "Agent") -> None:
+    def report_final(self, visualizer: Visualizer) -> None:
         """Print all the estimates with their intervals, and any warnings."""
         with phase("Estimating the return"):
-            judgement = self._judge.report(agent)
+            judgement = self._judge.report(self._agent)
         for line in dataclasses.replace(judgement, warnings=()).lines():
             self._console.say(line)
         for warning in judgement.warnings:

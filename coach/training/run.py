@@ -13,7 +13,6 @@ from coach.console.heartbeat import phase
 from coach.demonstrations.reader import Demonstrations
 from coach.errors import InputError, RunError
 from coach.parameters import Preset
-from coach.parameters.environments import has_environment
 from coach.parameters.validation import validate
 from coach.runs.counters import Budget, Counters
 from coach.runs.files import locked, write_json
@@ -29,8 +28,8 @@ from coach.training.callbacks import Callback, check_callbacks, preset_callbacks
 from coach.training.checkpointer import Checkpointer, TrainingState
 from coach.training.collector import Collector, unplayed_episodes
 from coach.training.evaluation_schedule import EvaluationSchedule
+from coach.training.evaluator import Evaluator
 from coach.training.held_out import check_evaluation_arguments
-from coach.training.held_out_evaluator import HeldOutEvaluator
 from coach.training.interrupts import Interrupts
 from coach.training.loop import Trainer
 from coach.training.recorder import TrainingRecorder
@@ -125,7 +124,7 @@ def run_preset(
                 cleanup.enter_context(locked(resumed.path))
                 builder.follow_saved_run(resumed.interface())
             start = ResumeState(preset, resumed, console)
-            agent, pool, estimator = _build_agent_and_envs(builder, start, cleanup)
+            agent, pool, evaluator = _build_parts(builder, start, cleanup)
             if isinstance(where, Destination):
                 folder = where.create()
                 cleanup.enter_context(locked(folder))
@@ -133,7 +132,7 @@ def run_preset(
                 folder = where.path
             counters = start.counters
             trainer = build_trainer(
-                builder, agent, pool, counters, folder, callbacks, cleanup, estimator
+                builder, agent, pool, evaluator, counters, folder, callbacks, cleanup
             )
             messages.say_start(console, preset, agent, builder.seed, counters)
             start.restore(trainer.state)
@@ -150,13 +149,10 @@ def run_preset(
     return Run(folder.resolve(), summary)
 
 
-def _build_agent_and_envs(
+def _build_parts(
     builder: Builder, start: ResumeState, cleanup: ExitStack
-) -> tuple["Agent", EnvPool, HeldOutEvaluator | None]:
-    """Do all that can refuse the preset, before the run folder is made.
-
-    Only a run without an environment gets a `HeldOutEvaluator`.
-    """
+) -> tuple["Agent", EnvPool, Evaluator]:
+    """Do all that can refuse the preset, before the run folder is made."""
     preset = builder.preset
     seed_global_generators(derive_seed(builder.seed))
     dataset_folder = start.open_dataset(preset)
@@ -181,30 +177,29 @@ def _build_agent_and_envs(
         goal_functions.check()
         agent.memory.relabel_with(goal_functions)
     start.counters.is_online = agent.is_online
-    estimator = None
     if dataset:
         builder.console.say(f"Reading {counted(len(dataset), 'episode')} from {dataset_folder}.")
         for notice in dataset.notices:
             builder.console.notice(notice)
-        if not has_environment(preset.env):
-            estimator = HeldOutEvaluator(agent, dataset, builder.console)
+    evaluator = builder.training_evaluator(agent, dataset)
+    if dataset:
         with phase("Reading the dataset"):
             agent.load_dataset(dataset, dataset.lengths)
     with phase("Compiling the networks"), agent.placement.scope():
         agent.compile_training()
     start.load_other_networks(agent)
-    return agent, pool, estimator
+    return agent, pool, evaluator
 
 
 def build_trainer(
     builder: Builder,
     agent: "Agent",
     pool: EnvPool,
+    evaluator: Evaluator,
     counters: Counters,
     folder: Path,
     callbacks: Sequence[Callback],
     cleanup: ExitStack,
-    estimator: HeldOutEvaluator | None = None,
 ) -> Trainer:
     """Make the loop's parts, and connect them. `cleanup` closes those that need it."""
     preset = builder.preset
@@ -225,7 +220,6 @@ def build_trainer(
     cleanup.enter_context(closing(callback_list))
     state = TrainingState(counters, agent, collector, logger, best_weights, callback_list)
 
-    evaluator = estimator or builder.evaluator(borrowed=pool if builder.simulator.costly else None)
     cleanup.enter_context(closing(evaluator))
     visualizer = cleanup.enter_context(closing(builder.visualizer(agent, folder)))
     interrupts = Interrupts()
@@ -301,11 +295,7 @@ def _run_loop(trainer: Trainer) -> str:
         state.callbacks.notify("on_start")
         with state.agent.learner.in_background():
             reason = trainer.run()
-        evaluator = trainer.evaluations.evaluator
-        if trainer.evaluations.final and isinstance(evaluator, HeldOutEvaluator):
-            evaluator.report(state.agent)
-        if trainer.evaluations.final and state.collector.pool.size:
-            trainer.evaluations.visualizer.write_final_film()
+        trainer.evaluations.report_final()
     return "interrupted" if trainer.stop_rules.is_interrupted else reason
 
 
