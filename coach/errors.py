@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable
+from numbers import Integral
 
 _LONGEST_NAME = 300
 
@@ -69,6 +70,16 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence to append to an error, or nothing when no known name is close."""
     match = nearest(name, known)
     return f" Did you mean {match!r}?" if match else ""
+
+
+def require_whole(name: str, value: object, least: int, most: int | None = None) -> int:
+    """Return the argument `name` as an int. Raise `InputError` unless it is one in this range."""
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        number = int(value)
+        if number >= least and (most is None or number <= most):
+            return number
+    allowed = f"of {least:,} or more" if most is None else f"from {least:,} to {most:,}"
+    raise InputError(f"{name} must be a whole number {allowed}, not {value!r}.")
 
 
 def at_step(step: int, error: CoachError) -> CoachError:

@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from coach.errors import InputError
+from coach.errors import require_whole
 
 Goals = NDArray[np.float32]
 GoalObservation = dict[str, Goals]
@@ -57,8 +57,7 @@ class BitFlipEnv(_GoalTask):
     """
 
     def __init__(self, bits: int = 20) -> None:
-        if not isinstance(bits, int) or not 1 <= bits <= MOST_BITS:
-            raise InputError(f"bits must be a whole number from 1 to {MOST_BITS:,}, not {bits!r}.")
+        bits = require_whole("bits", bits, 1, MOST_BITS)
         super().__init__(spaces.Box(0, 1, (bits,)), steps=bits)
         self.action_space = spaces.Discrete(bits)
         self._bits = bits

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Sequence
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from coach.catalog import PresetLike
 from coach.console.console import Console
 from coach.console.formats import counted, duration
 from coach.console.heartbeat import PhaseStatus
-from coach.errors import InputError
+from coach.errors import InputError, require_whole
 from coach.jobs.job_process import BYTES_FOR_A_PROCESS
 from coach.parameters.validation import validate
 from coach.resources import require_memory
@@ -67,8 +66,8 @@ def drive(
         InputError: if the run, the suite or an argument is refused.
         RunError: if the simulator fails more often on one route than `max_worker_restarts` allows.
     """
-    _require_whole("seed", seed, 0, 2**63)
-    _require_whole("workers", workers, 1, MAX_WORKERS)
+    seed = require_whole("seed", seed, 0, 2**63)
+    workers = require_whole("workers", workers, 1, MAX_WORKERS)
     if not isinstance(wrappers, list | tuple):
         raise InputError(f"wrappers must be a list, not {type(wrappers).__name__}.")
     choice = SuiteChoice(
@@ -77,7 +76,7 @@ def drive(
         tasks=_texts(tasks),
         weathers=_texts(weathers),
         routes=routes,
-        seed=int(seed),
+        seed=seed,
         maps=None if maps is None else str(maps),
         rules=None if rules is None else str(rules),
     )
@@ -133,11 +132,6 @@ def _report(
         unstaged_scenarios=suite.unstaged_scenarios,
         notes=tuple(suite.notes),
     )
-
-
-def _require_whole(name: str, value: object, least: int, most: int) -> None:
-    if not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
 
 
 def _texts(values: object) -> tuple[str, ...]:

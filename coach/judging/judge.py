@@ -8,7 +8,7 @@ import numpy as np
 
 from coach.console.formats import counted
 from coach.env_spec import Array, Demonstration, EnvironmentSpec
-from coach.errors import InputError
+from coach.errors import InputError, require_whole
 from coach.judging import importance
 from coach.judging.choices import MAX_LISTED_ACTIONS, Choices, policy_choices
 from coach.judging.coordinates import action_scales, state_coordinates
@@ -231,19 +231,11 @@ class Judge:
 
 def check_options(horizon: object, discount: object, max_steps: object) -> None:
     """Raise `InputError` unless these arguments of `Judge` are in range."""
-    if horizon is not None and not _is_count(horizon, MAX_HORIZON):
-        raise InputError(
-            f"The horizon must be a whole number from 1 to {MAX_HORIZON:,}, not {horizon!r}."
-        )
+    if horizon is not None:
+        require_whole("horizon", horizon, 1, MAX_HORIZON)
     if not (isinstance(discount, numbers.Real) and 0 <= float(discount) <= 1):
         raise InputError(f"The discount must be a number from 0 to 1, not {discount!r}.")
-    if not _is_count(max_steps, np.inf):
-        raise InputError(f"max_steps must be a whole number of 1 or more, not {max_steps!r}.")
-
-
-def _is_count(value: object, most: float) -> bool:
-    is_whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
-    return is_whole and 1 <= value <= most  # type: ignore[operator]
+    require_whole("max_steps", max_steps, 1)
 
 
 def _warnings(episodes: int, unsupported: float, sample_size: float | None) -> list[str]:

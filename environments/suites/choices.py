@@ -1,10 +1,9 @@
 """Checking the options that narrow a suite."""
 
 from collections.abc import Collection, Sequence
-from numbers import Integral
 from pathlib import Path
 
-from coach.errors import InputError, did_you_mean
+from coach.errors import InputError, did_you_mean, require_whole
 
 from ..driving.opendrive import is_opendrive
 from ..driving.scoring import Leaderboard
@@ -41,9 +40,7 @@ def chosen_count(routes: int | None, default: int) -> int:
     """The number of routes in each town."""
     if routes is None:
         return default
-    if not isinstance(routes, Integral) or not 1 <= routes <= MAX_ROUTES:
-        raise InputError(f"routes must be a whole number from 1 to {MAX_ROUTES:,}, not {routes!r}.")
-    return int(routes)
+    return require_whole("routes", routes, 1, MAX_ROUTES)
 
 
 def chosen_version(rules: str | None, default: Leaderboard) -> Leaderboard:
