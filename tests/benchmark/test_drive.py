@@ -174,6 +174,9 @@ def test_a_wrapper_may_not_end_an_episode():
         ("--autopilot --suite nocrash --seed -1", "seed must be a whole number from 0"),
         ("--autopilot --suite nocrash -p CartPole_A2C", "Driving needs Carla parameters"),
         ("--autopilot --suite nocrash -cp env.traffic='dense'", "--task decides env.traffic"),
+        ("--autopilot --suite nocrash -cp agent.discount=0.5", "agent.discount has no effect"),
+        ("--autopilot --suite nocrash -cp seed=1", "seed has no effect"),
+        ("--autopilot --suite nocrash -cp max_worker_restarts=1 -n 0", "workers must be"),
     ],
 )
 def test_a_bad_command_is_refused(command, message, cli):

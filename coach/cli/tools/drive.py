@@ -21,6 +21,8 @@ _SET_BY_THE_SUITE = {
     "episode_max_time": "--suite",
 }
 """Fields of `env` that have no effect in a benchmark, and the flag that does their work."""
+_WORKER_FIELDS = ("worker_timeout_sec", "max_worker_restarts")
+"""The only fields outside `env` that matter when the autopilot drives."""
 
 
 def _add_flags(parser: Parser) -> None:
@@ -62,7 +64,7 @@ def run_benchmark(flags: Namespace) -> CommandResult:
     saved = None if flags.autopilot else SavedRun(flags.run)
     if flags.autopilot:
         refuse(flags, ["checkpoint"], "goes only with a run")
-    _refuse_fields_of_the_suite(flags)
+    _refuse_fields_without_effect(flags)
     flags.level = None  # the suite chooses the level of each episode
     if saved or flags.preset:
         preset = chosen_preset(flags, saved)
@@ -90,11 +92,17 @@ def run_benchmark(flags: Namespace) -> CommandResult:
     return 0, report.to_json()
 
 
-def _refuse_fields_of_the_suite(flags: Namespace) -> None:
+def _refuse_fields_without_effect(flags: Namespace) -> None:
     for text in flags.custom_parameter or []:
         for override in parse_overrides(text):
-            if override.part == "env" and (flag := _SET_BY_THE_SUITE.get(override.name)):
-                raise InputError(f"In a benchmark, {flag} decides env.{override.name}. Use that.")
+            if override.part == "env":
+                if flag := _SET_BY_THE_SUITE.get(override.name):
+                    raise InputError(f"In a benchmark, {flag} decides {override.field}. Use that.")
+            elif flags.autopilot and override.field not in _WORKER_FIELDS:
+                raise InputError(
+                    f"{override.field} has no effect on the autopilot. With it, -cp sets only "
+                    f"env's fields, {' and '.join(_WORKER_FIELDS)}."
+                )
 
 
 TOOL = Tool("score a run on CoRL 2017, NoCrash or Leaderboard routes", _add_flags, run_benchmark)
