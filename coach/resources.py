@@ -74,6 +74,15 @@ def require_memory(needed: int, fix: str, what: str = "This preset's buffers nee
     raise InputError(f"{what} {needed / 1e9:,.1f} GB, and {limit}. {fix}")
 
 
+def limit_further_memory(size: int) -> None:
+    """Make this process's allocations fail once it has taken `size` more bytes. Linux only."""
+    free = _free_address_space()
+    if hasattr(psutil, "RLIMIT_AS") and (free is None or size < free):
+        process = psutil.Process()
+        limit = process.memory_info().vms + size
+        process.rlimit(psutil.RLIMIT_AS, (limit, limit))
+
+
 def _free_address_space() -> int | None:
     """The bytes that `ulimit -v` still lets this process map, or None if there is no limit."""
     if not hasattr(psutil, "RLIMIT_AS"):  # macOS and Windows enforce none

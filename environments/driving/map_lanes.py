@@ -1,7 +1,8 @@
 """Reading the driving lanes of a `carla.Map`.
 
 Run as a program, it reads OpenDRIVE from standard input and writes the lanes as JSON. That keeps
-CARLA's parser, which crashes on bad geometry, out of the caller's process.
+CARLA's parser, which crashes on bad geometry, out of the caller's process. Its argument is the
+most bytes of memory that it may take.
 """
 
 import cmath
@@ -15,6 +16,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+
+from coach.resources import limit_further_memory
 
 from .lanes import Lane
 
@@ -130,6 +133,7 @@ def _centre_line(waypoints: list[Any]) -> Any:
 def _main() -> None:
     import carla
 
+    limit_further_memory(int(sys.argv[1]))
     lanes = read_lanes(carla.Map("level", sys.stdin.buffer.read().decode()))
     rows = [
         [lane.centre.view(float).tolist(), lane.width, lane.successors, lane.junction]

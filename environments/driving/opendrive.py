@@ -1,5 +1,6 @@
 """A user's OpenDRIVE file, checked before CARLA's parser or a server is trusted with it."""
 
+import bisect
 import functools
 import importlib.util
 import json
@@ -18,12 +19,17 @@ from coach.errors import InputError
 from coach.parameters.files import read_bytes
 
 from ..extras import missing_extra
-from .geometry import from_pairs
+from .geometry import from_pairs, length_along
 from .lanes import Lane
+from .xml_tree import parse_xml
 
 MAX_BYTES = 30_000_000
-MAX_METRES = 200_000
-"""Of all roads together."""
+MAX_ELEMENTS = 1_000_000
+MAX_DEPTH = 100
+MAX_KM = {"roads": 200, "lanes": 1000}
+"""The length of all roads together, and of all their lanes of any type."""
+MAX_PARSER_BYTES = 2_000_000_000
+"""The memory that CARLA's parser may take, in case a file passes those limits and is still huge."""
 SECONDS_TO_READ = 120
 SHAPES = ("line", "arc", "spiral", "poly3", "paramPoly3")
 
@@ -61,25 +67,50 @@ def _read(path: Path, content: bytes) -> OpenDrive:
     try:
         text = _repaired_text(content)
         return OpenDrive(path, text, _lanes(text))
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
+    except (LookupError, ValueError) as error:
         raise InputError(f"{path} cannot serve as a level: {error}.") from None
 
 
 def _repaired_text(content: bytes) -> str:
-    root = ElementTree.fromstring(content.lstrip())
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2]  # CARLA knows no namespaces
+    root = parse_xml(content, MAX_ELEMENTS, MAX_DEPTH)
     if root.tag != "OpenDRIVE":
         raise ValueError(f"it holds <{root.tag}>, and not <OpenDRIVE>")
-    total = 0.0
-    for road in root.findall("road"):
-        total += _number(road, "length", road)
+    roads = root.findall("road")
+    for road in roads:
+        _number(road, "length", road)
         _repair_plan_view(road)
-    if total > MAX_METRES:
-        raise ValueError(
-            f"it has {total / 1000:,.0f} km of roads; the most is {MAX_METRES // 1000}"
-        )
+    _require_within_limit("roads", sum(map(_road_metres, roads)))
+    _require_within_limit("lanes", sum(map(_lane_metres, roads)))
     return ElementTree.tostring(root, encoding="unicode")
+
+
+def _require_within_limit(kind: str, metres: float) -> None:
+    if metres > 1000 * MAX_KM[kind]:
+        raise ValueError(f"it has {metres / 1000:,.6g} km of {kind}; the most is {MAX_KM[kind]:,}")
+
+
+def _road_metres(road: ElementTree.Element) -> float:
+    """How far a road runs. Its length, its shapes and its sections may disagree on that."""
+    shapes = sum(_number(each, "length", road) for each in road.findall("planView/geometry"))
+    stations = [0, _number(road, "length", road), shapes, *_section_starts(road)]
+    return max(stations) - min(stations)
+
+
+def _lane_metres(road: ElementTree.Element) -> float:
+    """The length of all of a road's lanes. A section ends at the next greater start."""
+    starts = _section_starts(road)
+    ends = [*sorted(starts), _road_metres(road)]
+    metres = 0.0
+    for start, section in zip(starts, road.findall("lanes/laneSection"), strict=True):
+        end = ends[bisect.bisect_right(ends, start, hi=len(starts))]
+        lanes = section.findall("left/lane") + section.findall("right/lane")
+        metres += len(lanes) * (end - start)
+    return metres
+
+
+def _section_starts(road: ElementTree.Element) -> list[float]:
+    sections = road.findall("lanes/laneSection")
+    return [_number(each, "s", road) if each.get("s") else 0.0 for each in sections]
 
 
 def _repair_plan_view(road: ElementTree.Element) -> None:
@@ -120,7 +151,7 @@ def _lanes(text: str) -> list[Lane]:
     }
     try:
         parser = subprocess.run(
-            [sys.executable, "-P", "-m", f"{__package__}.map_lanes"],
+            [sys.executable, "-P", "-m", f"{__package__}.map_lanes", str(MAX_PARSER_BYTES)],
             input=text.encode(),
             capture_output=True,
             timeout=SECONDS_TO_READ,
@@ -130,6 +161,8 @@ def _lanes(text: str) -> list[Lane]:
         raise ValueError(f"CARLA's parser did not finish in {SECONDS_TO_READ} seconds") from None
     if parser.returncode:
         complaint = parser.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        if "MemoryError" in complaint or "bad_alloc" in complaint:
+            complaint = f"it needs over {MAX_PARSER_BYTES / 1e9:g} GB of memory"
         raise ValueError(f"CARLA's parser failed on its roads ({complaint or 'it crashed'})")
     lanes = [
         Lane(from_pairs(centre), width, tuple(successors), junction)
@@ -139,4 +172,6 @@ def _lanes(text: str) -> list[Lane]:
         raise ValueError('it has no lane of type "driving"')
     if not all(np.isfinite(lane.centre).all() and 0 <= lane.width < 20 for lane in lanes):
         raise ValueError("a lane has no finite position, or no width from 0 to 20 m")
+    # A curve's coefficients can make a lane far longer than its road says.
+    _require_within_limit("lanes", sum(length_along(lane.centre)[-1] for lane in lanes))
     return lanes

@@ -4,8 +4,7 @@ import cmath
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from xml.etree.ElementTree import Element, TreeBuilder
-from xml.parsers import expat
+from xml.etree.ElementTree import Element
 
 from coach.errors import InputError
 from coach.parameters.files import read_bytes
@@ -13,6 +12,7 @@ from coach.text import decode_text
 
 from ..driving.route_settings import MAX_KEY_POINTS
 from ..driving.scoring import Leaderboard
+from ..driving.xml_tree import parse_xml
 from .choices import MAX_ROUTES
 
 MAX_BYTES = 20_000_000
@@ -65,30 +65,12 @@ def read_route_file(path: Path) -> RouteFile:
     text = decode_text(read_bytes(path, "The suite", MAX_BYTES))
     try:
         return _parse(text)
-    except (expat.ExpatError, ValueError) as error:
+    except ValueError as error:
         raise InputError(f"{path} cannot serve as a route file: {error}.") from None
 
 
-def _xml_tree(text: str) -> Element:
-    """The root element, without namespaces.
-
-    Nothing is expanded. An entity, a default value or a namespace is written once and copied for
-    each use, so with any of them a small file could fill the memory.
-    """
-    if "<!ENTITY" in text or "<!ATTLIST" in text:
-        raise ValueError(
-            "it declares XML entities or default values, which are not read. Write them in place"
-        )
-    builder = TreeBuilder()
-    parser = expat.ParserCreate()
-    parser.StartElementHandler = lambda tag, values: builder.start(tag.rpartition(":")[2], values)
-    parser.EndElementHandler = lambda tag: builder.end(tag.rpartition(":")[2])
-    parser.Parse(text.lstrip(), True)
-    return builder.close()
-
-
 def _parse(text: str) -> RouteFile:
-    root = _xml_tree(text)
+    root = parse_xml(text)
     if root.tag != "routes":
         hint = ". Give a map as a level, with -lvl" if root.tag == "OpenDRIVE" else ""
         raise ValueError(f"it holds <{root.tag:.40}>, and not <routes>{hint}")

@@ -1,6 +1,10 @@
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 
+from coach.environments.driving import opendrive
 from coach.environments.driving.lanes import LaneGraph
 from coach.environments.driving.opendrive import read_opendrive
 from coach.environments.town import TownEnv
@@ -74,6 +78,49 @@ def test_forms_that_carla_misreads_are_mended_and_traffic_survives_a_dead_end(tm
 def test_a_bad_file_is_refused(road, message, tmp_path):
     with pytest.raises(InputError, match=message):
         TownEnv(level=one_road(tmp_path, **road))
+
+
+NEGATIVE_ROAD = """<road length="-1e9"><planView>
+    <geometry s="0" x="0" y="0" hdg="0" length="1"><line/></geometry></planView></road>"""
+SECTION = '<laneSection s="0"><left><lane id="1"/></left></laneSection>'
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('hdg="0" length="1000"', 'hdg="0" length="1e9"', "km of roads; the most is 200"),
+        ('laneSection s="0"', 'laneSection s="-1e9"', "km of roads; the most is 200"),
+        ("<header/>", NEGATIVE_ROAD, "km of roads; the most is 200"),
+        ("<right>", "<right>" + '<lane id="-2"/>' * 1000, "1,001 km of lanes; the most is 1,000"),
+        ("<lanes>", "<lanes>" + SECTION * 1000, "1,001 km of lanes; the most is 1,000"),
+        ("<header/>", "<a/>" * 5000, "over 5,000 elements"),
+        ("<header/>", "<a>" * 100 + "</a>" * 100, "nested over 100 deep"),
+        ("<OpenDRIVE>", '<!DOCTYPE a [<!ENTITY b "c">]><OpenDRIVE>', "declares XML entities"),
+    ],
+    ids=["shape", "section", "negative", "lanes", "sections", "elements", "depth", "entity"],
+)
+def test_a_huge_map_never_reaches_carlas_parser(old, new, message, tmp_path, monkeypatch):
+    monkeypatch.setattr(opendrive, "MAX_ELEMENTS", 5000)
+    monkeypatch.setattr(opendrive, "_lanes", None)
+    path = Path(one_road(tmp_path, length=1000))
+    path.write_text(path.read_text("utf-16").replace(old, new), "utf-16")
+    with pytest.raises(InputError, match=message):
+        read_opendrive(str(path))
+
+
+def test_a_lane_that_is_far_longer_than_its_road_says_is_refused(tmp_path):
+    path = Path(one_road(tmp_path))
+    offset = '<lanes><laneOffset s="0" a="0" b="1e5" c="0" d="0"/>'
+    path.write_text(path.read_text("utf-16").replace("<lanes>", offset), "utf-16")
+    with pytest.raises(InputError, match="km of lanes; the most is 1,000"):
+        read_opendrive(str(path))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits a process's memory")
+def test_carlas_parser_has_limited_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(opendrive, "MAX_PARSER_BYTES", 5_000_000)
+    with pytest.raises(InputError, match=r"needs over 0\.005 GB of memory"):
+        read_opendrive(one_road(tmp_path, length=190_000))
 
 
 def test_a_file_that_crashes_carlas_parser_does_not_crash_coach(tmp_path):
