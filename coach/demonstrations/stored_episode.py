@@ -11,6 +11,7 @@ import numpy as np
 from coach.demonstrations import layout
 from coach.demonstrations.metadata import damaged
 from coach.env_spec import Array
+from coach.errors import InputError
 from coach.preprocessing.spaces import Space, leaves
 
 _BLOCK_BYTES = 2**22
@@ -78,6 +79,13 @@ class StoredEpisode:
     def _rows(self, name: str, length: int, shape: tuple[int, ...]) -> Iterator[Any]:
         """Check an array now, and return an iterator over its rows."""
         array = self._array(name)
+        if len(array) == self.steps and name.partition("/")[0] == layout.OBSERVATIONS:
+            raise InputError(
+                f"In the dataset {self._folder}, episode {self._number} has {self.steps} {name}, "
+                f"where {self.steps} steps need {length}. Either its first or its last is missing, "
+                "so no action can be matched with its observation. Early versions of Minari's "
+                "AntMaze and PointMaze have this fault: download a later one."
+            )
         if len(array) != length:
             raise self.damaged(f"has {len(array)} {name}, where {self.steps} steps need {length}")
         if len(shape) in (2, 3) and _holds_byte_strings(array):

@@ -64,7 +64,8 @@ def test_wrong_metadata(preset, changes, message):
 @pytest.mark.parametrize(
     ("name", "value", "message"),
     [
-        ("observations", np.zeros((5, 1)), "episode 1 has 5 observations, where 5 steps need 6"),
+        ("observations", np.zeros((5, 1)), "episode 1 has 5 observations.*its first or its last"),
+        ("observations", np.zeros((4, 1)), "damaged.*has 4 observations, where 5 steps need 6"),
         ("observations", np.zeros((6, 2)), r"shape \(2,\), not \(1,\)"),
         ("observations", [[0], [1], [np.nan], [3], [4], [5]], "NaN.*observations, at step 2"),
         ("rewards", [1, 1, 1, np.inf, 1], "infinity in its rewards, at step 3"),
