@@ -268,6 +268,37 @@ def test_numbers_are_read_with_any_grouping(value, marks):
     assert parse_number(text, marks[1]) == float(f"{value:.4f}")
 
 
+@settings(max_examples=10)
+@given(steps=st.integers(1, 7), size=st.integers(1, 8), terminates=st.booleans())
+def test_cutting_an_episode_keeps_each_step(steps, size, terminates, tmp_path_factory):
+    count = np.arange(steps)
+    table = {"x": count, "next": count + 1, "act": count % 2, "pay": count, "p": 1 / (count + 1)}
+    table["end"] = (count == steps - 1) & terminates
+    columns = {"observation": "x", "next_observation": "next", "action": "act", "reward": "pay"}
+    columns |= {"terminated": "end", "probability": "p", "action_names": [0, 1]}
+    path = tmp_path_factory.mktemp("cut")
+    pieces = list(as_a_run_reads(make_dataset(table, path, max_episode_steps=size, **columns)))
+    assert_allclose(np.concatenate([piece.probabilities for piece in pieces]), table["p"])
+    for (observations, actions, rewards, ends), start in zip(
+        stored(path), count[::size], strict=True
+    ):
+        rows = count[start : start + size].tolist()
+        assert observations == [[x] for x in [*rows, rows[-1] + 1]]
+        assert (actions, rewards) == (table["act"][rows].tolist(), rows)
+        assert ends == table["end"][rows].tolist()
+
+
+def test_the_command_cuts_an_endless_process(cli, monkeypatch):
+    Path("logs.csv").write_text("x,act,pay\n" + "1,up,0\n2,down,1\n" * 4)
+    command = ["dataset", "logs.csv", "--observation=x", "--action=act", "--reward=pay", "-o"]
+    assert "give max_episode_steps" in cli(*command, "whole").stdout
+    result = cli(*command, "cut", "--max_episode_steps", 3)
+    assert "7 steps in 3 episodes" in result.stdout and "max_episode_steps" not in result.stdout
+    assert "1 or more, not 0" in cli(*command, "none", "--max_episode_steps", 0).stderr
+    monkeypatch.setattr("coach.demonstrations.tables.convert.MAX_EPISODES", 5)
+    assert "over 5 episodes" in cli(*command, "many", "--max_episode_steps", 1).stderr
+
+
 def test_the_command(cli):
     Path("logs.csv").write_text(GERMAN)
     flags = [

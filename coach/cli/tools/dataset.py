@@ -4,7 +4,7 @@ import os
 from argparse import Namespace
 
 from coach import demonstrations
-from coach.cli.parsing import CommandResult, Parser, Tool, number, refuse
+from coach.cli.parsing import CommandResult, Parser, Tool, number, refuse, whole_number
 from coach.console.console import Console
 from coach.errors import InputError
 
@@ -23,6 +23,7 @@ _TABLE_FLAGS = (
     "action_names",
     "action_bounds",
     "decimal",
+    "max_episode_steps",
 )
 
 
@@ -36,6 +37,8 @@ def _add_flags(parser: Parser) -> None:
     add("source", metavar="TABLE | RUN",
         help="a CSV or Parquet file with a row for each step, or a run with a replay buffer")
     add("-o", "--output", metavar="FOLDER", required=True, help="the new dataset")
+    add("--max_episode_steps", type=whole_number, metavar="N",
+        help="cut a table's longer episodes, such as an endless process, into pieces of N steps")
     add = parser.add_argument_group("the table's columns").add_argument
     add("--observation", nargs="+", metavar="COLUMN", help="numbers; 'sensor_*' names several")
     add("--action", nargs="+", metavar="COLUMN", help="what was done on the row's observation")

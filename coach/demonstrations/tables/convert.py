@@ -13,13 +13,13 @@ from coach.demonstrations.tables.actions import ContinuousActions, DiscreteActio
 from coach.demonstrations.tables.array_tables import ArrayTable, ParquetTable
 from coach.demonstrations.tables.columns import Names, Roles, as_roles
 from coach.demonstrations.tables.csv_table import CsvTable
-from coach.demonstrations.tables.episodes import EpisodeMaker
+from coach.demonstrations.tables.episodes import EpisodeMaker, cut_episode
 from coach.demonstrations.tables.numerals import DECIMAL_MARKS
-from coach.demonstrations.tables.records import RecordMaker
+from coach.demonstrations.tables.records import MAX_EPISODES, RecordMaker
 from coach.demonstrations.tables.spool import Spool
 from coach.demonstrations.tables.table import Table
 from coach.demonstrations.writer import DatasetWriter, require_vacant
-from coach.errors import InputError, RunError
+from coach.errors import InputError, RunError, require_whole
 
 
 def make_dataset(
@@ -40,6 +40,7 @@ def make_dataset(
     action_names: Sequence[Any] | None = None,
     action_bounds: Sequence[Any] | None = None,
     decimal: str | None = None,
+    max_episode_steps: int | None = None,
 ) -> DatasetSummary:
     """Make a dataset from a table that has a row for each step.
 
@@ -64,6 +65,8 @@ def make_dataset(
         action_names: all discrete actions as the table spells them, to be numbered from 0.
         action_bounds: `(low, high)` of continuous actions, each a number or one for each action.
         decimal: `'.'` or `','`, for a CSV file whose numbers leave it in doubt.
+        max_episode_steps: cut longer episodes into pieces of so many steps, as a time limit would.
+            A run holds out whole episodes, so the log of a process that never ends needs this.
 
     Returns:
         The dataset's path, size and spaces, and the names of its actions.
@@ -87,12 +90,14 @@ def make_dataset(
     )
     if action_names is not None and action_bounds is not None:
         raise InputError("Give action_names for discrete actions or action_bounds, but not both.")
+    if max_episode_steps is not None:
+        max_episode_steps = require_whole("max_episode_steps", max_episode_steps, 1)
     folder = layout.dataset_folder(path)
     require_vacant(folder)
     source = _open_table(table, roles, decimal)
     if action_bounds is None:
-        return _convert(source, DiscreteActions(source, action_names), folder)
-    return _convert(source, ContinuousActions(source, action_bounds), folder)
+        return _convert(source, DiscreteActions(source, action_names), folder, max_episode_steps)
+    return _convert(source, ContinuousActions(source, action_bounds), folder, max_episode_steps)
 
 
 def _open_table(table: Any, roles: Roles, decimal: str | None) -> Table:
@@ -127,7 +132,7 @@ def _is_parquet(file: Path) -> bool:
 
 
 def _convert(
-    table: Table, actions: ContinuousActions | DiscreteActions, folder: Path
+    table: Table, actions: ContinuousActions | DiscreteActions, folder: Path, max_steps: int | None
 ) -> DatasetSummary:
     no_steps = InputError(
         f"{table.name} has no whole step, which takes two rows of one episode, or one that "
@@ -141,10 +146,13 @@ def _convert(
             has_steps = has_steps or not chunk["is_final"].all()
         if not has_steps:
             raise no_steps
+        if max_steps and spool.lengths.sum() > max_steps * MAX_EPISODES:
+            raise InputError(f"That makes over {MAX_EPISODES:,} episodes. Raise max_episode_steps.")
         maker = EpisodeMaker(table, actions, spool.dtype)
         with closing(DatasetWriter(folder, maker.observation_space, maker.action_space)) as writer:
             for arrays in filter(None, map(maker.arrays, spool.episodes())):
-                writer.add_episode(arrays)
+                for piece in cut_episode(arrays, max_steps):
+                    writer.add_episode(piece)
             if not writer.lengths:
                 raise no_steps
             facts = {
@@ -153,7 +161,12 @@ def _convert(
                 "action_names": actions.names,
             }
             writer.publish("logs", facts)
-    return summarize(folder, maker.notices())
+    notices = list(maker.notices())
+    if len(writer.lengths) == 1:
+        notices.append(
+            "A run cannot hold out a dataset's only episode. To cut it, give max_episode_steps."
+        )
+    return summarize(folder, notices)
 
 
 @contextmanager

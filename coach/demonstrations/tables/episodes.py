@@ -138,3 +138,20 @@ class EpisodeMaker:
                 records["row"][is_legal.argmin()], "its mask forbids its action."
             )
         return masks
+
+
+def cut_episode(arrays: Arrays, max_steps: int | None) -> Iterator[Arrays]:
+    """Yield an episode in pieces of at most `max_steps`, of which all but the last are truncated.
+
+    No step is lost: the observation at a cut ends one piece and begins the next.
+    """
+    steps = len(arrays[layout.REWARDS])
+    size = max_steps or steps
+    for start in range(0, steps, size):
+        piece = {}
+        for name, values in arrays.items():
+            extra_rows = len(values) - steps  # observations and infos have one
+            piece[name] = values[start : start + size + extra_rows]
+        terminations = piece[layout.TERMINATIONS]
+        is_last = np.arange(len(terminations)) == len(terminations) - 1
+        yield piece | {layout.TRUNCATIONS: is_last & ~terminations}
