@@ -10,7 +10,7 @@ from coach.networks.base import BaseNetwork, inputs_by_head, shared_inputs
 from coach.networks.embedders import Embedders, make_embedder
 from coach.networks.layers import MLP
 from coach.networks.middleware import Middleware
-from coach.networks.modules import EmbeddedOnce, PolicyNetwork, QNetwork, Tower
+from coach.networks.modules import EmbeddedOnce, PolicyNetwork, QNetwork, Tower, ValueNetwork
 from coach.networks.state_dependent import StateDependentMLP, StateDependentPolicyNetwork
 from coach.parameters import AgentParameters, InputTypes, OutputTypes, Preset
 
@@ -23,12 +23,19 @@ class ActorCriticNetwork(BaseNetwork):
 
     Args:
         stochastic: make SAC's Gaussian actor, and its `log_temperature`.
+        has_state_value: make IQL's V(s) as `state_value`. Its [B] output joins the critics'.
     """
 
     output_names = ("value",)
 
     def __init__(
-        self, preset: Preset, env_spec: EnvironmentSpec, seed: int, *, stochastic: bool
+        self,
+        preset: Preset,
+        env_spec: EnvironmentSpec,
+        seed: int,
+        *,
+        stochastic: bool,
+        has_state_value: bool = False,
     ) -> None:
         super().__init__(preset, env_spec, seed, extra_inputs={"action": InputTypes.Action})
         agent, make = preset.agent, self.make
@@ -36,6 +43,7 @@ class ActorCriticNetwork(BaseNetwork):
             raise InputError("This agent's critics each have one head: set output_types to [V].")
         count = agent.num_critics
         self._stochastic = stochastic
+        self._has_state_value = has_state_value
 
         # In each list the critics' come first and the actor's last. Checkpoints have this order.
         self.embedders = [
@@ -53,7 +61,8 @@ class ActorCriticNetwork(BaseNetwork):
         if stochastic:
             self.log_temperature = self.add_weight((), "zeros", trainable=agent.learn_temperature)
             self.log_temperature.assign(math.log(agent.initial_entropy_temperature))
-        self._make_further_networks(agent, env_spec)
+        if has_state_value:
+            self.state_value = self._make_state_value(agent, env_spec)
         self.build_weights(env_spec, action=tf.zeros((1, env_spec.action_size)))
 
     # What the networks for quantiles, for discrete actions and of IQL change
@@ -86,9 +95,6 @@ class ActorCriticNetwork(BaseNetwork):
         squashes_mean = not self._stochastic and agent.squash_policy_mean
         return PolicyNetwork(tower, stochastic=self._stochastic, squashes_mean=squashes_mean)
 
-    def _make_further_networks(self, agent: AgentParameters, env_spec: EnvironmentSpec) -> None:
-        """Make any networks beside the actor and the critics. Their part is called `other`."""
-
     # What they share
 
     def _make_critic_head(self, agent: AgentParameters, env_spec: EnvironmentSpec) -> MLP:
@@ -96,6 +102,22 @@ class ActorCriticNetwork(BaseNetwork):
         layers = [agent.lstm_units] if self.state_size and self.action_embedders else []
         outputs = self._critic_outputs(agent, env_spec)
         return MLP(layers + agent.head_layers, outputs, agent.value_output_gain, self.make)
+
+    def _make_state_value(self, agent: AgentParameters, env_spec: EnvironmentSpec) -> ValueNetwork:
+        """It has a critic's layers. It shares embedders if the critics do, and the first's LSTM."""
+        critic = self.critics.towers[0]
+        embedders, middleware = critic.embedders, critic.middleware
+        own_layers = []
+        if not self.state_size:
+            if not agent.share_embedders:
+                inputs = {name: env_spec.inputs[name] for name in embedders.input_names}
+                embedders = Embedders(inputs, agent, self.make)
+                own_layers.append(embedders)
+            middleware = Middleware(agent, self.make, "critic")
+            own_layers.append(middleware)
+        head = MLP(agent.head_layers, 1, agent.value_output_gain, self.make)
+        self.further_layers = [*own_layers, head]  # so that Keras finds their weights
+        return ValueNetwork([Tower(self.reader, embedders, middleware, head)])
 
     def _tower(self, index: int) -> Tower:
         is_actor = index == len(self.middlewares) - 1
@@ -121,6 +143,8 @@ class ActorCriticNetwork(BaseNetwork):
             towers = [*self.critics.towers, *self.actor.towers]
             states = [tower.unroll(observations, training=False)[1] for tower in towers]
             outputs[STATE] = tf.concat(states, axis=-1)
+        if self._has_state_value and "action" in inputs:
+            outputs["state_value"] = self.state_value(inputs, training=training)
         return outputs
 
 

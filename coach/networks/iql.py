@@ -1,15 +1,12 @@
-"""The networks of IQL: an actor and critics, and beside them a state value."""
+"""The network of IQL for continuous actions, whose actor has a plain Gaussian."""
 
 import math
 
 from coach.backend import Tensor, Tensors, tf
 from coach.env_spec import EnvironmentSpec
 from coach.networks.actor_critic import ActorCriticNetwork
-from coach.networks.discrete_actor_critic import DiscreteActorCriticNetwork
-from coach.networks.embedders import Embedders
 from coach.networks.layers import MLP, LayerFactory
-from coach.networks.middleware import Middleware
-from coach.networks.modules import PolicyNetwork, Tower, ValueNetwork
+from coach.networks.modules import PolicyNetwork, Tower
 from coach.parameters import AgentParameters
 
 LOG_STD_BOUNDS = (-5.0, 2.0)
@@ -38,36 +35,8 @@ class GaussianPolicyNetwork(PolicyNetwork):
         return tf.reduce_sum(-0.5 * tf.square(draws) - log_stds - 0.5 * math.log(2 * math.pi), -1)
 
 
-class StateValueNetwork(ActorCriticNetwork):
-    """Adds `state_value`, and with an `'action'` in its inputs, the [B] output `'state_value'`.
-
-    That has a critic's layers. It shares embedders if the critics do, and the first one's LSTM.
-    """
-
-    def _make_further_networks(self, agent: AgentParameters, env_spec: EnvironmentSpec) -> None:
-        critic = self.critics.towers[0]
-        embedders, middleware = critic.embedders, critic.middleware
-        own_layers = []
-        if not self.state_size:
-            if not agent.share_embedders:
-                inputs = {name: env_spec.inputs[name] for name in embedders.input_names}
-                embedders = Embedders(inputs, agent, self.make)
-                own_layers.append(embedders)
-            middleware = Middleware(agent, self.make, "critic")
-            own_layers.append(middleware)
-        head = MLP(agent.head_layers, 1, agent.value_output_gain, self.make)
-        self.further_layers = [*own_layers, head]
-        self.state_value = ValueNetwork([Tower(self.reader, embedders, middleware, head)])
-
-    def call(self, inputs: Tensors, training: bool = False) -> Tensors:
-        outputs = super().call(inputs, training)
-        if "action" in inputs:
-            outputs["state_value"] = self.state_value(inputs, training=training)
-        return outputs
-
-
-class IQLNetwork(StateValueNetwork):
-    """For continuous actions."""
+class IQLNetwork(ActorCriticNetwork):
+    """An actor that can give the density of a logged action, and critics."""
 
     actor: GaussianPolicyNetwork
 
@@ -78,7 +47,3 @@ class IQLNetwork(StateValueNetwork):
         self, tower: Tower, agent: AgentParameters, env_spec: EnvironmentSpec
     ) -> PolicyNetwork:
         return GaussianPolicyNetwork(tower, stochastic=True, squashes_mean=False)
-
-
-class DiscreteIQLNetwork(StateValueNetwork, DiscreteActorCriticNetwork):
-    """For discrete actions."""

@@ -72,10 +72,8 @@ class CQLAgent(SACAgent):
         return tf.tanh(samples), squashed_log_prob(samples, noise, tf.math.log(stds))
 
     def prepare(self, experience: ReplaySample) -> tuple[Transitions, Metrics]:  # type: ignore[override]
-        """Add what the penalty's continuous actions are drawn from, each [B, N, D]."""
+        """Add what the penalty's actions are drawn from, each [B, N, D]."""
         batch, metrics = super().prepare(experience)
-        if not self.env_spec.is_bounded:
-            return batch, metrics
         shape = (len(batch.actions), self.params.conservative_samples, self.env_spec.action_size)
         draws = {
             "uniform_actions": 2 * self.random.random(shape, np.float32) - 1,
@@ -85,8 +83,22 @@ class CQLAgent(SACAgent):
         return batch | draws, metrics
 
 
-class DiscreteCQLAgent(CQLAgent, DiscreteSACAgent):
+class DiscreteCQLAgent(DiscreteSACAgent):
     """`CQL` becomes this in a discrete space. It sums over the legal actions, and samples none."""
+
+    params: CQL
+
+    def make_memory(self, context: MemoryContext) -> Memory:
+        return offline_replay(context)
+
+    def loss(self, batch: Transitions, outputs: NetworkOutputs) -> Tensors:  # type: ignore[override]
+        """Equation 4, with the exact logsumexp over the actions that are not masked."""
+        terms = super().loss(batch, outputs)
+        critics, observations = self.network.critics, EmbeddedOnce(batch.observations)
+        logged_values = critics(observations, batch.actions)
+        penalty = conservative_penalty(critics.legal_values(observations), logged_values)
+        total = terms["value"] + batch.weights * self.params.conservative_weight * penalty
+        return terms | {"value": total, "conservative_penalty": penalty}
 
     def next_values(self, batch: Transitions) -> Tensor:
         """[B] Σ π(a′ | s′) min Q⁻(s′, a′)."""
@@ -94,7 +106,3 @@ class DiscreteCQLAgent(CQLAgent, DiscreteSACAgent):
         probabilities = tf.exp(self.network.actor.log_probs(observations))
         values = self.target.network.critics.all_values(observations)  # type: ignore[attr-defined]
         return tf.reduce_sum(probabilities * tf.reduce_min(values, axis=1), axis=-1)
-
-    def action_scores(self, batch: Transitions, observations: EmbeddedOnce) -> Tensor:
-        """[B, critics, A] the value of each action that is not masked."""
-        return self.network.critics.legal_values(observations)

@@ -11,7 +11,8 @@ from coach.losses.offline import advantage_weights, expectile_loss
 from coach.memories import Memory, MemoryContext, Transitions
 from coach.memories.mixed_replay import offline_replay
 from coach.networks import NetworkOutputs
-from coach.networks.iql import DiscreteIQLNetwork, IQLNetwork
+from coach.networks.discrete_actor_critic import DiscreteActorCriticNetwork
+from coach.networks.iql import IQLNetwork
 from coach.parameters import IQL
 
 
@@ -26,7 +27,7 @@ class IQLAgent(DDPGAgent):
     """
 
     params: IQL
-    network: IQLNetwork | DiscreteIQLNetwork
+    network: IQLNetwork | DiscreteActorCriticNetwork
     explores_by = IQL._explores_by
 
     def check_actions(self, env_spec: EnvironmentSpec) -> None:
@@ -38,9 +39,10 @@ class IQLAgent(DDPGAgent):
                 "with both bounds. Change the action space, or use BC."
             )
 
-    def make_network(self, seed: int) -> IQLNetwork | DiscreteIQLNetwork:
-        cls = IQLNetwork if self.env_spec.is_bounded else DiscreteIQLNetwork
-        return cls(self.preset, self.env_spec, seed, stochastic=False)  # it has no temperature
+    def make_network(self, seed: int) -> IQLNetwork | DiscreteActorCriticNetwork:
+        cls = IQLNetwork if self.env_spec.is_bounded else DiscreteActorCriticNetwork
+        # `stochastic` would add SAC's temperature.
+        return cls(self.preset, self.env_spec, seed, stochastic=False, has_state_value=True)
 
     def make_memory(self, context: MemoryContext) -> Memory:
         return offline_replay(context)
