@@ -14,7 +14,7 @@ from coach.agents.parts import checks, migration, wiring
 from coach.agents.parts.action_transforms import ActionTransform, IdentityTransform
 from coach.agents.parts.actor import Actor, action_metrics
 from coach.agents.parts.named_losses import split_losses
-from coach.agents.parts.novelty import NoveltyBonus
+from coach.agents.parts.novelty import NoBonus, NoveltyBonus, make_bonus
 from coach.agents.parts.ownership import OwnedParts
 from coach.backend import Tensors
 from coach.env_spec import (
@@ -39,7 +39,6 @@ from coach.memories.dataset_split import split_episodes
 from coach.memories.rewards import RewardScaler
 from coach.networks import NetworkFactory, NetworkOutputs
 from coach.networks.base import BaseNetwork
-from coach.networks.input_prediction import INPUT_PREDICTION
 from coach.networks.modules import Module
 from coach.networks.network import Network
 from coach.parameters import PPO, AgentParameters, Preset
@@ -115,9 +114,7 @@ class Agent(Stateful, ABC):
         self.main_optimizer = self.learner.optimizers[MAIN]
         """Trains all the weights that its loss reaches, and that no other optimizer has."""
         weights = zip(self.network.output_names, self.params.loss_weights, strict=True)
-        self.main_optimizer.loss_weights = dict(weights)
-        if self.params.predicted_input is not None:
-            self.main_optimizer.loss_weights[INPUT_PREDICTION] = self.params.prediction_loss_weight
+        self.main_optimizer.loss_weights = dict(weights) | self.network.own_loss_weights
         self.annealing = LinearAnnealing(preset)
 
         self.actor = self.make_actor(envs, seeds[2], training=True)
@@ -127,8 +124,8 @@ class Agent(Stateful, ABC):
         self.learner.returns_td_errors = self.memory.is_prioritized
         self._heatup = wiring.make_heatup(self)
         self._trains = preset.train
-        self._novelty_bonus: NoveltyBonus | None = None
-        """Only training needs it, so `compile_training` makes it."""
+        self._bonus: NoveltyBonus | NoBonus = NoBonus()
+        """Only training needs a bonus on its rewards, so `compile_training` makes any."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -203,9 +200,8 @@ class Agent(Stateful, ABC):
         losses, metrics = split_losses(
             terms, self.network.output_names, self._parts.loss_names, self.warn_user
         )
-        if INPUT_PREDICTION in outputs:
-            losses[INPUT_PREDICTION] = outputs[INPUT_PREDICTION]
-        return losses, metrics
+        own_losses = {name: outputs[name] for name in self.network.own_loss_weights}
+        return losses | own_losses, metrics
 
     def make_optimizer(
         self, name: str, *parts: Any, learning_rate: float | None = None
@@ -300,9 +296,7 @@ class Agent(Stateful, ABC):
                 self.steps += len(self.memory.minibatches(experience))
             if experience.ends_round:
                 self.learner.steps = self.steps
-            bonus_metrics: Metrics = {}
-            if self._novelty_bonus:
-                experience, bonus_metrics = self._novelty_bonus.add_to(experience)
+            experience, bonus_metrics = self._bonus.add_to(experience)
             metrics = self.learn_from(experience) | bonus_metrics
             if self.is_online:
                 metrics |= action_metrics(self.env_spec, experience.steps["action"])
@@ -330,8 +324,7 @@ class Agent(Stateful, ABC):
         self.anneal()
         example = self.example_experience()
         checks.check_overlap(self)
-        if self.params.rnd_weight:
-            self._novelty_bonus = NoveltyBonus(self)
+        self._bonus = make_bonus(self)
         if self.preset.eager and not self.has_other_networks:
             return
         random_state = self.random.bit_generator.state
@@ -440,8 +433,7 @@ class Agent(Stateful, ABC):
 
     def state(self) -> State:
         with self.placement.scope():
-            bonus = {"rnd": self._novelty_bonus.state()} if self._novelty_bonus else {}
-            return super().state() | {"parts": self._parts.state()} | bonus
+            return super().state() | {"parts": self._parts.state()} | self._bonus.entries()
 
     def restore(self, state: State) -> None:
         is_version_1 = migration.is_version_1(state)
@@ -451,8 +443,7 @@ class Agent(Stateful, ABC):
         if is_version_1:
             migration.unstandardize_replay(self)
         self._parts.restore(state["parts"], self.warn_user)
-        if self._novelty_bonus and "rnd" in state:  # the field may have been changed
-            self._novelty_bonus.restore(state["rnd"])
+        self._bonus.restore_entries(state)
         self._anneal_learning_rate()
 
     @property

@@ -54,6 +54,8 @@ class BaseNetwork(Composite):
         self.scalers = list(self.reader.scalers.values())  # so that Keras finds their weights
         self.tables: list[Any] = []
         """Variables that grow, and that acting needs beside the weights."""
+        self.own_loss_weights: dict[str, float] = {}
+        """The weight of each loss that it computes itself, and gives among its outputs."""
 
     def __call__(self, inputs: Tensors, **options: Any) -> NetworkOutputs:
         """Run the network on a batch or its observations. It learns only with `training=True`."""

@@ -114,6 +114,7 @@ class Network(BaseNetwork):
         if (target := agent.predicted_input) is not None:
             embedded = self.encoders[self._acting_encoder].embedders.input_names
             self.predictor = InputPredictor(target, inputs, embedded, agent, make)
+            self.own_loss_weights[INPUT_PREDICTION] = agent.prediction_loss_weight
         for head in self.heads:
             guard_convolutions(head)
             if head.input_names:

@@ -81,7 +81,7 @@ def test_the_bonus_reaches_the_agent_but_not_the_return_and_a_policy_does_withou
     assert set(run.history()["return"]) == {5}
     assert {"rnd/error", "rnd/bonus"} <= set(run.history("signals"))
 
-    monkeypatch.setattr(agent_module, "NoveltyBonus", None)
+    monkeypatch.setattr(agent_module, "make_bonus", None)
     assert coach.load_policy(run, preset=preset).act(np.float32([1])) in (0, 1)
     export_policy(run, "policy.onnx", preset=preset)
 

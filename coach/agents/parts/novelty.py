@@ -20,7 +20,7 @@ from coach.networks.embedders import Embedders
 from coach.networks.layers import MLP, Composite, LayerFactory
 from coach.networks.scaling import Normalizer
 from coach.parameters import AgentParameters
-from coach.state import Stateful
+from coach.state import State, Stateful
 
 if TYPE_CHECKING:
     from coach.agents.agent import Agent
@@ -35,6 +35,24 @@ BONUS_LIMIT = 5.0
 _LEAST_STD = 1e-3
 """As a share of the mean error, so that mere rounding earns no bonus."""
 _BYTES_IN_A_PASS = 8 << 20
+
+
+def make_bonus(agent: "Agent") -> "NoveltyBonus | NoBonus":
+    """The bonus that the agent's `rnd_weight` asks for."""
+    return NoveltyBonus(agent) if agent.params.rnd_weight else NoBonus()
+
+
+class NoBonus:
+    """Stands in for `NoveltyBonus`, and leaves rewards and checkpoints as they are."""
+
+    def add_to(self, experience: Any) -> tuple[Any, Metrics]:
+        return experience, {}
+
+    def entries(self) -> State:
+        return {}
+
+    def restore_entries(self, agent_state: State) -> None:
+        pass
 
 
 class FeatureNetwork(Composite):
@@ -131,6 +149,15 @@ class NoveltyBonus(Stateful):
         )
         for rows in minibatches[: math.ceil(share * len(minibatches))]:
             self._compiled_step(select(observations, rows))
+
+    def entries(self) -> State:
+        """What it adds to its agent's state in a checkpoint."""
+        return {"rnd": self.state()}
+
+    def restore_entries(self, agent_state: State) -> None:
+        """Restore those. It starts anew if the saved run had no bonus."""
+        if "rnd" in agent_state:
+            self.restore(agent_state["rnd"])
 
     def _errors(self, observations: Tensors) -> Tensor:
         parts = [
