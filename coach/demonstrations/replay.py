@@ -16,7 +16,8 @@ from coach.memories.ring import Ring
 from coach.parameters import Preset
 from coach.preprocessing.interface import Interface
 from coach.preprocessing.spaces import Path as LeafPath
-from coach.preprocessing.spaces import Space, leaves, pick
+from coach.preprocessing.spaces import leaves, pick
+from coach.raw_frames import raw_frames
 from coach.runs.checkpoints import Checkpoint
 from coach.runs.folder import PathLike
 from coach.runs.reader import SavedRun
@@ -116,7 +117,7 @@ class _Decoder:
         for path, space in self._observation_parts:
             frame, raw = frames[_frame_key(path)], pick(example, path)
             has_other_size = isinstance(space, spaces.Box) and frame.size != raw.size
-            if has_other_size or not np.allclose(_raw(frame, space), raw):
+            if has_other_size or not np.allclose(raw_frames(frame, space), raw):
                 raise InputError(
                     "This run's replay buffer holds images that were cropped, resized, greyed or "
                     f"transposed, and a dataset needs them raw. {_RECORD_INSTEAD}"
@@ -135,7 +136,7 @@ class _Decoder:
         }
         for path, space in self._observation_parts:
             frames = ring.read(_frame_key(path), ids)
-            arrays[layout.column_name(layout.OBSERVATIONS, path)] = _raw(frames, space)
+            arrays[layout.column_name(layout.OBSERVATIONS, path)] = raw_frames(frames, space)
         actions = self._codec.decode(ring.read("action", steps))
         for path, space in self._action_parts:
             values = [pick(action, path) for action in actions]
@@ -147,10 +148,3 @@ class _Decoder:
 
 def _frame_key(path: LeafPath) -> str:
     return input_key(".".join(map(str, path)) or "observation")
-
-
-def _raw(frames: Array, space: Space) -> Array:
-    """The members of a space that these flattened or one-hot frames were made from."""
-    if isinstance(space, spaces.Box):
-        return frames.reshape(len(frames), *space.shape).astype(space.dtype)
-    return np.array([spaces.unflatten(space, frame) for frame in frames], space.dtype)

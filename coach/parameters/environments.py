@@ -99,5 +99,10 @@ class NoEnvironment(GymVectorObservation):
 
 
 def has_environment(env: EnvironmentParameters) -> bool:
-    """Whether `env.type` names anything but `NoEnvironment`'s, in any case."""
-    return str(vars(env)["type"]).lower() != NO_SIMULATOR
+    """Whether a preset has a simulator, and not only a dataset."""
+    return not is_no_simulator(vars(env)["type"])
+
+
+def is_no_simulator(env_type: object) -> bool:
+    """Whether this value of `env.type` is `NoEnvironment`'s, in any letter case."""
+    return str(env_type).lower() == NO_SIMULATOR

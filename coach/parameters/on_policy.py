@@ -107,8 +107,7 @@ class PPO(AgentParameters):
         clips = self.clip_likelihood_ratio_using_epsilon is not None
         if self.final_clip_epsilon is not None and not clips:
             yield "agent.final_clip_epsilon needs agent.clip_likelihood_ratio_using_epsilon."
-        if not self.step_until_collecting_full_episodes and self.num_consecutive_playing_steps == 1:
-            yield "A rollout of 1 step is too short: set agent.num_consecutive_playing_steps."
+        yield from _rollout_mistakes(self)
         if self.policy_gradient_rescaler == "FUTURE_RETURN_NORMALIZED_BY_TIMESTEP":
             yield "Only PolicyGradient has 'FUTURE_RETURN_NORMALIZED_BY_TIMESTEP'."
         if not _has_critic(self) and not self.step_until_collecting_full_episodes:
@@ -190,8 +189,7 @@ class TRPO(AgentParameters):
     def _mistakes(self) -> Iterator[str]:
         yield from super()._mistakes()
         yield from _rescaler_mistakes(self)
-        if not self.step_until_collecting_full_episodes and self.num_consecutive_playing_steps == 1:
-            yield "A rollout of 1 step is too short: set agent.num_consecutive_playing_steps."
+        yield from _rollout_mistakes(self)
         if self.max_policy_kl is not None:
             yield "TRPO's limit is agent.target_kl_divergence. Leave agent.max_policy_kl at None."
         if self.middleware_normalization in ("batch", "renorm"):
@@ -207,6 +205,11 @@ def _has_critic(agent: AgentParameters) -> bool:
         head in (OutputTypes.V, OutputTypes.PPO_V) or getattr(head, "output_name", "") == "value"
         for head in agent.output_types
     )
+
+
+def _rollout_mistakes(agent: AgentParameters) -> Iterator[str]:
+    if not agent.step_until_collecting_full_episodes and agent.num_consecutive_playing_steps == 1:
+        yield "A rollout of 1 step is too short: set agent.num_consecutive_playing_steps."
 
 
 def _rescaler_mistakes(agent: AgentParameters) -> Iterator[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from coach.errors import InputError
-from coach.parameters.environments import NO_SIMULATOR
+from coach.parameters.environments import is_no_simulator
 from coach.runs.counters import StepUnit
 from coach.runs.episode_info import InfoValues
 from coach.runs.metric import RETURN, EvaluationMetric
@@ -42,7 +42,7 @@ class FinishedRun:
     @property
     def is_estimated(self) -> bool:
         """Whether it had no environment, so that its evaluations are estimates from its dataset."""
-        return str(self.settings.get("env.type", "")).lower() == NO_SIMULATOR
+        return is_no_simulator(self.settings.get("env.type", ""))
 
     def evaluation_score(self, metric: EvaluationMetric) -> float | None:
         """The mean of `metric` in the final evaluation."""

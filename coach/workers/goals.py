@@ -12,6 +12,7 @@ from gymnasium import spaces
 from coach.env_spec import ACHIEVED_GOAL, DESIRED_GOAL, IS_SUCCESS, Array, Arrays, Input, input_key
 from coach.errors import BadValueError, CoachError, InputError
 from coach.preprocessing.spaces import Space
+from coach.raw_frames import raw_frames
 from coach.simulator import Env
 from coach.workers.boundary.failures import EnvCallError, format_traceback
 from coach.workers.boundary.results import describe
@@ -81,7 +82,7 @@ class GoalFunctions:
         return achieved, desired
 
     def _ask(self, achieved: Array, desired: Array, info: Arrays) -> "_GoalAnswer":
-        goals = _raw_goals(self._space, achieved), _raw_goals(self._space, desired)
+        goals = raw_frames(achieved, self._space), raw_frames(desired, self._space)
         answer: _GoalAnswer = self._pool.ask_any(functools.partial(_answer, *goals, info))
         return answer
 
@@ -116,16 +117,6 @@ def _goal_space(observations: Space, inputs: dict[str, Input]) -> Space:
             "not resize, crop or grey them."
         )
     return space
-
-
-def _raw_goals(space: Space, frames: Array) -> Array:
-    """Undo the preprocessing of [N, ...] goals, which has made discrete ones one-hot."""
-    if isinstance(space, spaces.Discrete):
-        frames = frames.argmax(axis=1) + space.start
-    elif isinstance(space, spaces.MultiDiscrete):
-        parts = np.split(frames, np.cumsum(space.nvec)[:-1], axis=1)
-        frames = np.stack([part.argmax(axis=1) for part in parts], axis=1) + space.start.ravel()
-    return frames.reshape(len(frames), *space.shape or ()).astype(space.dtype)
 
 
 def _entries(keys: Iterable[str]) -> str:

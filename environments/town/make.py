@@ -5,8 +5,9 @@ from typing import Any
 from coach.parameters import Carla
 
 from ..driving import Settings
+from ..driving.route_settings import one_of
 from ..driving.routes_env import RoutesEnv
-from ..driving.settings import require_carla
+from ..driving.settings import TASKS, require_carla
 from .env import TownEnv
 from .town import check_town
 from .world import TownWorld
@@ -17,9 +18,9 @@ def make_town(
 ) -> TownEnv | RoutesEnv:
     """The embedded town, as `parameters` describe it. Keywords override their fields."""
     parameters = require_carla(parameters)
-    settings = Settings.read(parameters, **overrides)
-    if settings.routes is None:
+    if one_of(overrides.get("task", parameters.task), "env.task", TASKS) == "lane":
         return TownEnv(parameters, render_mode, **overrides)
+    settings = Settings.read(parameters, **overrides)
     for level in settings.levels:
         check_town(level)
     return RoutesEnv(settings, TownWorld(settings), render_mode)

@@ -1,6 +1,7 @@
 """Proximal policy optimisation (Schulman et al., 2017, arXiv:1707.06347)."""
 
 from coach.agents.on_policy.actor_critic import ActorCriticAgent
+from coach.agents.parts.epochs import run_epochs
 from coach.backend import Tensor, Tensors, tf
 from coach.env_spec import Array, Arrays, EnvironmentSpec
 from coach.learning.compiled_step import Metrics
@@ -62,12 +63,12 @@ class PPOAgent(ActorCriticAgent):
         batch, metrics = self._prepare_normalized(experience)
         if self._recomputes_advantages:
             for _ in range(self._epochs - 1):
-                self._run_epochs(experience, batch, 1)
+                run_epochs(self, experience, batch, 1)
                 values = self.recompute_outputs(experience.steps)["value"]
                 batch, metrics = self._prepare_normalized(experience.with_steps(value=values))
         elif self._epochs > 1:
-            self._run_epochs(experience, batch, self._epochs - 1)
-        metrics |= self._run_epochs(experience, batch, 1)
+            run_epochs(self, experience, batch, self._epochs - 1)
+        metrics |= run_epochs(self, experience, batch, 1)
 
         if self.params.use_kl_regularization:
             metrics["kl_coefficient"] = self._adapt_kl_coefficient(metrics["kl"])
@@ -144,10 +145,6 @@ class PPOAgent(ActorCriticAgent):
     def after_epochs(self, rollout: Rollout, batch: RolloutBatch) -> Metrics:
         """For a subclass that has more to do with a rollout. The batch has it, in NumPy."""
         return {}
-
-    def _run_epochs(self, rollout: Rollout, batch: RolloutBatch, epochs: int) -> Metrics:
-        minibatches = [rows for _ in range(epochs) for rows in self.memory.minibatches(rollout)]
-        return self.learner.update(self.train_step, batch, minibatches).metrics
 
     def _current_kl(self, batch: RolloutBatch) -> Tensor:
         policy = Distribution(self.env_spec, self.network(batch).policy)

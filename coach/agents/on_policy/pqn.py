@@ -1,6 +1,7 @@
 """Parallelised Q-network, PQN (Gallici et al., 2024, arXiv:2407.04811)."""
 
 from coach.agents.on_policy.n_step_q import return_regression
+from coach.agents.parts.epochs import run_epochs
 from coach.agents.value_optimization import DiscreteValueAgent
 from coach.backend import Tensor, Tensors, tf
 from coach.env_spec import EnvironmentSpec
@@ -32,9 +33,7 @@ class PQNAgent(DiscreteValueAgent):
     def learn_from(self, experience: Rollout) -> Metrics:
         """Several epochs of minibatches on one rollout, whose returns stay fixed."""
         batch, metrics = self.prepare(experience)
-        epochs = [self.memory.minibatches(experience) for _ in range(self._epochs)]
-        minibatches = [rows for epoch in epochs for rows in epoch]
-        return metrics | self.learner.update(self.train_step, batch, minibatches).metrics
+        return metrics | run_epochs(self, experience, batch, self._epochs)
 
     def prepare(self, experience: Rollout) -> tuple[RolloutBatch, Metrics]:
         batch = experience.as_batch()

@@ -3,6 +3,7 @@
 from typing import Any
 
 from coach.agents.on_policy.actor_critic import ActorCriticAgent
+from coach.agents.parts.epochs import run_epochs
 from coach.backend import Tensor
 from coach.env_spec import EnvironmentSpec
 from coach.learning.compiled_step import Metrics
@@ -40,9 +41,7 @@ class TRPOAgent(ActorCriticAgent):
         """The policy's step on the whole rollout, and then the critic's epochs of minibatches."""
         batch, metrics = self.prepare(experience)
         metrics |= self.policy_optimizer.step(batch)
-        epochs = [self.memory.minibatches(experience) for _ in range(self._epochs)]
-        minibatches = [rows for epoch in epochs for rows in epoch]
-        return metrics | self.learner.update(self.train_step, batch, minibatches).metrics
+        return metrics | run_epochs(self, experience, batch, self._epochs)
 
     def surrogate(self, batch: RolloutBatch, policy: Distribution, acting: Distribution) -> Tensor:
         """Equation 14: each advantage, weighted by how much likelier its action has become."""
