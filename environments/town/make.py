@@ -3,11 +3,12 @@
 from typing import Any
 
 from coach.parameters import Carla
+from coach.parameters.driving import TASKS
 
 from ..driving import Settings
 from ..driving.route_settings import one_of
 from ..driving.routes_env import RoutesEnv
-from ..driving.settings import TASKS, require_carla
+from ..driving.settings import require_carla
 from .env import TownEnv
 from .town import check_town
 from .world import TownWorld
