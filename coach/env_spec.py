@@ -34,6 +34,8 @@ NOISE_SCALES = "policy_and_noise_scales"
 after them the [F, D] std of each feature's share in the noise on each continuous value."""
 MEASUREMENTS = "measurements"
 """The name of the input that holds the simulator's measurements."""
+WHICH_AGENT = "which_agent"
+"""The name of the input that says for which of a game's agents a shared policy acts."""
 ACHIEVED_GOAL = "achieved_goal"
 """The name of the input that says where a goal environment is."""
 DESIRED_GOAL = "desired_goal"
@@ -142,6 +144,9 @@ class EnvironmentSpec:
     """Whether a policy's bounded values have a Beta distribution. An agent sets it in its copy."""
     has_autopilot_labels: bool = False
     """Whether the workers put an `AUTOPILOT_ACTION` beside each observation."""
+    can_wait: bool = True
+    """Whether an environment can be made to wait for an update. A seat in a game cannot, and the
+    answer to its action may come only many steps later."""
 
     @property
     def action_size(self) -> int:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from numbers import Integral
 
 _LONGEST_NAME = 300
+ONLY_ONE_AGENT = "This command works only with environments of one agent."
 
 
 class CoachError(Exception):

@@ -2,14 +2,14 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import gymnasium
 
 from coach.errors import CoachError, InputError
 from coach.parameters.base import own_copy
 from coach.parameters.imports import describe_failure, import_object
-from coach.parameters.kinds import Wrapper
+from coach.parameters.kinds import Wrapper, is_game
 
 
 def apply_wrappers(
@@ -44,11 +44,12 @@ def _apply(wrapper: Wrapper, env: gymnasium.Env[Any, Any], field: str) -> gymnas
         if isinstance(error, TypeError) and "argument" in str(error):
             hint = " Give a wrapper's arguments in a pair: (wrapper, {'name': value})."
         raise InputError(f"{label} failed: {describe_failure(error)}.{hint}") from error
-    if not isinstance(wrapped, gymnasium.Env):
+    if not (isinstance(wrapped, gymnasium.Env) or is_game(wrapped)):
+        kind = "PettingZoo environment" if is_game(env) else "gymnasium.Env"
         raise InputError(
-            f"{label} returned {type(wrapped).__name__}, but must return the wrapped gymnasium.Env."
+            f"{label} returned {type(wrapped).__name__}, but must return the wrapped {kind}."
         )
-    return wrapped
+    return cast("gymnasium.Env[Any, Any]", wrapped)
 
 
 def _import_wrapper(path: str, field: str) -> Callable[..., Any]:

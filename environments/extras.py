@@ -6,6 +6,7 @@ PACKAGES = {
     "box2d": '"gymnasium[box2d]"',
     "carla": "carla==0.9.16",
     "mujoco": '"gymnasium[mujoco]"',
+    "pettingzoo": "pettingzoo mpe2 lbforaging",
     "procgen": "envpool PyQt5-Qt5",
 }
 _PLATFORMS = {

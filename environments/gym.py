@@ -1,7 +1,7 @@
 """Any gymnasium environment, MuJoCo and Box2D among them. Atari games go on to their adapter."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
@@ -13,12 +13,14 @@ from coach.parameters.base import own_copy
 from coach.parameters.environments import EnvironmentParameters
 from coach.parameters.games import Atari
 from coach.parameters.imports import import_object, is_python_file
+from coach.parameters.kinds import is_game
 from coach.simulator import Env, Simulator
 
 from . import atari_levels
 from .arguments import MISSING_PACKAGE, check_arguments, constructing, no_deprecation_warnings
 from .box2d_reset import NewWorldOnReset, reuses_world
 from .extras import PACKAGES, missing_extra
+from .games import as_game_if_foraging, find_game
 from .instances import Made
 from .native_batches import make_batch_of_id
 from .own_level import OwnLevel
@@ -31,6 +33,7 @@ class GymSimulator(Simulator):
     """`env.level` is an id, `module:Id-v0`, `module:Class`, `file.py:Class` or a callable.
 
     It may also be an environment that has been made already, and a `VectorEnv` in place of one.
+    A PettingZoo game is given in the same ways, and `make` then returns that game.
     """
 
     name = "gymnasium"
@@ -89,7 +92,9 @@ class GymSimulator(Simulator):
                 f"{self._level} makes an Atari game that skips frames itself, and env.frame_skip "
                 f"= {self._frame_skip} would skip them again. Set one of the two to 1."
             )
-        return NewWorldOnReset(env) if reuses_world(env) else env
+        if is_game(env):
+            return env
+        return NewWorldOnReset(env) if reuses_world(env) else as_game_if_foraging(env)
 
     def make_batch(self, count: int, seed: int) -> VectorEnv[Any, Any, Any] | None:
         if self._own:
@@ -122,15 +127,16 @@ def _find(level: Any) -> EnvSpec | EnvConstructor | Made | atari_levels.AtariLev
 
 
 def _usable(level: object, name: str) -> EnvConstructor | Made:
-    if not (callable(level) or isinstance(level, gymnasium.Env | VectorEnv)):
+    if not (callable(level) or isinstance(level, gymnasium.Env | VectorEnv) or is_game(level)):
         raise InputError(
             f"{name} is of type {type(level).__name__}, but env.level must name a gymnasium.Env "
-            "class or instance, a gymnasium VectorEnv, or a function that returns either."
+            "class or instance, a gymnasium VectorEnv, or a function that returns either. "
+            "A PettingZoo game is named in the same ways."
         )
-    return level
+    return cast("EnvConstructor | Made", level)
 
 
-def _find_id(level: str) -> EnvSpec | atari_levels.AtariLevel:
+def _find_id(level: str) -> EnvSpec | EnvConstructor | atari_levels.AtariLevel:
     package = None
     if level not in gymnasium.registry and not _versions(level):
         package = register_package_of(level)
@@ -143,6 +149,8 @@ def _find_id(level: str) -> EnvSpec | atari_levels.AtariLevel:
         raise _other_version(level, others[-1])
     if game := atari_levels.find(level):
         return game
+    if constructor := find_game(level):
+        return constructor
     hint = did_you_mean(level, [*filter(_is_usable, gymnasium.registry), *atari_levels.names()])
     if package:
         raise InputError(f"`import {package.module}` registers no environment {level!r}.{hint}")

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from typing import Any
+from typing import Any, cast
 
 import gymnasium
 from gymnasium.vector import VectorEnv
 
 from coach.errors import InputError
 from coach.parameters.base import own_copy
+from coach.parameters.kinds import is_game
 from coach.simulator import Env
 
 from .arguments import accepted_keywords, check_arguments, constructing
@@ -31,8 +32,8 @@ class OwnLevel:
         """The environment that was made to see whether a function returns a `VectorEnv`."""
 
         self._constructor: Callable[..., Any]
-        if isinstance(source, gymnasium.Env | VectorEnv):
-            self._use_instance(source)
+        if isinstance(source, gymnasium.Env | VectorEnv) or is_game(source):
+            self._use_instance(cast("Made", source))
             self._may_be_vector = False
         else:
             self.name = getattr(source, "__name__", "env.level")
@@ -50,6 +51,11 @@ class OwnLevel:
         self._instance = instance = GivenInstance(source)
         self.name = instance.name
         self._constructor = instance.make
+        if is_game(source) and instance.why_no_copies:
+            raise InputError(
+                f"This {instance.name} cannot be copied ({instance.why_no_copies}). Set env.level "
+                "to its class, or to a function that makes a new one."
+            )
         if unusable := sorted(self._arguments.keys() - {_TIME_LIMIT}):
             raise InputError(
                 f"env.level is a {instance.name} that has been made already, so it cannot take "
@@ -81,6 +87,12 @@ class OwnLevel:
             env = self._construct()
         if self._time_limit is None:
             return env
+        if is_game(env):
+            env.close()
+            raise InputError(
+                f"env.arguments has {_TIME_LIMIT!r}, which {self.name} does not take. A game must "
+                "truncate its agents itself."
+            )
         with constructing(self.name, {_TIME_LIMIT: self._time_limit}):
             return gymnasium.wrappers.TimeLimit(env, self._time_limit)
 
@@ -109,10 +121,11 @@ class OwnLevel:
     def _construct(self, **more: Any) -> Any:
         with constructing(self.name, self._arguments):
             made = self._constructor(**own_copy(self._arguments) | more)
-        if not isinstance(made, gymnasium.Env | VectorEnv):
+        if not (isinstance(made, gymnasium.Env | VectorEnv) or is_game(made)):
             kind = type(made)
             raise InputError(
                 f"{self.name} gave a {kind.__module__}.{kind.__name__}, but Coach needs one "
-                "gymnasium.Env or VectorEnv. Shimmy converts one written for the old `gym`."
+                "gymnasium.Env or VectorEnv. Shimmy converts one written for the old `gym`. A game "
+                "of several agents must subclass PettingZoo's ParallelEnv or AECEnv."
             )
         return made

@@ -33,6 +33,7 @@ KNOWN_PACKAGES = (
     EnvPackage(rf"({_HIGHWAY})(-[a-z-]+)?-v\d", "highway-env", "highway_env"),
     EnvPackage("MiniGrid-|BabyAI-", "minigrid", "minigrid"),
     EnvPackage("MinAtar/", "minatar", "minatar", "minatar.gym:register_envs"),
+    EnvPackage("Foraging-", "lbforaging", "lbforaging"),
     EnvPackage("popgym-", "popgym", "popgym"),
     EnvPackage(_ROBOTICS, "gymnasium-robotics", "gymnasium_robotics"),
     EnvPackage("Panda(Reach|Push|Slide|Pick|Stack|Flip)", "panda-gym", "panda_gym"),

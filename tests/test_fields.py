@@ -19,6 +19,7 @@ from coach.parameters.validation import validate
 from coach.training.builder import Builder
 from coach.workers.seeds import SeedStream
 from tests.agents.commanded import CONDITIONAL, Commanded
+from tests.multi_agent.games import GeneratedParallel
 from tests.toys import Aim, Lottery, small_preset
 
 LEFTOVERS = {
@@ -120,6 +121,7 @@ RUNS = [
         Aim,
         {"agent__load_memory_from_file_path": "aim", "agent__collect_new_data": True} | SOON,
     ),
+    (coach.ActorCritic, GeneratedParallel, {"env__arguments": {"blues": None}}),
     (coach.NAF, Aim, SOON | {"agent__embedder_layers": None}),
 ]
 

@@ -5,6 +5,7 @@ import hashlib
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -41,8 +42,10 @@ from coach.networks import NetworkFactory, NetworkOutputs
 from coach.networks.base import BaseNetwork
 from coach.networks.modules import Module
 from coach.networks.network import Network
+from coach.networks.parts import weight_indices
 from coach.parameters import PPO, AgentParameters, Preset
 from coach.parameters.exploration import policy_mistakes, samples_instead
+from coach.parameters.usage import unread_field_warnings
 from coach.state import State, Stateful
 
 
@@ -393,6 +396,14 @@ class Agent(Stateful, ABC):
                 self.warn_user("collect_while_learning has no effect without a train_step.")
         return metrics
 
+    def learning_in_background(self) -> AbstractContextManager[None]:
+        """A context for the whole loop, in which `collect_while_learning` takes effect."""
+        return self.learner.in_background()
+
+    def unread_field_warnings(self, *, has_ended: bool) -> list[str] | None:
+        """Warnings of the fields that were set in vain, or None if it is too early to know."""
+        return list(unread_field_warnings(self.preset))
+
     def pass_on_messages(self, say: Callable[[str], None], warn: Callable[[str], None]) -> None:
         """Hand over the notices and warnings that the user has not yet been given."""
         while self.notices:
@@ -431,11 +442,23 @@ class Agent(Stateful, ABC):
 
     # Checkpoints
 
+    def checkpoint_entries(self) -> dict[str, Any]:
+        """What every checkpoint holds of it, also one without its `state`."""
+        return {
+            "weights": self.network.get_weights(),
+            "return_scale": self.return_scale,
+            "parts": weight_indices(self.network),
+        }
+
     def state(self) -> State:
         with self.placement.scope():
             return super().state() | {"parts": self._parts.state()} | self._bonus.entries()
 
     def restore(self, state: State) -> None:
+        with self.placement.scope():
+            self._restore(state)
+
+    def _restore(self, state: State) -> None:
         is_version_1 = migration.is_version_1(state)
         if is_version_1:
             state = migration.upgraded_state(self, state)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
 
-from coach.automatic.agents import choose_agent_settings, exploration_for
+from coach.automatic.agents import choose_agent_settings
 from coach.automatic.fields import choose
 from coach.automatic.goals import agent_for_goals, choose_hindsight
 from coach.automatic.inputs import choose_environment_settings, choose_network
@@ -21,6 +21,7 @@ from coach.parameters import (
 from coach.parameters.base import credit
 from coach.parameters.kinds import Wrapper
 from coach.parameters.overrides import Override
+from coach.parameters.policies import exploration_for
 from coach.parameters.preset import set_part
 from coach.parameters.source import class_name
 from coach.parameters.validation import validate

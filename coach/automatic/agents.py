@@ -10,8 +10,8 @@ from coach.automatic.fields import choose
 from coach.automatic.inputs import observation_kind
 from coach.automatic.probe import EnvironmentFacts
 from coach.env_spec import InputKind
-from coach.parameters import AgentParameters, ExplorationParameters, Preset
-from coach.parameters.exploration import BY_NOISE, BY_VALUES, SAMPLING
+from coach.parameters import Preset
+from coach.parameters.exploration import BY_VALUES
 
 _VECTOR = InputKind.VECTOR
 _GRID = InputKind.GRID
@@ -20,23 +20,10 @@ _PICTURE = InputKind.PICTURE
 ROLLOUT_STEPS = {_VECTOR: 512, _GRID: 512, _PICTURE: 1024}
 PPO_EPOCHS = {_VECTOR: 10, _GRID: 8, _PICTURE: 4}
 FEWEST_STEPS_OF_EACH_ENV = 16
+MOST_AGENTS_IN_A_ROLLOUT = 8
+"""Where a game's agents act at once, a rollout has room for so many, and so spans as many steps."""
 ON_POLICY_BUDGET = {_VECTOR: 500_000, _GRID: 1_000_000, _PICTURE: 2_000_000}
 REPLAY_BUDGET = {_VECTOR: 100_000, _GRID: 500_000, _PICTURE: 1_000_000}
-
-
-def exploration_for(
-    agent: type[AgentParameters], *, is_continuous: bool
-) -> type[ExplorationParameters]:
-    """The usual way for an agent to explore."""
-    if issubclass(agent, parameters.BootstrappedDQN):
-        return parameters.BootstrappedDQNExploration
-    if agent._explores_by == SAMPLING:
-        return parameters.EntropyExploration if is_continuous else parameters.CategoricalExploration
-    if agent._explores_by == BY_NOISE:
-        return parameters.AdditiveNoiseExploration
-    if agent._explores_by == BY_VALUES:
-        return parameters.EGreedyExploration
-    return ExplorationParameters
 
 
 def choose_agent_settings(preset: Preset, facts: EnvironmentFacts, envs: int) -> None:
@@ -89,6 +76,7 @@ def _ppo(preset: Preset, facts: EnvironmentFacts, envs: int) -> None:
     agent = preset.agent
     kind = observation_kind(facts)
     rollout = envs * max(ROLLOUT_STEPS[kind] // envs, FEWEST_STEPS_OF_EACH_ENV)
+    rollout *= min(facts.agents_at_once, MOST_AGENTS_IN_A_ROLLOUT)
     choose(
         agent,
         step_until_collecting_full_episodes=False,

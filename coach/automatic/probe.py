@@ -7,9 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coach.env_spec import DESIRED_GOAL, MASK, Array, EnvironmentSpec, input_key
+from coach.env_spec import DESIRED_GOAL, MASK, Array, EnvironmentSpec, Steps, input_key
 from coach.errors import InputError, RunError
+from coach.game_spec import ACTING, REWARDS, GameSpec, group_key
 from coach.parameters import Preset
+from coach.preprocessing.game_interface import GameInterface
 from coach.preprocessing.interface import Interface
 from coach.simulator import Env
 from coach.workers.env_groups import find_simulator
@@ -41,6 +43,8 @@ class EnvironmentFacts:
     """How many environments there must be, if the simulator leaves no choice."""
     goal_info_keys: list[str] | None
     """The entries of `info` that relabelling its goals needs; or None, if that cannot be done."""
+    agents_at_once: int = 1
+    """How many agents of a game's first step have these spaces, and act."""
 
 
 def probe(preset: Preset) -> EnvironmentFacts:
@@ -58,6 +62,8 @@ def probe(preset: Preset) -> EnvironmentFacts:
         separate_global_generators(_SEED),
         closing(start(warn=lambda _: None)) as pool,  # the run will give the same warnings
     ):
+        if isinstance(pool.env_spec, GameSpec):
+            return _probe_game(pool, pool.env_spec, 1 if simulator.costly else None)
         vector_size = pool.ask(_vector_size)
         goal_info_keys = _goal_info_keys(pool)
         largest_reward, largest_inputs = _play(pool)
@@ -65,6 +71,34 @@ def probe(preset: Preset) -> EnvironmentFacts:
     return EnvironmentFacts(
         pool.interface, pool.env_spec, largest_reward, largest_inputs, fixed_count, goal_info_keys
     )
+
+
+def _probe_game(pool: EnvPool, game: GameSpec, fixed_count: int | None) -> EnvironmentFacts:
+    """The facts about those of a game's agents that have the largest observations."""
+    assert isinstance(pool.interface, GameInterface)
+    index = game.largest_group
+    seats, spec = list(game.groups[index].seats), game.groups[index].env_spec
+    at_once = max(int(pool.observations(_FIRST_ENV)[ACTING][0, seats].sum()), 1)
+    generator = np.random.default_rng(_SEED)
+    largest_reward = 0.0
+    largest = dict.fromkeys(spec.inputs, 0.0)
+    for _ in range(MOST_STEPS):
+        observations = pool.observations(_FIRST_ENV)
+        for name in largest:
+            values = observations[group_key(input_key(name), index)]
+            largest[name] = max(largest[name], float(np.abs(values).max()))
+        actions = []
+        for number, group in enumerate(game.groups):
+            masks = observations.get(group_key(MASK, number))
+            for place in range(len(group.seats)):
+                mask = None if masks is None else masks[0, place]
+                actions.append(_random_action(group.env_spec, mask, generator))
+        steps = _try_step(pool, np.concatenate(actions))
+        if steps is None:
+            break
+        largest_reward = max(largest_reward, float(np.abs(steps.observations[REWARDS]).max()))
+    interface = pool.interface.seats[seats[0]]
+    return EnvironmentFacts(interface, spec, largest_reward, largest, fixed_count, None, at_once)
 
 
 def _vector_size(env: Env) -> int | None:
@@ -93,23 +127,34 @@ def _play(pool: EnvPool) -> tuple[float, dict[str, float]]:
         observations = pool.observations(_FIRST_ENV)
         for name in largest:
             largest[name] = max(largest[name], float(np.abs(observations[input_key(name)]).max()))
-        mask = observations[MASK][0] if spec.masked else np.ones(sum(spec.discrete_sizes), bool)
-        try:
-            pool.send(_FIRST_ENV, _random_action(spec, mask, generator)[np.newaxis])
-            reward = float(pool.receive().rewards[0])
-        except RunError as error:  # the doctor or the run will say more
-            cause = str(error).partition("\n")[0]
-            print(f"Warning: The environment failed in a random step. {cause}", file=sys.stderr)
+        mask = observations[MASK][0] if spec.masked else None
+        steps = _try_step(pool, _random_action(spec, mask, generator))
+        if steps is None:
             break
-        if reward:
+        if reward := float(steps.rewards[0]):
             rewards.append(abs(reward))
         if len(rewards) == ENOUGH_REWARDS:
             break
     return max(rewards, default=0.0), largest
 
 
-def _random_action(spec: EnvironmentSpec, mask: Array, generator: np.random.Generator) -> Array:
+def _try_step(pool: EnvPool, action: Array) -> Steps | None:
+    """Take one step, or warn and return None if the environment fails in it."""
+    try:
+        pool.send(_FIRST_ENV, action[np.newaxis])
+        return pool.receive()
+    except RunError as error:  # the doctor or the run will say more
+        cause = str(error).partition("\n")[0]
+        print(f"Warning: The environment failed in a random step. {cause}", file=sys.stderr)
+        return None
+
+
+def _random_action(
+    spec: EnvironmentSpec, mask: Array | None, generator: np.random.Generator
+) -> Array:
     """[action_size] a legal option for each discrete part, then values from -1 to 1."""
+    if mask is None:
+        mask = np.ones(sum(spec.discrete_sizes), bool)
     choices = []
     start = 0
     for size in spec.discrete_sizes:

@@ -17,7 +17,8 @@ def make_env(preset: PresetLike, *, evaluation: bool = False) -> gymnasium.Env[A
 
     It has `env.arguments` and `env.wrappers`, and none of Coach's preprocessing, so that a loaded
     policy can act on its observations. Repeating an action for `env.frame_skip` frames is left to
-    the caller, except in Atari games and ViZDoom, which do that themselves.
+    the caller, except in Atari games and ViZDoom, which do that themselves. A game of
+    several agents is returned as the PettingZoo environment that it is.
 
     Args:
         preset: a preset's name, class or instance, or a run's folder.

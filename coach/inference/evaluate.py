@@ -13,11 +13,14 @@ from coach.errors import InputError
 from coach.parameters import Preset, VisualizationParameters
 from coach.parameters.preset import set_part
 from coach.parameters.validation import validate
+from coach.preprocessing.game_interface import GameInterface
 from coach.runs.checkpoints import Checkpoint
 from coach.runs.folder import PathLike
 from coach.runs.reader import SavedRun
 from coach.training.builder import Builder, load_tensorflow
 from coach.training.evaluator import Evaluation, PolicyEvaluator
+from coach.training.games import load_game_agent
+from coach.training.trainee import Trainee
 from coach.workers.seeds import FINAL_EVALUATION, SeedStream
 
 if TYPE_CHECKING:
@@ -94,10 +97,15 @@ def evaluate_saved(preset: Preset, saved: SavedRun, name: str, console: Console)
     preset = saved.with_own_embedders(validate(preset))
     preset.evaluation_episodes = preset.evaluation_episodes or Preset.evaluation_episodes
     builder = Builder(preset, console, saved.seed)
-    builder.follow_saved_run(saved.interface())
+    builder.follow_saved_run(saved.stored_interface())
     checkpoint = Checkpoint.read(saved.path, name)
     with console.showing_phases(), closing(builder.evaluator()) as evaluator:
-        agent = load_agent(builder, evaluator, checkpoint)
+        agent: Trainee
+        if saved.is_game:
+            pool = evaluator.open(SeedStream(FINAL_EVALUATION))
+            agent = load_game_agent(builder, pool, saved, name)
+        else:
+            agent = load_agent(builder, evaluator, checkpoint)
         with closing(builder.visualizer(agent, saved.path, real_time=True)) as visualizer:
             evaluation = evaluator.evaluate(agent, FINAL_EVALUATION, visualizer.watchers())
             assert evaluation is not None  # nothing can have cut it short
@@ -108,6 +116,11 @@ def evaluate_saved(preset: Preset, saved: SavedRun, name: str, console: Console)
 def load_agent(builder: Builder, evaluator: PolicyEvaluator, checkpoint: Checkpoint) -> "Agent":
     """Start the evaluator's environments, and build an agent for them with the saved weights."""
     pool = evaluator.open(SeedStream(FINAL_EVALUATION))
+    if isinstance(pool.interface, GameInterface):
+        raise InputError(
+            "This level is a game of several agents, and the run has one. To have it play some of "
+            "them, name it as a 'run' in a preset's policies."
+        )
     load_tensorflow()
     with phase("Building the networks"):
         agent = builder.agent(pool.env_spec, envs=1, trains=False)

@@ -13,6 +13,7 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
 from coach.console.console import Console
+from coach.game_spec import GameSpec
 from coach.jobs.interface import Job, JobOutcome, ReportProgress, Work
 from coach.parameters import Preset
 from coach.processes import SECONDS_TO_START
@@ -61,4 +62,6 @@ def _would_use_gpu(preset: Preset, spec: EnvSpec | None, report: ReportProgress)
     builder = Builder(preset, Console(quiet=True))
     with closing(builder.pool(1, SeedStream())) as pool:
         env_spec = pool.env_spec
+    if isinstance(env_spec, GameSpec):
+        env_spec = env_spec.groups[env_spec.largest_group].env_spec
     return not is_faster_on_the_cpu(builder.agent(env_spec, envs=1, trains=False))

@@ -114,6 +114,9 @@ class Memory(Stateful, ABC):
         """How much it will take. This allocates nothing."""
         return BufferSizes()
 
+    def count_heatup(self, steps: int) -> None:
+        """Take it that so many steps of the heat-up have passed, however many it was given."""
+
     def update_priorities(self, experience: Any, td_errors: Array) -> None:
         """Take note of each row's TD error, if `is_prioritized`."""
 

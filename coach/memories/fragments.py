@@ -114,7 +114,7 @@ class Fragments(Stateful):
         for key, values in fields.items():
             if key not in self._open:
                 rows = len(self._ends) * self._room
-                self._open[key] = np.empty((rows, *values.shape[1:]), values.dtype)
+                self._open[key] = np.zeros((rows, *values.shape[1:]), values.dtype)
             self._open[key][places] = values
 
     def _make_room(self, longest: int) -> None:
@@ -166,3 +166,30 @@ class Fragments(Stateful):
         """Remove the oldest closed fragments, and return them as one rollout."""
         taken, self.closed = self.closed[:count], self.closed[count:]
         return Rollout.join(taken)
+
+
+class SeatFragments(Fragments):
+    """The fragments of seats in games, where a step may stay begun across updates and checkpoints.
+
+    The row after each open fragment always holds its seat's latest inputs.
+    """
+
+    def complete(self, envs: Array, fields: Arrays, next_inputs: Arrays) -> None:
+        super().complete(envs, fields, next_inputs)
+        self._write(self._ends[envs], next_inputs)
+
+    def close_all(self) -> None:
+        """End every fragment after its last complete step. A begun step starts the next one."""
+        begun = select(self._open, self._ends)
+        self.close(np.arange(len(self._ends)), None)
+        self._write(self._ends, begun)
+
+    def state(self) -> State:
+        state = super().state()
+        state[ONGOING]["begun"] = select(self._open, self._ends)
+        return state
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        if ONGOING in state:
+            self._write(self._ends, loaded(state[ONGOING]["begun"]))

@@ -157,6 +157,9 @@ class ReplayBuffer(Memory):
             if len(self._normalizer_backlog) == _NORMALIZER_BACKLOG:
                 self._update_normalizers()
 
+    def count_heatup(self, steps: int) -> None:
+        self._steps = min(steps, self.heatup_steps)
+
     def _update_normalizers(self) -> None:
         backlog, self._normalizer_backlog = self._normalizer_backlog, []
         if backlog:

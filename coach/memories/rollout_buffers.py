@@ -7,7 +7,7 @@ import numpy as np
 
 from coach.env_spec import Array, Arrays, Steps, select
 from coach.memories.base import BufferSizes, Memory, MemoryContext
-from coach.memories.fragments import Fragments, Rollout
+from coach.memories.fragments import Fragments, Rollout, SeatFragments
 from coach.resources import require_memory
 
 ROLLOUT_COPIES = 4
@@ -26,7 +26,8 @@ class RolloutBuffer(Memory):
 
     def __init__(self, context: MemoryContext) -> None:
         super().__init__(context)
-        self.fragments = Fragments(context.envs)
+        self._can_wait = context.env_spec.can_wait
+        self.fragments = (Fragments if self._can_wait else SeatFragments)(context.envs)
 
     def begin(self, envs: Array, decision: Arrays) -> None:
         self.fragments.begin(envs, decision)
@@ -106,7 +107,11 @@ class FragmentBuffer(RolloutBuffer):
 
 
 class FixedRolloutBuffer(RolloutBuffer):
-    """A2C's memory: `steps` in all, an equal share from each environment, for one update."""
+    """A2C's memory: `steps` in all, an equal share from each environment, for one update.
+
+    Seats in a game cannot wait, so they have no shares. Their rollout ends as soon as it has
+    `steps`, and may then have a few more.
+    """
 
     ignores_worker_order = True
     episode_fields = {"collected": "_collected", "taken": "_collected_by_env"}
@@ -129,17 +134,19 @@ class FixedRolloutBuffer(RolloutBuffer):
         super().complete(steps, next_inputs)
 
     def _is_full(self, envs: Array) -> Array | bool:
-        return self._collected_by_env[envs] >= self._share
+        return self._can_wait and self._collected_by_env[envs] >= self._share
 
     def _is_complete(self) -> bool:
         if self._collected < self.rollout_steps:
             return False
-        return bool(self._collected_by_env.min() >= self._share)
+        return not self._can_wait or bool(self._collected_by_env.min() >= self._share)
 
     def pop_rollout(self) -> Rollout | None:
         if not self._is_complete():
             return None
         self._start_rollout()
+        if isinstance(self.fragments, SeatFragments):
+            self.fragments.close_all()
         closed = len(self.fragments.closed)
         return self.fragments.take(closed) if closed else None
 
@@ -210,10 +217,27 @@ class EpisodeBuffer(EpochBuffer):
         self._episodes_begun = 0
 
 
+class SeatEpisodeBuffer(EpochBuffer):
+    """Whole episodes of seats in games: those that have ended. Others go on across an update."""
+
+    def _is_full(self, envs: Array) -> Array | bool:
+        return False
+
+    def pop_rollout(self) -> Rollout | None:
+        closed = len(self.fragments.closed)
+        if episodes := self.context.preset.agent.episodes_per_rollout:
+            return self.fragments.take(episodes) if closed >= episodes else None
+        unfinished = int(self.fragments.lengths.sum())
+        if not closed or self._collected - unfinished < self.rollout_steps:
+            return None
+        self._collected = unfinished
+        return self.fragments.take(closed)
+
+
 def make_epoch_buffer(context: MemoryContext) -> EpochBuffer:
     """The memory of PPO, TRPO and PQN: of whole episodes, if the preset asks for those."""
     if context.preset.agent.step_until_collecting_full_episodes:
-        return EpisodeBuffer(context)
+        return EpisodeBuffer(context) if context.env_spec.can_wait else SeatEpisodeBuffer(context)
     return EpochBuffer(context)
 
 

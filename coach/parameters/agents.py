@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from coach.parameters.agent_fields.continuous_control import ContinuousControlFields
 from coach.parameters.agent_fields.learning import CollectionFields, OptimizerFields, RewardFields
 from coach.parameters.agent_fields.legacy import LegacyFields
+from coach.parameters.agent_fields.multi_agent import MultiAgentFields
 from coach.parameters.agent_fields.network import InitializationFields, NetworkFields
 from coach.parameters.agent_fields.policy_gradient import (
     ContinuousPolicyFields,
@@ -22,6 +23,7 @@ from coach.parameters.kinds import NameOrClass
 # As in a dataclass, the fields of the last base come first.
 class AgentParameters(
     LegacyFields,
+    MultiAgentFields,
     SparseRewardFields,
     NECFields,
     DFPFields,
@@ -52,6 +54,8 @@ class AgentParameters(
     """Whether the agent learns from a replay buffer."""
     _asks_autopilot = False
     """Whether the agent needs the autopilot's action beside each observation of training."""
+    _needs_state = False
+    """Whether the workers must send a game's `state()` with each observation of training."""
     _holds_out = False
     """Whether it leaves `held_out_share` of a dataset out of training, even with an environment."""
     _explores_by: tuple[str, ...] = ()

@@ -21,8 +21,8 @@ class EnvironmentParameters(Parameters):
     """The simulator: a registered name in any case, or a `Simulator` or `gymnasium.Env` class."""
     level: str | Callable[..., Any] | EnvInstance = "basic"
     """The task. For `'Gym'` it is a gymnasium id, `module:Class`, `file.py:Class`, an environment
-    or `VectorEnv`, or a callable that returns one. For other simulators it names a town, scenario
-    or game."""
+    or `VectorEnv`, or a callable that returns one. A PettingZoo game is given in the same ways. For
+    other simulators it names a town, scenario or game."""
     arguments: dict[str, Any] = {}
     """Keyword arguments for the environment's constructor."""
     evaluation_arguments: dict[str, Any] = {}
@@ -33,6 +33,8 @@ class EnvironmentParameters(Parameters):
     arguments, give a pair such as `(TimeLimit, {'max_episode_steps': 100})`, or a `partial`."""
     envs_per_worker: Count = 1
     """The number of environments in each worker."""
+    max_agents: Count = 16
+    """For a PettingZoo game without `possible_agents`: the most agents that it has in one step."""
     use_native_batch: bool = True
     """Use the simulator's own vectorised form where it has one (Procgen, CartPole). Procgen's
     cannot repeat an episode, so its runs resume exactly only with `False`."""

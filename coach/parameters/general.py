@@ -198,6 +198,14 @@ class CheckpointFields(FieldGroup):
     """At the end, restore the weights that had the best mean return over 100 training episodes."""
 
 
+class PolicyFields(FieldGroup):
+    """The policies in a game of several agents."""
+
+    policies: dict[str, dict[str, Any]] = {}
+    """By name: a policy's `'agents'`, and either its own settings, or the `'run'` or `'script'`
+    that plays them. Agents that no entry names share a policy with those of equal spaces."""
+
+
 class RegressionTestFields(FieldGroup):
     """The preset's regression test, which trains it until it reaches a return."""
 
@@ -244,6 +252,7 @@ class LegacyGeneralFields(FieldGroup):
 class GeneralParameters(
     LegacyGeneralFields,
     RegressionTestFields,
+    PolicyFields,
     CheckpointFields,
     EvaluationFields,
     TrainingFields,

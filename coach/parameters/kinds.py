@@ -41,6 +41,20 @@ class EnvInstance(Protocol):
     def step(self, action: Any, /) -> Any: ...
 
 
+def is_game(value: object) -> bool:
+    """Whether it is a PettingZoo environment, of either interface. This imports nothing."""
+    return bool(_pettingzoo_bases(value) & {"AECEnv", "ParallelEnv"})
+
+
+def is_turn_based(game: object) -> bool:
+    """Whether a PettingZoo environment has the AEC interface."""
+    return "AECEnv" in _pettingzoo_bases(game)
+
+
+def _pettingzoo_bases(value: object) -> set[str]:
+    return {cls.__name__ for cls in type(value).__mro__ if cls.__module__.startswith("pettingzoo.")}
+
+
 Fraction = Annotated[float, Range(0, 1)]
 Positive = Annotated[float, Range(0, exclusive=True)]
 NonNegative = Annotated[float, Range(0)]

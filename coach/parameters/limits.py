@@ -9,6 +9,7 @@ from typing import Any
 from coach.parameters.preset import Preset, groups
 
 MAX_ENVS = 65_536
+MAX_AGENTS = 4096
 MAX_UNITS = 65_536
 MAX_LAYERS = 256
 MAX_OBSERVATION_PARTS = 1024
@@ -26,6 +27,7 @@ FIELD_LIMITS = {
     "evaluation_episodes": 1_000_000,
     "learner_threads": 1024,
     "env.observation_stack_size": 4096,
+    "env.max_agents": MAX_AGENTS,
     "env.frame_skip": 10_000,
     "env.random_initialization_steps": 100_000,
     "env.desired_observation_width": 8192,

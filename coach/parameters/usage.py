@@ -17,6 +17,7 @@ _HINTS = {
     "agent.num_playing_steps_between_two_training_steps": (
         "Set agent.num_consecutive_playing_steps."
     ),
+    "policies": "Only a game of several agents has policies.",
     "num_heatup_steps": "Only an agent that plays into a replay heats up.",
     "save_model_dir": "Checkpoints go into the run folder, which -ep chooses.",
 }

@@ -13,6 +13,7 @@ from coach.parameters.conform import MismatchError, conform, describe
 from coach.parameters.environments import has_environment
 from coach.parameters.general import LegacyGeneralFields
 from coach.parameters.limits import size_mistakes
+from coach.parameters.policies import entry_mistakes, learns, policy_preset
 from coach.parameters.preset import PARTS, Preset, general_defaults, groups
 
 _WITHOUT_EFFECT = defaults(LegacyFields).keys() | defaults(LegacyGeneralFields).keys()
@@ -35,17 +36,37 @@ def validate(preset: Preset) -> Preset:
                 "Preset.__init__(self, agent, env, exploration), and then set only their fields."
             )
     preset = copy.deepcopy(preset)
+    mistakes = _all_mistakes(preset)
+    mistakes += _policy_mistakes(preset, known=mistakes.copy())
+    if len(mistakes) == 1:
+        raise InputError(f"{name}: {mistakes[0]}")
+    if mistakes:
+        raise InputError("\n  - ".join([f"{name} has {len(mistakes)} mistakes:", *mistakes]))
+    return copy.deepcopy(preset)  # again, since the checks have read fields
+
+
+def _all_mistakes(preset: Preset) -> list[str]:
+    """Put each value in its standard form, in place, and return the mistakes."""
     mistakes = list(_agent_mistakes(preset))
     for prefix, group in groups(preset).items():
         mistakes += _unknown_fields(preset, prefix, group)
         mistakes += _conform_fields(prefix, group)
         mistakes += group._mistakes()
     mistakes += size_mistakes(preset)
-    if len(mistakes) == 1:
-        raise InputError(f"{name}: {mistakes[0]}")
-    if mistakes:
-        raise InputError("\n  - ".join([f"{name} has {len(mistakes)} mistakes:", *mistakes]))
-    return copy.deepcopy(preset)  # again, since the checks have read fields
+    return mistakes
+
+
+def _policy_mistakes(preset: Preset, known: list[str]) -> Iterator[str]:
+    """The mistakes in `policies`, without the `known` ones that each takes over from the preset."""
+    for name, entry in preset.policies.items():
+        if mistakes := list(entry_mistakes(name, entry)):
+            yield from mistakes
+        elif learns(entry):
+            try:
+                mistakes = _all_mistakes(policy_preset(preset, name))
+            except InputError as error:
+                mistakes = [str(error)]
+            yield from (f"In policies.{name}: {each}" for each in mistakes if each not in known)
 
 
 def _agent_mistakes(preset: Preset) -> Iterator[str]:

@@ -37,6 +37,8 @@ class Interface:
     """False if its masks come in another form, which older datasets did not record. Not stored."""
     obeys_mask_entry: bool = field(default=True, compare=False)
     """False for a policy that learned with the observation's `action_mask` as a mere input."""
+    agent_id: tuple[int, int] | None = None
+    """For one of the agents that share a policy: its number, and how many they are."""
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -45,7 +47,7 @@ class Interface:
             "masked": self.masked,
             "label_images": sorted(self.label_images),
             "mask_in_observation": self.mask_in_observation,
-        }
+        } | ({"agent_id": list(self.agent_id)} if self.agent_id else {})
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
@@ -55,13 +57,16 @@ class Interface:
             data["masked"],
             frozenset(data["label_images"]),
             data.get("mask_in_observation", False),
+            agent_id=(data["agent_id"][0], data["agent_id"][1]) if "agent_id" in data else None,
         )
 
     def translators(
         self, env: EnvironmentParameters, interpolation: str
     ) -> tuple[Preprocessor, ActionCodec, EnvironmentSpec]:
         """Build the observation preprocessor, the action codec, and the spec that an agent sees."""
-        preprocessor = Preprocessor(self.observation_space, env, interpolation, self.label_images)
+        preprocessor = Preprocessor(
+            self.observation_space, env, interpolation, self.label_images, self.agent_id
+        )
         codec = ActionCodec(self.action_space)
         masked = self.masked and bool(codec.choices)
         env_spec = EnvironmentSpec(

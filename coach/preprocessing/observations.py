@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from gymnasium import spaces
 
-from coach.env_spec import MEASUREMENTS, Array, Arrays, Input, input_key
+from coach.env_spec import MEASUREMENTS, WHICH_AGENT, Array, Arrays, Input, input_key
 from coach.errors import InputError
 from coach.parameters import EnvironmentParameters
 from coach.preprocessing.sizes import check_observation_size
@@ -180,6 +180,7 @@ class Preprocessor:
         env: says how to crop, resize, grey and stack.
         interpolation: the filter that resizes images.
         label_images: the parts that are resized without blending their pixels.
+        agent_id: an agent's number and how many share its policy, to be added as a one-hot input.
     """
 
     def __init__(
@@ -188,6 +189,7 @@ class Preprocessor:
         env: EnvironmentParameters,
         interpolation: str,
         label_images: Collection[str] = (),
+        agent_id: tuple[int, int] | None = None,
     ) -> None:
         check_observation_size(space, env)
         self._parts = []
@@ -198,8 +200,19 @@ class Preprocessor:
         self.inputs = {part.name: part.input for part in self._parts}
         if not self._parts or len(self.inputs) < len(self._parts):
             raise InputError(f"The observation space {space} is empty, or repeats a name.")
+        self._which_agent = None
+        if agent_id:
+            if WHICH_AGENT in self.inputs:
+                raise InputError(
+                    f"The observation has a part {WHICH_AGENT!r}, a name that Coach needs for a "
+                    "shared policy. Rename it, or set agent.observe_agent_id = False."
+                )
+            number, count = agent_id
+            self._which_agent = np.arange(count) == number
+            self.inputs[WHICH_AGENT] = Input((count,), "float32", options=count)
         first = self._parts[0]
-        self.is_identity = not first.path and first.is_identity and first.input.stack == 1
+        is_one_array = not first.path and not agent_id
+        self.is_identity = is_one_array and first.is_identity and first.input.stack == 1
         """Whether the observation is one array that need only be copied."""
         self.safe_dtypes = first.safe_dtypes
         """The dtypes in which that array needs no look at its values."""
@@ -211,6 +224,8 @@ class Preprocessor:
             if part.input.stack > 1:
                 frame = np.concatenate([frame] * part.input.stack, axis=-1)
             batch[part.key][row] = frame
+        if self._which_agent is not None:
+            batch[input_key(WHICH_AGENT)][row] = self._which_agent
 
     def advance(self, observation: Any, batch: Arrays, row: int) -> None:
         """Drop the oldest frame of the row's stack, and add this observation's."""

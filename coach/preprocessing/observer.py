@@ -89,6 +89,16 @@ class Observer:
         if self.env_spec.masked or MASK in info:
             self._write_mask(info, done, batch, row)
 
+    def picture(self, observation: Any) -> Array | None:
+        """Return the first image in a raw observation, for display."""
+        return self.preprocessor.picture(observation)
+
+    def name_place(self, key: str, place: list[int]) -> str:
+        """Say where a value of a row's array came from: its part, and its place in one frame."""
+        name = key.partition("/")[2]
+        part = self.env_spec.inputs[name]
+        return f"{name}{[*place[:-1], place[-1] % (part.shape[-1] // part.stack)]}"
+
     def _write_mask(self, info: Info, done: bool, batch: Arrays, row: int) -> None:
         if self.env_spec.masked:
             # An episode's last mask serves only for bootstrapping, and may allow no action.

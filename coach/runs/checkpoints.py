@@ -4,22 +4,19 @@ import functools
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from coach.env_spec import Array
-from coach.errors import BadValueError, InputError
+from coach.errors import BadValueError, InputError, did_you_mean
 from coach.runs.archives import DamageError, StatePacker, json_as_array, open_archive
 from coach.runs.blocks import BLOCKS, Blocks
 from coach.runs.files import replacing, sync_folder, writing
 from coach.runs.folder import CHECKPOINTS, require_known_format
 from coach.state import State
-
-if TYPE_CHECKING:
-    from coach.networks.base import BaseNetwork
 
 FORMAT_VERSION = 2
 """Version 1 differs only in the agent's state, which `coach/agents/parts/migration.py` upgrades."""
@@ -29,6 +26,17 @@ _REPLAY = "replay"
 
 def _print_warning(text: str) -> None:
     print(f"Warning: {text}", file=sys.stderr, flush=True)
+
+
+class Weights(Protocol):
+    """A network, or several as one, as far as a checkpoint is concerned."""
+
+    @property
+    def saved_variables(self) -> list[Any]: ...
+
+    def get_weights(self) -> list[Array]: ...
+
+    def set_weights(self, weights: list[Array]) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -45,12 +53,38 @@ class Checkpoint:
     """The agent's, which gives the critic's weights their units. Older checkpoints lack it."""
     parts: dict[str, list[int]] | None = None
     """Which of the weights each named part of the network has. Older checkpoints lack it."""
+    policies: dict[str, dict[str, Any]] | None = None
+    """In a game, for each policy with a network: the `'start'` and `'stop'` of its weights, and its
+    own `'return_scale'` and `'parts'`."""
+
+    def of_policy(self, name: str | None) -> Self:
+        """What a single-agent run of this policy would have saved. None is for no game's policy.
+
+        A checkpoint of one agent stands for a policy of any name.
+        """
+        if self.policies is None:
+            return self
+        if name is None:
+            raise InputError("The checkpoint is of a game of several agents, and this run has one.")
+        if name not in self.policies:
+            raise InputError(
+                f"The checkpoint has no policy {name!r}.{did_you_mean(name, self.policies)} It "
+                f"has: {', '.join(self.policies)}."
+            )
+        own = self.policies[name]
+        return replace(
+            self,
+            weights=self.weights[own["start"] : own["stop"]],
+            state=_players(self.state)[name] if self.state else {},
+            return_scale=own["return_scale"],
+            parts=own["parts"],
+            policies=None,
+        )
 
     @property
     def lacks_replay(self) -> bool:
         """Whether the agent has a replay buffer that was not saved, or was not read."""
-        holder = _replay_holder(self.state)
-        return _REPLAY in holder and holder[_REPLAY] is None
+        return any(holder[_REPLAY] is None for holder in _replay_holders(self.state))
 
     def write(self, run: Path, name: str, keep: int = 1) -> None:
         """Write `checkpoints/NAME.npz`, which appears whole or not at all.
@@ -92,7 +126,7 @@ class Checkpoint:
             "counters": self.counters,
             "return_scale": self.return_scale,
             "parts": self.parts,
-        }
+        } | ({"policies": self.policies} if self.policies else {})
         packer = StatePacker(blocks)
         entries = {f"weights/{index}": each for index, each in enumerate(self.weights)}
         entries["header"] = json_as_array(header)
@@ -153,9 +187,10 @@ class Checkpoint:
                 dict(archive.unpack(state)),
                 None if scale is None else float(scale),
                 _checked_parts(header.get("parts"), len(weights)),
+                _checked_policies(header.get("policies")),
             )
 
-    def load_into(self, network: "BaseNetwork") -> None:
+    def load_into(self, network: Weights) -> None:
         """Set the network's weights, or refuse if their shapes differ."""
         saved = [weight.shape for weight in self.weights]
         wanted = [tuple(variable.shape) for variable in network.saved_variables]
@@ -184,16 +219,36 @@ def _checked_parts(parts: Any, count: int) -> dict[str, list[int]] | None:
     return checked
 
 
-def _replay_holder(state: State) -> State:
-    """The part of a run's state that has the key `_REPLAY`, if its agent has a replay buffer."""
-    holder: State = state["agent"]["schedule"]
-    return holder
+def _checked_policies(policies: Any) -> dict[str, dict[str, Any]] | None:
+    if policies is None:
+        return None
+    return {
+        name: {
+            "start": int(own["start"]),
+            "stop": int(own["stop"]),
+            "return_scale": None if own["return_scale"] is None else float(own["return_scale"]),
+            "parts": _checked_parts(own["parts"], own["stop"] - own["start"]),
+        }
+        for name, own in dict(policies).items()
+    }
+
+
+def _players(state: State) -> dict[str, State]:
+    """The state of each policy, in that of a game's run. One that learns has an `'agent'`."""
+    players: dict[str, State] = state["agent"]["table"]["players"]
+    return players
+
+
+def _replay_holders(state: State) -> list[State]:
+    """The parts of a run's state that have the key `_REPLAY`: one for each replay buffer."""
+    owners = _players(state).values() if "table" in state["agent"] else [state]
+    memories = [owner["agent"]["schedule"] for owner in owners if "agent" in owner]
+    return [memory for memory in memories if _REPLAY in memory]
 
 
 def _drop_replay(state: State) -> None:
     """Make the state look as if `checkpoint_replay` had been off."""
-    holder = _replay_holder(state)
-    if _REPLAY in holder:
+    for holder in _replay_holders(state):
         holder.clear()
         holder[_REPLAY] = None
 

@@ -7,6 +7,8 @@ from coach.workers.info_entries import MOST_EPISODE_ENTRIES
 
 INFO_PREFIX = "info/"
 """Starts the name of each entry's column in `episodes.csv` and `evaluations.csv`."""
+POLICY_RETURN = "return."
+"""With a policy's name after it: the entry that holds the mean return of that policy's agents."""
 MAX_INFO_NAMES = MOST_EPISODE_ENTRIES
 MAX_NAME_LENGTH = 100
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import gymnasium
 
@@ -23,6 +23,8 @@ from coach.runs.user_files import checksums, imported_checksums
 from coach.workers.ids import level_matches
 
 FORMAT_VERSION = 1
+GAME_FORMAT_VERSION = 1
+"""Of what a game of several agents adds to `config.json` and to checkpoints."""
 MAX_CONFIG_BYTES = 64 * 2**20
 
 CONFIG = "config.json"
@@ -121,8 +123,13 @@ def write_config(
     interface: Interface,
     seed: int,
     dataset_checksum: str | None = None,
+    policies: dict[str, Any] | None = None,
 ) -> None:
-    """Write `config.json`: all that is needed to build the run's agent and environment again."""
+    """Write `config.json`: all that is needed to build the run's agent and environment again.
+
+    Args:
+        policies: for a game, what `PolicyPlan.to_json` gives for each of its policies.
+    """
     versions = {"python": platform.python_version()}
     for package in _PACKAGES:
         with suppress(metadata.PackageNotFoundError):
@@ -138,6 +145,8 @@ def write_config(
         "registered_in": _file_that_registers_level(preset),
         "dataset_checksum": dataset_checksum,
     }
+    if policies:
+        config["game"] = {"format_version": GAME_FORMAT_VERSION, "policies": policies}
     config["file_checksums"] = checksums(config["preset"])
     config["imported_checksums"] = imported_checksums(config["file_checksums"])
     write_json(folder / CONFIG, config)

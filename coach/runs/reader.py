@@ -5,6 +5,7 @@ live, killed or damaged. `SavedRun` adds what is needed to use the run again, an
 whose `config.json` is not sound. Neither loads TensorFlow.
 """
 
+import copy
 import functools
 import json
 import time
@@ -12,16 +13,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import gymnasium
 import numpy as np
 
 from coach.env_spec import Array, Arrays
-from coach.errors import InputError
+from coach.errors import ONLY_ONE_AGENT, InputError, did_you_mean
 from coach.parameters import Preset, stored
 from coach.parameters.base import as_json
 from coach.parameters.preset import PARTS
+from coach.preprocessing.game_interface import GameInterface
 from coach.preprocessing.interface import Interface
 from coach.runs.counters import RECENT_EPISODES, StepUnit, step_unit
 from coach.runs.episode_info import InfoValues
@@ -31,6 +33,7 @@ from coach.runs.folder import (
     EPISODES,
     EVALUATIONS,
     FORMAT_VERSION,
+    GAME_FORMAT_VERSION,
     LOGS,
     MAX_CONFIG_BYTES,
     SIGNALS,
@@ -143,6 +146,11 @@ class RunReader:
     @property
     def preset_name(self) -> str:
         return str(self.config.get("preset_name", ""))
+
+    @property
+    def is_game(self) -> bool:
+        """Whether its environment is a game of several agents."""
+        return "game" in self.config
 
     @property
     def is_from_newer_coach(self) -> bool:
@@ -270,6 +278,9 @@ class SavedRun(RunReader):
         InputError: if the folder holds no run, or its config is damaged or of a later format.
     """
 
+    policy_name: str | None = None
+    """In what `for_agent` returns for a game: the name for `Checkpoint.of_policy`."""
+
     def __init__(self, folder: PathLike) -> None:
         path = as_folder(folder)
         super().__init__(path.parent if path.name == CHECKPOINTS else path)
@@ -281,6 +292,9 @@ class SavedRun(RunReader):
             raise self._damaged(self.damage[CONFIG])
         with self._reading_config():
             require_known_format(self.config["format_version"], FORMAT_VERSION, self.path / CONFIG)
+            if self.is_game:
+                version = self.config["game"]["format_version"]
+                require_known_format(version, GAME_FORMAT_VERSION, self.path / CONFIG)
             self.seed: int = self.config["seeds"]["run"]
             if not _is_seed(self.seed):
                 raise ValueError(
@@ -370,12 +384,81 @@ class SavedRun(RunReader):
         return preset
 
     def interface(self) -> Interface:
-        """The spaces of the run's environment."""
+        """The spaces of the run's one agent. A game is refused: see `for_agent`."""
+        if self.is_game:
+            raise InputError(f"{self.path} is of a game of several agents. {ONLY_ONE_AGENT}")
+        return self.stored_interface()
+
+    def stored_interface(self) -> Interface:
+        """The spaces of the run's environment, which for a game is a `GameInterface`."""
         with self._reading_config():
-            interface = Interface.from_json(self.config["interface"])
+            cls = GameInterface if self.is_game else Interface
+            interface = cls.from_json(self.config["interface"])
             if not isinstance(interface.masked, bool):
                 raise ValueError(f"interface.masked is {interface.masked!r:.40}")
             return interface
+
+    @property
+    def policies(self) -> dict[str, dict[str, Any]]:
+        """What `PolicyPlan.to_json` gave for each of a game's policies."""
+        with self._reading_config():
+            found = self.config["game"]["policies"] if self.is_game else {}
+            for name, policy in found.items():
+                if not policy.keys() >= {"seats", "agent_ids", "learns"}:
+                    raise ValueError(f"the policy {name!r:.40} is incomplete")
+            return dict(found)
+
+    @property
+    def policy_entries(self) -> dict[str, Any]:
+        """The preset's `policies` as JSON data, with its files where they are now."""
+        with self._reading_config():
+            return dict(self.relocation.locate_in(self.config["preset"].get("policies", {})))
+
+    def for_agent(self, agent: str | None) -> Self:
+        """One agent of a game, as a single-agent run: with its policy's preset, and its spaces.
+
+        Its weights are `Checkpoint.of_policy(policy_name)`. A single-agent run returns itself.
+
+        Args:
+            agent: its name. Where a policy plays all its agents alike, the policy's name will do;
+                and None, if that is the only policy.
+        """
+        game = self.stored_interface()
+        if not isinstance(game, GameInterface):
+            if agent is not None:
+                raise InputError(f"{self.path} has one agent, so there is no {agent!r} to choose.")
+            return self
+        with self._reading_config():
+            name, position = self._find_agent(game, None if agent is None else str(agent))
+            policy = self.policies[name]
+            if "preset" not in policy:
+                raise InputError(f"In {self.path}, a script played {agent!r}, and no network.")
+            interface = game.seats[policy["seats"][position]].to_json()
+            if agent_id := policy["agent_ids"][position]:
+                interface["agent_id"] = agent_id
+            own = {key: policy[key] for key in ("preset_name", "preset_classes", "preset")}
+        view = copy.copy(self)
+        view.config = self.config | own | {"interface": interface}
+        del view.config["game"]
+        view.policy_name = name
+        return view
+
+    def _find_agent(self, game: GameInterface, agent: str | None) -> tuple[str, int]:
+        """The name of an agent's policy, and the agent's position among that policy's seats."""
+        policies = self.policies
+        for name, policy in policies.items():
+            agents = [game.agents[seat] for seat in policy["seats"]]
+            if agent in agents:
+                return name, agents.index(agent)
+        for name, policy in policies.items():
+            is_meant = agent == name or game.is_anonymous or (agent is None and len(policies) == 1)
+            if is_meant and not any(policy["agent_ids"]):
+                return name, 0
+        problem = "is of a game, so name an agent"
+        if agent is not None:
+            problem = f"has no agent {agent!r}"
+        hint = did_you_mean(agent or "", game.agents)
+        raise InputError(f"{self.path} {problem}.{hint} It has: {', '.join(game.agents[:20])}.")
 
     @contextmanager
     def _reading_config(self) -> Iterator[None]:

@@ -3,12 +3,9 @@
 import math
 from collections import deque
 from statistics import fmean
-from typing import TYPE_CHECKING
 
+from coach.runs.checkpoints import Weights
 from coach.state import Stateful
-
-if TYPE_CHECKING:
-    from coach.networks.base import BaseNetwork
 
 SCORED_EPISODES = 100
 
@@ -28,7 +25,7 @@ class BestWeights(Stateful):
         "latest": "_recent_returns",
     }
 
-    def __init__(self, network: "BaseNetwork") -> None:
+    def __init__(self, network: Weights) -> None:
         self._network = network
         self._current = network.get_weights()
         self._best = self._current

@@ -1,11 +1,12 @@
 """Building a run's parts from a validated preset. TensorFlow loads only with the agent."""
 
+import copy
 import functools
 import importlib
 import secrets
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from coach.console.console import Console
 from coach.console.formats import counted
@@ -15,16 +16,19 @@ from coach.demonstrations.reader import Demonstrations
 from coach.env_spec import EnvironmentSpec
 from coach.errors import InputError
 from coach.parameters import Preset
-from coach.parameters.base import shipped_class
+from coach.parameters.base import fields_read, shipped_class
 from coach.parameters.environments import for_evaluation, has_environment
 from coach.parameters.exploration import policy_mistakes, samples_instead
+from coach.parameters.policies import needs_state
+from coach.preprocessing.game_interface import GameInterface
 from coach.preprocessing.interface import Interface
 from coach.preprocessing.observer import Measurements
 from coach.registry import AGENTS
 from coach.simulator import Simulator
 from coach.training.dataset import dataset_interface
-from coach.training.evaluator import DEFAULT_MOST_ENVS, Evaluator, PolicyEvaluator
+from coach.training.evaluator import DEFAULT_MOST_ENVS, Evaluator, GameEvaluator, PolicyEvaluator
 from coach.training.held_out_evaluator import HeldOutEvaluator
+from coach.training.trainee import Trainee
 from coach.visualization.live import LiveView
 from coach.visualization.scene import Scene
 from coach.visualization.visualizer import Visualizer
@@ -44,9 +48,7 @@ def check_parts(preset: Preset) -> Simulator:
     """Refuse an agent, exploration, simulator or level that cannot run, and start nothing."""
     if is_played(preset):
         raise InputError("A person plays this preset, and nothing learns. Use coach --play.")
-    if isinstance(preset.agent.type, str):
-        AGENTS.locate(preset.agent.type)
-    _check_exploration(preset)
+    check_agent_parts(preset)
     if not has_environment(preset.env):
         _require_nothing_to_play(preset)
     simulator = find_simulator(preset.env)
@@ -56,6 +58,13 @@ def check_parts(preset: Preset) -> Simulator:
         except InputError as error:
             raise InputError(f"With env.evaluation_arguments: {error}") from error
     return simulator
+
+
+def check_agent_parts(preset: Preset) -> None:
+    """Refuse an unknown agent, and an exploration policy that it cannot use."""
+    if isinstance(preset.agent.type, str):
+        AGENTS.locate(preset.agent.type)
+    _check_exploration(preset)
 
 
 def _require_nothing_to_play(preset: Preset) -> None:
@@ -128,6 +137,12 @@ class Builder:
         """
         self._saved_interface = interface
 
+    @property
+    def is_game(self) -> bool:
+        """Whether the training environments, or else the saved run's, have several agents."""
+        pool = self._training_pool
+        return isinstance(pool.interface if pool else self._saved_interface, GameInterface)
+
     def pool(
         self,
         envs: int,
@@ -163,6 +178,7 @@ class Builder:
             finds_masks=saved is None or saved.masked,
             refuses_statistics=saved is None,
             asks_autopilot=is_training and preset.agent._asks_autopilot,
+            with_game_state=is_training and needs_state(preset),
         )
         processes = min(preset.num_threads, envs)
         with phase(f"Starting {counted(envs, 'environment')}"):
@@ -230,16 +246,15 @@ class Builder:
             envs = min(preset.evaluation_envs or default, preset.evaluation_episodes)
         start_pool = functools.partial(self.pool, may_batch=may_batch)
         fallback = None if vars(preset.env)["evaluation_arguments"] else self._training_pool
-        return PolicyEvaluator(
-            preset, self.seed, self.console, envs, start_pool, borrowed, fallback
-        )
+        cls = GameEvaluator if self.is_game else PolicyEvaluator
+        return cls(preset, self.seed, self.console, envs, start_pool, borrowed, fallback)
 
     def training_evaluator(
-        self, agent: "Agent", dataset: Demonstrations | None = None
+        self, agent: Trainee, dataset: Demonstrations | None = None
     ) -> Evaluator:
         """What judges the agent as it trains: episodes, or without an environment its dataset."""
         if dataset and not has_environment(self.preset.env):
-            return HeldOutEvaluator(agent, dataset, self.console)
+            return HeldOutEvaluator(cast("Agent", agent), dataset, self.console)
         return self.evaluator(borrowed=self._training_pool if self.simulator.costly else None)
 
     def scene(self, agent: "Agent") -> Scene:
@@ -248,19 +263,38 @@ class Builder:
         frame_skip = 1 if simulator_skips else vars(self.preset.env)["frame_skip"]
         return Scene(agent, frame_skip, self.console.warn)
 
-    def visualizer(self, agent: "Agent", folder: Path, *, real_time: bool = False) -> Visualizer:
+    def visualizer(self, agent: Trainee, folder: Path, *, real_time: bool = False) -> Visualizer:
         """The films and the live window that the preset asks for.
 
         Args:
             folder: where films go.
             real_time: the window slows evaluations down to the environment's own pace.
         """
+        agent = cast("Agent", agent)
         scene = self.scene(agent)
+        if self.is_game:  # a trace follows one agent
+            options = copy.deepcopy(self.preset.visualization)
+            options.dump_gifs = False
+            fields_read(self.preset.visualization).add("dump_gifs")
+            return Visualizer(options, scene, None, folder, self.console)
         live_view = LiveView.open(self.preset, agent, scene, self.console.warn, real_time=real_time)
         return Visualizer(self.preset.visualization, scene, live_view, folder, self.console)
 
-    def agent(self, env_spec: EnvironmentSpec, envs: int, *, trains: bool = True) -> "Agent":
-        """The agent, with TensorFlow set up for it. Only one that `trains` insists on its GPUs."""
+    def agent(
+        self,
+        env_spec: EnvironmentSpec,
+        envs: int,
+        *,
+        trains: bool = True,
+        preset: Preset | None = None,
+        seed: int | None = None,
+    ) -> "Agent":
+        """The agent, with TensorFlow set up for it. Only one that `trains` insists on its GPUs.
+
+        Args:
+            preset: that of one of a game's policies, in place of the run's.
+            seed: that policy's.
+        """
         from coach.backend import keras
         from coach.learning import devices
 
@@ -270,13 +304,17 @@ class Builder:
         devices.hide_unused_gpus(self.preset)
         if trains:
             devices.require_gpus(self.preset)
-        seed = derive_seed(self.seed, AGENT)
+        preset = preset or self.preset
+        if seed is None:
+            seed = derive_seed(self.seed, AGENT)
         keras.utils.set_random_seed(seed)  # for layers of the user's own
-        agent = build_agent(self.preset, env_spec, envs, seed)
+        agent = build_agent(preset, env_spec, envs, seed)
         devices.configure_gpu(self.preset, is_used=agent.placement.is_gpu)
         if trains:
-            for warning in agent.network.coverage_warnings(env_spec, self.preset.agent):
+            for warning in agent.network.coverage_warnings(env_spec, preset.agent):
                 agent.warn_user(warning)
+            if (divisor := agent.rewards.divisor) != 1:
+                agent.notices.append(f"The agent learns from rewards divided by {divisor:g}.")
         return agent
 
 

@@ -3,13 +3,15 @@
 import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
-from coach.errors import RunError
+from coach.errors import InputError, RunError
 from coach.policy import Policy
+from coach.preprocessing.game_interface import GameInterface
 from coach.runs.counters import Counters
 from coach.state import pack, restore_attribute
 from coach.training.callbacks import Callback, Progress
+from coach.training.trainee import Trainee
 from coach.workers.pool import EnvPool
 
 if TYPE_CHECKING:
@@ -27,7 +29,7 @@ class CallbackList:
         callbacks: Sequence[Callback],
         folder: Path,
         counters: Counters,
-        agent: "Agent",
+        agent: Trainee,
         pool: EnvPool,
     ) -> None:
         self._callbacks = callbacks
@@ -50,7 +52,12 @@ class CallbackList:
 
     @functools.cached_property
     def policy(self) -> Policy:
-        return Policy(self._agent, self._interface)
+        if isinstance(self._interface, GameInterface):
+            raise InputError(
+                "A game has a policy for each agent, so there is no progress.policy. Load the last "
+                "checkpoint's with coach.load_policy(progress.path, agent=NAME)."
+            )
+        return Policy(cast("Agent", self._agent), self._interface)
 
     def call_envs(self, method: str, /, *args: Any, **kwargs: Any) -> list[Any]:
         if self._pool is None:

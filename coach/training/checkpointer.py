@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from coach.console.heartbeat import phase
 from coach.errors import BadValueError, at_step
@@ -15,10 +14,8 @@ from coach.state import State, Stateful, loaded
 from coach.training.best_weights import BestWeights
 from coach.training.callback_list import CallbackList
 from coach.training.collector import Collector
+from coach.training.trainee import Trainee
 from coach.workers.seeds import global_generators, restore_global_generators
-
-if TYPE_CHECKING:
-    from coach.agents import Agent
 
 DEFAULT_SECONDS_BETWEEN_SAVES = 600
 
@@ -28,7 +25,7 @@ class TrainingState(Stateful):
     """All that changes in training. A run that restores it goes on exactly."""
 
     counters: Counters
-    agent: "Agent"
+    agent: Trainee
     collector: Collector
     logger: RunLogger
     best_weights: BestWeights | None
@@ -98,17 +95,13 @@ class Checkpointer:
         self._write("best", with_state=False)
 
     def _write(self, name: str, *, with_state: bool) -> None:
-        from coach.networks.parts import weight_indices  # which imports TensorFlow
-
         self.is_saving = True
         with phase("Saving a checkpoint"):
             self._state.logger.sync()
             checkpoint = Checkpoint(
-                weights=self._state.agent.network.get_weights(),
                 counters=self._counters.to_json(),
                 state=self._state.state() if with_state else {},
-                return_scale=self._state.agent.return_scale,
-                parts=weight_indices(self._state.agent.network),
+                **self._state.agent.checkpoint_entries(),
             )
             try:
                 checkpoint.write(self._folder, name, self._checkpoints_to_keep)

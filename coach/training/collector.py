@@ -1,6 +1,6 @@
 """Collecting experience: passing actions and observations between an agent and its environments."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,12 +10,10 @@ from coach.env_spec import Array, Arrays, Steps
 from coach.errors import BadValueError, InputError, at_step
 from coach.runs.counters import Counters
 from coach.state import ONGOING, State, Stateful
+from coach.training.trainee import Trainee
 from coach.workers.pool import EnvPool
 from coach.workers.resuming import pool_state, restart_episodes, resume_episodes
 from coach.workers.seeds import SeedStream
-
-if TYPE_CHECKING:
-    from coach.agents import Agent
 
 
 class FinishedEpisode(NamedTuple):
@@ -41,7 +39,7 @@ class Collector(Stateful):
 
     def __init__(
         self,
-        agent: "Agent",
+        agent: Trainee,
         pool: EnvPool,
         counters: Counters,
         console: Console,

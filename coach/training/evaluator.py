@@ -3,25 +3,24 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from coach.console.console import Console
 from coach.console.formats import counted, duration
 from coach.console.heartbeat import PhaseStatus
-from coach.env_spec import select
+from coach.env_spec import Steps, select
 from coach.errors import InputError, WorkerError
+from coach.multi_agent.table import TableActor
 from coach.parameters import Preset
 from coach.runs.episode_info import InfoValues, mean_info
 from coach.runs.metric import EvaluationMetric
+from coach.training.trainee import EvaluationActor, Trainee
 from coach.visualization.visualizer import Visualizer
 from coach.visualization.watcher import EpisodeWatcher, ending_of
 from coach.workers.pool import EnvPool
 from coach.workers.seeds import AGENT, SeedStream, derive_seed, separate_global_generators
-
-if TYPE_CHECKING:
-    from coach.agents import Agent
 
 DEFAULT_MOST_ENVS = 8
 _FIRST_ROW = np.zeros(1, int)
@@ -63,7 +62,7 @@ class Evaluator(Protocol):
 
     def evaluate(
         self,
-        agent: "Agent",
+        agent: Trainee,
         stream: int,
         watchers: Sequence[EpisodeWatcher] = (),
         *,
@@ -165,7 +164,7 @@ class PolicyEvaluator:
 
     def evaluate(
         self,
-        agent: "Agent",
+        agent: Trainee,
         stream: int,
         watchers: Sequence[EpisodeWatcher] = (),
         *,
@@ -216,7 +215,7 @@ class PolicyEvaluator:
 
     def _play_round(
         self,
-        agent: "Agent",
+        agent: Trainee,
         episodes: SeedStream,
         size: int,
         watchers: Sequence[EpisodeWatcher],
@@ -241,7 +240,7 @@ class PolicyEvaluator:
             for watcher in watching:
                 watcher.before_step(pool, select(decision, _FIRST_ROW))
             pool.send(playing, decision["action"])
-            steps = pool.receive()
+            steps = self._receive(pool, actor)
             if pool.failures:
                 for watcher in watching:
                     watcher.after_step(0.0, "failure")
@@ -254,6 +253,9 @@ class PolicyEvaluator:
             playing = playing[~steps.done]
             progress.finished = first + size - len(playing)
         return Evaluation(returns.tolist(), infos)
+
+    def _receive(self, pool: EnvPool, actor: EvaluationActor) -> Steps:
+        return pool.receive()
 
     def _take_worker_failures(self, *, may_retry: bool) -> bool:
         """Report the workers that failed in the last round, and return whether any did."""
@@ -274,6 +276,16 @@ class PolicyEvaluator:
     def close(self) -> None:
         if self._pool and not self.borrows_envs:
             self._pool.close()
+
+
+class GameEvaluator(PolicyEvaluator):
+    """Evaluates a game's policies. Each episode's `info` has the return of each."""
+
+    def _receive(self, pool: EnvPool, actor: EvaluationActor) -> Steps:
+        assert isinstance(actor, TableActor)
+        steps = pool.receive()
+        actor.table.observe(steps)
+        return steps
 
 
 def _headline(error: Exception) -> str:

@@ -12,6 +12,7 @@ from coach.judging import Judge
 from coach.memories.dataset_split import split_episodes
 from coach.runs.metric import EvaluationMetric
 from coach.training.evaluator import Evaluation
+from coach.training.trainee import Trainee
 from coach.visualization.visualizer import Visualizer
 from coach.visualization.watcher import EpisodeWatcher
 
@@ -60,7 +61,7 @@ class HeldOutEvaluator:
 
     def evaluate(
         self,
-        agent: "Agent",
+        agent: Trainee,
         stream: int,
         watchers: Sequence[EpisodeWatcher] = (),
         *,

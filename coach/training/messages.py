@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from coach.automatic.description import describe_choice
 from coach.console.console import Console
@@ -13,22 +13,21 @@ from coach.console.heartbeat import PhaseStatus
 from coach.parameters import Preset
 from coach.parameters.environments import NO_SIMULATOR, has_environment
 from coach.runs.counters import Budget, Counters
-from coach.runs.episode_info import InfoValues
+from coach.runs.episode_info import POLICY_RETURN, InfoValues
 from coach.runs.metric import EvaluationMetric
 from coach.training.checkpointer import TrainingState
 from coach.training.stopwatch import Stopwatch
+from coach.training.trainee import Trainee
 from coach.visualization.visualizer import GIF
 
-if TYPE_CHECKING:
-    from coach.agents import Agent
-
 SUCCESS = "is_success"
+_MOST_POLICIES_SHOWN = 4
 _SECONDS_UNTIL_NAMED = 2.0
 """One update or step that takes longer is named in the progress, whose figures stand still."""
 
 
 def say_start(
-    console: Console, preset: Preset, agent: "Agent", seed: int, counters: Counters
+    console: Console, preset: Preset, agent: Trainee, seed: int, counters: Counters
 ) -> None:
     """Say what is about to be trained, and when it will stop if that is not evident."""
     if preset._is_automatic:
@@ -37,8 +36,6 @@ def say_start(
     if not has_environment(preset.env):
         envs = "no environment"
     console.say(f"{type(preset).__name__}: {agent.describe_networks()}, {envs}, seed {seed}.")
-    if agent.rewards.divisor != 1:
-        console.say(f"The agent learns from rewards divided by {agent.rewards.divisor:g}.")
     budget = Budget(preset)
     if counters.steps and (limit := budget.exhausted(counters)):
         console.say(
@@ -108,8 +105,14 @@ def _figures(counters: Counters, losses: dict[str, float], metric: EvaluationMet
 
 
 def info_figures(info: InfoValues, metric: EvaluationMetric) -> list[str]:
-    """The entries of `info` that a line of progress shows: the success rate, and the metric."""
-    shown = [name for name in info if name == SUCCESS or metric.is_entry(name)]
+    """The entries of `info` that a line of progress shows: the success rate, the metric, and
+    where a game has several policies, their returns."""
+    shown = [name for name in info if name.startswith(POLICY_RETURN)]
+    if not 1 < len(shown) <= _MOST_POLICIES_SHOWN:
+        shown = []
+    shown += [
+        name for name in info if (name == SUCCESS or metric.is_entry(name)) and name not in shown
+    ]
     return [f"{name} {number(info[name])}" for name in shown]
 
 

@@ -4,7 +4,6 @@ from coach.console.console import Console
 from coach.console.formats import number
 from coach.parameters import Preset
 from coach.parameters.environments import has_environment
-from coach.parameters.usage import unread_field_warnings
 from coach.runs.counters import RECENT_EPISODES
 from coach.runs.episode_info import InfoValues, why_not_logged
 from coach.runs.metric import EvaluationMetric
@@ -57,7 +56,7 @@ class TrainingRecorder:
         state.latest_metrics.update(metrics)
         self._callbacks.notify("on_update", metrics)
         if not self._has_checked_fields:
-            self._warn_of_unread_fields()
+            self._warn_of_unread_fields(has_ended=False)
 
     def record_evaluation(self, evaluation: Evaluation) -> None:
         counters = self._counters
@@ -75,7 +74,7 @@ class TrainingRecorder:
     def record_end(self) -> None:
         """Say what the user should know about a run that never learned."""
         if not self._has_checked_fields:
-            self._warn_of_unread_fields()
+            self._warn_of_unread_fields(has_ended=True)
         if self._preset.train and self._counters.env_steps and not self._counters.updates:
             self._console.say(
                 "The run ended before its first update. This agent waits for more steps, or for "
@@ -105,8 +104,9 @@ class TrainingRecorder:
             if problem := self._metric.why_unknown(self._counters.info_names):
                 self._console.warn(f"{problem} Training goes on, in case it appears later.")
 
-    def _warn_of_unread_fields(self) -> None:
+    def _warn_of_unread_fields(self, *, has_ended: bool) -> None:
         """Name the fields that the user set in vain. One update reads all that have an effect."""
-        self._has_checked_fields = True
-        for warning in unread_field_warnings(self._preset):
+        warnings = self._state.agent.unread_field_warnings(has_ended=has_ended)
+        self._has_checked_fields = warnings is not None
+        for warning in warnings or ():
             self._console.warn(warning)

@@ -1,8 +1,9 @@
 """Where a run starts: from nothing, from another run's weights, or from its own checkpoint."""
 
+import copy
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from coach.console.console import Console
 from coach.console.heartbeat import phase
@@ -34,8 +35,9 @@ class ResumeState:
         self._checkpoint: Checkpoint | None = None
         self._source: SavedRun | None = None
         """The other run whose weights it starts from."""
-        self._own_run: SavedRun | None = None
+        self.own_run: SavedRun | None = None
         """The run that goes on from its own checkpoint."""
+        self._policy_name: str | None = None
         self.dataset_checksum: str | None = None
         self._why_no_replay = "checkpoint_replay was off"
         with phase("Reading the checkpoint"):
@@ -46,7 +48,7 @@ class ResumeState:
                 if resumed.has_saved:
                     resumed.with_own_embedders(preset)
                     _require_same_frozen_parts(preset, resumed)
-                    self._own_run = resumed
+                    self.own_run = resumed
                     self._read_own_checkpoint(resumed.path)
                     return
                 # It was killed as it began, so it starts again from where it did then.
@@ -92,14 +94,22 @@ class ResumeState:
         if not preset.agent.load_memory_from_file_path:
             return None
         with phase("Preparing the dataset"):
-            folder, self.dataset_checksum = open_dataset(preset, self._own_run, self._console)
+            folder, self.dataset_checksum = open_dataset(preset, self.own_run, self._console)
         return folder
+
+    def for_policy(self, name: str) -> Self:
+        """Where one of a game's policies starts: from the checkpoint's policy of its name."""
+        own = copy.copy(self)
+        own._policy_name = name
+        return own
 
     def load_weights(self, agent: "Agent") -> None:
         """Put the checkpoint's weights into the agent, and freeze the parts that are to stay."""
         from coach.training import fine_tuning
 
         preset, checkpoint = agent.preset, self._checkpoint
+        if checkpoint:
+            checkpoint = checkpoint.of_policy(self._policy_name)
         loaded = None
         is_partial = preset.restore_parts != "all"
         if is_partial and checkpoint is None:
@@ -141,7 +151,7 @@ class ResumeState:
         source = Checkpoint.read(
             self._source.path, "latest", with_state=True, with_replay=False, warn=self._console.warn
         )
-        state = source.state["agent"]
+        state = source.of_policy(self._policy_name).state["agent"]
         if wanted == "fitting":
             state = fitting_networks(agent, state, self._console.say)
         agent.load_other_networks(state)
@@ -152,7 +162,7 @@ class ResumeState:
         Call it last before training, since loading a dataset and compiling can change an agent.
         """
         checkpoint = self._checkpoint
-        if checkpoint is None or self._own_run is None:
+        if checkpoint is None or self.own_run is None:
             return
         checkpoint.load_into(training.agent.network)
         if self.counters.steps:
@@ -166,7 +176,7 @@ class ResumeState:
                 state = without_episodes(state)
             if checkpoint.lacks_replay:
                 self._console.notice(f"{self._why_no_replay}, so the replay starts empty.")
-            with phase("Restoring the checkpoint"), training.agent.placement.scope():
+            with phase("Restoring the checkpoint"):
                 training.restore(state)
             for name in training.callbacks.restore(state.get("callbacks", [])):
                 self._console.warn(

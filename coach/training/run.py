@@ -12,6 +12,7 @@ from coach.console.formats import counted
 from coach.console.heartbeat import phase
 from coach.demonstrations.reader import Demonstrations
 from coach.errors import InputError, RunError
+from coach.multi_agent.game_agent import GameAgent
 from coach.parameters import Preset
 from coach.parameters.validation import validate
 from coach.runs.counters import Budget, Counters
@@ -29,6 +30,7 @@ from coach.training.checkpointer import Checkpointer, TrainingState
 from coach.training.collector import Collector, unplayed_episodes
 from coach.training.evaluation_schedule import EvaluationSchedule
 from coach.training.evaluator import Evaluator
+from coach.training.games import build_game_agent
 from coach.training.held_out import check_evaluation_arguments
 from coach.training.interrupts import Interrupts
 from coach.training.loop import Trainer
@@ -37,6 +39,7 @@ from coach.training.resume import ResumeState
 from coach.training.stopping import StopRules
 from coach.training.stopwatch import Stopwatch
 from coach.training.trackers import tracking_callbacks
+from coach.training.trainee import Trainee
 from coach.visualization import learning_curve
 from coach.workers.goals import GoalFunctions
 from coach.workers.pool import EnvPool
@@ -122,7 +125,7 @@ def run_preset(
             builder = Builder(preset, console, resumed.seed if resumed else None)
             if resumed:
                 cleanup.enter_context(locked(resumed.path))
-                builder.follow_saved_run(resumed.interface())
+                builder.follow_saved_run(resumed.stored_interface())
             start = ResumeState(preset, resumed, console)
             agent, pool, evaluator = _build_parts(builder, start, cleanup)
             if isinstance(where, Destination):
@@ -136,7 +139,11 @@ def run_preset(
             )
             messages.say_start(console, preset, agent, builder.seed, counters)
             start.restore(trainer.state)
-            write_config(folder, preset, pool.interface, builder.seed, start.dataset_checksum)
+            plans = agent.plans if isinstance(agent, GameAgent) else ()
+            policies = {plan.name: plan.to_json() for plan in plans}
+            write_config(
+                folder, preset, pool.interface, builder.seed, start.dataset_checksum, policies
+            )
             summary = _train_and_summarize(trainer, folder, builder.simulator.name)
         with phase("Drawing the learning curve"):
             learning_curve.draw_curve(folder, name, counters.unit)
@@ -151,7 +158,7 @@ def run_preset(
 
 def _build_parts(
     builder: Builder, start: ResumeState, cleanup: ExitStack
-) -> tuple["Agent", EnvPool, Evaluator]:
+) -> tuple[Trainee, EnvPool, Evaluator]:
     """Do all that can refuse the preset, before the run folder is made."""
     preset = builder.preset
     seed_global_generators(derive_seed(builder.seed))
@@ -165,11 +172,23 @@ def _build_parts(
     )
     cleanup.enter_context(closing(pool))
     check_evaluation_arguments(builder, pool)
+    if builder.is_game:
+        game_agent = build_game_agent(builder, pool, start)
+        return game_agent, pool, builder.training_evaluator(game_agent)
+    agent, evaluator = _build_agent(builder, pool, start, dataset_folder)
+    return agent, pool, evaluator
+
+
+def _build_agent(
+    builder: Builder, pool: EnvPool, start: ResumeState, dataset_folder: Path | None
+) -> tuple["Agent", Evaluator]:
+    """The one agent of these environments, with its first weights and its dataset, and compiled."""
+    preset = builder.preset
     with phase("Reading the dataset"):
         dataset = Demonstrations(dataset_folder, preset, pool.interface) if dataset_folder else None
     load_tensorflow()
     with phase("Building the networks"):
-        agent = builder.agent(pool.env_spec, envs)
+        agent = builder.agent(pool.env_spec, envs=preset.num_threads * preset.env.envs_per_worker)
         start.load_weights(agent)
         sizes.check_agent(agent)
     if preset.agent.hindsight_goals:
@@ -188,12 +207,12 @@ def _build_parts(
     with phase("Compiling the networks"), agent.placement.scope():
         agent.compile_training()
     start.load_other_networks(agent)
-    return agent, pool, evaluator
+    return agent, evaluator
 
 
 def build_trainer(
     builder: Builder,
-    agent: "Agent",
+    agent: Trainee,
     pool: EnvPool,
     evaluator: Evaluator,
     counters: Counters,
@@ -293,7 +312,7 @@ def _run_loop(trainer: Trainer) -> str:
         state.logger.open(trainer.console.warn)
         state.agent.pass_on_messages(trainer.console.say, trainer.console.warn)
         state.callbacks.notify("on_start")
-        with state.agent.learner.in_background():
+        with state.agent.learning_in_background():
             reason = trainer.run()
         trainer.evaluations.report_final()
     return "interrupted" if trainer.stop_rules.is_interrupted else reason

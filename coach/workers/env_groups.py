@@ -61,6 +61,7 @@ class SingleEnvs:
         info_keys: the entries of `info` that are summed over skipped frames, as the reward is.
         finds_masks: put the masks of `action_masks()` or of the observation into `info`.
         refuses_statistics: a wrapper with running statistics is an error, and not a warning.
+        made: the environments, if `make_envs` has made them already.
     """
 
     seeds_each_episode = True
@@ -73,11 +74,12 @@ class SingleEnvs:
         info_keys: Sequence[str] = (),
         finds_masks: bool = True,
         refuses_statistics: bool = True,
+        made: list[Env] | None = None,
     ) -> None:
         self._frame_skip = own_frame_skip(simulator)
         self._most_no_ops = own_most_no_ops(simulator)
         self._info_keys = info_keys
-        self.envs = make_envs(simulator, indices, closing)
+        self.envs = made or make_envs(simulator, indices, closing)
         self.warnings: list[str] = []
         """What was noticed as they ran. The caller removes each entry once it has shown it."""
         self._statistics = StatisticsWatch(self.envs, self.warnings.append, refuses_statistics)

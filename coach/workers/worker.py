@@ -1,5 +1,6 @@
 """The worker: it steps some environments, and writes the results to the shared buffers."""
 
+import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
@@ -13,16 +14,19 @@ from coach.env_spec import MASK, Array, EnvironmentSpec
 from coach.errors import BadValueError
 from coach.parameters import EnvironmentParameters
 from coach.parameters.base import fields_read
+from coach.preprocessing.game_observer import GameObserver
 from coach.preprocessing.interface import Interface
 from coach.preprocessing.observer import LIFE_LOST, Info, Measurements, Observer, ends_learning
 from coach.workers.autopilot_labels import AutopilotLabels
 from coach.workers.batched_envs import OBSERVED_KEYS, BatchedEnvs, make_native_batch
 from coach.workers.boundary.bounds import check_sample
+from coach.workers.boundary.making import make_envs
 from coach.workers.boundary.masks import check_first_masks
 from coach.workers.boundary.process import keeping_process_state
 from coach.workers.boundary.results import StepResult
 from coach.workers.env_calls import call_env, pickle_results
 from coach.workers.env_groups import SingleEnvs, find_simulator
+from coach.workers.games.game_envs import GameEnvs, game_inside
 from coach.workers.ids import register_specs
 from coach.workers.info_entries import (
     LARGEST_FLOAT32,
@@ -66,6 +70,8 @@ class WorkerConfig:
     """Whether a wrapper with running statistics is an error, and not a warning."""
     asks_autopilot: bool = False
     """Whether the autopilot's action joins each observation. A batch has no autopilot."""
+    with_game_state: bool = False
+    """Whether a game's `state()` joins each observation."""
 
     def __post_init__(self) -> None:
         check_info_keys(self.info_keys)
@@ -127,37 +133,59 @@ class Worker:
             self.repeat_calls(dict.fromkeys(config.indices, calls))
             self._first_resets = self._copied_resets(seeds)
 
-        _, info = self._first_resets[0]
-        wanted = Measurements(config.measurements, config.return_as_measurement)
-        self._measurements = wanted.unless_in(self._envs.observation_space)
-        space = self._measurements.widen(self._envs.observation_space, info)
-        is_one_array = self._envs.has_mask_in_observation and space[MASK].shape is not None  # type: ignore[index]
-        interface = Interface(
-            space,
-            self._envs.action_space,
-            MASK in info,
-            simulator.label_images,
-            is_one_array,
-            mask_in_info=not self._envs.has_found_masks,
-        )
-        self._space = space
         self._steps = 0
         self._next_sample = 1 if config.indices.start == 0 else -1
-        self._observer = Observer(interface, config.env, config.interpolation)
-        self._env_spec = replace(self._observer.env_spec, info_keys=config.info_keys)
-        self._labels = None
-        if config.asks_autopilot:
-            assert isinstance(self._envs, SingleEnvs)
-            self._labels = AutopilotLabels(self._envs.envs, self._observer.codec)
-            self._env_spec = replace(self._env_spec, has_autopilot_labels=True)
-        if self._env_spec.masked:
-            self._envs.notices += check_first_masks(
-                [each.get(MASK) for _, each in self._first_resets]
-            )
+        self._labels: AutopilotLabels | None = None
+        self._observer: Observer | GameObserver
+        self._env_spec: EnvironmentSpec
+        self._check_sample: Callable[[Any], str | None]
+        if isinstance(self._envs, GameEnvs):
+            interface = self._prepare_for_game(self._envs)
+        else:
+            interface = self._prepare_for_one_agent(self._envs)
         repeats = simulator.repeats and self._envs.seeds_each_episode
         return WorkerInfo(
             interface, self._env_spec, fields_read(config.env), repeats, self._envs.notices
         )
+
+    def _prepare_for_one_agent(self, envs: SingleEnvs | BatchedEnvs) -> Interface:
+        """Set the preprocessing up by what the first resets have shown."""
+        config = self._config
+        _, info = self._first_resets[0]
+        wanted = Measurements(config.measurements, config.return_as_measurement)
+        self._measurements = wanted.unless_in(envs.observation_space)
+        space = self._measurements.widen(envs.observation_space, info)
+        is_one_array = envs.has_mask_in_observation and space[MASK].shape is not None  # type: ignore[index]
+        interface = Interface(
+            space,
+            envs.action_space,
+            MASK in info,
+            self._simulator.label_images,
+            is_one_array,
+            mask_in_info=not envs.has_found_masks,
+        )
+        self._check_sample = functools.partial(check_sample, space)
+        self._observer = observer = Observer(interface, config.env, config.interpolation)
+        self._env_spec = replace(observer.env_spec, info_keys=config.info_keys)
+        if config.asks_autopilot:
+            assert isinstance(envs, SingleEnvs)
+            self._labels = AutopilotLabels(envs.envs, observer.codec)
+            self._env_spec = replace(self._env_spec, has_autopilot_labels=True)
+        if self._env_spec.masked:
+            envs.notices += check_first_masks([each.get(MASK) for _, each in self._first_resets])
+        return interface
+
+    def _prepare_for_game(self, games: GameEnvs) -> Interface:
+        """The same for a game. The learner refuses measurements, `info_keys` and autopilots."""
+        config = self._config
+        interface = games.interface()
+        (_, state), _ = self._first_resets[0]
+        state_size = 0 if state is None else state.size
+        self._measurements = Measurements(added=False, with_return=False)
+        self._check_sample = games.check_sample
+        self._observer = GameObserver(interface, config.env, config.interpolation, state_size)
+        self._env_spec = self._observer.env_spec
+        return interface
 
     def _copied_resets(self, seeds: list[int]) -> list[tuple[Any, Info]]:
         """Reset all environments, and keep what `attach` needs. They may reuse their arrays."""
@@ -169,7 +197,7 @@ class Worker:
             for observation, info in self._envs.reset_all(seeds)
         ]
 
-    def _make_envs(self, batch_seed: int) -> SingleEnvs | BatchedEnvs:
+    def _make_envs(self, batch_seed: int) -> SingleEnvs | BatchedEnvs | GameEnvs:
         config = self._config
         options = config.info_keys, config.finds_masks, config.refuses_statistics
         if config.may_batch and not config.asks_autopilot:
@@ -180,7 +208,10 @@ class Worker:
                 # Only single environments can render. Use them if they play the same episodes.
                 if not (config.draws and batched.seeds_each_episode):
                     return batched
-        return SingleEnvs(self._simulator, config.indices, self._closing, *options)
+        envs = make_envs(self._simulator, config.indices, self._closing, takes_games=True)
+        if game_inside(envs[0]):
+            return GameEnvs(self._simulator, envs, with_state=config.with_game_state)
+        return SingleEnvs(self._simulator, config.indices, self._closing, *options, made=envs)
 
     def attach(self, buffers: SharedBuffers | tuple[int, int]) -> None:
         """Connect to the pool's buffers, and write the first observations to them.
@@ -198,6 +229,7 @@ class Worker:
         self._raw_observations: Array | None = None
         """The one observation array, if observations need no preprocessing and are only copied."""
         if self._observer.is_identity and not self._measurements.added and not self._labels:
+            assert isinstance(self._observer, Observer)
             (self._raw_observations,) = observations.values()
             self._raw_shape = self._raw_observations.shape[1:]
             self._raw_dtypes = self._observer.preprocessor.safe_dtypes
@@ -272,7 +304,7 @@ class Worker:
             slot = self._config.indices.index(env)
             for call, count in own_calls:
                 for _ in range(count):
-                    if isinstance(envs, SingleEnvs):
+                    if not isinstance(envs, BatchedEnvs):
                         call_env(envs.envs[slot], call)
                     elif slot == 0:
                         envs.call(call)
@@ -283,12 +315,12 @@ class Worker:
 
     def picture(self) -> Array | None:
         """Return the image in the first environment's observation, before preprocessing."""
-        return self._observer.preprocessor.picture(self._first_slot_observation)
+        return self._observer.picture(self._first_slot_observation)
 
     def close(self) -> None:
         self._closing.close()
 
-    def _callable_envs(self) -> SingleEnvs | BatchedEnvs:
+    def _callable_envs(self) -> SingleEnvs | BatchedEnvs | GameEnvs:
         """The environments, as single ones if those play the same episodes: they have methods."""
         if isinstance(self._envs, BatchedEnvs) and self._envs.seeds_each_episode:
             return self._leave_batch(self._envs)
@@ -388,7 +420,7 @@ class Worker:
 
     def _sample_bounds(self) -> None:
         """Warn once if the first environment leaves its space. Look ever more rarely."""
-        if warning := check_sample(self._space, self._first_slot_observation):
+        if warning := self._check_sample(self._first_slot_observation):
             self._envs.warnings.append(warning)
         else:
             self._next_sample += min(self._steps, _MOST_STEPS_BETWEEN_SAMPLES)
@@ -410,11 +442,8 @@ class Worker:
                 continue
             place = np.argwhere(~finite)[0].tolist()
             slot = place.pop(0) if only_slot is None else only_slot
-            name = key.partition("/")[2]
             value = array[slot][*place]
-            part = self._env_spec.inputs[name]
-            place[-1] %= part.shape[-1] // part.stack  # its place in a frame, not in the stack
-            raise self._bad_value(slot, f"{value} as {name}{place}")
+            raise self._bad_value(slot, f"{value} as {self._observer.name_place(key, place)}")
 
     def _bad_value(self, slot: int, what: str) -> BadValueError:
         return BadValueError(f"Environment {self._config.indices[slot]} gave {what}.")

@@ -24,14 +24,18 @@ def answers(run, checkpoint="latest"):
     return [np.asarray(policy.act(observation)).tolist() for observation in OBSERVATIONS]
 
 
+def tidy(run, **entries):
+    config = json.loads((run / "config.json").read_text()) | {"working_folder": "."} | entries
+    (run / "config.json").write_text(json.dumps(config, indent=2) + "\n")
+    (run / "learning_curve.png").unlink()
+
+
 def make(name, agent, **fields):
     own = {"env__envs_per_worker": 2, "env__normalize_observation": True, "batch_size": 8}
     preset = small_preset("CartPole-v1", agent, checkpoints_to_keep=1, **own | fields)
     preset.agent.num_consecutive_playing_steps = 20
     run = coach.train(preset, STEPS, experiment_path=name).path
-    config = json.loads((run / "config.json").read_text()) | {"working_folder": "."}
-    (run / "config.json").write_text(json.dumps(config, indent=2) + "\n")
-    (run / "learning_curve.png").unlink()
+    tidy(run)
     (run / "answers.json").write_text(json.dumps(answers(run)) + "\n")
 
 

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 from coach.demonstrations import layout
 from coach.runs import checkpoints, folder
+from tests.formats import make_game
 from tests.formats.make import STEPS, answers
 
 pytestmark = pytest.mark.slow
@@ -51,6 +52,18 @@ def test_a_dataset_is_learned_from_and_found_again_from_elsewhere(dataset, cli, 
     second = cli("--resume", ".", "--steps", 4, "--json")
     assert json.loads(second.stdout)["updates"] == 4
     assert not Path("shown").exists()
+
+
+@pytest.mark.parametrize("version", range(1, folder.GAME_FORMAT_VERSION + 1))
+def test_a_games_run_plays_as_it_did_and_resumes(version, cli):
+    shutil.copytree(HERE / f"game_v{version}", "run")
+    expected = json.loads(Path("run/answers.json").read_text())
+    assert_allclose(make_game.answers("run"), expected, atol=1e-5)
+
+    result = cli("--resume", "run", "--steps", make_game.STEPS + 30, "--json")
+    assert f"Resuming at step {make_game.STEPS}." in result.stderr
+    assert not any(word in result.stderr for word in ("Warning", "new episodes"))
+    assert json.loads(result.stdout)["env_steps"] == make_game.STEPS + 30
 
 
 def test_sac_of_version_1_goes_on_as_that_version_did(cli):

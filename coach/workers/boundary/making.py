@@ -9,12 +9,14 @@ from typing import Any
 import gymnasium
 from gymnasium import spaces
 
-from coach.errors import InputError
+from coach.errors import ONLY_ONE_AGENT, InputError
 from coach.parameters.imports import describe_failure, import_file, is_python_file
+from coach.parameters.kinds import is_game
 from coach.preprocessing.spaces import Space, leaves
 from coach.simulator import Env, Simulator
 from coach.workers.boundary.process import current_folder, enter_folder, keeping_process_state
 from coach.workers.boundary.results import OLD_INTERFACE, describe
+from coach.workers.games.game_env import as_one_env
 
 _open_envs: dict[int, Any] = {}
 """The unwrapped environments in this process that Coach has yet to close, by `id`."""
@@ -54,8 +56,13 @@ def _loading(source: str) -> Iterator[None]:
             enter_folder(home)
 
 
-def make_envs(simulator: Simulator, indices: range, closing: ExitStack) -> list[Env]:
+def make_envs(
+    simulator: Simulator, indices: range, closing: ExitStack, *, takes_games: bool = False
+) -> list[Env]:
     """Make the environments with these numbers, and have `closing` close them.
+
+    Args:
+        takes_games: a game of several agents becomes a `GameEnv`, and is not refused.
 
     Raises:
         InputError: if one is already in use, or has unfit spaces.
@@ -64,7 +71,7 @@ def make_envs(simulator: Simulator, indices: range, closing: ExitStack) -> list[
     closer = _Closer()
     for index in indices:
         try:
-            env = _make_in_own_folder(simulator, index)
+            env = _make_in_own_folder(simulator, index, takes_games)
         except Exception as error:
             if envs:
                 error.add_note(
@@ -156,7 +163,7 @@ def _source(parameters: Any) -> str:
     return level.strip().rpartition(":")[0] or level
 
 
-def _make_in_own_folder(simulator: Simulator, index: int) -> Env:
+def _make_in_own_folder(simulator: Simulator, index: int, takes_games: bool) -> Env:
     """Make an environment. One that changes the working folder keeps that folder for itself."""
     home = current_folder()
     try:
@@ -164,6 +171,11 @@ def _make_in_own_folder(simulator: Simulator, index: int) -> Env:
         enter_folder(first_folder or _folders_of_levels.get(_source(simulator.parameters)))
         with keeping_process_state():
             env = simulator.make_wrapped(index)
+            if is_game(env) and not takes_games:
+                env.close()
+                raise InputError(f"This level is a game of several agents. {ONLY_ONE_AGENT}")
+            if is_game(env):
+                env = as_one_env(env, simulator.parameters)
     finally:
         folder = current_folder()
         enter_folder(home)

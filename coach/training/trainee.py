@@ -1,0 +1,59 @@
+"""What the training loop asks of whatever it trains: an `Agent`, or a game's `GameAgent`."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+from coach.env_spec import Array, Arrays, Steps
+from coach.runs.checkpoints import Weights
+from coach.state import State
+
+
+class EvaluationActor(Protocol):
+    def act(self, envs: Array, observations: Arrays) -> Arrays:
+        """Return a decision for these environments, with their `'action'` in it."""
+
+
+class Trainee(Protocol):
+    """`Agent` documents each of these."""
+
+    envs: int
+
+    @property
+    def network(self) -> Weights: ...
+
+    def may_skip_slow_workers(self) -> bool: ...
+
+    def acting_envs(self, idle: Array) -> Array: ...
+
+    def act(self, envs: Array, observations: Arrays) -> Array: ...
+
+    def observe(self, steps: Steps) -> None: ...
+
+    def cut_episodes(self, envs: Array, observations: Arrays | None) -> None: ...
+
+    def make_actor(self, envs: int, seed: int) -> EvaluationActor: ...
+
+    def learn_if_due(self) -> dict[str, float] | None: ...
+
+    def learning_in_background(self) -> AbstractContextManager[None]: ...
+
+    @property
+    def num_updates(self) -> int: ...
+
+    @property
+    def seconds_compiling(self) -> float: ...
+
+    def pass_on_messages(self, say: Callable[[str], None], warn: Callable[[str], None]) -> None: ...
+
+    def unread_field_warnings(self, *, has_ended: bool) -> list[str] | None: ...
+
+    def describe_networks(self) -> str: ...
+
+    def summary_entries(self, metrics: dict[str, float]) -> dict[str, Any]: ...
+
+    def checkpoint_entries(self) -> dict[str, Any]: ...
+
+    def state(self) -> State: ...
+
+    def restore(self, state: State) -> None: ...
