@@ -21,6 +21,9 @@ class ForagingGame(ParallelEnv):  # type: ignore[misc]
         return self.env.action_space[self.possible_agents.index(agent)]
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[Any, ...]:
+        # It keeps new players off the last episode's places, so that a seed would not repeat.
+        for player in self.env.unwrapped.players:
+            player.position = None
         observations, _ = self.env.reset(seed=seed, options=options)
         self.agents = list(self.possible_agents)
         return self._by_agent(observations), {agent: {} for agent in self.agents}
