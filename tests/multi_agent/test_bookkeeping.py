@@ -91,7 +91,7 @@ def play(preset, envs):
 @pytest.mark.slow
 @pytest.mark.parametrize("memory", MEMORIES)
 @pytest.mark.parametrize("level", [GeneratedParallel, GeneratedTurns])
-def test_each_agents_stored_rewards_add_up_to_the_games(level, memory, monkeypatch):
+def test_each_agents_stored_rewards_add_up_to_the_games(level, memory, monkeypatch, capsys):
     monkeypatch.setattr(Agent, "compile_training", lambda self: None)  # nothing learns here
 
     @settings(max_examples=8)
@@ -129,3 +129,4 @@ def test_each_agents_stored_rewards_add_up_to_the_games(level, memory, monkeypat
             assert info == {name: fmean(paid) for name, paid in by_policy.items()}
 
     check()
+    assert "reward" not in capsys.readouterr().err

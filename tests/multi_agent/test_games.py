@@ -82,6 +82,11 @@ def test_foragings_time_limit_is_no_termination():
     assert not steps[-1].observations[TERMINATED].any()
 
 
+def test_foragings_start_depends_only_on_the_seed():
+    with closing(coach.make_env(small_preset("Foraging-2s-8x8-2p-2f-coop-v3"))) as game:
+        np.testing.assert_equal(game.reset(seed=0), game.reset(seed=0))
+
+
 def test_the_state_is_sent_only_to_an_agent_that_needs_it():
     class Central(coach.ClippedPPO):
         _needs_state = True
@@ -167,6 +172,108 @@ def test_a_dead_agent_that_stays_is_refused_and_not_waited_for():
     with pool_of(Nim, env__wrappers=[Lingering]) as pool, pytest.raises(coach.InputError) as error:
         [step(pool) for _ in range(8)]
     assert "_was_dead_step" in str(error.value)
+
+
+class Seedless(Signal):
+    def reset(self):
+        return super().reset()
+
+
+class Agentless(Signal):
+    def reset(self, seed=None, options=None):
+        return {}, {}
+
+
+class ForRLlib(Signal):
+    def step(self, actions):
+        observations, rewards, _, _, infos = super().step(actions)
+        return observations, rewards, {"__all__": True}, {}, infos
+
+
+class Unprepared(Nim):
+    def reset(self, seed=None, options=None):
+        super().reset(seed)
+        del self.infos, self._cumulative_rewards
+
+
+class Numbered(Nim):
+    def reset(self, seed=None, options=None):
+        super().reset(seed)
+        self.agent_selection = 0
+
+
+@pytest.mark.parametrize(
+    ("level", "message"),
+    [
+        (Seedless, r"does not fit PettingZoo .* reset\(self, seed=None, options=None\)"),
+        (Agentless, "reset does not set self.agents,"),
+        (ForRLlib, "'__all__'.* Set each agent's own termination"),
+        (Unprepared, "reset does not set self._cumulative_rewards, self.infos,"),
+        (Numbered, r"agent_selection is 0, but must be one of its agents, \['player_0'"),
+    ],
+)
+def test_a_game_that_misses_the_interface_is_told_how(level, message):
+    with pytest.raises(coach.InputError, match=message), pool_of(level) as pool:
+        step(pool)
+
+
+class NeverAddsUp(Nim):
+    def _accumulate_rewards(self):
+        pass
+
+
+class NeverStartsAnew(Nim):
+    def step(self, action):
+        self.rewards = dict.fromkeys(self.agents, 1)
+        self._accumulate_rewards()
+        super().step(action)
+
+
+class PaysTheAbsent(GeneratedParallel):
+    def begin(self, seed):
+        super().begin(seed)
+        self.agents, self.birth = ["red_0"], 0
+
+    def take(self, agent, action):
+        pass
+
+    def step(self, actions):
+        observations, rewards, *rest = super().step(actions)
+        return observations, rewards | {"blue_0": 1, "common": 1}, *rest
+
+
+@pytest.mark.parametrize(
+    ("level", "warning"),
+    [
+        (NeverAddsUp, "self._accumulate_rewards()"),
+        (NeverStartsAnew, "set the mover's self._cumulative_rewards to 0"),
+        (PaysTheAbsent, "reward to 'blue_0' before it had joined"),
+        (Nim, None),
+        ("classic/tictactoe-v3", None),
+        ("mpe2.simple_speaker_listener_v4:env", None),
+    ],
+)
+def test_rewards_that_go_astray_are_reported_once(level, warning, capsys):
+    with pool_of(level) as pool:
+        for _ in range(60):
+            step(pool)
+    assert [warning in line for line in capsys.readouterr().err.splitlines()] == (
+        [True] if warning else []
+    )
+
+
+class MaskedOnSight(Nim):
+    def observation_space(self, agent):
+        return super().observation_space(agent)["observation"]
+
+    def observe(self, agent):
+        self.infos[agent] = {"action_mask": super().observe(agent)["action_mask"]}
+        return self.stones
+
+
+def test_a_mask_may_come_into_info_only_when_its_agent_observes():
+    with pool_of(MaskedOnSight) as pool:
+        assert pool.env_spec.masked
 
 
 @pytest.mark.parametrize(

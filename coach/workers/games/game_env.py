@@ -16,6 +16,7 @@ from coach.parameters.kinds import is_turn_based
 from coach.preprocessing.game_observer import GameObservation
 from coach.preprocessing.observer import Info
 from coach.workers.boundary.results import StepResult, checked_step, describe
+from coach.workers.games.resetting import reset_game
 from coach.workers.games.roster import Roster, SeatList
 
 
@@ -25,6 +26,9 @@ class GameEnv(gymnasium.Env[Any, Any], ABC):
     An action has an entry for each seat, and an observation is a `GameObservation`. An episode's
     rewards add up to the mean return of its agents.
     """
+
+    _SET_BY_RESET: tuple[str, ...]
+    """The attributes that a game with this interface must have after its `reset`."""
 
     def __init__(self, game: Any, env: EnvironmentParameters) -> None:
         self.game = game
@@ -37,12 +41,14 @@ class GameEnv(gymnasium.Env[Any, Any], ABC):
         self.has_masks_in_info = False
         """Whether any agent had a mask in its `info` at the last reset."""
         self.warn: Callable[[str], None] = lambda text: None
+        self._has_warned_of_rewards = False
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[GameObservation, Info]:
         self._roster = Roster(self.seats)
-        infos = self._begin(seed)
+        answer = reset_game(self.game, seed, self._SET_BY_RESET)
+        infos = self._begin(answer)
         if not self._roster.living:
             raise InputError("The game has no agent to act after reset. List them in self.agents.")
         self.has_masks_in_info = any(
@@ -58,12 +64,18 @@ class GameEnv(gymnasium.Env[Any, Any], ABC):
         return self._observation(), roster.take_reward(), is_over, False, info
 
     @abstractmethod
-    def _begin(self, seed: int | None) -> Mapping[Any, Any]:
-        """Reset the game, and tell the roster of the first turns. Returns the agents' infos."""
+    def _begin(self, answer: Any) -> Mapping[Any, Any]:
+        """Tell the roster of the first turns, given what `reset` returned. Returns the infos."""
 
     @abstractmethod
     def _play(self, actions: Sequence[Any]) -> None:
         """Step the game, and tell the roster of the turns that follow."""
+
+    def _warn_of_rewards(self, text: str) -> None:
+        """Warn of the first reward that is not what the game's author seems to have meant."""
+        if not self._has_warned_of_rewards:
+            self._has_warned_of_rewards = True
+            self.warn(text)
 
     def _observation(self) -> GameObservation:
         state = self.flat_state() if self.gives_state else None
@@ -105,10 +117,9 @@ class GameEnv(gymnasium.Env[Any, Any], ABC):
 class ParallelGame(GameEnv):
     """All living agents act in each step."""
 
-    _has_lost_reward = False
+    _SET_BY_RESET = ("agents",)
 
-    def _begin(self, seed: int | None) -> Mapping[Any, Any]:
-        answer = self.game.reset(seed=seed)
+    def _begin(self, answer: Any) -> Mapping[Any, Any]:
         observations, infos = _dicts("reset", answer, ("observations", "infos"))
         self._tell_all(observations, {}, {}, {}, infos)
         return infos
@@ -141,39 +152,63 @@ class ParallelGame(GameEnv):
             elif reward:  # it left earlier, and is still listed
                 self._warn_of_lost_reward(agent)
         for agent in rewards.keys() - agents.keys():
-            if agent in roster.departed and rewards[agent]:
+            if (agent in roster.departed or agent in self.seats) and rewards[agent]:
                 self._warn_of_lost_reward(agent)
+        if roster.living and (terminations.get("__all__") or truncations.get("__all__")):
+            raise InputError(
+                "The game's step sets '__all__', which ends an episode in RLlib, but not in "
+                "PettingZoo. Set each agent's own termination or truncation."
+            )
 
     def _warn_of_lost_reward(self, agent: Any) -> None:
-        if not self._has_lost_reward:
-            self._has_lost_reward = True
-            self.warn(
-                f"The game gave a reward to {agent!r} after it had left, and that is ignored. To "
-                "have an agent share in later rewards, keep it in the game until the end."
-            )
+        when = "after it had left" if agent in self._roster.departed else "before it had joined"
+        self._warn_of_rewards(
+            f"The game gave a reward to {agent!r} {when}, and that is ignored. To have an agent "
+            "share in such rewards, keep it in self.agents."
+        )
 
 
 class TurnBasedGame(GameEnv):
     """One living agent acts in each step. The last turns of those that have left are no steps."""
 
-    def _begin(self, seed: int | None) -> Mapping[Any, Any]:
-        self.game.reset(seed=seed)
-        infos = dict(self.game.infos)
+    _SET_BY_RESET = (
+        "agents",
+        "agent_selection",
+        "rewards",
+        "_cumulative_rewards",
+        "terminations",
+        "truncations",
+        "infos",
+    )
+
+    def _begin(self, answer: Any) -> Mapping[Any, Any]:
+        self._earned: dict[Any, Any] = {}
+        """For each agent that has acted, the sum of its `rewards` since then."""
         self._go_to_next_living()
-        return infos
+        return self.game.infos  # type: ignore[no-any-return]
 
     def _play(self, actions: Sequence[Any]) -> None:
-        self.game.step(actions[self._seat_to_act])
+        self.game.step(actions[self._roster.living[self._mover].seat])
+        self._earned[self._mover] = 0.0
+        rewards = self.game.rewards
+        for agent in self._earned:
+            self._earned[agent] += rewards.get(agent, 0.0)
         self._go_to_next_living()
 
     def _go_to_next_living(self) -> None:
         game, roster = self.game, self._roster
         while game.agents:
             agent = game.agent_selection
+            if agent not in game.agents:
+                raise InputError(
+                    f"The game's agent_selection is {describe(agent)}, but must be one of its "
+                    f"agents, {describe(game.agents)}."
+                )
             observation, reward, terminated, truncated, info = _checked_for(agent, *game.last())
+            self._check_reward(agent, reward)
             if not (terminated or truncated):
                 roster.tell(agent, observation, reward, False, False, info)
-                self._seat_to_act = roster.living[agent].seat
+                self._mover = agent
                 break
             # The game may use the same array for the next agent.
             roster.tell(agent, copy.deepcopy(observation), reward, terminated, truncated, info)
@@ -185,10 +220,22 @@ class TurnBasedGame(GameEnv):
                 )
         for agent in [each for each in roster.living if each not in game.agents]:
             # The game has removed it without a last turn.
+            self._earned.pop(agent, None)
             reward = game._cumulative_rewards.get(agent, 0.0)
             truncated = game.truncations.get(agent, False)
             terminated = game.terminations.get(agent, False) or not truncated
             roster.tell(agent, *_checked_for(agent, None, reward, terminated, truncated, {}))
+
+    def _check_reward(self, agent: Any, reward: float) -> None:
+        """Warn if `last()` disagrees with `rewards`, as when a game forgets to add them up."""
+        earned = self._earned.pop(agent, reward)
+        if earned != reward and not np.isclose(earned, reward, atol=1e-4):
+            self._warn_of_rewards(
+                f"The game's last() gave {agent!r} the reward {reward}, from which it learns, but "
+                f"self.rewards gave it {earned} since its action. In step, set the mover's "
+                "self._cumulative_rewards to 0, fill in all of self.rewards, and then call "
+                "self._accumulate_rewards()."
+            )
 
 
 def as_one_env(game: Any, env: EnvironmentParameters) -> GameEnv:

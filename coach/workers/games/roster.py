@@ -15,6 +15,7 @@ from coach.preprocessing.game_observer import Turn
 from coach.preprocessing.observer import Info
 from coach.preprocessing.spaces import Space
 from coach.workers.boundary.results import describe
+from coach.workers.games.resetting import reset_game
 from coach.workers.info_entries import episode_info
 
 
@@ -27,7 +28,7 @@ class SeatList:
     def __init__(self, game: Any, env: EnvironmentParameters) -> None:
         self._game = game
         if not hasattr(game, "possible_agents"):
-            game.reset(seed=0)
+            reset_game(game, 0, ["agents"])
         self.is_anonymous = not hasattr(game, "possible_agents")
         agents = list(game.agents if self.is_anonymous else game.possible_agents)
         if not 0 < len(agents) <= MAX_AGENTS:
@@ -41,6 +42,10 @@ class SeatList:
         if len(set(self.names)) < len(self.names):
             raise InputError(f"The game's possible_agents repeats a name: {describe(agents)}.")
         self._seat_of = {agent: seat for seat, agent in enumerate(agents)}
+
+    def __contains__(self, agent: Hashable) -> bool:
+        """Whether it is among the `possible_agents`."""
+        return not self.is_anonymous and agent in self._seat_of
 
     def find(self, agent: Hashable, taken: set[int]) -> int:
         """The seat for an agent that joins. Those in `taken` are in use, or were in this step."""
