@@ -98,6 +98,22 @@ def test_the_same_weights_in_process_in_processes_and_on_ray(driver):
     assert here == there and len(set(here)) > 1
 
 
+def test_a_game_has_the_same_weights_on_ray(driver):
+    shutil.copy(ROOT / "tests/multi_agent/games.py", driver.folder)
+    play = ("-lvl", "games.py:GeneratedTurns", "-at", "A2C", "--seed", 3, "--steps", 800)
+    fields = "env.observation_stack_size=2; policies.blue.script='random'; env.envs_per_worker="
+    for arguments in [
+        (*play, "-ep", "game", "-cp", f"{fields}2"),
+        (*play, "-ep", "far_game", "-n", 2, "--cluster", HEAD, "-cp", f"{fields}1; {ON_FAR}"),
+    ]:
+        result = driver.coach(*arguments)
+        assert (result.returncode, result.stderr) == (0, "")
+    here, there = driver.read("game"), driver.read("far_game")
+    assert here["updates"] > 5
+    assert here["policies"] == there["policies"]
+    assert here["evaluation_info"] == there["evaluation_info"] != {}
+
+
 CURRICULUM = """\
 import coach
 
