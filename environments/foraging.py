@@ -2,7 +2,11 @@
 
 from typing import Any
 
+import numpy as np
 from pettingzoo import ParallelEnv
+
+_CELL = 48
+"""The side of one square of the field, in pixels."""
 
 
 class ForagingGame(ParallelEnv):  # type: ignore[misc]
@@ -10,7 +14,7 @@ class ForagingGame(ParallelEnv):  # type: ignore[misc]
 
     def __init__(self, env: Any) -> None:
         self.env = env
-        self.metadata = {"name": "foraging", **env.metadata}
+        self.metadata = {"name": "foraging", **env.metadata, "render_modes": ["rgb_array"]}
         self.possible_agents = [f"agent_{index}" for index in range(len(self.env.action_space))]
         self.agents: list[str] = []
 
@@ -45,7 +49,25 @@ class ForagingGame(ParallelEnv):  # type: ignore[misc]
         )
 
     def render(self) -> Any:
-        return self.env.render()
+        """The field from above, with each one's level. The task's own drawing needs a display."""
+        from PIL import Image, ImageDraw, ImageFont
+
+        task = self.env.unwrapped
+        rows, columns = task.field.shape
+        image = Image.new("RGB", (columns * _CELL, rows * _CELL), "white")
+        pen, font = ImageDraw.Draw(image), ImageFont.load_default(_CELL // 2)
+        agents = {tuple(player.position): player.level for player in task.players}
+        for (row, column), food in np.ndenumerate(task.field):
+            left, top = column * _CELL, row * _CELL
+            pen.rectangle((left, top, left + _CELL, top + _CELL), outline="#d0d4da")
+            inside = left + 5, top + 5, left + _CELL - 5, top + _CELL - 5
+            if food:
+                pen.ellipse(inside, "#dd4b56")
+            elif (row, column) in agents:
+                pen.rounded_rectangle(inside, 8, "#3b7ddd")
+            if level := food or agents.get((row, column)):
+                pen.text((left + _CELL / 2, top + _CELL / 2), str(level), "white", font, "mm")
+        return np.asarray(image)
 
     def close(self) -> None:
         self.env.close()

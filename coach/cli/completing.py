@@ -1,8 +1,9 @@
 """Tab completion for the shell. It never runs the user's files."""
 
 import os
-from argparse import Action
+from argparse import Action, Namespace
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from argcomplete import autocomplete
@@ -10,6 +11,9 @@ from argcomplete.lexers import split_line
 
 from coach.catalog import part_classes, shipped_presets
 from coach.cli.flags import TOOLS, make_parser, make_tool_parser
+from coach.errors import InputError
+from coach.preprocessing.game_interface import GameInterface
+from coach.runs.reader import SavedRun
 
 _PART_FLAGS = {"-at": "agent", "-et": "env", "-ept": "exploration"}
 _PRESET_METAVARS = {"PRESET", "A", "B"}
@@ -33,7 +37,9 @@ def answer() -> None:
 
 
 def _completer(action: Action) -> Callable[..., list[str]]:
-    def candidates(prefix: str, **_: Any) -> list[str]:
+    def candidates(prefix: str, parsed_args: Namespace, **_: Any) -> list[str]:
+        if action.metavar == "AGENT":
+            return _agents(parsed_args)
         return _names(action) + (_paths(prefix) if action.metavar in _PATH_METAVARS else [])
 
     return candidates
@@ -47,6 +53,17 @@ def _names(action: Action) -> list[str]:
         if flag in action.option_strings:
             return list(part_classes(part))
     return [str(choice) for choice in action.choices or ()]
+
+
+def _agents(flags: Namespace) -> list[str]:
+    """The agents of the game whose run is already on the command line."""
+    folder = vars(flags).get("run") or vars(flags).get("checkpoint_restore_dir")
+    if folder:
+        with suppress(InputError):
+            game = SavedRun(os.path.expanduser(folder)).stored_interface()  # noqa: PTH111
+            if isinstance(game, GameInterface):
+                return list(game.agents)
+    return []
 
 
 def _paths(prefix: str) -> list[str]:

@@ -6,7 +6,7 @@ from importlib import metadata
 from coach.cli import printing, regression_tests
 from coach.cli.executors import add_cluster_flag
 from coach.cli.parsing import Parser, number, refuse, whole_number
-from coach.cli.playing import refuse_play_flags
+from coach.cli.playing import is_against_run, refuse_play_flags
 from coach.cli.preset_flags import (
     add_accept_flag,
     add_agent_flag,
@@ -26,6 +26,7 @@ examples:
   coach -p my_presets.py:Lander -cp "learning_rate=1e-3; agent.discount=0.98"
   coach -p ppo.yml -lvl LunarLander-v3
   coach --evaluate -crd experiments/Carla_A3C/2027-01-31_12-00-00
+  coach --play -crd experiments/four --seat player_0
   coach --test
 
 exit status: 0 done, 1 failed, 2 the input was refused, 130 interrupted after saving"""
@@ -49,7 +50,6 @@ _REFUSED_WITH = {
 }
 """For each command, the flags that it cannot honour."""
 _ONLY_WITH = {
-    "checkpoint": "evaluate",
     **dict.fromkeys(regression_tests.FLAGS, "test"),
     **dict.fromkeys(printing.FLAGS, "print_parameters"),
 }
@@ -77,7 +77,8 @@ def make_parser() -> Parser:
     add("--test", action="store_true", help="test that presets still learn")
     add("--evaluate", action="store_true", help="evaluate the run that -crd names")
     add("--profile", action="store_true", help="train briefly, and show where the time goes")
-    add("--play", action="store_true", help="play from the keyboard, and record a dataset")
+    add("--play", action="store_true",
+        help="play from the keyboard, and record a dataset; or against the run that -crd names")
     add("--resume", metavar="FOLDER", help="continue a run; --steps is then the new total")
 
     add = parser.add_argument_group("the preset").add_argument
@@ -101,7 +102,8 @@ def make_parser() -> Parser:
     add_metric_flag(add)
     add("-s", "--save_model_sec", type=number, metavar="S", help="seconds between checkpoints")
     add("-crd", "--checkpoint_restore_dir", metavar="FOLDER", help="start from this run's weights")
-    add("--checkpoint", choices=("latest", "best"), help="which to evaluate (default: latest)")
+    add("--checkpoint", choices=("latest", "best"),
+        help="which to evaluate, or to play against (default: latest)")
     add("-f", "--framework", metavar="NAME", help="tensorflow, the only one")
     add("--eager", action="store_true",
         help="compile nothing, so that print, breakpoint() and .numpy() see values")
@@ -120,9 +122,10 @@ def make_parser() -> Parser:
     regression_tests.add_flags(parser.add_argument_group("with --test"))
     printing.add_flags(parser.add_argument_group("with --print_parameters"))
 
-    add = parser.add_argument_group("keyboard play").add_argument
+    add = parser.add_argument_group("with --play").add_argument
     add("-o", "--output", metavar="FOLDER", help="the new dataset (default: one in datasets/)")
     add("--episodes", type=whole_number, metavar="N", help="stop after N episodes")
+    add("--seat", metavar="AGENT", help="with -crd, the agent that you play (default: it asks)")
     # fmt: on
     parser.set_defaults(tool=None)
     return parser
@@ -156,6 +159,10 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     others = ("list", "print_parameters", "print_preset", "test", "evaluate", "resume", "profile")
     if any(getattr(flags, command) for command in others):
         refuse_play_flags(flags)
+    if not is_against_run(flags):
+        refuse(flags, ["seat"], "goes only with --play -crd FOLDER")
+        if not flags.evaluate:
+            refuse(flags, ["checkpoint"], "goes only with --evaluate, or with --play -crd FOLDER")
     for flag, command in _ONLY_WITH.items():
         if getattr(flags, flag) not in (None, False) and not getattr(flags, command):
             raise InputError(f"--{flag} goes only with --{command}.")

@@ -100,7 +100,7 @@ def _phase_name(first_argument: str, flags: Namespace) -> str | None:
     if flags.tool:
         is_silent = first_argument in ("completion", "dashboard", "import")
         return None if is_silent else f"Running coach {first_argument}"
-    if flags.list or flags.print_parameters or flags.print_preset:
+    if flags.list or flags.print_parameters or flags.print_preset or playing.is_against_run(flags):
         return None
     return "Running the tests" if flags.test else "Running coach"
 

@@ -1,9 +1,10 @@
-"""`--play`: make a dataset from the keyboard."""
+"""`--play`: make a dataset from the keyboard, or with -crd play against a run."""
 
 from argparse import Namespace
 
 from coach import demonstrations
 from coach.cli.parsing import CommandResult, refuse
+from coach.cli.playing_a_run import play_against_run
 from coach.cli.preset_flags import chosen_preset
 from coach.cli.recording import refuse_unused_overrides, run_recording
 from coach.console.console import Console
@@ -40,8 +41,15 @@ def wants_keyboard(preset: Preset) -> bool:
     return is_complete and is_played(preset)
 
 
+def is_against_run(flags: Namespace) -> bool:
+    """Whether the flags ask for a game in the terminal."""
+    return bool(flags.play) and flags.checkpoint_restore_dir is not None
+
+
 def play(flags: Namespace) -> CommandResult:
-    """Record keyboard play as a dataset."""
+    """Record keyboard play as a dataset, or play against the run that -crd names."""
+    if is_against_run(flags):
+        return play_against_run(flags)
     refuse(flags, _TRAINING_FLAGS, "does not go with keyboard play")
     refuse_unused_overrides(flags, _FIELDS_USED_IN_PLAY)
     preset = validate(chosen_preset(flags))

@@ -59,6 +59,7 @@ class PolicyGraph:
         self._exploration = graph_form(actor.exploration)
         self._transform = _exportable_transform(actor)
         self._action_space = interface.action_space
+        self._agent_id = interface.agent_id
         _require_weights_to_fit(agent)
         _fill_empty_dictionaries(agent)
 
@@ -131,6 +132,8 @@ class PolicyGraph:
             inputs[key], kept = part(given[part.port.name], earlier, flag > 0)
             if part.state_size:
                 next_state.append(kept)
+        if self._agent_id:
+            inputs[keys.input_key(keys.WHICH_AGENT)] = _one_hots(*self._agent_id, like=arguments[0])
         if self._network.state_size:
             inputs[keys.STATE] = lstm_state
 
@@ -163,13 +166,22 @@ class PolicyGraph:
         return tf.function(policy, input_signature=self._specs, autograph=False)
 
 
+def _one_hots(number: int, count: int, like: Tensor) -> Tensor:
+    """[B, count] the same one-hot for each row of `like`."""
+    one_hot = np.float32([np.arange(count) == number])
+    return tf.tile(one_hot, [tf.shape(like)[0], 1])
+
+
 def _observation_graphs(agent: Agent, interface: Interface) -> dict[str, ObservationGraph]:
     """Build the preprocessing of each array of the observation, by the network's key for it."""
     preset = agent.preset
     ports = ports_of(interface.observation_space, "observation")
     spaces = [leaf for _, leaf in leaves(interface.observation_space, "observation")]
+    parts = dict(agent.env_spec.inputs)
+    if interface.agent_id:  # the file holds it as a constant
+        del parts[keys.WHICH_AGENT]
     graphs = {}
-    for (name, part), port, space in zip(agent.env_spec.inputs.items(), ports, spaces, strict=True):
+    for (name, part), port, space in zip(parts.items(), ports, spaces, strict=True):
         is_labels = name in interface.label_images
         interpolation = "nearest" if is_labels else preset.rescaling_interpolation_type
         graph = ObservationGraph(port, space, part, preset.env, interpolation)

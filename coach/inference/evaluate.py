@@ -100,17 +100,21 @@ def evaluate_saved(preset: Preset, saved: SavedRun, name: str, console: Console)
     builder.follow_saved_run(saved.stored_interface())
     checkpoint = Checkpoint.read(saved.path, name)
     with console.showing_phases(), closing(builder.evaluator()) as evaluator:
-        agent: Trainee
-        if saved.is_game:
-            pool = evaluator.open(SeedStream(FINAL_EVALUATION))
-            agent = load_game_agent(builder, pool, saved, name)
-        else:
-            agent = load_agent(builder, evaluator, checkpoint)
+        agent = load_trainee(builder, evaluator, saved, name, checkpoint)
         with closing(builder.visualizer(agent, saved.path, real_time=True)) as visualizer:
             evaluation = evaluator.evaluate(agent, FINAL_EVALUATION, visualizer.watchers())
             assert evaluation is not None  # nothing can have cut it short
             visualizer.write_best_gif(name, evaluation.mean)
     return evaluation
+
+
+def load_trainee(
+    builder: Builder, evaluator: PolicyEvaluator, saved: SavedRun, name: str, checkpoint: Checkpoint
+) -> Trainee:
+    """As `load_agent`, and for a game all its policies. `name` is that of the checkpoint."""
+    if saved.is_game:
+        return load_game_agent(builder, evaluator.open(SeedStream(FINAL_EVALUATION)), saved, name)
+    return load_agent(builder, evaluator, checkpoint)
 
 
 def load_agent(builder: Builder, evaluator: PolicyEvaluator, checkpoint: Checkpoint) -> "Agent":

@@ -9,10 +9,11 @@ from pathlib import Path
 from coach.console.console import Console
 from coach.console.heartbeat import phase
 from coach.env_spec import Array
-from coach.inference.evaluate import load_agent
+from coach.inference.evaluate import load_trainee
 from coach.parameters import Preset
 from coach.parameters.validation import validate
 from coach.runs.checkpoints import Checkpoint
+from coach.runs.episode_info import InfoValues
 from coach.runs.reader import SavedRun
 from coach.training.builder import Builder
 from coach.visualization.film import Film
@@ -43,8 +44,8 @@ def make_video(
     path: Path,
     trace: Path | None,
     console: Console,
-) -> Film:
-    """Film a saved run.
+) -> tuple[Film, InfoValues]:
+    """Film a saved run. Also returns the means of the episodes' last `info`, if all have ended.
 
     Args:
         path: where the video goes. It is a GIF if its name says so, and otherwise an MP4.
@@ -55,10 +56,10 @@ def make_video(
     preset.evaluation_envs = 1
     checkpoint = Checkpoint.read(saved.path, options.checkpoint)
     builder = Builder(preset, console, saved.seed)
-    builder.follow_saved_run(saved.interface())
+    builder.follow_saved_run(saved.stored_interface())
     with console.showing_phases(), ExitStack() as cleanup:
         evaluator = cleanup.enter_context(closing(builder.evaluator(may_batch=False)))
-        agent = load_agent(builder, evaluator, checkpoint)
+        agent = load_trainee(builder, evaluator, saved, options.checkpoint, checkpoint)
         video: Gif | Mp4
         if path.suffix.lower() == ".gif":
             video = Gif()
@@ -77,14 +78,14 @@ def make_video(
             render=True,
             with_trace=trace is not None,
         )
-        evaluator.evaluate(
+        evaluation = evaluator.evaluate(
             agent, FINAL_EVALUATION, [film], should_stop=lambda: film.is_full, label="Filming"
         )
         with phase("Writing the video"):
             video.write(path)
             if trace:
                 film.write_trace(trace)
-    return film
+    return film, evaluation.info if evaluation else {}
 
 
 def _enlarge(picture: Array) -> Array:

@@ -22,8 +22,7 @@ def require_game_preset(preset: Preset) -> None:
     wanted = {
         "collect_while_learning": vars(preset)["collect_while_learning"],
         "agent.info_keys": vars(preset.agent)["info_keys"],
-        "visualization.render": visualization["render"],
-        "visualization.dump_best_gifs": visualization["dump_best_gifs"],
+        "visualization.plot_action_values_online": visualization["plot_action_values_online"],
     }
     for field, is_wanted in wanted.items():
         if is_wanted:

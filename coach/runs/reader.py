@@ -421,7 +421,7 @@ class SavedRun(RunReader):
 
         Args:
             agent: its name. Where a policy plays all its agents alike, the policy's name will do;
-                and None, if that is the only policy.
+                and None, if that is the only policy that learns.
         """
         game = self.stored_interface()
         if not isinstance(game, GameInterface):
@@ -450,11 +450,12 @@ class SavedRun(RunReader):
             agents = [game.agents[seat] for seat in policy["seats"]]
             if agent in agents:
                 return name, agents.index(agent)
+        learners = [name for name, policy in policies.items() if policy["learns"]]
         for name, policy in policies.items():
-            is_meant = agent == name or game.is_anonymous or (agent is None and len(policies) == 1)
+            is_meant = agent == name or game.is_anonymous or (agent is None and learners == [name])
             if is_meant and not any(policy["agent_ids"]):
                 return name, 0
-        problem = "is of a game, so name an agent"
+        problem = "is of a game, so name an agent (--agent, or agent= in Python)"
         if agent is not None:
             problem = f"has no agent {agent!r}"
         hint = did_you_mean(agent or "", game.agents)

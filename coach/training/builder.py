@@ -1,6 +1,5 @@
 """Building a run's parts from a validated preset. TensorFlow loads only with the agent."""
 
-import copy
 import functools
 import importlib
 import secrets
@@ -16,7 +15,7 @@ from coach.demonstrations.reader import Demonstrations
 from coach.env_spec import EnvironmentSpec
 from coach.errors import InputError
 from coach.parameters import Preset
-from coach.parameters.base import fields_read, shipped_class
+from coach.parameters.base import shipped_class
 from coach.parameters.environments import for_evaluation, has_environment
 from coach.parameters.exploration import policy_mistakes, samples_instead
 from coach.parameters.policies import needs_state
@@ -29,6 +28,8 @@ from coach.training.dataset import dataset_interface
 from coach.training.evaluator import DEFAULT_MOST_ENVS, Evaluator, GameEvaluator, PolicyEvaluator
 from coach.training.held_out_evaluator import HeldOutEvaluator
 from coach.training.trainee import Trainee
+from coach.visualization.agent_scene import AgentScene
+from coach.visualization.game_scene import GameScene
 from coach.visualization.live import LiveView
 from coach.visualization.scene import Scene
 from coach.visualization.visualizer import Visualizer
@@ -257,11 +258,13 @@ class Builder:
             return HeldOutEvaluator(cast("Agent", agent), dataset, self.console)
         return self.evaluator(borrowed=self._training_pool if self.simulator.costly else None)
 
-    def scene(self, agent: "Agent") -> Scene:
+    def scene(self, agent: Trainee) -> Scene:
         """The source of pictures for films and the live window."""
+        if self.is_game:
+            return GameScene(self.console.warn)
         simulator_skips = "frame_skip" in self.simulator.applies
         frame_skip = 1 if simulator_skips else vars(self.preset.env)["frame_skip"]
-        return Scene(agent, frame_skip, self.console.warn)
+        return AgentScene(cast("Agent", agent), frame_skip, self.console.warn)
 
     def visualizer(self, agent: Trainee, folder: Path, *, real_time: bool = False) -> Visualizer:
         """The films and the live window that the preset asks for.
@@ -270,14 +273,8 @@ class Builder:
             folder: where films go.
             real_time: the window slows evaluations down to the environment's own pace.
         """
-        agent = cast("Agent", agent)
         scene = self.scene(agent)
-        if self.is_game:  # a trace follows one agent
-            options = copy.deepcopy(self.preset.visualization)
-            options.dump_gifs = False
-            fields_read(self.preset.visualization).add("dump_gifs")
-            return Visualizer(options, scene, None, folder, self.console)
-        live_view = LiveView.open(self.preset, agent, scene, self.console.warn, real_time=real_time)
+        live_view = LiveView.open(self.preset, scene, self.console.warn, real_time=real_time)
         return Visualizer(self.preset.visualization, scene, live_view, folder, self.console)
 
     def agent(

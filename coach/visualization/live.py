@@ -4,21 +4,18 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
 from coach.console.formats import number
-from coach.env_spec import Arrays
+from coach.env_spec import Array, Arrays
 from coach.parameters import Preset
 from coach.runs.counters import Counters
+from coach.visualization.agent_scene import AgentScene
 from coach.visualization.scene import Scene
 from coach.visualization.watcher import Ending
 from coach.workers.pool import EnvPool
-
-if TYPE_CHECKING:
-    from coach.agents import Agent
-    from coach.visualization.panels import InputPanel
 
 MAX_FRAMES_PER_SECOND = 60
 SHARE_OF_TRAINING = 0.2
@@ -28,7 +25,6 @@ SHARE_WHEN_LATE = 0.5
 SECONDS_TO_CATCH_UP = 0.3
 """A real-time view makes up for a shorter delay in its next steps, and accepts a longer one."""
 PLOTTED_VALUES = 200
-_FIRST_ENV = np.zeros(1, int)
 
 
 class LiveView:
@@ -41,7 +37,7 @@ class LiveView:
             for the view, which shows the steps that it has time for.
     """
 
-    def __init__(self, preset: Preset, agent: "Agent", scene: Scene, *, real_time: bool) -> None:
+    def __init__(self, preset: Preset, scene: Scene, *, real_time: bool) -> None:
         from coach.human.window import Window
         from coach.visualization import panels
 
@@ -52,12 +48,9 @@ class LiveView:
         count = sum([self._shows_environment, self._shows_observation, self._shows_actions])
         self._window = Window((panels.WIDTH * count, panels.HEIGHT))
         self._preset_name = type(preset).__name__
-        self._agent = agent
         self._scene = scene
         self._real_time = real_time
-        self._actor = agent.make_actor(1, seed=0)
-        """An actor of its own, so that looking draws none of training's random numbers."""
-        self._input_panel: InputPanel | None = None
+        self._shows_endings = real_time and options.render and count == 1
         self._values: deque[float] = deque(maxlen=PLOTTED_VALUES)
         self._next_frame_time = 0.0
         self._next_step_time = 0.0
@@ -69,7 +62,6 @@ class LiveView:
     def open(
         cls,
         preset: Preset,
-        agent: "Agent",
         scene: Scene,
         warn: Callable[[str], None],
         *,
@@ -82,7 +74,7 @@ class LiveView:
         from coach.human.window import NoDisplayError
 
         try:
-            return cls(preset, agent, scene, real_time=real_time)
+            return cls(preset, scene, real_time=real_time)
         except NoDisplayError as error:
             warn(
                 f"There is no display for a live window ({error.cause}), so this goes on without "
@@ -94,8 +86,7 @@ class LiveView:
         """Draw a frame if one is due and the first environment is idle. Call it before acting."""
         if time.monotonic() < self._next_frame_time or 0 not in pool.idle():
             return
-        self._actor.states[:] = self._agent.actor.states[:1]
-        decision = self._actor.act(_FIRST_ENV, pool.observations(_FIRST_ENV))
+        decision = self._scene.peek(pool)
         status = f"step {counters.env_steps:,}, mean return {number(counters.train_return)}"
         self._draw_frame(pool, decision, status, mark_taken=False)
 
@@ -107,9 +98,9 @@ class LiveView:
         return not self._window.closed
 
     def before_step(self, pool: EnvPool, decision: Arrays) -> None:
-        spare_seconds = self._next_step_time - time.monotonic() if self._real_time else 0.0
-        if spare_seconds > 0:
-            time.sleep(spare_seconds)
+        if self._shows_endings:
+            self._scene.before_step(pool, render=True)
+        spare_seconds = self._wait_for_next_step()
         now = time.monotonic()
         keeps_up = spare_seconds > 0 and self._scene.steps_per_second <= MAX_FRAMES_PER_SECOND
         if keeps_up or now >= self._next_frame_time:
@@ -121,6 +112,20 @@ class LiveView:
 
     def after_step(self, reward: float, ending: Ending | None) -> None:
         self._episode_return += reward
+        if self._shows_endings and ending not in (None, "failure") and not self._window.closed:
+            picture = self._scene.final_picture()
+            if picture is not None:
+                self._wait_for_next_step()
+                self._show(picture, f"the end of evaluation episode {self._episode}")
+                self._next_step_time += 1 / self._scene.steps_per_second
+                self._wait_for_next_step()
+
+    def _wait_for_next_step(self) -> float:
+        """In real time, sleep until the next step is due. Returns the seconds that were spare."""
+        spare_seconds = self._next_step_time - time.monotonic() if self._real_time else 0.0
+        if spare_seconds > 0:
+            time.sleep(spare_seconds)
+        return spare_seconds
 
     def _draw_frame(
         self, pool: EnvPool, decision: Arrays, status: str, *, mark_taken: bool
@@ -129,21 +134,26 @@ class LiveView:
 
         start = time.monotonic()
         views = []
-        outputs = self._scene.readout(pool).read(decision)
+        self._scene.describe(pool)
         picture = self._scene.picture(pool, render=True) if self._shows_environment else None
         if picture is not None:
             shares_window = self._shows_observation or self._shows_actions
             views.append(panels.fit_to_panel(picture) if shares_window else picture)
         if self._shows_observation or (self._shows_environment and picture is None):
-            self._input_panel = self._input_panel or panels.InputPanel(pool.env_spec)
-            views.append(self._input_panel.draw(decision, outputs.inputs))
+            views.append(self._scene.observation_panel(pool, decision))
         if self._shows_actions:
+            assert isinstance(self._scene, AgentScene)  # a game refuses this panel
+            outputs = self._scene.readout(pool).read(decision)
             if outputs.values is not None and math.isfinite(outputs.values[0]):
                 self._values.append(float(outputs.values[0]))
             views.append(panels.action_panel(outputs, self._values, mark_taken=mark_taken))
-        self._window.show(np.hstack(views), f"Coach: {self._preset_name}, {status}")
+        self._show(np.hstack(views), status)
+        if not self._window.closed:
+            self._schedule_next_frame(start)
+
+    def _show(self, picture: Array, status: str) -> None:
+        self._window.show(picture, f"Coach: {self._preset_name}, {status}")
         self._window.listen()
-        self._schedule_next_frame(start)
         if self._window.closed:
             self.close()
 

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -26,6 +27,9 @@ _NUMBER_WIDTH = 70
 _MAX_ROW_HEIGHT = 30
 _MIN_ROW_HEIGHT = 11
 _PLOT_HEIGHT = 100
+_MOST_LINES = 40
+_MOST_COLUMNS = 90
+_COLOR_CODE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _TITLES = {"probability": "Action probabilities", "value": "Action values"}
 
 
@@ -43,7 +47,8 @@ class _ChartBar:
 class InputPanel:
     """Draws an agent's first image input, or else its numbers, each on its widest scale so far."""
 
-    def __init__(self, env_spec: EnvironmentSpec) -> None:
+    def __init__(self, env_spec: EnvironmentSpec, title: str = "Observation") -> None:
+        self._title = title
         images = [(name, part) for name, part in env_spec.inputs.items() if len(part.shape) == 3]
         self._image = images[0] if images else None
         self._scales: dict[str, float] = {}
@@ -60,7 +65,7 @@ class InputPanel:
             scale = max(self._scales.get(name, 1e-6), abs(value))
             self._scales[name] = scale
             bars.append(_ChartBar(name, value, -scale, scale))
-        image, pen = _canvas("Observation")
+        image, pen = _canvas(self._title)
         _draw_bars(pen, bars, HEIGHT - _MARGIN)
         return np.asarray(image)
 
@@ -75,6 +80,22 @@ def action_panel(outputs: PolicyOutputs, values: Sequence[float], *, mark_taken:
         xs = np.linspace(_MARGIN, WIDTH - _MARGIN, len(values))
         ys = np.interp(values, (min(values), max(values) + 1e-9), (HEIGHT - _MARGIN, plot_top + 20))
         pen.line(np.column_stack([xs, ys]).ravel().tolist(), _BAR_COLOR, 2)
+    return np.asarray(image)
+
+
+def text_panel(text: str) -> Array:
+    """Draw a text on a grid of equal cells, as a terminal would, and as large as fits."""
+    plain = _COLOR_CODE.sub("", text).expandtabs()
+    lines = [line[:_MOST_COLUMNS] for line in plain.splitlines()[:_MOST_LINES]]
+    columns = max([1, *map(len, lines)])
+    width = min((WIDTH - 2 * _MARGIN) / columns, (HEIGHT - 2 * _MARGIN) / max(len(lines), 1) / 1.6)
+    width = min(width, _MAX_ROW_HEIGHT)
+    font = _font(round(1.3 * width))
+    image, pen = _canvas("")
+    for row, line in enumerate(lines):
+        for column, character in enumerate(line):
+            middle = _MARGIN + (column + 0.5) * width, _MARGIN + (row + 0.5) * 1.6 * width
+            pen.text(middle, character, _TEXT_COLOR, font, "mm")
     return np.asarray(image)
 
 

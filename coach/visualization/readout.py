@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from gymnasium import spaces
 
-from coach.env_spec import FORBIDDEN, Array, Arrays, input_key
+from coach.env_spec import FORBIDDEN, Array, Arrays, EnvironmentSpec, input_key
 from coach.preprocessing.actions import ActionCodec
 from coach.preprocessing.spaces import Path, Space, leaves, pick
 
@@ -151,13 +151,18 @@ class Readout:
         )
 
     def inputs(self, decisions: Arrays) -> dict[str, Array]:
-        columns: dict[str, Array] = {}
-        for name, part in self._env_spec.inputs.items():
-            if len(part.shape) == 1:
-                newest = decisions[input_key(name)][:, -(part.shape[0] // part.stack) :]
-                for index in range(min(newest.shape[1], MOST_INPUTS - len(columns))):
-                    columns[f"{name}[{index}]"] = newest[:, index].astype(float)
-        return columns
+        return input_columns(self._env_spec, decisions)
+
+
+def input_columns(env_spec: EnvironmentSpec, observations: Arrays) -> dict[str, Array]:
+    """[T] each of the first numbers in the vectors of T preprocessed observations."""
+    columns: dict[str, Array] = {}
+    for name, part in env_spec.inputs.items():
+        if len(part.shape) == 1:
+            newest = observations[input_key(name)][:, -(part.shape[0] // part.stack) :]
+            for index in range(min(newest.shape[1], MOST_INPUTS - len(columns))):
+                columns[f"{name}[{index}]"] = newest[:, index].astype(float)
+    return columns
 
 
 def _legal(scores: Array) -> Array:

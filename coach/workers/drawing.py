@@ -13,6 +13,7 @@ from coach.env_spec import Array
 from coach.simulator import Env
 
 _MODE = "rgb_array"
+_TEXT_MODES = ("ansi", "text")
 
 
 @dataclass(frozen=True)
@@ -41,17 +42,11 @@ def describe(env: Env | None) -> Description:
 
 def draw(env: Env) -> Array | str:
     """Render the environment as a grey or RGB uint8 image, or return the reason why it cannot."""
-    task = env.unwrapped
-    mode = task.render_mode
     try:
-        task.render_mode = _MODE
-        with _without_devices():
+        with _in_render_mode(env, _MODE), _without_devices():
             drawn = np.array(env.render())
     except Exception as error:
         return f"{type(error).__name__}: {error}"
-    finally:
-        with suppress(AttributeError):
-            task.render_mode = mode
     has_channels = drawn.ndim == 3 and drawn.shape[-1] in (1, 3, 4)
     if drawn.dtype.kind not in "uif" or not drawn.size or not (has_channels or drawn.ndim == 2):
         return f"render() gave {drawn.dtype} of shape {drawn.shape}, which is no picture"
@@ -62,6 +57,29 @@ def draw(env: Env) -> Array | str:
     if drawn.dtype != np.uint8:
         drawn = drawn.clip(0, 255)
     return np.ascontiguousarray(drawn, np.uint8)
+
+
+def draw_as_text(env: Env) -> str | None:
+    """The environment's rendering as text, or None if it has none that works."""
+    for mode in _TEXT_MODES:
+        if mode in (env.metadata.get("render_modes") or ()):
+            with suppress(Exception), _in_render_mode(env, mode):
+                drawn: object = env.render()
+                if isinstance(drawn, str):
+                    return drawn
+    return None
+
+
+@contextmanager
+def _in_render_mode(env: Env, mode: str) -> Iterator[None]:
+    task = env.unwrapped
+    before = getattr(task, "render_mode", None)  # a game need not have one
+    try:
+        task.render_mode = mode
+        yield
+    finally:
+        with suppress(AttributeError):
+            task.render_mode = before
 
 
 @contextmanager

@@ -60,7 +60,7 @@ def test_a_shared_policy_learns_a_turn_based_game(nim_run):
     assert [first.act(nim(stones)) for stones in (1, 2, 4, 5, 7, 8)] == [0, 1] * 3
     second = coach.load_policy(nim_run, agent="player_1")
     assert first.value(nim(4)) != second.value(nim(4))  # each knows who it is
-    with pytest.raises(coach.InputError, match=r"name an agent. It has: player_0, player_1"):
+    with pytest.raises(coach.InputError, match=r"name an agent .* It has: player_0, player_1"):
         coach.load_policy(nim_run)
 
 
@@ -173,13 +173,8 @@ def test_a_test_can_judge_by_one_policys_return(cli):
     assert (test["passed"], test["score"]) == (True, 1)
 
 
-@pytest.mark.parametrize(
-    "tool",
-    [("export", "-o", "policy.onnx"), ("video",), ("doctor",), ("judge",)],
-    ids=lambda tool: tool[0],
-)
-def test_a_tool_for_one_agent_refuses_a_game(nim_run, cli, tool):
-    result = cli(tool[0], nim_run.path, *tool[1:])
+def test_a_tool_for_one_agent_refuses_a_game(nim_run, cli):
+    result = cli("judge", nim_run.path)
     assert (result.returncode, "a game" in result.stderr) == (2, True)
 
 

@@ -12,7 +12,7 @@ from coach.console.console import Console
 from coach.env_spec import FORBIDDEN, input_key
 from coach.parameters.validation import validate
 from coach.training.builder import Builder
-from coach.visualization import film
+from coach.visualization import agent_scene, film
 from coach.visualization.readout import Readout
 from coach.visualization.trace import read_trace
 from coach.workers.seeds import SeedStream
@@ -45,7 +45,7 @@ def read(name, actions, decision, names=(), **fields):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", AGENTS)
 def test_every_agent_can_be_traced(name, tmp_path, monkeypatch):
-    monkeypatch.setattr(film, "_STEPS_READ_AT_ONCE", 3)
+    monkeypatch.setattr(agent_scene, "_STEPS_READ_AT_ONCE", 3)
     kind = "multi" if name in DISCRETE else "box" if name in CONTINUOUS + OFFLINE else "mixed"
     builder, agent, evaluator = untrained(name, ACTIONS[kind])
     watcher = film.Film(builder.scene(agent), print, steps=100, render=False)

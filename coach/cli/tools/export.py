@@ -24,6 +24,8 @@ def _add_flags(parser: Parser) -> None:
         help="NAME.onnx, NAME.tflite; or for a SavedModel folder, NAME.savedmodel or NAME")
     add("--checkpoint", choices=("latest", "best"), default="latest",
         help="the run's weights (default: latest)")
+    add("--agent", metavar="AGENT",
+        help="in a game, the one to play; not needed if one policy plays all its agents alike")
     add("--greedy", action="store_true", help="take the best action, however the run evaluates")
     add("--force", action="store_true", help="replace FILE, once the new one has passed its check")
     add("-p", "--preset", action="append", metavar="PRESET",
@@ -36,6 +38,7 @@ def export(flags: Namespace) -> CommandResult:
         flags.run,
         flags.output,
         flags.checkpoint,
+        agent=flags.agent,
         preset=flags.preset[0] if flags.preset else None,
         greedy=flags.greedy,
         replace=flags.force,

@@ -58,10 +58,12 @@ def video(flags: Namespace) -> CommandResult:
 
     make_folder_of(path)
     take = VideoOptions(flags.checkpoint, flags.episodes, steps, flags.fps)
-    film = make_video(preset, saved, take, path, trace, console.Console())
+    film, info = make_video(preset, saved, take, path, trace, console.Console())
     returns = ", ".join(map(formats.number, film.returns))
     written = f"{path} and {trace.name}" if trace else path
     print(f"Wrote {written}: {film.steps:,} steps, return {returns}.")
+    if saved.is_game and info:
+        print(f"Info in these episodes: {formats.named_numbers(info)}.")
     if film.is_full and not (film.ended and len(film.returns) == flags.episodes):
         print("It stops before its last episode ends. A larger --steps films more.")
     result = {"path": str(path.resolve()), "trace": str(trace.resolve()) if trace else None}

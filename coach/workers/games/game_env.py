@@ -42,6 +42,8 @@ class GameEnv(gymnasium.Env[Any, Any], ABC):
         """Whether any agent had a mask in its `info` at the last reset."""
         self.warn: Callable[[str], None] = lambda text: None
         self._has_warned_of_rewards = False
+        self.on_step: Callable[[GameObservation, bool], None] | None = None
+        """Is told each step's observation, and whether the game is over, before any reset."""
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -61,7 +63,10 @@ class GameEnv(gymnasium.Env[Any, Any], ABC):
         self._play(action)
         is_over = not roster.living
         info = roster.final_info() if is_over else {}
-        return self._observation(), roster.take_reward(), is_over, False, info
+        observation = self._observation()
+        if self.on_step:
+            self.on_step(observation, is_over)
+        return observation, roster.take_reward(), is_over, False, info
 
     @abstractmethod
     def _begin(self, answer: Any) -> Mapping[Any, Any]:
