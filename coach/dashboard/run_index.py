@@ -16,13 +16,15 @@ import numpy as np
 from coach.dashboard.curves import Curve, Span, make_curves
 from coach.dashboard.watched_run import MEDIA, WatchedRun, key_of
 from coach.env_spec import Array
-from coach.runs.episode_info import INFO_PREFIX
+from coach.runs.episode_info import INFO_PREFIX, POLICY_RETURN
 from coach.runs.folder import CONFIG, LOGS
 
 MAX_DEPTH = 8
 MAX_FOLDERS = 20_000
 MAX_RUNS = 1000
-_FIRST_SIGNALS = ("return", "evaluation return", "episode length", "loss")
+_RETURNS = ("return", "evaluation return")
+_FIRST_SIGNALS = (*_RETURNS, "episode length", "loss")
+_MOST_OVERLAID_POLICIES = 4
 
 
 class RunIndex:
@@ -125,11 +127,11 @@ class RunIndex:
             grid, curves = make_curves(points, smoothing, span)
             packed = [_packed_curve(curve) if curve else None for curve in curves]
             charts[name] = {"x": grid.tolist(), "curves": packed}
-        names = {name for group in read for run, _ in group for name in run.names()}
-        first = [name for name in _FIRST_SIGNALS if name in names]
+        names_by_run = [run.names() for group in read for run, _ in group]
         return {
             "charts": charts,
-            "signals": first + sorted(names.difference(first), key=_signal_order),
+            "signals": sorted(set().union(*names_by_run), key=_signal_order),
+            "usual": _usual_signals(names_by_run),
             "sampled": sum(not is_complete for group in read for _, is_complete in group),
         }
 
@@ -173,10 +175,32 @@ def _natural_order(name: str) -> list[Any]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
-def _signal_order(name: str) -> tuple[bool, str, bool]:
-    """A sort key that puts the entries of `info` first, each before its evaluations' means."""
+def _signal_order(name: str) -> tuple[float, str, bool]:
+    """A sort key: returns, those of a game's policies, length, loss, `info`, and the rest.
+
+    Each quantity comes before its evaluations' means.
+    """
     quantity = name.removeprefix("evaluation ")
-    return not quantity.startswith(INFO_PREFIX), quantity, quantity != name
+    rank: float
+    if name in _FIRST_SIGNALS:
+        rank = _FIRST_SIGNALS.index(name)
+    elif quantity.startswith(POLICY_RETURN):
+        rank = len(_RETURNS) - 0.5
+    else:
+        rank = len(_FIRST_SIGNALS) + (0 if quantity.startswith(INFO_PREFIX) else 1)
+    return rank, quantity, quantity != name
+
+
+def _usual_signals(names_by_run: Sequence[list[str]]) -> list[str]:
+    """What the large chart shows until the user chooses.
+
+    If all runs have several policies, that is their returns: the mean over them may well be 0.
+    """
+    by_run = [[name for name in names if name.startswith(POLICY_RETURN)] for names in names_by_run]
+    if not by_run or min(map(len, by_run)) < 2:
+        return list(_RETURNS)
+    policies = sorted(set().union(*by_run))[:_MOST_OVERLAID_POLICIES]
+    return [signal for name in policies for signal in (name, f"evaluation {name}")]
 
 
 def _settings(run: WatchedRun) -> dict[str, str]:

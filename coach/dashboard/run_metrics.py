@@ -4,7 +4,7 @@ import numpy as np
 
 from coach.env_spec import Array, Arrays
 from coach.runs.counters import StepUnit
-from coach.runs.episode_info import INFO_PREFIX
+from coach.runs.episode_info import INFO_PREFIX, POLICY_RETURN
 
 AXES = {"steps": "env_steps", "time": "seconds", "episodes": "episode", "updates": "updates"}
 _NOT_METRICS = {*AXES.values(), "env"}
@@ -18,12 +18,20 @@ class RunMetrics:
     """The metrics in a run's three logs. An axis that a log lacks is interpolated."""
 
     def __init__(
-        self, episodes: Arrays, evaluations: Arrays, learning: Arrays, end: Arrays, unit: StepUnit
+        self,
+        episodes: Arrays,
+        evaluations: Arrays,
+        learning: Arrays,
+        end: Arrays,
+        unit: StepUnit,
+        *,
+        is_game: bool = False,
     ) -> None:
         """The logs are tables of columns. `end` has the run's final counts, if it has ended."""
         self._tables = episodes, learning, evaluations, end
+        self._is_game = is_game
         self._sources = {
-            _DISPLAY_NAMES.get(name, name): (episodes, name)
+            self._display_name(name): (episodes, name)
             for name in episodes
             if name not in _NOT_METRICS
         }
@@ -31,11 +39,16 @@ class RunMetrics:
             self._sources["evaluation return"] = evaluations, "return"
         for name in evaluations:
             if name.startswith(INFO_PREFIX):
-                self._sources[f"evaluation {name}"] = evaluations, name
+                self._sources[f"evaluation {self._display_name(name)}"] = evaluations, name
         for name in learning.keys() - _NOT_METRICS:
             self._sources[f"learning {name}" if name in self._sources else name] = learning, name
         self._step_column = unit.column
         """The column that all logs share: steps, or updates for a run that learns offline."""
+
+    def _display_name(self, column: str) -> str:
+        if self._is_game and column.startswith(INFO_PREFIX + POLICY_RETURN):
+            return column.removeprefix(INFO_PREFIX)
+        return _DISPLAY_NAMES.get(column, column)
 
     def names(self) -> list[str]:
         """The metrics that have at least one finite value."""

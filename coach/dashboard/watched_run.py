@@ -116,8 +116,8 @@ class WatchedRun:
                 if value is not None:
                     end[name] = np.array([value])
         unit = self._reader.step_unit
-        metrics = RunMetrics(tables[EPISODES], tables[EVALUATIONS], tables[SIGNALS], end, unit)
-        return metrics, is_complete
+        logs = tables[EPISODES], tables[EVALUATIONS], tables[SIGNALS]
+        return RunMetrics(*logs, end, unit, is_game=self._reader.is_game), is_complete
 
     def media(self) -> dict[str, Path]:
         """The videos and traces in the run folder and its direct subfolders, by name."""

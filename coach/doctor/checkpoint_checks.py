@@ -16,6 +16,7 @@ from coach.runs.archives import open_archive
 from coach.runs.blocks import BLOCKS, Blocks
 from coach.runs.checkpoints import Checkpoint
 from coach.runs.folder import CHECKPOINTS
+from coach.runs.reader import dotted_settings
 from coach.state import ONGOING, loaded
 
 _FIELD = "checkpoints_to_keep"
@@ -102,16 +103,20 @@ def _check_input_scale(history: RunHistory, checkpoint: Checkpoint) -> Iterator[
     """Judge the observations at which the run's environments stood when it was saved."""
     field = "env.normalize_observation"
     episodes = checkpoint.state["playing"].get(ONGOING)
-    if not episodes or history.setting(field):
+    presets = [policy["preset"] for policy in history.policies.values() if "preset" in policy]
+    if not episodes or history.setting(field) or any(dotted_settings(p)[field] for p in presets):
         return
     for key, values in loaded(episodes["pool"]["observations"]).items():
         if values.dtype.kind != "f" or not values.size:
             continue
+        if history.is_game and not key.startswith(input_key("")):
+            continue
+        name = (key.rpartition("@")[0] if history.is_game else key).removeprefix(input_key(""))
         size = float(np.sqrt(np.mean(np.square(values, dtype=float), axis=0)).max())
         if size > LARGE:
             symptom = (
-                f"In the latest checkpoint, {key.removeprefix(input_key(''))} has a value as large "
-                f"as {number(size)}. A network expects about 1, and such an input drowns the rest."
+                f"In the latest checkpoint, {name} has a value as large as {number(size)}. "
+                "A network expects about 1, and such an input drowns the rest."
             )
             if history.has_succeeded:
                 yield Note(symptom)

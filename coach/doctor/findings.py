@@ -1,7 +1,7 @@
 """The faults and notes that the doctor reports, and their text."""
 
 import textwrap
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from coach.console.formats import counted
 
@@ -31,14 +31,26 @@ class Note:
 Remark = Fault | Note
 
 
-def endless_episode(steps: int) -> Fault:
+def about(policy: str, remark: Remark) -> Remark:
+    """The same remark, said of one of a game's policies."""
+    lead = f"For the policy {policy!r}: "
+    if isinstance(remark, Note):
+        return Note(lead + remark.text)
+    return replace(remark, symptom=lead + remark.symptom)
+
+
+def endless_episode(steps: int, *, is_game: bool = False) -> Fault:
+    field = "env.arguments"
+    fix = 'Give it a time limit, as with -cp "env.arguments.max_episode_steps=1000".'
+    if is_game:
+        field = "env.level"
+        fix = "Have the game that env.level names terminate or truncate every agent in the end."
     return Fault(
         "endless-episode",
         f"An episode had not ended after {steps:,} steps. No return is logged for it, and an agent "
         "that learns from whole episodes waits for ever.",
-        "env.arguments",
-        'Give it a time limit, as with -cp "env.arguments.max_episode_steps=1000". If it does end '
-        "later, raise max_evaluation_steps.",
+        field,
+        f"{fix} If it does end later, raise max_evaluation_steps.",
     )
 
 

@@ -3,6 +3,7 @@
 import pickle
 import signal
 import sys
+import warnings
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
@@ -76,6 +77,8 @@ def _serve(parent: Connection) -> None:
     config, spec = pickle.loads(parent.recv_bytes())
     if spec:
         gymnasium.registry.setdefault(spec.id, spec)
+        # Making it may import the package that registers it, and that is none of the user's doing.
+        warnings.filterwarnings("ignore", ".*Overriding environment")
 
     def report_steps(steps: int) -> None:
         with suppress(OSError):  # the parent has gone, and SIGTERM is on its way

@@ -32,6 +32,8 @@ def _fault_or_note(history: RunHistory, fault: Fault, *, is_harmful: bool) -> Re
         return fault
     if history.has_succeeded:
         return Note(f"{fault.symptom} The run has reached its goal, so this does no harm.")
+    if not history.returns_show_progress:
+        return Note(f"{fault.symptom} This may be harmless. If it plays badly: {fault.fix}")
     return Note(
         f"{fault.symptom} The return has risen, so this may be harmless. If the return is still "
         f"too low: {fault.fix}"
@@ -45,7 +47,7 @@ def _lower_the_rate(history: RunHistory, field: str = "learning_rate") -> str:
 
 def check_returns(history: RunHistory) -> Iterator[Remark]:
     """Report a run that has lost what it had learned, or that earns exactly nothing."""
-    if history.has_succeeded or not history.metric("loss").size:
+    if history.has_succeeded or not history.has_updated or not history.returns_show_progress:
         return
     if collapse := history.collapse:
         yield Fault(
@@ -125,6 +127,8 @@ def check_values(history: RunHistory) -> Iterator[Remark]:
     values = history.metric("mean_q", "mean_value")
     if not values.size or not history.returns.size:
         return
+    if not history.returns_show_progress and not history.returns.any():
+        return  # its agents' rewards cancel, so their size is unknown
     ceiling = _largest_value(history)
     # An explosion that kills the network's units leaves calm values behind.
     suspects = values if history.is_stuck else values[-1:]
@@ -247,4 +251,6 @@ def check_critic(history: RunHistory) -> Iterator[Remark]:
         "returns' variance, so advantages are mostly noise."
     )
     fault = Fault("useless-critic", symptom, field, fix)
-    yield _fault_or_note(history, fault, is_harmful=not history.has_succeeded)
+    # Between evenly matched players, the outcome is hard to foresee.
+    is_harmful = history.returns_show_progress and not history.has_succeeded
+    yield _fault_or_note(history, fault, is_harmful=is_harmful)

@@ -24,7 +24,12 @@ _FIX_THE_ENV = "Fix the environment that env.level names"
 
 
 def check_observation(
-    preset: Preset, stats: ObservationStats, part: Input, *, is_labels: bool
+    preset: Preset,
+    stats: ObservationStats,
+    part: Input,
+    *,
+    is_labels: bool,
+    is_padded: bool = False,
 ) -> Iterator[Remark]:
     """Check one part of the observation.
 
@@ -33,6 +38,7 @@ def check_observation(
         stats: what random play saw of the part.
         part: the part as the network gets it.
         is_labels: whether its pixels are class numbers, which may well be low.
+        is_padded: whether single constant values are to be expected, as in games.
     """
     if violation := stats.not_finite:
         yield Fault(
@@ -58,7 +64,7 @@ def check_observation(
     span = f"from {number(minimum.min())} to {number(maximum.max())}"
     yield Note(f"{stats.name} has the shape {stats.space.shape}, and ran {span}.")
     if stats.count > 1:
-        yield from _check_constants(stats, minimum, maximum)
+        yield from _check_constants(stats, minimum, maximum, is_padded)
     if part.dtype == "uint8":
         if not is_labels and 0 < maximum.max() < DARK * preset.agent.input_rescaler:
             yield _dark_image(preset, stats, maximum.max())
@@ -73,7 +79,9 @@ def _describe(stats: ObservationStats, violation: Violation) -> str:
     return text
 
 
-def _check_constants(stats: ObservationStats, minimum: Array, maximum: Array) -> Iterator[Remark]:
+def _check_constants(
+    stats: ObservationStats, minimum: Array, maximum: Array, is_padded: bool
+) -> Iterator[Remark]:
     may_vary = stats.low < stats.high
     constant = may_vary & (minimum == maximum)
     # A flag that was never raised, or a range finder that saw nothing, rests at a bound.
@@ -85,7 +93,7 @@ def _check_constants(stats: ObservationStats, minimum: Array, maximum: Array) ->
         and (constant == may_vary).all()
         and (stuck.any() or may_vary.size > 1 or is_only_part)
     )
-    has_stuck_value = stuck.any() and is_vector and may_vary.size <= FEW_VALUES
+    has_stuck_value = stuck.any() and is_vector and may_vary.size <= FEW_VALUES and not is_padded
     # Measurements, such as a score, may change only with good play.
     if stats.name == MEASUREMENTS or not (is_all_constant or has_stuck_value):
         if constant.any() and is_vector:

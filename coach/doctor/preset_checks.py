@@ -6,6 +6,7 @@ from statistics import fmean
 
 from coach.console.formats import counted, number
 from coach.doctor.findings import Diagnosis, Fault, Note, Remark, endless_episode
+from coach.doctor.game_checks import check_game, check_policies
 from coach.doctor.gpu_checks import check_gpu
 from coach.doctor.isolation import run_apart
 from coach.doctor.observation_checks import check_observation
@@ -14,6 +15,7 @@ from coach.doctor.resource_checks import check_memory, describe_machine
 from coach.doctor.reward_checks import check_rewards
 from coach.errors import InputError
 from coach.parameters import Preset
+from coach.parameters.policies import needs_state
 from coach.parameters.validation import validate
 from coach.preprocessing.observer import Measurements
 from coach.simulator import Simulator
@@ -55,6 +57,7 @@ def examine_preset(
         preset.seed or 0,
         steps,
         preset.max_evaluation_steps,
+        needs_state(preset),
     )
     played = play(config, preset.worker_timeout_sec)
 
@@ -67,6 +70,8 @@ def examine_preset(
         diagnosis.add(_broken_environment(played))
     if played.env_spec is None:
         return diagnosis
+    if played.game:
+        diagnosis.add(*check_game(played, is_complete=played.steps >= steps))
     for stats in played.observation_stats:
         part = played.env_spec.inputs[stats.name]
         is_labels = stats.name in simulator.label_images
@@ -77,19 +82,25 @@ def examine_preset(
         return diagnosis
     diagnosis.add(*_check_episodes_end(preset, played), *_check_seeding(simulator, played))
     diagnosis.add(describe_machine())
+    check_learners = check_policies if played.game else _check_agent
+    diagnosis.add(*check_learners(preset, played, envs), check_gpu(preset))
+    return diagnosis
+
+
+def _check_agent(preset: Preset, played: PlayResult, envs: int) -> Iterator[Remark]:
+    """Build the agent, and check the rewards that it would learn from and the memory."""
+    assert played.env_spec
     on_cpu = copy.deepcopy(preset)
     on_cpu.device = "cpu"  # a broken GPU could abort this process
     try:
         agent = build_agent(on_cpu, played.env_spec, envs, seed=0)
     except InputError as error:
         fix = "Choose another agent.type, or change what that names."
-        diagnosis.add(Fault("unfit-agent", str(error), "agent.type", fix))
-        diagnosis.add(*check_rewards(preset, played, learned_from=False))
+        yield Fault("unfit-agent", str(error), "agent.type", fix)
+        yield from check_rewards(preset, played, learned_from=False)
     else:
-        diagnosis.add(*check_rewards(preset, played, learned_from=agent.uses_rewards))
-        diagnosis.add(*check_memory(preset, played, agent))
-    diagnosis.add(check_gpu(preset))
-    return diagnosis
+        yield from check_rewards(preset, played, learned_from=agent.uses_rewards)
+        yield from check_memory(preset, played, [agent])
 
 
 def _is_certain(remark: Remark) -> bool:
@@ -118,7 +129,7 @@ def _broken_environment(played: PlayResult) -> Fault:
 
 def _check_episodes_end(preset: Preset, played: PlayResult) -> Iterator[Remark]:
     if played.unfinished >= preset.max_evaluation_steps:
-        yield endless_episode(played.unfinished)
+        yield endless_episode(played.unfinished, is_game=played.game is not None)
     elif played.unfinished > max(played.lengths, default=0):
         yield Note(
             f"An episode was still going after {played.unfinished:,} steps. To see whether it "
@@ -134,10 +145,13 @@ def _check_seeding(simulator: Simulator, played: PlayResult) -> Iterator[Remark]
     if simulator.costly:  # a server, whose timing a seed does not control
         yield Note(text)
         return
+    seeding = "super().reset(seed=seed)"
+    if played.game:  # PettingZoo's base classes have no generator
+        seeding = "self.np_random = np.random.default_rng(seed)"
     yield Fault(
         "unseeded",
         text,
         "env.level",
-        "In the environment that env.level names, start reset with super().reset(seed=seed), draw "
-        "only from self.np_random, and keep nothing from one episode to the next.",
+        f"In the environment that env.level names, start reset with {seeding}, draw only from "
+        "self.np_random, and keep nothing from one episode to the next.",
     )

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import psutil
 
+from coach.doctor.game_play import GamePlayer, GameRecord
 from coach.doctor.observation_stats import ObservationStats
 from coach.env_spec import MASK, EnvironmentSpec
 from coach.errors import InputError
@@ -20,8 +21,11 @@ from coach.parameters.imports import describe_failure
 from coach.preprocessing.interface import Interface
 from coach.preprocessing.observer import Info, Measurements, Observer
 from coach.preprocessing.spaces import leaves
+from coach.simulator import Simulator
 from coach.workers.boundary.failures import explain_failure
+from coach.workers.boundary.making import make_envs
 from coach.workers.env_groups import SingleEnvs, find_simulator
+from coach.workers.games.game_envs import GameEnvs, game_inside
 from coach.workers.seeds import SeedStream, seed_global_generators
 
 SECONDS_TO_WAIT_FOR_AN_END = 30
@@ -40,6 +44,8 @@ class PlayConfig:
     steps: int
     longest_episode: int
     """How many steps to wait for an episode's end."""
+    with_game_state: bool = False
+    """Whether a policy learns from a game's `state()`."""
 
 
 @dataclass
@@ -64,6 +70,8 @@ class PlayResult:
     memory_samples: list[int] = field(default_factory=list)
     """The process's memory after each quarter of the planned steps."""
     steps_between_samples: float = 1.0
+    game: GameRecord | None = None
+    """For a game of several agents, what each of them saw and earned."""
 
     @property
     def steps(self) -> int:
@@ -94,14 +102,19 @@ def play_randomly(
     try:
         with ExitStack() as stack:
             simulator = find_simulator(config.env)
-            group = SingleEnvs(simulator, range(1), stack)
-            player = _RandomPlayer(config, played, group, simulator.label_images, heartbeat)
-            player.explore()
-            player.repeat()
+            group = _make_group(config, simulator, 0, stack)
+            player: _RandomPlayer | GamePlayer
+            if isinstance(group, GameEnvs):
+                player = GamePlayer(config, played, group, heartbeat)
+            else:
+                player = _RandomPlayer(config, played, group, simulator.label_images, heartbeat)
+            digests = _explore(config, played, player.play(played))
+            again = PlayResult()
+            played.diverged_at = _first_difference(digests, again, player.play(again))
             played.process_bytes = resident_bytes()
             if not simulator.costly:
                 stage = "A run makes several environments, and the second one failed: "
-                SingleEnvs(simulator, range(1, 2), stack).reset(0, config.seed)
+                _make_group(config, simulator, 1, stack).reset(0, config.seed)
                 stage = ""
                 played.env_bytes = max(resident_bytes() - played.process_bytes, 0)
     except InputError as error:
@@ -118,6 +131,51 @@ def play_randomly(
 def resident_bytes() -> int:
     """The physical memory that this process uses."""
     return int(psutil.Process().memory_info().rss)
+
+
+def _make_group(
+    config: PlayConfig, simulator: Simulator, index: int, closing: ExitStack
+) -> SingleEnvs | GameEnvs:
+    """One environment, as a worker would step it."""
+    indices = range(index, index + 1)
+    envs = make_envs(simulator, indices, closing, takes_games=True)
+    if game_inside(envs[0]):
+        return GameEnvs(simulator, envs, with_state=config.with_game_state)
+    return SingleEnvs(simulator, indices, closing, made=envs)
+
+
+def _explore(config: PlayConfig, played: PlayResult, play: Iterator[int]) -> list[int]:
+    """Play the planned steps, and then on while the episode is the longest so far.
+
+    Returns the checksums of the first steps.
+    """
+    digests = []
+    deadline = None
+    for digest in play:
+        if played.steps <= REPEATED_STEPS:
+            digests.append(digest)
+        quarters_done = min(4 * played.steps // config.steps, 4)
+        if len(played.memory_samples) < quarters_done:
+            played.memory_samples.append(resident_bytes())
+        if played.steps >= config.steps:
+            if deadline is None:
+                deadline = time.monotonic() + SECONDS_TO_WAIT_FOR_AN_END
+            longest = max(played.lengths, default=0)
+            may_be_endless = longest < played.unfinished < config.longest_episode
+            if not may_be_endless or time.monotonic() > deadline:
+                break
+    return digests
+
+
+def _first_difference(digests: list[int], again: PlayResult, play: Iterator[int]) -> int | None:
+    """Play the same seeds and actions `again`, and return the step whose result first differs."""
+    deadline = time.monotonic() + SECONDS_TO_REPEAT
+    for expected, digest in zip(digests, play, strict=False):
+        if digest != expected:
+            return again.steps
+        if time.monotonic() > deadline:
+            break
+    return None
 
 
 class _RandomPlayer:
@@ -142,38 +200,8 @@ class _RandomPlayer:
         self._observer = Observer(interface, config.env, config.interpolation)
         played.env_spec = self._observer.env_spec
         self._inputs = played.env_spec.blank_observations(1)
-        self._digests: list[int] = []
 
-    def explore(self) -> None:
-        """Play the planned steps, and then on while the episode is the longest so far."""
-        config = self._config
-        played = self._played
-        deadline = None
-        for digest in self._play(played):
-            if played.steps <= REPEATED_STEPS:
-                self._digests.append(digest)
-            quarters_done = min(4 * played.steps // config.steps, 4)
-            if len(played.memory_samples) < quarters_done:
-                played.memory_samples.append(resident_bytes())
-            if played.steps >= config.steps:
-                if deadline is None:
-                    deadline = time.monotonic() + SECONDS_TO_WAIT_FOR_AN_END
-                longest = max(played.lengths, default=0)
-                may_be_endless = longest < played.unfinished < config.longest_episode
-                if not may_be_endless or time.monotonic() > deadline:
-                    return
-
-    def repeat(self) -> None:
-        """Play the same seeds and actions again, and note where the results first differ."""
-        again = PlayResult()
-        deadline = time.monotonic() + SECONDS_TO_REPEAT
-        for expected, digest in zip(self._digests, self._play(again), strict=False):
-            if digest != expected:
-                self._played.diverged_at = again.steps
-            if digest != expected or time.monotonic() > deadline:
-                return
-
-    def _play(self, played: PlayResult) -> Iterator[int]:
+    def play(self, played: PlayResult) -> Iterator[int]:
         """Play endlessly into `played`, and yield a checksum of each reset and step."""
         played.observation_stats = [
             ObservationStats(*leaf) for leaf in leaves(self._space, "observation")

@@ -1,6 +1,6 @@
 """Checking that a run fits into the cores and the memory that Coach may use."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -43,23 +43,32 @@ def describe_machine() -> Note:
     return Note(text)
 
 
-def check_memory(preset: Preset, played: PlayResult, agent: "Agent") -> Iterator[Remark]:
-    """Add up the memory that a run needs. It leaves out activations, so it is a lower bound."""
+def check_memory(preset: Preset, played: PlayResult, agents: Sequence["Agent"]) -> Iterator[Remark]:
+    """Add up the memory that a run needs. It leaves out activations, so it is a lower bound.
+
+    Args:
+        agents: the run's one agent, or one for each of a game's policies that learn.
+    """
     workers = preset.num_threads
     training_envs = workers * preset.env.envs_per_worker
     evaluation_envs = min(preset.evaluation_envs or DEFAULT_MOST_ENVS, preset.evaluation_episodes)
     processes = workers + min(workers, evaluation_envs) if workers > 1 else 0
     envs_field = "env.envs_per_worker" if preset.env.envs_per_worker > 1 else "num_threads"
 
-    buffers = agent.memory.buffer_sizes()
-    replay_rows = 0
-    if buffers.replay_row_bytes and agent.is_online:
-        replay_rows = _wanted_replay_rows(preset, played)
-    if replay_rows > buffers.max_replay_rows:
-        yield _capped_replay(preset, replay_rows, buffers.max_replay_rows, buffers.replay_row_bytes)
-        replay_rows = buffers.max_replay_rows
+    weights = replay_bytes = rollout_bytes = 0
+    for agent in agents:
+        buffers = agent.memory.buffer_sizes()
+        rows = 0
+        if buffers.replay_row_bytes and agent.is_online:
+            rows = _wanted_replay_rows(agent.preset, played)
+        if rows > buffers.max_replay_rows:
+            most = buffers.max_replay_rows
+            yield _capped_replay(agent.preset, rows, most, buffers.replay_row_bytes)
+            rows = most
+        replay_bytes += rows * buffers.replay_row_bytes
+        rollout_bytes += buffers.rollout_bytes
+        weights += agent.summary_entries({})["parameters"]
 
-    weights = agent.summary_entries({})["parameters"]
     learner_bytes = resident_bytes() + weights * _TRAINING_BYTES_PER_WEIGHT
     worker_bytes = max(played.process_bytes - played.env_bytes, 0)
     uses = [
@@ -68,8 +77,8 @@ def check_memory(preset: Preset, played: PlayResult, agent: "Agent") -> Iterator
         _MemoryUse(
             (training_envs + evaluation_envs) * played.env_bytes, "environments", envs_field
         ),
-        _MemoryUse(replay_rows * buffers.replay_row_bytes, "the replay", _REPLAY_FIELD),
-        _MemoryUse(buffers.rollout_bytes, "rollouts", "agent.num_consecutive_playing_steps"),
+        _MemoryUse(replay_bytes, "the replay", _REPLAY_FIELD),
+        _MemoryUse(rollout_bytes, "rollouts", "agent.num_consecutive_playing_steps"),
     ]
     needed = sum(use.size for use in uses)
     available = resources.machine_memory()

@@ -6,9 +6,9 @@ from coach import resources
 from coach.console.formats import counted, number
 from coach.doctor import metric_checks
 from coach.doctor.checkpoint_checks import check_checkpoints
-from coach.doctor.findings import Diagnosis, Fault, Note, Remark, endless_episode
+from coach.doctor.findings import Diagnosis, Fault, Note, Remark, about, endless_episode
 from coach.doctor.return_levels import first_and_last, has_risen
-from coach.doctor.run_history import RunHistory
+from coach.doctor.run_history import PolicyHistory, RunHistory
 from coach.errors import InputError
 from coach.runs.folder import PathLike
 
@@ -33,12 +33,7 @@ def examine_run(folder: PathLike) -> Diagnosis:
             _check_failure,
             _check_episodes_end,
             check_checkpoints,
-            metric_checks.check_returns,
-            metric_checks.check_kl,
-            metric_checks.check_values,
-            metric_checks.check_entropy,
-            metric_checks.check_saturation,
-            metric_checks.check_critic,
+            _check_policies if history.is_game else _check_learning,
             _check_simulator_speed,
         ):
             diagnosis.add(*check(history))
@@ -52,10 +47,52 @@ def examine_run(folder: PathLike) -> Diagnosis:
     return diagnosis
 
 
+def _check_learning(history: RunHistory) -> Iterator[Remark]:
+    for check in (
+        metric_checks.check_returns,
+        metric_checks.check_kl,
+        metric_checks.check_values,
+        metric_checks.check_entropy,
+        metric_checks.check_saturation,
+        metric_checks.check_critic,
+    ):
+        yield from check(history)
+
+
+def _check_policies(history: RunHistory) -> Iterator[Remark]:
+    """Check each of a game's policies that learn, by its own returns and metrics."""
+    for name, policy in history.policies.items():
+        if policy["learns"]:
+            own = PolicyHistory(history, name)
+            for remark in (*_describe_policy(own), *_check_learning(own)):
+                yield about(name, remark)
+
+
+def _describe_policy(history: PolicyHistory) -> Iterator[Remark]:
+    if history.is_always_zero and history.returns.size:
+        yield Note(
+            "Its return is always 0. Either it plays all sides of a zero-sum game, or it has found "
+            "no reward. Only its other metrics are judged."
+        )
+        return
+    yield from _describe_returns(history)
+    if history.returns.size and not history.returns_show_progress:
+        yield Note("Its opponents learn too, so its return is not judged.")
+
+
 def _describe_progress(history: RunHistory) -> Iterator[Remark]:
     if history.steps:
         episodes = counted(len(history.returns), "logged episode")
         yield Note(f"{counted(history.steps, 'step')} and {episodes}.")
+    if not history.is_game:
+        yield from _describe_returns(history)
+    if not history.summary:
+        yield Note("There is no summary.json to read: the run is still going, or was killed.")
+    if not history.has_updated:
+        yield Note("No update has been logged, so there are no signals to judge.")
+
+
+def _describe_returns(history: RunHistory) -> Iterator[Remark]:
     if ends := first_and_last(history.returns):
         first, last = ends
         verdict = "" if has_risen(history.returns) else ": no clear rise"
@@ -66,10 +103,6 @@ def _describe_progress(history: RunHistory) -> Iterator[Remark]:
     if history.goal is not None:
         reached = "has reached" if history.has_succeeded else "is short of"
         yield Note(f"The run {reached} its goal, a return of {number(history.goal)}.")
-    if not history.summary:
-        yield Note("There is no summary.json to read: the run is still going, or was killed.")
-    if not history.metric("loss").size:
-        yield Note("No update has been logged, so there are no signals to judge.")
 
 
 def _check_failure(history: RunHistory) -> Iterator[Remark]:
@@ -93,7 +126,7 @@ def _check_episodes_end(history: RunHistory) -> Iterator[Remark]:
     if history.returns.size or not history.setting("visualization.dump_csv"):
         return
     if steps_per_env >= history.setting("max_evaluation_steps"):
-        yield endless_episode(steps_per_env)
+        yield endless_episode(steps_per_env, is_game=history.is_game)
 
 
 def _check_simulator_speed(history: RunHistory) -> Iterator[Remark]:

@@ -1,5 +1,7 @@
 """A run's returns and metrics, and whether it has learned. No user code is imported."""
 
+from typing import TYPE_CHECKING
+
 import gymnasium
 import numpy as np
 
@@ -14,9 +16,14 @@ from coach.doctor.return_levels import (
 from coach.env_spec import Array
 from coach.gym_ids import current_id
 from coach.preprocessing.actions import ActionCodec
+from coach.preprocessing.game_interface import GameInterface
+from coach.runs.episode_info import INFO_PREFIX, POLICY_RETURN
 from coach.runs.folder import PathLike
 from coach.runs.history import load_history
 from coach.runs.reader import SavedRun
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MIN_ZERO_SHARE = 0.9
 """A run earns nothing if this share of its last episodes have a return of exactly 0."""
@@ -25,14 +32,17 @@ MIN_ZERO_SHARE = 0.9
 class RunHistory(SavedRun):
     """A saved run with its logs loaded. `summary` is empty while it is going, or after a kill."""
 
+    returns_show_progress = True
+    """False for a game's policy whose return need not rise as it gets better."""
+
     def __init__(self, folder: PathLike) -> None:
         super().__init__(folder)
-        self.actions = ActionCodec(self.interface().action_space)
-        episodes = load_history(self.path)
+        self.actions = ActionCodec(self.stored_interface().action_space)
+        episodes = self._load("episodes")
         episodes = episodes[np.isfinite(episodes["return"]) & (episodes["length"] > 0)]
         self.returns: Array = episodes["return"].to_numpy()
         self.lengths: Array = episodes["length"].to_numpy()
-        evaluations = load_history(self.path, "evaluations")
+        evaluations = self._load("evaluations")
         self._evaluations = [
             ReturnLevel(mean, std, max(int(count), 1))
             for mean, std, count in evaluations[["return", "std", "episodes"]].to_numpy()
@@ -44,9 +54,18 @@ class RunHistory(SavedRun):
             ends = first_and_last(self.returns)
             if ends is None or later < len(ends[1]):
                 self._last_evaluation = self._evaluations[-1]
-        self._metrics = load_history(self.path, "signals")
+        self._metrics = self._load("signals")
         steps = np.concatenate([[0], self._metrics["env_steps"], episodes["env_steps"]])
         self.steps = int(max(steps.max(), self.summary.get("env_steps", 0)))
+
+    def _load(self, table: str) -> "pd.DataFrame":
+        return load_history(self.path, table)
+
+    @property
+    def has_updated(self) -> bool:
+        """Whether a loss has been logged: the agent's, or that of one of a game's policies."""
+        names = ["loss", *(f"{policy}/loss" for policy in self.policies)]
+        return any(self.metric(name).size for name in names)
 
     def metric(self, *names: str) -> Array:
         """The finite logged values of the first of these metrics that the run has, if any."""
@@ -117,12 +136,52 @@ class RunHistory(SavedRun):
         A policy that has found the best actions is as certain, and as extreme, as one that has
         given up. Only the returns tell the two apart.
         """
-        if self.has_succeeded:
+        if self.has_succeeded or not self.returns_show_progress:
             return False
         if self.collapse or self.earns_nothing:
             return True
         is_rising = has_risen(self.returns[len(self.returns) // 2 :])
         return not self.has_improved or (self.goal is not None and not is_rising)
+
+
+class PolicyHistory(RunHistory):
+    """One of a game's policies that learn, as if it were a run: its fields, returns and metrics."""
+
+    def __init__(self, run: RunHistory, name: str) -> None:
+        self._name = name
+        super().__init__(run.path)
+        game = run.stored_interface()
+        assert isinstance(game, GameInterface)
+        seats = run.policies[name]["seats"]
+        own = run.for_agent(game.agents[seats[0]])
+        self.config = own.config
+        self.actions = ActionCodec(own.interface().action_space)
+        self.is_always_zero = len(seats) > 1 and not self.returns.any()
+        """Whether its agents' returns may well cancel, as the two sides of one game do."""
+        self._is_whole_run = np.array_equal(self.returns.round(4), run.returns.round(4))
+        is_only_learner = sum(policy["learns"] for policy in run.policies.values()) == 1
+        has_rivals = not (is_only_learner or self._is_whole_run)
+        is_self_play = bool(run.settings.get("self_play_copies"))
+        self.returns_show_progress = not (self.is_always_zero or has_rivals or is_self_play)
+
+    def _load(self, table: str) -> "pd.DataFrame":
+        rows = super()._load(table)
+        if table == "signals":
+            return rows.rename(columns=lambda column: column.removeprefix(f"{self._name}/"))
+        own = f"{INFO_PREFIX}{POLICY_RETURN}{self._name}"
+        if own in rows and not rows[own].round(4).equals(rows["return"].round(4)):
+            if table == "evaluations":  # the spread of its own returns is not logged
+                return rows.iloc[:0]
+            return rows.assign(**{"return": rows[own]})
+        return rows
+
+    @property
+    def goal(self) -> float | None:
+        """The run's goal, if that is set for this policy's return."""
+        if self.settings.get("evaluation_metric") == POLICY_RETURN + self._name:
+            goal = self.setting("stop_at_return")
+            return None if goal is None else float(goal)
+        return super().goal if self._is_whole_run and self.returns_show_progress else None
 
 
 def recent_median(values: Array) -> float:

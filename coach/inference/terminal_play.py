@@ -118,9 +118,7 @@ class Match:
         self._seat = agents.index(agent)
         space = self._game.seats[self._seat].action_space
         if not isinstance(space, spaces.Discrete):
-            raise InputError(
-                f"Typed moves need a Discrete space, and {agent!r} acts in {space}."
-            )
+            raise InputError(f"Typed moves need a Discrete space, and {agent!r} acts in {space}.")
         self._moves = range(int(space.start), int(space.start + space.n))
         names = drawing.describe(self._env).action_names
         if len(names) == len(self._moves):

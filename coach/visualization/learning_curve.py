@@ -8,12 +8,15 @@ import numpy as np
 
 from coach.env_spec import Array
 from coach.runs.counters import ENV_STEPS, RECENT_EPISODES, StepUnit
+from coach.runs.episode_info import INFO_PREFIX, POLICY_RETURN
 from coach.runs.files import replacing
 from coach.runs.folder import EPISODES, EVALUATIONS, SIGNALS
 from coach.runs.log_readers import read_points
+from coach.runs.reader import RunReader
 
 CURVE = "learning_curve.png"
 _MAX_DOTS = 5000
+_MOST_POLICIES = 10
 
 
 def new_figure(**options: Any) -> Any:
@@ -25,17 +28,24 @@ def new_figure(**options: Any) -> Any:
 
 
 def draw_curve(folder: Path, title: str, unit: StepUnit) -> None:
-    """Plot a run's returns from its logs. An offline run has losses in the place of episodes."""
+    """Plot a run's returns from its logs. An offline run has losses in the place of episodes.
+
+    A game with several policies has a line for each, since their mean may well be 0.
+    """
     figure = new_figure(figsize=(8, 4.5))
     from matplotlib.ticker import EngFormatter
 
     axes = figure.subplots()
-    if unit == ENV_STEPS:
-        _plot_episodes(axes, folder)
+    policies = list(RunReader(folder).config.get("game", {}).get("policies", ()))
+    if len(policies) > 1:
+        _plot_policies(axes, folder, policies[:_MOST_POLICIES])
     else:
-        _plot_losses(axes.twinx(), folder)
-    steps, returns = read_points(folder / EVALUATIONS, unit.column, "return")
-    axes.plot(steps, returns, "D", color="C1", label="evaluation")
+        if unit == ENV_STEPS:
+            _plot_episodes(axes, folder)
+        else:
+            _plot_losses(axes.twinx(), folder)
+        steps, returns = read_points(folder / EVALUATIONS, unit.column, "return")
+        axes.plot(steps, returns, "D", color="C1", label="evaluation")
     axes.set(xlabel=unit.label, ylabel="return")
     axes.set_title(title, parse_math=False)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
@@ -53,6 +63,17 @@ def _plot_episodes(axes: Any, folder: Path) -> None:
         axes.plot(steps[::every], returns[::every], ".", color="C0", alpha=0.25, label="episode")
         window = max(RECENT_EPISODES, len(steps) // 100)
         axes.plot(steps, _trailing_mean(returns, window), color="C0", label=f"mean of {window}")
+
+
+def _plot_policies(axes: Any, folder: Path, policies: list[str]) -> None:
+    for index, policy in enumerate(policies):
+        column = f"{INFO_PREFIX}{POLICY_RETURN}{policy}"
+        steps, returns = read_points(folder / EPISODES, "env_steps", column)
+        means = _trailing_mean(returns, max(RECENT_EPISODES, len(steps) // 100))
+        label = policy.replace("$", r"\$").lstrip("_")  # which matplotlib would interpret
+        axes.plot(steps, means, color=f"C{index}", label=label)
+        axes.plot(*read_points(folder / EVALUATIONS, "env_steps", column), "D", color=f"C{index}")
+    axes.plot([], [], "D", color="grey", label="evaluation")
 
 
 def _plot_losses(axes: Any, folder: Path) -> None:

@@ -90,7 +90,7 @@ def text_panel(text: str) -> Array:
     columns = max([1, *map(len, lines)])
     width = min((WIDTH - 2 * _MARGIN) / columns, (HEIGHT - 2 * _MARGIN) / max(len(lines), 1) / 1.6)
     width = min(width, _MAX_ROW_HEIGHT)
-    font = _font(round(1.3 * width))
+    font = _monospaced_font(round(1.4 * width))
     image, pen = _canvas("")
     for row, line in enumerate(lines):
         for column, character in enumerate(line):
@@ -140,6 +140,14 @@ def _action_bars(outputs: PolicyOutputs, mark_taken: bool) -> list[_ChartBar]:
 @functools.cache
 def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.load_default(size)
+
+
+@functools.cache
+def _monospaced_font(size: int) -> ImageFont.FreeTypeFont:
+    """Matplotlib's, which has lines for boxes, and chess pieces."""
+    import matplotlib as mpl
+
+    return ImageFont.truetype(f"{mpl.get_data_path()}/fonts/ttf/DejaVuSansMono.ttf", size)
 
 
 def _canvas(title: str) -> tuple[Image.Image, ImageDraw.ImageDraw]:

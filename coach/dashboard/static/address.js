@@ -1,12 +1,13 @@
 // The user's choices as the part of the address after the #, and back.
 
+export const USUAL = "*"; // stands for the signals that suit the runs
 const DEFAULTS = {
   tab: "charts",
   axis: "steps",
   smoothing: 8,
   grouped: true,
   filter: "",
-  signals: ["return", "evaluation return"],
+  signals: [USUAL],
   hidden: [], // runs are left out by name, so that a new one appears by itself
   span: [],
   field: "",

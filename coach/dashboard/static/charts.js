@@ -1,6 +1,7 @@
 // The charts: one large for the chosen signals, and a small one for each signal.
 
-import { DASHES, drawOverlay } from "./overlay.js";
+import { USUAL } from "./address.js";
+import { drawOverlay, styleOf } from "./overlay.js";
 import { ask, byId, changeDetector, make, plural, theme, wrapped } from "./page.js";
 import { untilReleased } from "./pointer.js";
 import { adjust, choices, choose, redraw, subjects } from "./state.js";
@@ -12,6 +13,7 @@ const cards = new Map();
 const inSight = new Set();
 let sampled = 0;
 let known;
+let usual = ["return", "evaluation return"];
 
 /** Only the charts in sight are asked for. */
 const watcher = new IntersectionObserver((entries) => {
@@ -23,31 +25,33 @@ byId("axis").onclick = ({ target }) => target.value && choose({ axis: target.val
 byId("smoothing").oninput = ({ target }) => adjust({ smoothing: target.valueAsNumber });
 byId("unzoom").onclick = () => choose({ span: [] });
 
-function dashSample(order) {
+function dashSample({ colour, dash }) {
   const svg = (tag, attributes) => {
     const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
     for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
     return element;
   };
   const sample = svg("svg", { width: 20, height: 2 });
-  sample.append(svg("path", { d: "M0 1h20", stroke: "currentColor", "stroke-width": 2, "stroke-dasharray": DASHES[order % DASHES.length].join(" ") }));
+  sample.append(svg("path", { d: "M0 1h20", stroke: colour ?? "currentColor", "stroke-width": 2, "stroke-dasharray": dash.join(" ") }));
   return sample;
 }
 
 /** The chosen signals that these runs have. Runs that learn from a dataset have no return. */
 function overlaid() {
-  const present = choices.signals.filter((signal) => known?.includes(signal) ?? true);
+  const wanted = choices.signals.includes(USUAL) ? usual : choices.signals;
+  const present = wanted.filter((signal) => known?.includes(signal) ?? true);
   return present.length || !choices.signals.length ? present : known.slice(0, 1);
 }
 
 function drawChips() {
   const chosen = overlaid();
-  if (!chipsHaveChanged([known, chosen])) return;
+  const styles = chosen.map((signal) => styleOf(signal, chosen, subjects()));
+  if (!chipsHaveChanged([known, chosen, styles])) return;
   const chips = known.map((signal, index) => {
     const order = chosen.indexOf(signal);
     const onclick = () => choose({ signals: order < 0 ? [...chosen, signal] : chosen.toSpliced(order, 1) });
     const properties = { id: `chip-${index}`, onclick, ariaPressed: order >= 0 };
-    return make("button", properties, order >= 0 && dashSample(order), wrapped(signal));
+    return make("button", properties, order >= 0 && dashSample(styles[order]), wrapped(signal));
   });
   const focused = document.activeElement.id;
   byId("chips").replaceChildren(...chips);
@@ -79,7 +83,7 @@ export function drawControls() {
 async function request(question) {
   const answer = await ask("api/charts", question);
   await untilReleased();
-  ({ signals: known, sampled } = answer);
+  ({ signals: known, usual, sampled } = answer);
   byId("status").textContent = sampled ? `Showing a sample while the logs of ${plural(sampled, "run")} are read…` : "";
   drawChips();
   layOutCards();
@@ -107,7 +111,7 @@ export async function drawCharts(force) {
     if (sampled) return true;
   }
   const charts = await request(question);
-  if (question.axis !== choices.axis) {
+  if (question.axis !== choices.axis || String(chosen) !== String(overlaid())) {
     hasChanged(null); // Back may return to this very question before it has been drawn
     return true;
   }

@@ -1,6 +1,6 @@
 // Stepping through a stored episode.
 
-import { choiceMeters, controlMeters, inputMeters } from "./meters.js";
+import { agentTable, choiceMeters, controlMeters, inputMeters } from "./meters.js";
 import { ask, byId, changeDetector, explanation, make, number, plural, setValue, theme, whole } from "./page.js";
 import { drawPlot, horizontal, vertical } from "./plot.js";
 import { choices, choose, remember } from "./state.js";
@@ -69,7 +69,8 @@ function play(wanted) {
 /** One frame loads at a time. When it has come, the one that is due by then follows. */
 function showFrame(isOtherEpisode) {
   const frame = byId("frame");
-  const wanted = episode?.frames && episode.source.replace("?", `/${Math.min(step, episode.frames - 1)}?`);
+  const index = episode?.agents ? step + 1 : step; // a game is shown after the move, and so to its very end
+  const wanted = episode?.frames && episode.source.replace("?", `/${Math.min(index, episode.frames - 1)}?`);
   if (wanted && (frame.complete || isOtherEpisode) && frame.getAttribute("src") !== wanted) frame.src = wanted;
 }
 
@@ -136,6 +137,7 @@ function open(trace, file, files) {
   const returns = trace.rewards.map((reward) => (sum += reward));
   const actions = trace.choices.map((choice) => choiceMeters(choice, trace.choices.length > 1));
   if (trace.controls.length) actions.push(controlMeters(trace.controls));
+  if (trace.agents) actions.push(agentTable(trace.agents));
   const inputs = Object.keys(trace.inputs).length ? [inputMeters(trace.inputs)] : [];
   const pictured = trace.frames > 0;
   const hint = make("p", { className: "quiet" }, "This trace has no pictures. ", film(), " makes one in which the environment draws itself.");

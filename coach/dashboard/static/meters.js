@@ -59,6 +59,24 @@ export function controlMeters(controls) {
   );
 }
 
+/** A game's agents: what each did in the step, and has earned. */
+export function agentTable(agents) {
+  const rows = agents.map(({ name, actions, rewards }) => {
+    let sum = 0;
+    const returns = rewards.map((reward) => (sum += reward));
+    const cells = [make("td"), make("td"), make("td")];
+    const element = make("tr", {}, make("th", { scope: "row" }, wrapped(name)), ...cells);
+    const move = (step) => {
+      element.classList.toggle("taken", actions[step] != null);
+      [actions[step] ?? "", number(rewards[step]), number(returns[step])].forEach((text, index) => (cells[index].textContent = text));
+    };
+    return { element, move };
+  });
+  const titles = ["Agent", "Action", "Reward", "Return so far"].map((title) => make("th", {}, title));
+  const body = make("tbody", {}, ...rows.map((row) => row.element));
+  return { element: make("table", { id: "agents" }, make("thead", {}, make("tr", {}, ...titles)), body), move: (step) => rows.forEach((row) => row.move(step)) };
+}
+
 export function inputMeters(inputs) {
   const columns = Object.entries(inputs);
   const meters = columns.map(([name, values]) => {

@@ -3,9 +3,9 @@
 import { byId, duration, make, number, plural, swatch, theme, whole, wrapped } from "./page.js";
 import { clearPlot, drawPlot, horizontal, vertical } from "./plot.js";
 import { pointer } from "./pointer.js";
-import { choices, choose } from "./state.js";
+import { choices, choose, PALETTE } from "./state.js";
 
-export const DASHES = [[], [7, 4], [2, 3], [10, 3, 2, 3], [14, 6], [1, 6]];
+const DASHES = [[], [7, 4], [2, 3], [10, 3, 2, 3], [14, 6], [1, 6]];
 const SECONDS = [0.001, 0.01, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 86400, 864000, 8640000];
 const FEW_LINES = 4;
 const TOOLTIP_ROWS = 12;
@@ -36,13 +36,32 @@ function refiner(coarse, fine) {
     });
 }
 
-/** A quantity has one scale for training and evaluation. Any other signal gets its own. */
-const scaleOf = (signal) => `y ${signal.replace(/^evaluation /, "")}`;
+/** The name of a game's policy, if the signal is its return. */
+const policyOf = (signal) => signal.match(/^(?:evaluation )?return\.(.+)/)?.[1];
+
+/** A quantity has one scale for training and evaluation, and all returns share one. Any other signal gets its own. */
+const scaleOf = (signal) => (policyOf(signal) ? "y return" : `y ${signal.replace(/^evaluation /, "")}`);
+
+/**
+ * How a signal's lines look among these signals. Colours tell subjects apart, and dashes signals.
+ * With only one subject, the colours are free to tell a game's policies apart.
+ */
+export function styleOf(signal, signals, subjects) {
+  const policies = [...new Set(signals.map(policyOf))];
+  if (subjects.length === 1 && policies.length > 1 && policies.every(Boolean)) {
+    const colour = PALETTE[policies.indexOf(policyOf(signal)) % PALETTE.length];
+    const isMain = !signal.startsWith("evaluation ");
+    return { colour, isMain, dash: DASHES[isMain ? 0 : 1] };
+  }
+  const order = signals.indexOf(signal);
+  return { isMain: order === 0, dash: DASHES[order % DASHES.length] };
+}
 
 function compose(signals, charts, subjects) {
   const xs = [...new Set(signals.flatMap((signal) => charts[signal].x))].sort((a, b) => a - b);
   const [data, series, bands, lines] = [[xs], [{}], [], []];
-  signals.forEach((signal, order) => {
+  signals.forEach((signal) => {
+    const style = styleOf(signal, signals, subjects);
     const refine = refiner(charts[signal].x, xs);
     const add = (packed, options) => {
       series.push({ scale: scaleOf(signal), points: { show: false }, pxAlign: 0, ...options });
@@ -50,21 +69,21 @@ function compose(signals, charts, subjects) {
     };
     charts[signal].curves.forEach((curve, index) => {
       if (!curve) return;
-      const { colour } = subjects[index];
-      const line = { signal, subject: subjects[index] };
+      const colour = style.colour ?? subjects[index].colour;
+      const line = { signal, colour, subject: subjects[index] };
       if (curve.runs) {
         [line.high, line.low] = [add(curve.high, { width: 0 }), add(curve.low, { width: 0 })];
         line.runs = refine(unpack(curve.runs));
-        if (!order) bands.push({ series: [line.high, line.low], fill: `${colour}26` });
+        if (style.isMain) bands.push({ series: [line.high, line.low], fill: `${colour}26` });
         else series[line.high].show = series[line.low].show = false;
-      } else if (subjects.length <= FEW_LINES && choices.smoothing && !curve.dots.length && !order) {
+      } else if (subjects.length <= FEW_LINES && choices.smoothing && !curve.dots.length && style.isMain) {
         add(curve.unsmoothed, { stroke: `${colour}38`, width: 1 });
       }
       const dots = curve.dots.map((place) => xs.indexOf(charts[signal].x[place]));
       line.mean = add(curve.mean, {
         stroke: colour,
-        width: subjects.length > 20 ? 1 : order ? 1.25 : 2,
-        dash: DASHES[order % DASHES.length].map((length) => length * devicePixelRatio),
+        width: subjects.length > 20 ? 1 : style.isMain ? 2 : 1.25,
+        dash: style.dash.map((length) => length * devicePixelRatio),
         points: { show: dots.length > 0, filter: () => dots, size: 6, width: 1.5, fill: theme("card") },
       });
       lines.push(line);
@@ -97,10 +116,10 @@ function showTooltip(plot, lines, signals) {
   const nearest = near[0];
   const row = (line) => {
     const at = (index) => number(plot.data[index][place]);
-    const { name, detail, colour } = line.subject;
+    const { name, detail } = line.subject;
     const range = line.runs && `${at(line.low)} to ${at(line.high)}, ${plural(Math.round(line.runs[place]), "seed")}`;
     const label = wrapped(`${name} ${detail}`.trim(), line === nearest ? "nearest" : "");
-    return [swatch(colour), label, make("b", {}, at(line.mean)), make("span", { className: "quiet" }, range)];
+    return [swatch(line.colour), label, make("b", {}, at(line.mean)), make("span", { className: "quiet" }, range)];
   };
   near.sort((a, b) => height(a) - height(b));
   const rows = signals.flatMap((signal) => {

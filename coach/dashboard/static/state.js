@@ -3,7 +3,7 @@
 import { choicesIn, hashOf } from "./address.js";
 
 const MILLISECONDS_UNTIL_SAVED = 100; // browsers limit how often the address may change
-const PALETTE = ["#3b7ddd", "#f08a24", "#22a06b", "#dd4b56", "#8f63d9", "#17a8b8", "#d95fb0", "#a3a021", "#9a6a45", "#76839a"];
+export const PALETTE = ["#3b7ddd", "#f08a24", "#22a06b", "#dd4b56", "#8f63d9", "#17a8b8", "#d95fb0", "#a3a021", "#9a6a45", "#76839a"];
 
 export const choices = choicesIn(location.hash);
 export const library = { folder: "", groups: [], note: "", command: "" };
