@@ -3,7 +3,6 @@
 import pickle
 import signal
 import sys
-import warnings
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
@@ -21,6 +20,7 @@ from coach.processes import (
     has_process_groups,
 )
 from coach.processes.pickling import pickle_copying_files
+from coach.workers.ids import register_specs
 
 
 def run_apart(config: PlayConfig, timeout: float) -> PlayResult:
@@ -76,9 +76,7 @@ def _serve(parent: Connection) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # so that the simulator is closed
     config, spec = pickle.loads(parent.recv_bytes())
     if spec:
-        gymnasium.registry.setdefault(spec.id, spec)
-        # Making it may import the package that registers it, and that is none of the user's doing.
-        warnings.filterwarnings("ignore", ".*Overriding environment")
+        register_specs([spec])
 
     def report_steps(steps: int) -> None:
         with suppress(OSError):  # the parent has gone, and SIGTERM is on its way

@@ -12,7 +12,7 @@ from coach.runs.episode_info import INFO_PREFIX, POLICY_RETURN
 from coach.runs.files import replacing
 from coach.runs.folder import EPISODES, EVALUATIONS, SIGNALS
 from coach.runs.log_readers import read_points
-from coach.runs.reader import RunReader
+from coach.runs.reader import SavedRun
 
 CURVE = "learning_curve.png"
 _MAX_DOTS = 5000
@@ -36,7 +36,7 @@ def draw_curve(folder: Path, title: str, unit: StepUnit) -> None:
     from matplotlib.ticker import EngFormatter
 
     axes = figure.subplots()
-    policies = list(RunReader(folder).config.get("game", {}).get("policies", ()))
+    policies = list(SavedRun(folder).policies)
     if len(policies) > 1:
         _plot_policies(axes, folder, policies[:_MOST_POLICIES])
     else:

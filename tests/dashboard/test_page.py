@@ -1,6 +1,7 @@
 """The page, in Chromium and Firefox. Its tests are in one file, to share one Chromium."""
 
 import io
+import json
 import os
 import re
 import shlex
@@ -17,6 +18,7 @@ from coach.visualization.readout import Choice, Control
 from coach.visualization.trace import encode_frame, write_trace
 from tests.dashboard.firefox import firefox
 from tests.dashboard.helpers import (
+    HEADER,
     append,
     episode_lines,
     has_chart,
@@ -367,3 +369,29 @@ def test_firefox_on_a_phones_screen(server, two_episodes, tmp_path):
         tab.evaluate("history.back()")
         tab.expect("[$('#episode').hidden, $('#position').value]", [False, "step 2 of 20"])
         assert (tab.errors, tab.evaluate("$('#alert').hidden")) == ([], True)
+
+
+def test_a_game_shows_each_policys_return_and_each_agents_moves(root, visit):
+    folder = write_run(root / "game", [0, 0, 0])
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"game": {}}))
+    lines = [f"{n},{10 * n},0,10,{n},0,{n},{-n}\n" for n in (1, 2, 3)]
+    header = HEADER.strip() + ",info/return.fox,info/return.hen\n"
+    (folder / "episodes.csv").write_text(header + "".join(lines))
+    append(folder / "signals.jsonl", '{"env_steps": 30, "updates": 5, "fox/loss": 7}\n')
+    agents = [
+        {"name": MARKUP, "actions": ["4", None], "rewards": [0.5, 1]},
+        {"name": "hen_0", "actions": [None, "2"], "rewards": [0, -1]},
+    ]
+    write_episode(folder / "latest.trace", 2, agents=agents)
+
+    page = visit()
+    has_chart(page, "return.fox and return.hen by steps: 2 lines, 0 bands")
+    assert tooltip(page, 1) == "30 steps return.fox Pole 3 return.hen Pole -3"
+    page.get_by_role("button", name="return.hen").click()
+    page.get_by_role("button", name="fox/loss").click()
+    has_chart(page, "return.fox and fox/loss by steps: 2 lines, 0 bands")
+
+    page = visit("tab=episode&step=2")
+    expect(page.locator("#agents tbody th")).to_have_text([MARKUP, "hen_0"])
+    expect(page.locator("#agents td")).to_have_text(["", "1", "1.5", "2", "-1", "-1"])

@@ -78,3 +78,24 @@ def test_without_a_display_it_warns_and_trains(in_tmp, monkeypatch, capfd):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     assert train(render=True).summary["env_steps"] == 60
     assert capfd.readouterr().err.count("no display for a live window") == 1
+
+
+def test_a_game_is_shown_to_its_end_and_trains_the_same(screen, cli, monkeypatch):
+    from coach.human.window import Window
+
+    titles = []
+    show = Window.show
+
+    def note(window, view, title):
+        show(window, view, title)
+        titles.append(title)
+
+    monkeypatch.setattr(Window, "show", note)
+    monkeypatch.setattr(live.time, "sleep", lambda seconds: None)
+    preset = small_preset("classic/tictactoe-v3", env__arguments={"screen_height": 90})
+    plain = coach.train(preset, steps=30)
+    preset.visualization.render = preset.visualization.render_observation = True
+    assert coach.train(preset, steps=30).summary["policies"] == plain.summary["policies"]
+    assert titles[0].startswith("Coach: Preset, step 0")
+    assert cli("--evaluate", "-crd", plain.path, "-r").returncode == 0
+    assert titles[-1] == "Coach: Preset, the end of evaluation episode 1"

@@ -3,7 +3,7 @@
 import { agentTable, choiceMeters, controlMeters, inputMeters } from "./meters.js";
 import { ask, byId, changeDetector, explanation, make, number, plural, setValue, theme, whole } from "./page.js";
 import { drawPlot, horizontal, vertical } from "./plot.js";
-import { choices, choose, remember } from "./state.js";
+import { choices, choose, colourOf, remember } from "./state.js";
 import { listMedia } from "./videos.js";
 
 const MOST_FILMED_STEPS = 1_000_000;
@@ -82,30 +82,32 @@ function show(target) {
   byId("position").value = `step ${whole(step + 1)} of ${whole(rewards.length)}`;
   const figures = { Reward: rewards[step], "Return so far": returns[step], ...(values && { [rescaled ? "Value, rescaled" : "Value"]: values[step] }) };
   byId("figures").replaceChildren(
-    ...Object.entries(figures).map(([name, value]) => make("div", {}, make("dt", {}, name), make("dd", {}, number(value)))),
+    ...Object.entries(episode.agents ? {} : figures).map(([name, value]) => make("div", {}, make("dt", {}, name), make("dd", {}, number(value)))),
   );
   for (const block of blocks) block.move(step);
   marker.style.left = `${(100 * step) / Math.max(rewards.length - 1, 1)}%`;
   showFrame();
 }
 
-function drawTimeline({ rewards, values, marker }) {
+function drawTimeline({ rewards, values, agents, marker }) {
   const [gold, blue] = [theme("taken"), theme("accent")];
+  const points = { show: rewards.length === 1 };
+  const earners = agents?.map((agent, order) => ({ rewards: agent.rewards, stroke: colourOf({ order }) })) ?? [{ rewards, stroke: gold, fill: `${gold}22` }];
   const options = {
     scales: { x: { time: false, range: [1, Math.max(rewards.length, 2)] } },
     series: [
       {},
-      { scale: "reward", stroke: gold, fill: `${gold}22`, width: 1.25, points: { show: rewards.length === 1 } },
-      { scale: "value", stroke: blue, width: 2, points: { show: rewards.length === 1 } },
+      ...earners.map(({ stroke, fill }) => ({ scale: "reward", stroke, fill, width: 1.25, points })),
+      { scale: "value", stroke: blue, width: 2, points },
     ],
     axes: [
       horizontal({ incrs: [1, 2, 5, 10, 20, 50, 100, 200, 500, 1e3, 2e3, 5e3, 1e4, 5e4, 1e5, 5e5] }),
-      vertical({ scale: "reward", label: "reward", stroke: gold }),
+      vertical({ scale: "reward", label: "reward", ...(!agents && { stroke: gold }) }),
       vertical({ scale: "value", label: "value", stroke: blue, side: 1, grid: { show: false }, show: Boolean(values) }),
     ],
     cursor: { y: false, points: { show: false }, drag: { x: false } },
   };
-  const plot = drawPlot(byId("timeline"), options, [rewards.map((reward, index) => index + 1), rewards, values ?? rewards.map(() => null)]);
+  const plot = drawPlot(byId("timeline"), options, [rewards.map((reward, index) => index + 1), ...earners.map((earner) => earner.rewards), values ?? rewards.map(() => null)]);
   plot.over.append(marker);
   plot.over.onpointerdown = plot.over.onpointermove = (event) => {
     const area = plot.over.getBoundingClientRect();
@@ -127,7 +129,7 @@ function longerFilm({ run, name }, steps, files) {
 
 function describe(trace, total, file, files) {
   const steps = trace.rewards.length;
-  const figures = `${plural(steps, "step")}, return ${number(total)}.`;
+  const figures = `${plural(steps, "step")}${trace.agents ? "" : `, return ${number(total)}`}.`;
   if (trace.ended) return [`The whole episode: ${figures} ${ENDINGS[trace.ending] ?? ""}`];
   return [`The episode's first ${figures} For the rest, run `, make("code", {}, longerFilm(file, steps, files)), "."];
 }

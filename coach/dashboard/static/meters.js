@@ -1,6 +1,7 @@
 // Rows of bars for the numbers of one step. Each maker returns its element, and what moves it.
 
-import { make, number, wrapped } from "./page.js";
+import { make, number, swatch, wrapped } from "./page.js";
+import { colourOf } from "./state.js";
 
 const MOST_OPTIONS = 24;
 
@@ -61,11 +62,11 @@ export function controlMeters(controls) {
 
 /** A game's agents: what each did in the step, and has earned. */
 export function agentTable(agents) {
-  const rows = agents.map(({ name, actions, rewards }) => {
+  const rows = agents.map(({ name, actions, rewards }, order) => {
     let sum = 0;
     const returns = rewards.map((reward) => (sum += reward));
     const cells = [make("td"), make("td"), make("td")];
-    const element = make("tr", {}, make("th", { scope: "row" }, wrapped(name)), ...cells);
+    const element = make("tr", {}, make("th", { scope: "row" }, swatch(colourOf({ order })), " ", wrapped(name)), ...cells);
     const move = (step) => {
       element.classList.toggle("taken", actions[step] != null);
       [actions[step] ?? "", number(rewards[step]), number(returns[step])].forEach((text, index) => (cells[index].textContent = text));

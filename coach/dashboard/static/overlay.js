@@ -3,7 +3,7 @@
 import { byId, duration, make, number, plural, swatch, theme, whole, wrapped } from "./page.js";
 import { clearPlot, drawPlot, horizontal, vertical } from "./plot.js";
 import { pointer } from "./pointer.js";
-import { choices, choose, PALETTE } from "./state.js";
+import { choices, choose, colourOf } from "./state.js";
 
 const DASHES = [[], [7, 4], [2, 3], [10, 3, 2, 3], [14, 6], [1, 6]];
 const SECONDS = [0.001, 0.01, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 86400, 864000, 8640000];
@@ -49,7 +49,7 @@ const scaleOf = (signal) => (policyOf(signal) ? "y return" : `y ${signal.replace
 export function styleOf(signal, signals, subjects) {
   const policies = [...new Set(signals.map(policyOf))];
   if (subjects.length === 1 && policies.length > 1 && policies.every(Boolean)) {
-    const colour = PALETTE[policies.indexOf(policyOf(signal)) % PALETTE.length];
+    const colour = colourOf({ order: policies.indexOf(policyOf(signal)) });
     const isMain = !signal.startsWith("evaluation ");
     return { colour, isMain, dash: DASHES[isMain ? 0 : 1] };
   }

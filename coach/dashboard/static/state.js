@@ -3,7 +3,7 @@
 import { choicesIn, hashOf } from "./address.js";
 
 const MILLISECONDS_UNTIL_SAVED = 100; // browsers limit how often the address may change
-export const PALETTE = ["#3b7ddd", "#f08a24", "#22a06b", "#dd4b56", "#8f63d9", "#17a8b8", "#d95fb0", "#a3a021", "#9a6a45", "#76839a"];
+const PALETTE = ["#3b7ddd", "#f08a24", "#22a06b", "#dd4b56", "#8f63d9", "#17a8b8", "#d95fb0", "#a3a021", "#9a6a45", "#76839a"];
 
 export const choices = choicesIn(location.hash);
 export const library = { folder: "", groups: [], note: "", command: "" };
@@ -51,7 +51,7 @@ addEventListener("popstate", () => {
 addEventListener("beforeunload", () => saving && save());
 
 /** The server numbers runs and groups as they appear, so each keeps its colour in every tab. */
-const colourOf = ({ order }) => PALETTE[order % PALETTE.length];
+export const colourOf = ({ order }) => PALETTE[order % PALETTE.length];
 
 /** The groups with the runs that pass the filter, each with its colour. */
 export function listed() {
