@@ -168,7 +168,7 @@ class PolicyGraph:
 
 def _one_hots(number: int, count: int, like: Tensor) -> Tensor:
     """[B, count] the same one-hot for each row of `like`."""
-    one_hot = np.float32([np.arange(count) == number])
+    one_hot = np.array([np.arange(count) == number], np.float32)
     return tf.tile(one_hot, [tf.shape(like)[0], 1])
 
 

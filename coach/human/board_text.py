@@ -45,7 +45,7 @@ def _parts(observation: Any, name: str = "") -> dict[str, Array]:
         observation = dict(enumerate(observation))
     if not isinstance(observation, Mapping):
         return {name or "observation": np.asarray(observation)}
-    parts = {}
+    parts: dict[str, Array] = {}
     for key, part in observation.items():
         if key != MASK:
             parts |= _parts(part, f"{name}.{key}" if name else str(key))

@@ -12,7 +12,7 @@ from coach.preprocessing.actions import ActionCodec
 from coach.preprocessing.game_interface import GameInterface
 from coach.preprocessing.game_observer import GameCodec
 from coach.preprocessing.spaces import Space, leaves, pick
-from coach.visualization.readout import input_columns
+from coach.visualization.readout import PolicyOutputs, input_columns
 from coach.visualization.scene import Scene, StepLog
 from coach.visualization.watcher import Ending
 from coach.workers import drawing
@@ -115,8 +115,8 @@ class _MoveLog:
 
     def entries(self) -> dict[str, Any]:
         played = [each for each in self._agents if any(each["actions"]) or any(each["rewards"])]
-        no_policy = {"values": None, "rescaled": False, "choices": [], "controls": [], "inputs": {}}
-        return {**no_policy, "agents": played}
+        no_outputs = PolicyOutputs(None, choices=[], controls=[], rescaled=False, inputs={})
+        return vars(no_outputs) | {"agents": played}
 
 
 def _action_as_text(action: Any, space: Space) -> str:
