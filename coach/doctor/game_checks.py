@@ -39,8 +39,8 @@ def check_game(played: PlayResult, *, is_complete: bool) -> Iterator[Remark]:
     yield _describe(game)
     yield from game.faults.values()
     for warning in game.warnings:
-        fix = f"{IN_THE_GAME}, pay an agent by the step in which it leaves."
-        yield Fault("lost-reward", warning, "env.level", fix)
+        fix = f"{IN_THE_GAME}, mend the rewards as that says."
+        yield Fault("miscounted-reward", warning, "env.level", fix)
     if not math.isfinite(game.largest_state):
         symptom = f"state() had the value {game.largest_state}, which would end a run."
         yield Fault("not-finite", symptom, "env.level", f"{IN_THE_GAME}, keep it finite.")

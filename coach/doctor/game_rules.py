@@ -1,11 +1,8 @@
 """Watching a PettingZoo game for breaches of its interface that training would not stop at."""
 
-import math
-from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from typing import Any
 
-from coach.console.formats import number
 from coach.doctor.findings import Fault
 from coach.env_spec import MASK
 from coach.parameters.kinds import is_turn_based
@@ -25,15 +22,12 @@ class WatchedGame:
         self._faults = faults
         self._is_turn_based = is_turn_based(game)
         self._possible_agents = list(getattr(game, "possible_agents", ()))
-        self._owed: dict[Hashable, float] = defaultdict(float)
-        """In a turn-based game: the sum of each agent's `rewards` since its last action."""
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._game, name)
 
     def reset(self, seed: int | None = None) -> Any:
         self._check_possible_agents()
-        self._owed.clear()
         answer = self._game.reset(seed=seed)
         if not self._is_turn_based and _are_dicts(answer, 2):
             observations, infos = answer
@@ -43,22 +37,13 @@ class WatchedGame:
 
     def last(self) -> Any:
         answer = self._game.last()
-        observation, reward, _, _, info = answer
+        observation, *_, info = answer
         self._check_mask_name(observation, info)
-        self._check_accumulated(self._game.agent_selection, reward)
         return answer
 
     def step(self, action: Any) -> Any:
-        game = self._game
-        if self._is_turn_based:
-            self._owed.pop(game.agent_selection, None)
-            game.step(action)
-            if action is not None:
-                for agent, reward in game.rewards.items():
-                    self._owed[agent] += _as_number(reward)
-            return None
-        answer = game.step(action)
-        if _are_dicts(answer, 5):
+        answer = self._game.step(action)
+        if not self._is_turn_based and _are_dicts(answer, 5):
             self._check_entries(list(action), *answer[:4])
         return answer
 
@@ -72,18 +57,6 @@ class WatchedGame:
                 "shared-agent-list",
                 f"{lost[0]!r} has gone from possible_agents, so no later episode has it.",
                 "have reset copy the list: self.agents = self.possible_agents[:].",
-            )
-
-    def _check_accumulated(self, agent: Hashable, reward: Any) -> None:
-        told, owed = _as_number(reward), self._owed[agent]
-        if math.isfinite(told - owed) and not math.isclose(told, owed, rel_tol=1e-4, abs_tol=1e-6):
-            self._note(
-                "miscounted-reward",
-                f"last() gave {agent!r} a reward of {number(told)}, but its `rewards` since its "
-                f"last action add up to {number(owed)}. It learns from the first of those.",
-                "have step first set self._cumulative_rewards[agent] = 0 for the agent that acts, "
-                "then set self.rewards of all agents anew, and then call "
-                "self._accumulate_rewards().",
             )
 
     def _check_entries(self, acted: list[Hashable], *dicts: Mapping[Any, Any]) -> None:
@@ -137,10 +110,3 @@ def _are_dicts(answer: Any, count: int) -> bool:
     """If not, `GameEnv` says what is wrong."""
     is_complete = isinstance(answer, tuple | list) and len(answer) == count
     return is_complete and all(isinstance(each, Mapping) for each in answer)
-
-
-def _as_number(reward: Any) -> float:
-    try:
-        return float(reward)
-    except (TypeError, ValueError):  # `GameEnv` says what is wrong
-        return math.nan

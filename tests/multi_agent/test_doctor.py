@@ -101,7 +101,7 @@ def examine(preset):
     ("level", "fault", "kind", "words"),
     [
         (FaultyNim, "not cleared", "miscounted-reward", "last() gave 'player_"),
-        (FaultyNim, "not accumulated", "miscounted-reward", "reward of 0, but its `rewards`"),
+        (FaultyNim, "not accumulated", "miscounted-reward", "self.rewards gave it -0.25"),
         (FaultyNim, "same mover", "idle-agent", "player_1 never got to act"),
         (FaultyNim, "one list", "shared-agent-list", "'player_0' has gone"),
         (FaultyNim, "mask name", "unused-mask", "info has 'legal_moves'"),
@@ -109,7 +109,7 @@ def examine(preset):
         (FaultySignal, "all", "misnamed-agent", "terminations have the key '__all__'"),
         (FaultySignal, "unseen", "missing-observation", "'speaker_0'"),
         (FaultySignal, "state", "not-finite", "state() had the value nan"),
-        (PaysTheDead, "paid late", "lost-reward", "'speaker_0' after it had left"),
+        (PaysTheDead, "paid late", "miscounted-reward", "'speaker_0' after it had left"),
     ],
 )
 def test_a_planted_fault_is_found_alone(level, fault, kind, words):
