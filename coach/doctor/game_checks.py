@@ -95,11 +95,12 @@ def check_policies(preset: Preset, played: PlayResult, envs: int) -> Iterator[Re
         plans = [plan for plan in plan_policies(preset, game.interface) if plan.learns]
     except InputError:  # which has just been reported
         return
+    has_opponents = any(map(vars(preset).get, ("self_play_copies", "evaluation_opponents")))
     for plan in plans:
         yield Note(f"The policy {plan.name!r} plays {_names(game, plan.seats)}.")
         for remark in _check_policy(plan, played, agents.get(plan.name)):
             yield about(plan.name, remark) if len(plans) > 1 else remark
-        if len(plan.seats) == len(game.rewards) and _is_zero_sum(game):
+        if len(plan.seats) == len(game.rewards) and _is_zero_sum(game) and not has_opponents:
             yield Note(
                 "The game is zero-sum and one policy plays all sides, so its return in training is "
                 "always 0. To see progress, evaluate it against another player."
