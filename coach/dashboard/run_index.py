@@ -24,6 +24,7 @@ MAX_FOLDERS = 20_000
 MAX_RUNS = 1000
 _RETURNS = ("return", "evaluation return")
 _FIRST_SIGNALS = (*_RETURNS, "episode length", "loss")
+_RATING = f"{INFO_PREFIX}elo"
 _MOST_OVERLAID_POLICIES = 4
 
 
@@ -195,8 +196,11 @@ def _usual_signals(names_by_run: Sequence[list[str]]) -> list[str]:
     """What the large chart shows until the user chooses.
 
     If all runs have several policies, that is their returns: the mean over them may well be 0.
+    In self-play it is the rating, with the return against the evaluation's opponents.
     """
     by_run = [[name for name in names if name.startswith(POLICY_RETURN)] for names in names_by_run]
+    if by_run and all(by_run) and all(_RATING in names for names in names_by_run):
+        return [_RATING, "evaluation return"]
     if not by_run or min(map(len, by_run)) < 2:
         return list(_RETURNS)
     policies = sorted(set().union(*by_run))[:_MOST_OVERLAID_POLICIES]

@@ -3,6 +3,7 @@
 from typing import Literal, Protocol
 
 from coach.env_spec import Arrays, Steps
+from coach.game_spec import TERMINATED
 from coach.workers.pool import EnvPool
 
 Ending = Literal["crash", "success", "terminal", "time limit", "failure"]
@@ -13,7 +14,9 @@ def ending_of(steps: Steps) -> Ending | None:
     """How these steps ended the first environment's episode, or None if it goes on."""
     if not steps.done[0]:
         return None
-    if not steps.terminated[0]:
+    # A game always terminates. Its last agents tell whether a time limit ended it.
+    terminated = steps.observations.get(TERMINATED, steps.terminated)[0]
+    if not terminated.any():
         return "time limit"
     info = steps.episode_infos.get(0, {})
     if info.get("collision") or info.get("crashed"):

@@ -392,6 +392,9 @@ def test_a_game_shows_each_policys_return_and_each_agents_moves(root, visit):
     page.get_by_role("button", name="fox/loss").click()
     has_chart(page, "return.fox and fox/loss by steps: 2 lines, 0 bands")
 
+    (folder / "episodes.csv").write_text(header.replace("return.hen", "elo") + "".join(lines))
+    has_chart(visit(), "info/elo and evaluation return by steps: 2 lines, 0 bands")
+
     page = visit("tab=episode&step=2")
     expect(page.locator("#agents tbody th")).to_have_text([MARKUP, "hen_0"])
     expect(page.locator("#agents td")).to_have_text(["", "1", "1.5", "2", "-1", "-1"])

@@ -70,7 +70,9 @@ def test_an_exported_agent_plays_as_the_loaded_one_does(tmp_path_factory, cli):
     preset.agent.middleware_type = coach.MiddlewareTypes.LSTM
     preset.env.arguments = {"death": 0.0, "length": 12}
     preset.policies = {"blue": {"script": "random"}}
+    preset.visualization.dump_gifs = True
     run = trained(tmp_path_factory, preset)
+    assert read_trace(run / "evaluation.trace")["ending"] == "time limit"
     refused = cli("export", run, "-o", "red.onnx")
     assert (refused.returncode, "--agent" in refused.stderr) == (2, True)
     assert cli("export", run, "-o", "red.onnx", "--agent", "red_1").returncode == 0
@@ -112,7 +114,7 @@ def test_a_video_is_the_games_own_rendering_up_to_the_last_move(noughts, cli):
         assert np.array_equal(frame, game.render())
         if step < len(trace["rewards"]):
             game.step(int(agents[game.agent_selection]["actions"][step]))
-    assert all(game.terminations.values())
+    assert (all(game.terminations.values()), trace["ending"]) == (True, "terminal")
     assert {name: sum(each["rewards"]) for name, each in agents.items()} == game.rewards
 
 
