@@ -57,6 +57,12 @@ def input_key(name: str) -> str:
     return f"observation/{name}"
 
 
+CENTRAL_INPUT = "game/state"
+"""The name of the input that a central critic or a mixer reads: the state of a whole game."""
+CENTRAL_STATE = input_key(CENTRAL_INPUT)
+"""Its key. It joins each observation in training, and the network that acts never gets it."""
+
+
 def is_network_input(key: str) -> bool:
     """Whether a batch's entry is something that networks read."""
     others = MASK, STATE, TARGET_STATE, FIRST, NOISE, LEVELS
@@ -147,6 +153,10 @@ class EnvironmentSpec:
     can_wait: bool = True
     """Whether an environment can be made to wait for an update. A seat in a game cannot, and the
     answer to its action may come only many steps later."""
+    central_state_size: int = 0
+    """The width of `CENTRAL_STATE`, for an agent that trains on a game's state. Otherwise 0."""
+    team_size: int = 0
+    """For such an agent, the number of seats that it plays in each game."""
 
     @property
     def action_size(self) -> int:

@@ -48,6 +48,7 @@ _AGENTS = """
     IQN PQN TRPO
     CrossQ TQC
     CQL IQL TD3BC
+    QMIX VDN
 """
 AGENTS = Registry(
     "agent.type",

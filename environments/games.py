@@ -11,12 +11,15 @@ from coach.parameters.imports import import_object
 from coach.simulator import Env
 
 from .extras import missing_extra
+from .small_games import SMALL_GAMES
 
 _PETTINGZOO_ID = re.compile(r"(atari|butterfly|classic|mpe|sisl)/")
 
 
 def find_game(level: str) -> Callable[..., Any] | None:
     """The constructor of a PettingZoo id, or None. A parallel form is taken first."""
+    if level in SMALL_GAMES:
+        return SMALL_GAMES[level]
     is_its_own = _PETTINGZOO_ID.match(level)
     package = "mpe2" if level.startswith("mpe/") else "pettingzoo"
     if importlib.util.find_spec(package) is None:

@@ -28,6 +28,9 @@ from coach.agents.on_policy.pqn import PQNAgent
 from coach.agents.on_policy.reinforce import PolicyGradientsAgent
 from coach.agents.on_policy.trpo import TRPOAgent
 from coach.agents.parts.action_transforms import ActionTransform
+from coach.agents.teams.mappo import MAPPOAgent
+from coach.agents.teams.qmix import QMIXAgent
+from coach.agents.teams.vdn import VDNAgent
 from coach.agents.value_optimization import ValueOptimizationAgent
 from coach.exploration import Exploration
 from coach.human import HumanAgent
@@ -65,6 +68,7 @@ __all__ = [
     "IQNAgent",
     "ImitationAgent",
     "Learner",
+    "MAPPOAgent",
     "MixedMonteCarloAgent",
     "NAFAgent",
     "NECAgent",
@@ -76,6 +80,7 @@ __all__ = [
     "PQNAgent",
     "PolicyGradientsAgent",
     "PolicyOptimizationAgent",
+    "QMIXAgent",
     "QuantileRegressionDQNAgent",
     "RainbowAgent",
     "SACAgent",
@@ -84,5 +89,6 @@ __all__ = [
     "TQCAgent",
     "TRPOAgent",
     "TargetNetwork",
+    "VDNAgent",
     "ValueOptimizationAgent",
 ]

@@ -116,7 +116,7 @@ class Agent(Stateful, ABC):
         """Runs `train_step`."""
         self.main_optimizer = self.learner.optimizers[MAIN]
         """Trains all the weights that its loss reaches, and that no other optimizer has."""
-        weights = zip(self.network.output_names, self.params.loss_weights, strict=True)
+        weights = zip(self._loss_names(), self.params.loss_weights, strict=True)
         self.main_optimizer.loss_weights = dict(weights) | self.network.own_loss_weights
         self.annealing = LinearAnnealing(preset)
 
@@ -497,6 +497,10 @@ class Agent(Stateful, ABC):
         }
         optimized = {name: each.parts for name, each in self.learner.optimizers.items()}
         return OwnedParts(vars(self) | {"optimized": optimized}, declared, self.network)
+
+    def _loss_names(self) -> list[str]:
+        """The name of the loss of each of `agent.output_types`."""
+        return list(self.network.output_names)
 
     def _anneal_learning_rate(self) -> None:
         preset = self.preset

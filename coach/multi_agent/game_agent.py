@@ -12,13 +12,13 @@ from coach.game_spec import GameSpec
 from coach.multi_agent.plans import PolicyPlan
 from coach.multi_agent.players import (
     FixedPlayer,
-    LearningPlayer,
     RandomPlayer,
     ScriptPlayer,
     SeatPlayer,
 )
 from coach.multi_agent.seats import PolicySeats
 from coach.multi_agent.table import GameTable, Seating, TableActor
+from coach.multi_agent.teams import training_player
 from coach.multi_agent.usage import unread_policy_warnings
 from coach.parameters import Preset
 from coach.preprocessing.actions import ActionCodec
@@ -102,7 +102,7 @@ class GameAgent(Stateful):
     def make_player(self, plan: PolicyPlan, games: int, seed: int, *, training: bool) -> SeatPlayer:
         seats = PolicySeats(self.spec, plan.seats, plan.interfaces)
         if plan.learns and training:
-            return LearningPlayer(seats, self.agents[plan.name])
+            return training_player(self.spec, plan, self.agents[plan.name])
         if plan.preset:
             return FixedPlayer(seats, self.agents[plan.name].make_actor(games * len(seats), seed))
         if plan.script:

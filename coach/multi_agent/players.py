@@ -29,6 +29,9 @@ class SeatPlayer(Stateful, ABC):
     def act(self, rows: Array, observations: Arrays) -> Array:
         """Return the [B, action_size] actions of these rows, whose turn it is."""
 
+    def observe_games(self, steps: Steps, is_seated: Array) -> None:
+        """Before `observe`: see whole games step, and [B, seats] where it sits in them."""
+
     def observe(self, steps: Steps) -> None:
         """Take note of what came of earlier actions. `steps.envs` are its rows."""
 

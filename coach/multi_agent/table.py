@@ -66,8 +66,10 @@ class GameTable(Stateful):
         Where an episode has ended, each policy's return is added to `steps.episode_infos`.
         """
         games, observations = steps.envs, steps.observations
-        completed = np.where(observations[COMPLETED], self.seating.players[games], -1)
+        seated = self.seating.players[games]
+        completed = np.where(observations[COMPLETED], seated, -1)
         for index, player in enumerate(self.players.values()):
+            player.observe_games(steps, seated == index)
             seats = player.seats
             indices, positions = (completed[:, seats.seats] == index).nonzero()
             if indices.size:

@@ -47,6 +47,7 @@ HEADS: dict[OutputTypes, type[Head]] = {
     OutputTypes.CategoricalQ: value_heads.CategoricalHead,
     OutputTypes.QuantileRegressionQ: value_heads.QuantileHead,
 }
+V_HEADS = (OutputTypes.V, OutputTypes.PPO_V)
 _ROLES: dict[str, Role] = {"policy": "actor", "value": "critic"}
 """By the name of a head."""
 
@@ -68,7 +69,11 @@ class Encoder(Composite):
 
 
 class Network(BaseNetwork):
-    """The heads of `agent.output_types`, on one encoder or on one each."""
+    """The heads of `agent.output_types`, on one encoder or on one each.
+
+    Args:
+        without_critic: leave out the V heads, for an agent whose critic is another network.
+    """
 
     def __init__(
         self,
@@ -76,6 +81,8 @@ class Network(BaseNetwork):
         env_spec: EnvironmentSpec,
         seed: int,
         known_heads: Mapping[OutputTypes, type[Head]] = HEADS,
+        *,
+        without_critic: bool = False,
     ) -> None:
         super().__init__(preset, env_spec, seed, extra_inputs={"goal": InputTypes.GoalVector})
         agent, make, inputs = preset.agent, self.make, env_spec.inputs
@@ -84,7 +91,10 @@ class Network(BaseNetwork):
             self._goal = np.array([agent.goal_vector], np.float32)
             inputs = inputs | {"goal": Input(self._goal.shape[1:], "float32")}
 
-        classes = [_head_class(kind, known_heads) for kind in agent.output_types]
+        kinds = dict(enumerate(agent.output_types))
+        if without_critic:
+            kinds = {index: kind for index, kind in kinds.items() if kind not in V_HEADS}
+        classes = [_head_class(kind, known_heads) for kind in kinds.values()]
         classes = [_with_policy_options(cls, env_spec, agent) for cls in classes]
         self.has_state_dependent_noise = StateDependentHead in classes
 
@@ -122,7 +132,7 @@ class Network(BaseNetwork):
                 select_inputs(env_spec.inputs, list(head.input_names), who)
 
         self._policy_sizes = sum(env_spec.discrete_sizes), len(env_spec.is_bounded)
-        self._stop_gradients = tuple(agent.stop_gradients_from_head)
+        self._stop_gradients = tuple(agent.stop_gradients_from_head[index] for index in kinds)
         self.state_size = sum(encoder.middleware.state_size for encoder in self.encoders)
         self.build_weights(env_spec)
         self.tables += [table for head in self.heads for table in head.tables]

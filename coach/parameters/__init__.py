@@ -50,6 +50,7 @@ from coach.parameters.offline import CQL, IQL, TD3BC
 from coach.parameters.on_policy import A2C, PPG, PPO, TRPO, ActorCritic, ClippedPPO, PolicyGradient
 from coach.parameters.preset import Preset
 from coach.parameters.q_learning import IQN, PQN
+from coach.parameters.teams import QMIX, VDN
 from coach.parameters.visualization import VisualizationParameters
 
 __all__ = [
@@ -70,11 +71,13 @@ __all__ = [
     "PPG",
     "PPO",
     "PQN",
+    "QMIX",
     "SAC",
     "TD3",
     "TD3BC",
     "TQC",
     "TRPO",
+    "VDN",
     "ActorCritic",
     "AdditiveNoiseExploration",
     "AgentParameters",

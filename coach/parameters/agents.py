@@ -54,12 +54,15 @@ class AgentParameters(
     """Whether the agent learns from a replay buffer."""
     _asks_autopilot = False
     """Whether the agent needs the autopilot's action beside each observation of training."""
-    _needs_state = False
-    """Whether the workers must send a game's `state()` with each observation of training."""
     _holds_out = False
     """Whether it leaves `held_out_share` of a dataset out of training, even with an environment."""
     _explores_by: tuple[str, ...] = ()
     """The names of the exploration policies that the agent accepts. Empty if it never explores."""
+
+    @property
+    def _needs_state(self) -> bool:
+        """Whether the workers must send a game's `state()` with each observation of training."""
+        return False
 
     def _mistakes(self) -> Iterator[str]:
         yield from super()._mistakes()

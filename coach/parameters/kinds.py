@@ -52,7 +52,9 @@ def is_turn_based(game: object) -> bool:
 
 
 def _pettingzoo_bases(value: object) -> set[str]:
-    return {cls.__name__ for cls in type(value).__mro__ if cls.__module__.startswith("pettingzoo.")}
+    """Coach's own small games have PettingZoo's interface, and do without the package."""
+    modules = "pettingzoo.", "coach.environments.small_games"
+    return {cls.__name__ for cls in type(value).__mro__ if cls.__module__.startswith(modules)}
 
 
 Fraction = Annotated[float, Range(0, 1)]

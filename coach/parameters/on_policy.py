@@ -98,12 +98,26 @@ class PPO(AgentParameters):
     policy_output_gain = 0.01
     adam_epsilon = 1e-5
 
+    central_critic: bool = False
+    """In a game, the critic also sees the [game's state](teams.md#the-state) and which agent it
+    values (MAPPO). It is then a network of its own, which only training needs."""
+
     _has_replay = False
     _explores_by = SAMPLING
+
+    @property
+    def _needs_state(self) -> bool:
+        return self.central_critic
 
     def _mistakes(self) -> Iterator[str]:
         yield from super()._mistakes()
         yield from _rescaler_mistakes(self)
+        critics = [head for head in self.output_types if head in (OutputTypes.V, OutputTypes.PPO_V)]
+        if self.central_critic and len(critics) != 1:
+            yield (
+                "agent.central_critic takes the place of one OutputTypes.V in agent.output_types, "
+                f"which has {len(critics)}. Use ClippedPPO or PPO with its usual heads."
+            )
         clips = self.clip_likelihood_ratio_using_epsilon is not None
         if self.final_clip_epsilon is not None and not clips:
             yield "agent.final_clip_epsilon needs agent.clip_likelihood_ratio_using_epsilon."

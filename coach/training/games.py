@@ -10,6 +10,7 @@ from coach.game_spec import GameSpec
 from coach.multi_agent.checks import require_game_preset
 from coach.multi_agent.game_agent import GameAgent
 from coach.multi_agent.plans import PolicyPlan, blaming_policy, plan_policies, played_by_run
+from coach.multi_agent.teams import require_teams, with_central_state
 from coach.preprocessing.game_interface import GameInterface
 from coach.runs.checkpoints import Checkpoint
 from coach.runs.reader import SavedRun
@@ -30,6 +31,7 @@ def build_game_agent(builder: Builder, pool: EnvPool, start: ResumeState) -> Gam
     plans = plan_policies(builder.preset, game, start.own_run)
     if not any(plan.learns for plan in plans):
         raise InputError("Every agent has a 'run' or a 'script' in policies, so nothing learns.")
+    require_teams(plans, game, builder.preset)
     if start.own_run:
         _require_same_policies(plans, start.own_run)
     agents: dict[str, Agent] = {}
@@ -37,7 +39,7 @@ def build_game_agent(builder: Builder, pool: EnvPool, start: ResumeState) -> Gam
     for index, plan in enumerate(plans):
         with blaming_policy(plan.name):
             if plan.learns:
-                agents[plan.name] = _learning_agent(builder, plan, index, pool.size, start)
+                agents[plan.name] = _learning_agent(builder, plan, index, pool, start)
             elif plan.source:
                 agents[plan.name], scales[plan.name] = _fixed_agent(builder, plan)
     seed = derive_seed(builder.seed, AGENT)
@@ -71,7 +73,7 @@ def _game_of(pool: EnvPool) -> tuple[GameInterface, GameSpec]:
 
 
 def _learning_agent(
-    builder: Builder, plan: PolicyPlan, index: int, games: int, start: ResumeState
+    builder: Builder, plan: PolicyPlan, index: int, pool: EnvPool, start: ResumeState
 ) -> "Agent":
     assert plan.preset
     check_agent_parts(plan.preset)
@@ -79,7 +81,7 @@ def _learning_agent(
     own_start = start.for_policy(plan.name)
     load_tensorflow()
     with phase("Building the networks"):
-        agent = _agent(builder, plan, games * len(plan.seats), index)
+        agent = _agent(builder, plan, pool.size * len(plan.seats), index, _game_of(pool)[1])
         own_start.load_weights(agent)
         sizes.check_agent(agent)
     with phase("Compiling the networks"), agent.placement.scope():
@@ -100,11 +102,15 @@ def _fixed_agent(builder: Builder, plan: PolicyPlan) -> tuple["Agent", float | N
     return agent, own.return_scale
 
 
-def _agent(builder: Builder, plan: PolicyPlan, rows: int, index: int) -> "Agent":
+def _agent(
+    builder: Builder, plan: PolicyPlan, rows: int, index: int, trains_in: GameSpec | None = None
+) -> "Agent":
     preset = plan.preset
     assert preset
     _, _, env_spec = plan.interfaces[0].translators(preset.env, preset.rescaling_interpolation_type)
     env_spec = dataclasses.replace(env_spec, can_wait=False)
+    if trains_in:
+        env_spec = with_central_state(env_spec, trains_in, plan)
     seed = derive_seed(builder.seed, AGENT, index)
     return builder.agent(env_spec, rows, trains=plan.learns, preset=preset, seed=seed)
 

@@ -1,5 +1,7 @@
 """Proximal policy optimisation (Schulman et al., 2017, arXiv:1707.06347)."""
 
+import functools
+
 from coach.agents.on_policy.actor_critic import ActorCriticAgent
 from coach.agents.parts.epochs import run_epochs
 from coach.backend import Tensor, Tensors, tf
@@ -43,7 +45,6 @@ class PPOAgent(ActorCriticAgent):
         super().__init__(preset, env_spec, envs, seed)
         params = self.params
         self._epochs = params.optimization_epochs
-        self._has_critic = "value" in self.network.output_names
         self._recomputes_advantages = self._has_critic and params.recompute_advantages
         self._normalizes_values = self._has_critic and params.normalize_values
         self._rescales_head = self._normalizes_values and params.rescale_value_head
@@ -54,6 +55,10 @@ class PPOAgent(ActorCriticAgent):
         self.kl_coefficient = tf.Variable(float(penalty), trainable=False)
         if preset.collect_while_learning and params.use_kl_regularization:
             self.warn_user("collect_while_learning gains no time with an adaptive KL penalty.")
+
+    @functools.cached_property
+    def _has_critic(self) -> bool:
+        return "value" in self.network.output_names
 
     def make_memory(self, context: MemoryContext) -> EpochBuffer:
         return make_epoch_buffer(context)
@@ -81,7 +86,7 @@ class PPOAgent(ActorCriticAgent):
             returns = episode_returns(steps.rewards, steps.discounts, steps.is_last, rescaler)
             return {"advantage": self.standardize(returns)}
         values = steps.old_values * self.value_scale
-        final_values = self.network(final).value * self.value_scale
+        final_values = self.state_values(final) * self.value_scale
         next_values = values_after(values, steps.is_last, final_values)
         advantages, returns = self.estimate_advantages(steps, values, next_values)
         return {
@@ -89,6 +94,10 @@ class PPOAgent(ActorCriticAgent):
             "return": returns / self.value_scale,
             "explained_variance": explained_variance(values, returns),
         }
+
+    def state_values(self, observations: Observations) -> Tensor:
+        """The critic's [B] values, in units of `value_scale`."""
+        return self.network(observations).value
 
     def train_step(self, batch: RolloutBatch) -> Tensors:
         """One gradient step on `loss`, for the policy and the critic together."""
@@ -108,7 +117,7 @@ class PPOAgent(ActorCriticAgent):
             "entropy": entropy,
             "kl": Distribution(self.env_spec, batch.old_policy).kl(policy),
         }
-        if self._has_critic:
+        if "value" in outputs:
             terms |= {"value": self.value_loss(batch, outputs.value), "mean_value": outputs.value}
         return terms
 

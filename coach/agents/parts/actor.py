@@ -5,7 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coach.env_spec import AUTOPILOT_ACTION, MASK, NOISE, STATE, Array, Arrays, EnvironmentSpec
+from coach.env_spec import (
+    AUTOPILOT_ACTION,
+    CENTRAL_STATE,
+    MASK,
+    NOISE,
+    STATE,
+    Array,
+    Arrays,
+    EnvironmentSpec,
+)
 from coach.exploration import Exploration
 from coach.exploration.policies import random_actions
 from coach.state import Stateful
@@ -45,7 +54,10 @@ class Actor(Stateful):
         inputs = self.inputs(envs, observations)
         if self.noise:
             inputs = inputs | {NOISE: self.noise(len(envs))}
-        outputs = self.forward(inputs)
+        seen = inputs
+        if CENTRAL_STATE in inputs:
+            seen = {key: x for key, x in inputs.items() if key != CENTRAL_STATE}
+        outputs = self.forward(seen)
         if STATE in outputs:
             self.states[envs] = outputs.pop(STATE)
         return inputs | outputs | {"action": self.choose(envs, outputs)}

@@ -7,10 +7,13 @@ from coach.agents.off_policy.sac import SACAgent
 from coach.agents.off_policy.td3 import TD3Agent
 from coach.agents.offline.cql import CQLAgent, DiscreteCQLAgent
 from coach.agents.offline.iql import IQLAgent
+from coach.agents.on_policy.ppo import PPOAgent
 from coach.agents.parts.checks import require_own_attributes
+from coach.agents.teams.mappo import MAPPOAgent
 from coach.backend import tf
 from coach.compat import with_td3_fields
 from coach.env_spec import EnvironmentSpec
+from coach.errors import InputError
 from coach.learning import devices
 from coach.learning.xla import are_small
 from coach.parameters import Preset
@@ -26,6 +29,13 @@ def make_agent(
         cls = DiscreteSACAgent
     if cls is CQLAgent and not env_spec.is_bounded:
         cls = DiscreteCQLAgent
+    if vars(preset.agent).get("central_critic") and not issubclass(cls, MAPPOAgent):
+        if cls is not PPOAgent:
+            raise InputError(
+                f"agent.central_critic needs PPO's agent or a subclass of MAPPOAgent, and "
+                f"agent.type is {cls.__name__}."
+            )
+        cls = MAPPOAgent
 
     def make_on(device: str) -> Agent:
         with tf.device(device):

@@ -80,16 +80,17 @@ class OwnedParts:
         """
         main = learner.optimizers[MAIN]
         others = [each for each in learner.optimizers.values() if each is not main]
-        taken = {id(part) for optimizer in others for part in optimizer.parts}
+        given = main.parts
+        taken = {id(part) for optimizer in (main, *others) for part in optimizer.parts}
         free = {name: each for name, each in self.networks.items() if id(each) not in taken}
         for network in self.networks.values():
             if isinstance(network, keras.layers.Layer):
                 guard_convolutions(network)
 
-        main.parts = [self._main_network, *free.values()]
+        main.parts = [*given, *free.values()]
         with self._left_unchanged(), _without_debugging():
             learner.rehearse(step, batch)
-        main.parts = [self._main_network]
+        main.parts = list(given)
         for name, network in free.items():
             if any(id(weight) in main.reached for weight in network.trainable_weights):
                 main.parts.append(network)
