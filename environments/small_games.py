@@ -18,6 +18,7 @@ class ParallelEnv:
         self.possible_agents = [f"agent_{index}" for index in range(agents)]
         self.agents: list[str] = []
         self._spaces = spaces.Discrete(sights), spaces.Discrete(actions)
+        self._random = np.random.default_rng()
 
     def observation_space(self, agent: str) -> Any:
         return self._spaces[0]
@@ -38,6 +39,10 @@ class ParallelEnv:
 
     def close(self) -> None:
         """There is nothing to release."""
+
+    def _seed(self, seed: int | None) -> None:
+        if seed is not None:
+            self._random = np.random.default_rng(seed)
 
     def _started(self, observations: list[int]) -> tuple[Any, ...]:
         """What `reset` returns."""
@@ -64,25 +69,32 @@ class TwoStep(ParallelEnv):
 
     The first agent chooses a payoff matrix, and then both play that. One always pays 7. The other
     pays 8 if both take action 1, which no sum of the agents' values can express.
+
+    So that no policy wins by luck, each episode may swap each agent's two actions. Both see that.
     """
 
     PAYOFFS = (((7, 7), (7, 7)), ((0, 1), (1, 8)))
 
     def __init__(self) -> None:
-        super().__init__(agents=2, sights=3, actions=2)
-        self._matrix: int | None = None
+        super().__init__(agents=2, sights=12, actions=2)
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[Any, ...]:
-        self._matrix = None
-        return self._started([0, 0])
+        self._seed(seed)
+        self._swaps = int(self._random.integers(4))  # a bit for each agent
+        self._stage = 0  # then 1 or 2, for the matrix
+        return self._started(self._observations())
 
     def step(self, actions: dict[str, int]) -> tuple[Any, ...]:
-        first, second = (actions[agent] for agent in self.agents)
-        if self._matrix is None:
-            self._matrix = int(first)
-            return self._stepped([1 + self._matrix] * 2, 0.0, is_over=False)
-        reward = float(self.PAYOFFS[self._matrix][first][second])
-        return self._stepped([1 + self._matrix] * 2, reward, is_over=True)
+        first = int(actions["agent_0"]) ^ (self._swaps % 2)
+        second = int(actions["agent_1"]) ^ (self._swaps // 2)
+        if not self._stage:
+            self._stage = 1 + first
+            return self._stepped(self._observations(), 0.0, is_over=False)
+        reward = float(self.PAYOFFS[self._stage - 1][first][second])
+        return self._stepped(self._observations(), reward, is_over=True)
+
+    def _observations(self) -> list[int]:
+        return [4 * self._stage + self._swaps] * 2
 
 
 class Chorus(ParallelEnv):
@@ -96,11 +108,9 @@ class Chorus(ParallelEnv):
 
     def __init__(self, agents: int = 4) -> None:
         super().__init__(agents, sights=self.NOTES, actions=self.NOTES)
-        self._random = np.random.default_rng()
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[Any, ...]:
-        if seed is not None:
-            self._random = np.random.default_rng(seed)
+        self._seed(seed)
         self._time = 0
         return self._started(self._draw_notes())
 

@@ -152,11 +152,12 @@ class _SmallTeam(Preset):
         self.num_heatup_steps = 256
         self.batch_size = 64
         self.learning_rate = 0.005
-        self.num_env_steps = 6000
+        self.num_env_steps = 10_000
+        self.evaluation_episodes = 40
         self.evaluate_every_x_steps = 1000
 
         self.test = True
-        self.test_max_env_steps = 6000
+        self.test_max_env_steps = 10_000
 
 
 class Chorus_VDN(_SmallTeam):
@@ -166,7 +167,6 @@ class Chorus_VDN(_SmallTeam):
         super().__init__(VDN)
         self.env.level = "coach/Chorus-v0"
         self.agent.discount = 0.5
-        self.evaluation_episodes = 20
         self.test_min_return_threshold = 5
 
 

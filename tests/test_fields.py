@@ -122,6 +122,7 @@ RUNS = [
         {"agent__load_memory_from_file_path": "aim", "agent__collect_new_data": True} | SOON,
     ),
     (coach.ActorCritic, GeneratedParallel, {"env__arguments": {"blues": None}}),
+    (coach.QMIX, "coach/TwoStep-v0", SOON),
     (coach.NAF, Aim, SOON | {"agent__embedder_layers": None}),
 ]
 
