@@ -17,14 +17,17 @@ from page import DOCS, publish, table, with_earlier
 from coach import Preset
 from coach.console.console import Console
 from coach.console.formats import number
+from coach.game_spec import GameSpec
 from coach.regression.selection import select
 from coach.regression.suite import as_test
 from coach.runs.metric import EvaluationMetric
 from coach.training.builder import Builder
+from coach.training.games import build_game_agent
+from coach.training.resume import ResumeState
 from coach.workers.seeds import FINAL_EVALUATION, SeedStream
 
 SEEDS = range(10)
-FEWER_EPISODES = {"Carla": 1, "Pong": 2}
+FEWER_EPISODES = {"Carla": 1, "Pong": 2, "Foraging": 10, "SpeakerListener": 20, "Spread": 10}
 """Episodes for each seed on the costly tasks. Fewer episodes only make a lucky mean likelier."""
 SECTION = "untrained"
 HEADING = ["Preset", "Threshold", "Best seed", "Mean", "Episodes a seed"]
@@ -36,8 +39,18 @@ def untrained_return(test: Preset, seed: int) -> float:
     builder = Builder(test, Console())
     with closing(builder.evaluator()) as evaluator:
         env_spec = evaluator.open(SeedStream(FINAL_EVALUATION)).env_spec
+        if isinstance(env_spec, GameSpec):
+            return untrained_game_return(builder)
         evaluation = evaluator.evaluate(builder.agent(env_spec, envs=1), FINAL_EVALUATION)
     return evaluation.score(EvaluationMetric.parse(test.evaluation_metric))
+
+
+def untrained_game_return(builder: Builder) -> float:
+    """The same for a game, whose policies are made for its training environments."""
+    start = ResumeState(builder.preset, None, builder.console)
+    with closing(builder.pool(1, SeedStream())) as pool, closing(builder.evaluator()) as evaluator:
+        evaluation = evaluator.evaluate(build_game_agent(builder, pool, start), FINAL_EVALUATION)
+    return evaluation.score(EvaluationMetric.parse(builder.preset.evaluation_metric))
 
 
 def main(arguments: list[str]) -> int:

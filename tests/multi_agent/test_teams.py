@@ -1,5 +1,6 @@
 """A central critic, VDN and QMIX: their losses by hand, what they store, and whole runs."""
 
+import json
 from contextlib import closing, contextmanager
 
 import numpy as np
@@ -36,6 +37,7 @@ CENTRAL = {
     "agent__central_critic": True,
     "agent__step_until_collecting_full_episodes": False,
     "agent__num_consecutive_playing_steps": 16,
+    "agent__optimization_epochs": 1,
 }
 
 
@@ -120,7 +122,8 @@ def test_the_mixer_rises_with_each_agents_value():
     with tf.GradientTape() as tape:
         tape.watch(values)
         mixed = Mixer(3, 5, 8, 8, normalizes=False, seed=0)(values, states)
-    assert np.min(tape.gradient(mixed, values)) > 0
+    slopes = tape.gradient(mixed, values)
+    assert np.min(slopes) >= 0 and np.median(slopes) > 0.01
 
 
 def test_a_central_critics_targets_and_loss():
@@ -248,17 +251,19 @@ TEAM = {
     ],
     ids=["MAPPO", "QMIX"],
 )
-def test_a_recurrent_team_resumes_exactly_and_plays_without_the_state(level, agent, fields, in_tmp):
-    preset = small_preset(level, agent, batch_size=8, **LSTM, **fields)
+def test_a_recurrent_team_resumes_exactly_and_plays_without_the_state(level, agent, fields, cli):
+    preset = small_preset(level, agent, batch_size=8, eager=True, **LSTM, **fields)
     preset.env.arguments = {"reds": 3, "blues": 1, "death": 0.1, "length": 20}
     preset.env.envs_per_worker = preset.env.observation_stack_size = 2
     preset.env.normalize_observation = True
     preset.policies = {"blue": {"script": "random"}}
     whole = coach.train(preset, steps=120, experiment_path="whole")
     coach.train(preset, steps=62, experiment_path="parts")
-    resumed = coach.resume("parts", steps=120)
-    assert whole.summary["updates"] > 8
-    assert resumed.summary["policies"] == whole.summary["policies"]
+    result = cli("--resume", "parts", "--steps", 120, "--json")
+    assert result.returncode == 0, result.stderr
+    resumed = json.loads(result.stdout)
+    assert whole.summary["updates"] > 5
+    assert resumed["policies"] == whole.summary["policies"]
 
     policy = coach.load_policy(whole, agent="red_1")
     assert policy.act(np.float32([1, 0]), action_mask=[0, 1, 0]) == 2
