@@ -121,9 +121,10 @@ class Chorus(ParallelEnv):
         return self._stepped(self._draw_notes(), float(share), self._time == self.LENGTH)
 
     def _draw_notes(self) -> list[int]:
-        notes = self._random.integers(self.NOTES, size=len(self.possible_agents))
-        self._notes: list[int] = notes.tolist()
-        return self._notes
+        count = len(self.possible_agents)
+        notes: list[int] = self._random.integers(self.NOTES, size=count).tolist()
+        self._notes = notes
+        return notes
 
 
 SMALL_GAMES = {"coach/Chorus-v0": Chorus, "coach/TwoStep-v0": TwoStep}

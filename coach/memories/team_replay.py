@@ -20,6 +20,7 @@ from coach.env_spec import (
 )
 from coach.memories.base import MemoryContext
 from coach.memories.replay_buffer import ReplayBuffer
+from coach.memories.replay_capacity import ReplayCapacity
 from coach.memories.sequences import ReplaySample
 
 _ACTS_INPUT, _PRESENT_INPUT = "team/acts", "team/present"
@@ -52,6 +53,8 @@ class TeamReplay(ReplayBuffer):
             update_normalizers=functools.partial(_update_by_agent, context.update_normalizers),
         )
         super().__init__(team_context)
+        games = context.envs // team_size
+        self.capacity = ReplayCapacity(dataclasses.replace(team_context, envs=games))
 
     def begin(self, envs: Array, decision: Arrays) -> None:
         """Record the decisions of all the seats that act in some games."""
@@ -70,7 +73,7 @@ class TeamReplay(ReplayBuffer):
             rewards: the raw reward of each of those teams.
         """
         teams, joined = self._join(rows, inputs, acts, present=~terminated)
-        is_terminal, is_over = ~joined[PRESENT].any(axis=1), ~joined[ACTS].any(axis=1)
+        is_terminal, is_over = joined[PRESENT].sum(axis=1) == 0, joined[ACTS].sum(axis=1) == 0
         self.complete(Steps(teams, joined, rewards, is_terminal, is_over), joined)
 
     def example(self, decision: Arrays, next_inputs: Arrays) -> ReplaySample:

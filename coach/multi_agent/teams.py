@@ -98,7 +98,7 @@ class TeamPlayer(LearningPlayer):
         is_seated = is_seated[:, seats]
         completed = observations[COMPLETED][:, seats] & is_seated
         acting = observations[ACTING][:, seats] & is_seated
-        has_stepped = completed.any(axis=1)
+        has_stepped = completed.sum(axis=1) > 0
         indices, positions = ((completed | acting) & has_stepped[:, np.newaxis]).nonzero()
         if not indices.size:
             return
