@@ -171,7 +171,7 @@ class Chorus_VDN(_SmallTeam):
 
 
 class TwoStep_QMIX(_SmallTeam):
-    """QMIX's two-step game. It finds the joint action that pays 8, where VDN settles for 7."""
+    """QMIX's two-step game. The best joint action pays 8, and VDN's sum values it at 6.5."""
 
     def __init__(self) -> None:
         super().__init__(QMIX)
