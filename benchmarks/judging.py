@@ -5,7 +5,8 @@
 
 The logs are 20,000 steps of three policies of one seed, trained for a fifth, a half and all of the
 budget, which act at random in a fifth of their steps. The judged policies are ten stages of a run
-with another seed, which never sees the logs. A true return is the mean of 50 episodes.
+with another seed, which never sees the logs. A true return is the mean of 50 episodes. The rank
+correlation between its two halves shows how far the policies differ by more than chance.
 
 It prints the rows of docs/judge.md, and fails if a rank correlation is below 0.8.
 """
@@ -65,7 +66,7 @@ class NoisyPolicies(Player):
 
 
 class JudgeEachEvaluation(coach.Callback):
-    """Keeps the true and the estimated return of the policy at each evaluation."""
+    """Keeps the real returns and the estimated one of the policy at each evaluation."""
 
     def __init__(self, dataset, horizon):
         self.dataset, self.horizon = dataset, horizon
@@ -79,7 +80,7 @@ class JudgeEachEvaluation(coach.Callback):
 
     def on_evaluation(self, progress, returns):
         start = time.process_time()
-        self.returns[progress.updates] = np.mean(returns), self.judge.estimate(self.agent)
+        self.returns[progress.updates] = list(returns), self.judge.estimate(self.agent)
         self.seconds.append(time.process_time() - start)
 
 
@@ -116,17 +117,22 @@ def main():
     parser.add_argument("tasks", nargs="+", choices=TASKS)
     parser.add_argument("--seed", type=int, default=1)
     flags = parser.parse_args()
-    print("| Task | Policies | True returns | Rank correlation | Mean error | CPU seconds each |")
+    print(
+        "| Task | Seed | True returns | Rank correlation | Between halves | Mean error "
+        "| CPU seconds each |"
+    )
     correlations = []
     for task in flags.tasks:
         with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
             result = measure(task, flags.seed, Path(folder))
-        true, estimated = np.transpose(list(result.returns.values()))
+        played, estimated = map(np.array, zip(*result.returns.values(), strict=True))
+        true = played.mean(axis=1)
+        between_halves = spearmanr(played[:, ::2].mean(axis=1), played[:, 1::2].mean(axis=1))
         correlations.append(spearmanr(true, estimated).statistic)
         print(
-            f"| {task} | {len(true)} | {true.min():,.0f} to {true.max():,.0f} "
-            f"| {correlations[-1]:.2f} | {np.abs(true - estimated).mean():,.0f} "
-            f"| {np.median(result.seconds):.1f} |",
+            f"| {task} | {flags.seed} | {true.min():,.0f} to {true.max():,.0f} "
+            f"| {correlations[-1]:.2f} | {between_halves.statistic:.2f} "
+            f"| {np.abs(true - estimated).mean():,.0f} | {np.median(result.seconds):.1f} |",
             flush=True,
         )
         print("true", true.round(), "\nestimated", estimated.round(), file=sys.stderr)

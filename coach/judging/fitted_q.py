@@ -7,21 +7,27 @@ Each fitted value is a weighted mean of targets. Such a regressor cannot diverge
 discount (Gordon, 1995), and the weights are the same in every iteration. On a finite problem whose
 logs hold all that the policy does, it gives the exact values of the logged frequencies.
 
+The value of a next state is interpolated from logged states whose weighted mean is that state. A
+small error there would repeat in every step: weights by distance alone pull the policy back to
+where the logs are dense, and hide a slow drift to failure.
+
 Far from every logged step the neighbours say nothing, and such a step earns a low reward. Else a
 policy that falls over where the logs never did would seem as good as they are.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from coach.env_spec import Array
 from coach.judging.coordinates import distinct_rows
 from coach.judging.neighbours import SAME, Neighbours, SparseMatrix, sparse_matrix
+from coach.judging.trend import Trend
 
-_STEP_NEIGHBOURS = 5
-_STATE_NEIGHBOURS = 3
+_REWARD_NEIGHBOURS = 5
+_STATE_NEIGHBOURS = 12
 _SPACINGS_TO_UNSUPPORTED = 2.0
 _LOW_REWARD_QUANTILE = 0.05
 
@@ -137,24 +143,30 @@ class FittedQ:
         self._reach = _SPACINGS_TO_UNSUPPORTED * self._near_steps.spacing(0.95) + SAME
         # It is never above 0, since the episode might have ended there.
         self._low_reward = min(float(np.quantile(steps.rewards, _LOW_REWARD_QUANTILE)), 0.0)
-        # How the next state moves with the state and the action, by least squares.
-        centred = (self._points - self._points.mean(axis=0))[self._continues]
-        outcomes = self._next_states[self._continues]
-        inputs = np.column_stack([centred, np.ones(len(centred))])
-        self._slopes = np.linalg.lstsq(inputs, outcomes, rcond=1e-4)[0][:-1]
+
+    @cached_property
+    def _trend(self) -> Trend:
+        """How the next state moves with the state and the action."""
+        return Trend(self._points[self._continues], self._next_states[self._continues])
 
     def _backup(self, points: Array) -> Backup:
-        """What follows these [B, D + A] states and actions."""
-        weights, distances = self._near_steps.weights(points, _STEP_NEIGHBOURS)
-        entries = weights.tocoo()
+        # The nearest step alone says what follows, since a mean of several would blur the motion.
+        # If it was logged many times, each of its outcomes has a share.
+        nearest, distances = self._near_steps.weights(points, 1)
+        entries = nearest.tocoo()
         goes_on = self._continues[entries.col]
         rows, steps = entries.row[goes_on], entries.col[goes_on]
         # A neighbour began elsewhere and acted otherwise, so its next state is shifted to match.
         # Without that, the policy would seem to do whatever its neighbours did.
-        arrivals = self._next_states[steps] + (points[rows] - self._points[steps]) @ self._slopes
+        arrivals = self._next_states[steps]
+        differs = distances[rows] > SAME
+        if differs.any():
+            wanted, logged = points[rows[differs]], self._points[steps[differs]]
+            arrivals[differs] += self._trend(wanted) - self._trend(logged)
         shape = len(points), len(steps)
         to_arrivals = sparse_matrix(entries.data[goes_on], rows, np.arange(len(steps)), shape)
-        to_states, _ = self._near_states.weights(arrivals, _STATE_NEIGHBOURS)
+        to_states = self._near_states.interpolation(arrivals, _STATE_NEIGHBOURS)
+        weights, distances = self._near_steps.weights(points, _REWARD_NEIGHBOURS)
         rewards = weights @ self._step_rewards
         is_unsupported = distances > self._reach
         rewards[is_unsupported] = np.minimum(rewards[is_unsupported], self._low_reward)

@@ -15,6 +15,14 @@ SAME = 1e-9
 _TOLERANCE = 2.0
 """A search may return a point 1 + this times as far as the nearest. It seldom does, and in 16
 dimensions it is many times as fast."""
+_BLOCK_ROWS = 2048
+_CLOSENESS_POWER = 4
+"""Interpolation starts from weights of 1 / distance to this power. A high one blurs little."""
+_NEWTON_STEPS = 5
+_LARGEST_STEP = 4.0
+"""The most by which a Newton step changes the logarithm of the ratio of two weights."""
+_SLACK = 0.003
+"""The penalty that keeps the weights finite where no mean of the neighbours is the query."""
 
 
 def sparse_matrix(
@@ -49,18 +57,69 @@ class Neighbours:
         Returns:
             [B, N] weights that add up to 1 in each row, and the [B] distances to the nearest point.
         """
-        count = min(count, self._tree.n)
-        distances, found = self._tree.query(queries, range(1, count + 1), eps=_TOLERANCE)
+        distances, found = self._nearest(queries, count)
         weights = 1 / np.maximum(distances, SAME)
         weights[distances[:, 0] <= SAME, 1:] = 0
-        weights /= weights.sum(axis=1, keepdims=True)
-        rows, ranks = weights.nonzero()
-        shape = len(queries), self._tree.n
-        matrix = sparse_matrix(weights[rows, ranks], rows, found[rows, ranks], shape)
-        return matrix @ self._members, distances[:, 0]
+        return self._as_matrix(weights, found), distances[:, 0]
+
+    def interpolation(self, queries: Array, count: int) -> SparseMatrix:
+        """Weigh the `count` nearest points so that their mean is the query, as nearly as it can be.
+
+        Weights by distance alone put the mean on the side where the points are dense.
+
+        Returns:
+            [B, N] weights that are not negative, and add up to 1 in each row. An exact match gets
+            all the weight.
+        """
+        distances, found = self._nearest(queries, count)
+        weights = np.zeros_like(distances)
+        weights[:, 0] = 1
+        inexact = np.flatnonzero(distances[:, 0] > SAME)
+        for start in range(0, len(inexact), _BLOCK_ROWS):
+            rows = inexact[start : start + _BLOCK_ROWS]
+            offsets = self._tree.data[found[rows]] - queries[rows, None]
+            offsets /= distances[rows].mean(axis=1)[:, None, None]
+            weights[rows] = _balanced_weights(offsets, -_CLOSENESS_POWER * np.log(distances[rows]))
+        return self._as_matrix(weights, found)
 
     def spacing(self, quantile: float) -> float:
         """A quantile of the distance from a point to the nearest other. For a repeat, that is 0."""
         distances = self._tree.query(self._tree.data, [2], eps=_TOLERANCE)[0][:, 0]
         distances[(self._counts > 1) | np.isinf(distances)] = 0
         return float(np.quantile(distances, quantile, weights=self._counts, method="inverted_cdf"))
+
+    def _nearest(self, queries: Array, count: int) -> tuple[Array, Array]:
+        """The [B, count] distances and indices of the nearest distinct points, nearest first."""
+        ranks = range(1, min(count, self._tree.n) + 1)
+        distances, found = self._tree.query(queries, ranks, eps=_TOLERANCE)
+        return distances, found
+
+    def _as_matrix(self, weights: Array, found: Array) -> SparseMatrix:
+        """Scale each row of weights to a sum of 1, and share each among the equal points."""
+        weights = weights / weights.sum(axis=1, keepdims=True)
+        rows, ranks = weights.nonzero()
+        shape = len(weights), self._tree.n
+        return sparse_matrix(weights[rows, ranks], rows, found[rows, ranks], shape) @ self._members
+
+
+def _balanced_weights(offsets: Array, log_priors: Array) -> Array:
+    """The [B, K] weights nearest to the priors under which [B, K, D] offsets have a mean of 0.
+
+    This is maximum-entropy interpolation. The weights are softmax(log prior + offset · tilt), and
+    Newton's method finds the tilt that lowers logsumexp(the same) + slack × |tilt|² / 2.
+    """
+    from scipy.special import softmax
+
+    offsets, logits = offsets.astype(np.float32), log_priors.astype(np.float32)[:, :, None]
+    transposed = offsets.transpose(0, 2, 1)
+    tilts = np.zeros((len(offsets), offsets.shape[2], 1), np.float32)
+    ridge = _SLACK * np.eye(offsets.shape[2], dtype=np.float32)
+    for _ in range(_NEWTON_STEPS):
+        weights = softmax(logits + offsets @ tilts, axis=1)
+        means = transposed @ weights
+        covariances = transposed @ (weights * offsets) - means * means.transpose(0, 2, 1)
+        steps = np.linalg.solve(covariances + ridge, means + _SLACK * tilts)
+        sizes = np.ptp(offsets @ steps, axis=1, keepdims=True)
+        tilts -= steps / np.maximum(sizes / _LARGEST_STEP, 1)
+    balanced: Array = softmax(logits + offsets @ tilts, axis=1)[:, :, 0]
+    return balanced

@@ -1,6 +1,7 @@
 """The evaluations of a training run: when they are due, and what follows from each."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from coach.console.console import Console
 from coach.errors import BadValueError
@@ -41,6 +42,8 @@ class EvaluationSchedule:
         self._forget_best_of_other_metric()
         self.final: Evaluation | None = None
         """The evaluation of the last weights, once there is one."""
+        self.summary_entries: dict[str, Any] = {}
+        """What `report_final` found for `summary.json`."""
 
     def _forget_best_of_other_metric(self) -> None:
         """A run that is resumed with another metric cannot compare new scores with its best."""
@@ -94,7 +97,7 @@ class EvaluationSchedule:
     def report_final(self) -> None:
         """Show the final evaluation, if there was one: as a film, or as a table of estimates."""
         if self.final:
-            self.evaluator.report_final(self.visualizer)
+            self.summary_entries = self.evaluator.report_final(self.visualizer)
 
     def _check_goal(self, evaluation: Evaluation | None) -> bool:
         def evaluate_again(repeats: int) -> Evaluation | None:

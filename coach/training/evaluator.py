@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -71,8 +71,8 @@ class Evaluator(Protocol):
     ) -> Evaluation | None:
         """Judge the agent's current weights. Returns None if `should_stop` cut that short."""
 
-    def report_final(self, visualizer: Visualizer) -> None:
-        """Give the user what there is to show of the run's final evaluation."""
+    def report_final(self, visualizer: Visualizer) -> dict[str, Any]:
+        """Show the run's final evaluation, and return any further entries for `summary.json`."""
 
     def close(self) -> None:
         """End what it has started."""
@@ -270,8 +270,9 @@ class PolicyEvaluator:
             )
         return bool(failures)
 
-    def report_final(self, visualizer: Visualizer) -> None:
+    def report_final(self, visualizer: Visualizer) -> dict[str, Any]:
         visualizer.write_final_film()
+        return {}
 
     def close(self) -> None:
         if self._pool and not self.borrows_envs:

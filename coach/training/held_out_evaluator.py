@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from coach.console.console import Console
 from coach.console.heartbeat import phase
@@ -74,14 +74,15 @@ class HeldOutEvaluator:
         with phase("Estimating the return"):
             return Evaluation([self._judge.estimate(self._agent)])
 
-    def report_final(self, visualizer: Visualizer) -> None:
-        """Print all the estimates with their intervals, and any warnings."""
+    def report_final(self, visualizer: Visualizer) -> dict[str, Any]:
+        """Print all the estimates with their intervals and warnings, and return them as data."""
         with phase("Estimating the return"):
             judgement = self._judge.report(self._agent)
         for line in dataclasses.replace(judgement, warnings=()).lines():
             self._console.say(line)
         for warning in judgement.warnings:
             self._console.warn(warning)
+        return {"estimates": judgement.to_json()}
 
     def close(self) -> None:
         """There is nothing to close."""

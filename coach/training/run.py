@@ -334,6 +334,7 @@ def _summary(trainer: Trainer, simulator: str, reason: str) -> dict[str, Any]:
         "evaluation_return": final.mean if final else None,
         "train_info": counters.train_info,
         "evaluation_info": final.info if final else {},
+        **trainer.evaluations.summary_entries,
         **state.agent.summary_entries(state.latest_metrics),
         "simulator": simulator,
         "stop_reason": reason,

@@ -11,6 +11,8 @@ from coach.judging import Judge, importance
 from coach.judging.choices import Choices
 from coach.judging.coordinates import distinct_rows, shrink, state_coordinates
 from coach.judging.judgement import jackknife
+from coach.judging.neighbours import Neighbours
+from coach.judging.trend import Trend
 
 KEY = input_key("observation")
 END = 3
@@ -61,6 +63,12 @@ def report(episodes, policy, **options):
     actions = np.tile(np.float32([[0], [1]]), (len(states), 1, 1))
     probabilities = np.vstack([policy, [0.5, 0.5]])[states]
     return judge.report_on(Choices(actions, probabilities, True, np.zeros((len(states), 0))))
+
+
+def fitted_value(judge, choices):
+    """Fitted Q evaluation alone, without the ten further fits for its interval."""
+    fitted = judge._fit(judge._states, choices, judge._everything)
+    return fitted.values(judge._logs.first_rows, judge.horizon).mean()
 
 
 def logged_observations(judge):
@@ -182,10 +190,49 @@ def test_fitted_q_values_continuous_actions_that_were_not_logged():
     states = logged_observations(judge)
     for gain in (-1, 0, 0.5, 4):
         actions = np.clip(-gain * states, -1, 1)[:, None]
-        result = judge.report_on(Choices(actions, np.ones_like(states), True, states[:, :0]))
+        choices = Choices(actions, np.ones_like(states), True, states[:, :0])
         true = np.mean([run(lambda x, g=gain: -g * x, start).rewards.sum() for start in starts])
-        assert result.fitted_q.value == pytest.approx(true, rel=0.1)
-        assert "continuous action" in result.notes[0]
+        assert fitted_value(judge, choices) == pytest.approx(true, rel=0.1)
+    assert "continuous action" in judge.report_on(choices).notes[0]
+
+
+def test_fitted_q_follows_a_slow_drift_to_where_the_logs_are_thin():
+    """A step moves x by 0.1 a and earns 1, until x passes 1. Few logged steps are that far out."""
+    random = np.random.default_rng(0)
+    starts = np.column_stack([random.exponential(0.3, 1500), random.normal(size=1500)])
+    episodes = []
+    for start, action in zip(starts, random.uniform(-1, 1, (1500, 1, 1)), strict=True):
+        states = np.float32([start, [start[0] + 0.1 * action.item(), start[1]]])
+        episodes.append(Demonstration({KEY: states}, action, action, np.ones(1), states[1:, 0] > 1))
+    env_spec = EnvironmentSpec({"observation": Input((2,), "float32")}, (), (True,))
+    judge = Judge(episodes, env_spec, horizon=300)
+    states = logged_observations(judge)
+    ones = np.ones((len(states), 1))
+    drift = Choices(0.5 * ones[:, None], ones, True, states[:, :0])
+    true = np.ceil((1 - starts[:, 0]) / 0.05).clip(1).mean()
+    assert fitted_value(judge, drift) == pytest.approx(true, rel=0.2)
+
+
+@pytest.mark.parametrize("width", [1, 2, 3])
+def test_interpolation_puts_the_neighbours_mean_on_the_query(width):
+    random = np.random.default_rng(width)
+    points, inside = random.normal(size=(500, width)), random.normal(size=(100, width)) / 2
+    neighbours = Neighbours(points, np.ones(500))
+    weights = neighbours.interpolation(np.vstack([inside, points[:1], 1e6 * points[:1]]), 12)
+    assert weights.min() >= 0 and weights[100, 0] == 1
+    np.testing.assert_allclose(weights.sum(axis=1), 1, rtol=1e-12)
+    by_distance, _ = neighbours.weights(inside, 3)
+    misses = [np.median(abs(each[:100] @ points - inside)) for each in (weights, by_distance)]
+    assert misses[0] < misses[1] / 4
+
+
+def test_the_trend_bends_only_where_the_data_does():
+    random = np.random.default_rng(0)
+    points, fresh = random.uniform(-1, 1, (2, 300, 2))
+    assert abs(Trend(points, np.sin(2 * points))(fresh) - np.sin(2 * fresh)).max() < 0.05
+    noisy = Trend(points[:40], points[:40] + 0.3 * random.normal(size=(40, 2)))
+    assert np.abs(np.diff(noisy(np.linspace([-1, -1], [1, 1], 3)), 2, axis=0)).max() < 0.1
+    assert not Trend(points[:0], points[:0])(fresh).any()  # every logged step may be a last one
 
 
 def test_wide_one_hot_states_stay_apart():

@@ -50,6 +50,9 @@ def run(dataset, tmp_path_factory):
 def test_it_learns_more_than_the_logs_did_and_knows_it(run, dataset):
     assert (run.summary["simulator"], run.summary["env_steps"]) == ("none", 0)
     assert run.summary["evaluation_return"] > 1.5
+    fitted, logged = (run.summary["estimates"][name] for name in ("fitted_q", "logged"))
+    assert fitted["low"] <= fitted["value"] == run.summary["evaluation_return"] <= fitted["high"]
+    assert logged["low"] < 1 < logged["high"] < fitted["low"]
     assert coach.evaluate(run, preset=with_environment(dataset)).mean == 2
     estimates = run.history("evaluations")
     assert estimates["updates"].tolist() == [40, 80, 120, 120]
