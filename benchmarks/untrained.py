@@ -28,6 +28,7 @@ from coach.workers.seeds import FINAL_EVALUATION, SeedStream
 
 SEEDS = range(10)
 FEWER_EPISODES = {"Carla": 1, "Pong": 2, "Foraging": 10, "SpeakerListener": 20, "Spread": 10}
+FEWER_EPISODES |= {"ConnectFour": 100, "TicTacToe": 100}
 """Episodes for each seed on the costly tasks. Fewer episodes only make a lucky mean likelier."""
 SECTION = "untrained"
 HEADING = ["Preset", "Threshold", "Best seed", "Mean", "Episodes a seed"]
@@ -69,9 +70,11 @@ def main(arguments: list[str]) -> int:
         returns = [untrained_return(test, seed) for seed in SEEDS]
         print(name, *map(number, returns), file=sys.stderr)
         threshold = test.test_min_return_threshold
-        if max(returns) >= threshold:
+        metric = EvaluationMetric.parse(test.evaluation_metric)
+        best = min(returns) if metric.lower_is_better else max(returns)
+        if metric.reaches(best, threshold):
             reached.append(name)
-        figures = [threshold, max(returns), statistics.fmean(returns), test.evaluation_episodes]
+        figures = [threshold, best, statistics.fmean(returns), test.evaluation_episodes]
         rows.append([f"`{name}`", *map(number, figures)])
 
     if flags.patterns:

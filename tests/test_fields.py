@@ -19,7 +19,7 @@ from coach.parameters.validation import validate
 from coach.training.builder import Builder
 from coach.workers.seeds import SeedStream
 from tests.agents.commanded import CONDITIONAL, Commanded
-from tests.multi_agent.games import GeneratedParallel
+from tests.multi_agent.games import GeneratedParallel, Nim
 from tests.toys import Aim, Lottery, small_preset
 
 LEFTOVERS = {
@@ -123,6 +123,7 @@ RUNS = [
     ),
     (coach.ActorCritic, GeneratedParallel, {"env__arguments": {"blues": None}}),
     (coach.QMIX, "coach/TwoStep-v0", SOON),
+    (coach.ActorCritic, Nim, {"self_play_copies": 1}),
     (coach.NAF, Aim, SOON | {"agent__embedder_layers": None}),
 ]
 

@@ -14,6 +14,7 @@ from coach.catalog import find_preset, shipped_presets
 from coach.demonstrations import Autopilot, record
 from coach.regression.selection import select
 from coach.regression.suite import as_test
+from coach.runs.metric import EvaluationMetric
 
 ROOT = Path(__file__).parents[1]
 QUICK = select([], "quick")
@@ -26,7 +27,9 @@ def test_every_threshold_is_above_the_best_of_ten_untrained_policies():
     rows = re.findall(r"^\| `(\w+)` \| \S+ \| (\S+) \|", table, re.MULTILINE)
     best = {name: float(score) for name, score in rows}
     assert best.keys() == TESTED.keys(), "run benchmarks/untrained.py for the missing presets"
-    assert [name for name in best if best[name] >= TESTED[name].test_min_return_threshold] == []
+    for name, test in TESTED.items():
+        metric = EvaluationMetric.parse(test.evaluation_metric)
+        assert not metric.reaches(best[name], test.test_min_return_threshold), name
 
 
 @pytest.mark.slow

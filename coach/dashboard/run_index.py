@@ -16,7 +16,7 @@ import numpy as np
 from coach.dashboard.curves import Curve, Span, make_curves
 from coach.dashboard.watched_run import MEDIA, WatchedRun, key_of
 from coach.env_spec import Array
-from coach.runs.episode_info import INFO_PREFIX, POLICY_RETURN
+from coach.runs.episode_info import ELO, INFO_PREFIX, POLICY_RETURN
 from coach.runs.folder import CONFIG, LOGS
 
 MAX_DEPTH = 8
@@ -24,7 +24,7 @@ MAX_FOLDERS = 20_000
 MAX_RUNS = 1000
 _RETURNS = ("return", "evaluation return")
 _FIRST_SIGNALS = (*_RETURNS, "episode length", "loss")
-_RATING = f"{INFO_PREFIX}elo"
+_RATING = f"{INFO_PREFIX}{ELO}"
 _MOST_OVERLAID_POLICIES = 4
 
 

@@ -198,7 +198,7 @@ class GameAgent(Stateful):
         return {
             "parameters": sum(each["parameters"] for each in entries),
             "weights_sha256": hashlib.sha256(hashes.encode()).hexdigest(),
-            "device": "gpu" if any(each["device"] == "gpu" for each in entries) else "cpu",
+            "device": "GPU" if any(each["device"] == "GPU" for each in entries) else "CPU",
             "precision": entries[0]["precision"],
             "policies": policies,
         }

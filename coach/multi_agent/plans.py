@@ -77,7 +77,7 @@ def plan_policies(
             if learns(entry):
                 plan = _to_learn(plan, validate(policy_preset(preset, name)), game)
             elif "script" in entry:
-                plan = dataclasses.replace(plan, script=_script(entry["script"]))
+                plan = dataclasses.replace(plan, script=script_function(entry["script"]))
             elif own_run and own_run.policy_entries.get(name) == encode(entry, exact=True):
                 plan = played_by_run(plan, own_run, "latest", game, preset)
             else:
@@ -134,7 +134,8 @@ def _to_learn(plan: PolicyPlan, preset: Preset, game: GameInterface) -> PolicyPl
     return dataclasses.replace(plan, interfaces=interfaces, preset=preset)
 
 
-def _script(given: Any) -> Callable[..., Any] | None:
+def script_function(given: Any) -> Callable[..., Any] | None:
+    """The function that an entry's `'script'` is or names, or None for random play."""
     if given == "random":
         return None
     function = import_object(given) if isinstance(given, str) else given
@@ -180,10 +181,10 @@ def _matching_seats(name: str, entry: PolicyEntry, game: GameInterface) -> tuple
         found = {
             seat
             for seat, agent in enumerate(game.agents)
-            if pattern in (agent, _stem(agent)) or fnmatch.fnmatchcase(agent, pattern)
+            if pattern in (agent, name_stem(agent)) or fnmatch.fnmatchcase(agent, pattern)
         }
         if not found:
-            hint = did_you_mean(pattern, [*game.agents, *map(_stem, game.agents)])
+            hint = did_you_mean(pattern, [*game.agents, *map(name_stem, game.agents)])
             raise InputError(
                 f"policies.{name} is for {pattern!r}, but the game has no such agent.{hint} Set "
                 f"its 'agents' to some of: {', '.join(game.agents[:20])}."
@@ -196,7 +197,7 @@ def _name_groups(
     game: GameInterface, groups: Sequence[tuple[int, ...]], taken: Sequence[str]
 ) -> dict[str, tuple[int, ...]]:
     """Name each group as its agents are named, less their numbers; or else as its first one."""
-    stems = [dict.fromkeys(_stem(game.agents[seat]) for seat in seats) for seats in groups]
+    stems = [dict.fromkeys(name_stem(game.agents[seat]) for seat in seats) for seats in groups]
     wanted = ["+".join(each) if len(each) <= 3 else "agents" for each in stems]
     named: dict[str, tuple[int, ...]] = {}
     for name, seats in zip(wanted, groups, strict=True):
@@ -209,5 +210,6 @@ def _name_groups(
     return named
 
 
-def _stem(agent: str) -> str:
+def name_stem(agent: str) -> str:
+    """An agent's name, less the number at its end."""
     return re.sub(r"[-_ ]?\d+$", "", agent) or "agent"

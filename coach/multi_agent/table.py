@@ -24,6 +24,9 @@ class Seating(Stateful):
         for index, player in enumerate(players):
             self.players[:, player.seats.seats] = index
 
+    def begin_round(self, first_episode: int) -> None:
+        """Called before a round of an evaluation, with the number of its first episode."""
+
     def begin_episodes(self, games: Array) -> None:
         """Called when these games begin new episodes, before anyone acts in those."""
 
@@ -87,7 +90,7 @@ class GameTable(Stateful):
         if np.count_nonzero(steps.done):
             for game in games[steps.done].tolist():
                 info = steps.episode_infos.get(game, {})
-                steps.episode_infos[game] = self._policy_returns(game) | info
+                steps.episode_infos[game] = self.episode_entries(game) | info
             self._begin_episodes(games[steps.done])
 
     def cut_episodes(self, games: Array) -> None:
@@ -96,8 +99,8 @@ class GameTable(Stateful):
             player.cut_episodes(player.seats.all_rows(games))
         self._begin_episodes(games)
 
-    def _policy_returns(self, game: int) -> dict[str, float]:
-        """The mean return of each policy's agents. A policy that had none is left out."""
+    def episode_entries(self, game: int) -> dict[str, float]:
+        """Called once as an episode ends: the mean return of each policy that had agents in it."""
         seated, count = self.seating.players[game], len(self.players)
         totals = np.bincount(seated, self._returns[game], count).tolist()
         agents = np.bincount(seated, self._num_agents[game], count).tolist()

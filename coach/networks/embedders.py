@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from coach.backend import Tensor, tf
-from coach.env_spec import Input
+from coach.env_spec import Input, InputKind
 from coach.errors import InputError
 from coach.networks.convolution import run_convolutions, with_at_least_two_rows
 from coach.networks.coverage import count_unseen, padding, smallest_image, unseen_edges
@@ -24,7 +24,9 @@ class Embedder(Composite):
 
     def __init__(self, name: str, part: Input, agent: AgentParameters, make: LayerFactory) -> None:
         super().__init__(dtype=make.dtype)
-        specs = agent.embedder_layers
+        field, specs = "agent.embedder_layers", agent.embedder_layers
+        if agent.grid_layers is not None and part.kind is InputKind.GRID:
+            field, specs = "agent.grid_layers", agent.grid_layers
         is_default = specs is None
         layers = default_layers(part, agent) if specs is None else specs
         convolutions = [spec for spec in layers if not isinstance(spec, int)]
@@ -34,7 +36,7 @@ class Embedder(Composite):
             raise InputError(
                 f"The input {name!r} is {part.shape[0]}×{part.shape[1]}, and its embedder needs "
                 f"{side}×{side} or more. Use EmbedderComplexity.Shallow, smaller "
-                "agent.embedder_layers, or a larger env.desired_observation_width and _height."
+                f"{field}, or a larger env.desired_observation_width and _height."
             )
         dense = [spec for spec in layers if isinstance(spec, int)]
         stack = make.hidden([*convolutions, *dense], activate_last=agent.activate_embedder_output)
@@ -56,7 +58,7 @@ class Embedder(Composite):
                 fix = "A new run with agent.legacy_embedders = False sees them all."
             else:
                 fix = (
-                    "Change the kernels or strides in agent.embedder_layers, or set it to None: "
+                    f"Change the kernels or strides in {field}, or set it to None: "
                     "the default layers see every cell."
                 )
             self.warning = (

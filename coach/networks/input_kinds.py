@@ -61,6 +61,6 @@ def may_hold_codes(name: str, part: Input, agent: AgentParameters) -> bool:
         and not agent.legacy_embedders
         and agent.input_types.get(name) in (None, InputTypes.Observation)
         and agent.residual_stages is None
-        and agent.embedder_layers is None
+        and (agent.embedder_layers is None or agent.grid_layers is not None)
         and agent.input_rescaler == AgentParameters.input_rescaler
     )

@@ -8,6 +8,7 @@ from coach.parameters.enums import Frameworks
 from coach.parameters.kinds import Count, Fraction, Natural, NonNegative, OneOf, Positive, Range
 
 MAX_WORKERS = 1024
+MAX_COPIES = 100
 
 
 class RunFields(FieldGroup):
@@ -206,6 +207,21 @@ class PolicyFields(FieldGroup):
     that plays them. Agents that no entry names share a policy with those of equal spaces."""
 
 
+class SelfPlayFields(FieldGroup):
+    """Self-play in a game of several agents."""
+
+    self_play_copies: Annotated[int, Range(0, MAX_COPIES)] = 0
+    """Train against a pool of so many earlier copies of the learner. 0 keeps no pool."""
+    steps_between_copies: Count = 20_000
+    """The game's steps between two copies. Each replaces the oldest in a full pool."""
+    share_against_copies: Fraction = 0.5
+    """The share of episodes in which the learner has one side, and a copy the others. In the rest
+    it plays every side, and learns from all."""
+    evaluation_opponents: dict[str, dict[str, Any]] = {}
+    """By name: the `'script'` or `'run'` of each fixed opponent that evaluations meet from every
+    side. With `self_play_copies`, the default is random play."""
+
+
 class RegressionTestFields(FieldGroup):
     """The preset's regression test, which trains it until it reaches a return."""
 
@@ -252,6 +268,7 @@ class LegacyGeneralFields(FieldGroup):
 class GeneralParameters(
     LegacyGeneralFields,
     RegressionTestFields,
+    SelfPlayFields,
     PolicyFields,
     CheckpointFields,
     EvaluationFields,

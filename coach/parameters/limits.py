@@ -43,6 +43,7 @@ FIELD_LIMITS = {
 }
 LAYER_FIELDS = (
     "embedder_layers",
+    "grid_layers",
     "residual_stages",
     "middleware_layers",
     "actor_layers",

@@ -33,11 +33,22 @@ def learns(entry: PolicyEntry) -> bool:
     return "run" not in entry and "script" not in entry
 
 
-def entry_mistakes(name: str, entry: PolicyEntry) -> Iterator[str]:
+def opponent_mistakes(name: str, entry: PolicyEntry) -> Iterator[str]:
+    """Yield what is wrong with an entry of `evaluation_opponents`."""
+    field = f"evaluation_opponents.{name}"
+    if name == "copies":
+        yield f"{field} has the name that the logs give to the pool. Choose another."
+    if learns(entry) or "agents" in entry:
+        yield f"{field} must have a 'script' or a 'run', and no 'agents': it plays every side."
+    else:
+        yield from entry_mistakes(name, entry, within="evaluation_opponents")
+
+
+def entry_mistakes(name: str, entry: PolicyEntry, within: str = "policies") -> Iterator[str]:
     """Yield what is wrong with the form of an entry. Its fields are checked in its preset."""
-    field = f"policies.{name}"
+    field = f"{within}.{name}"
     if not (name.isprintable() and 0 < len(name) <= MAX_NAME_LENGTH) or "/" in name:
-        yield f"policies has {name!r:.90}, but a name is 1 to {MAX_NAME_LENGTH} characters, no '/'."
+        yield f"{within} has {name!r:.90}, but a name is 1 to {MAX_NAME_LENGTH} characters, no '/'."
     known = ["agents", *_KEYS_OF_LEARNER]
     if not learns(entry):
         known = ["agents", *(_KEYS_OF_RUN if "run" in entry else ["script"])]
@@ -83,7 +94,7 @@ def policy_preset(preset: Preset, name: str) -> Preset:
     """
     entry = vars(preset)["policies"].get(name, {})
     own = copy.deepcopy(preset)
-    vars(own)["policies"] = {}
+    vars(own).update(policies={}, evaluation_opponents={})
     if "agent_type" in entry:
         agent = _part_class("agent", entry["agent_type"])
         set_part(own, "agent", agent)

@@ -18,6 +18,10 @@ _HINTS = {
         "Set agent.num_consecutive_playing_steps."
     ),
     "policies": "Only a game of several agents has policies.",
+    "self_play_copies": "Only a game of several agents has self-play.",
+    "evaluation_opponents": "Only a game of several agents has opponents.",
+    "steps_between_copies": "It needs self_play_copies, in a game of several agents.",
+    "share_against_copies": "It needs self_play_copies, in a game of several agents.",
     "num_heatup_steps": "Only an agent that plays into a replay heats up.",
     "save_model_dir": "Checkpoints go into the run folder, which -ep chooses.",
 }

@@ -13,7 +13,7 @@ from coach.parameters.conform import MismatchError, conform, describe
 from coach.parameters.environments import has_environment
 from coach.parameters.general import LegacyGeneralFields
 from coach.parameters.limits import size_mistakes
-from coach.parameters.policies import entry_mistakes, learns, policy_preset
+from coach.parameters.policies import entry_mistakes, learns, opponent_mistakes, policy_preset
 from coach.parameters.preset import PARTS, Preset, general_defaults, groups
 
 _WITHOUT_EFFECT = defaults(LegacyFields).keys() | defaults(LegacyGeneralFields).keys()
@@ -38,6 +38,8 @@ def validate(preset: Preset) -> Preset:
     preset = copy.deepcopy(preset)
     mistakes = _all_mistakes(preset)
     mistakes += _policy_mistakes(preset, known=mistakes.copy())
+    for opponent, entry in preset.evaluation_opponents.items():
+        mistakes += opponent_mistakes(opponent, entry)
     if len(mistakes) == 1:
         raise InputError(f"{name}: {mistakes[0]}")
     if mistakes:

@@ -9,6 +9,8 @@ INFO_PREFIX = "info/"
 """Starts the name of each entry's column in `episodes.csv` and `evaluations.csv`."""
 POLICY_RETURN = "return."
 """With a policy's name after it: the entry that holds the mean return of that policy's agents."""
+ELO = "elo"
+"""In self-play: the entry that holds the learner's rating."""
 MAX_INFO_NAMES = MOST_EPISODE_ENTRIES
 MAX_NAME_LENGTH = 100
 

@@ -225,7 +225,7 @@ class PolicyEvaluator:
         """Play `size` episodes side by side. Those that do not end have a return, and no info."""
         pool = self.open(episodes)
         first = episodes.first_env
-        actor = agent.make_actor(self._envs, derive_seed(self._seed, AGENT, episodes.stream, first))
+        actor = self._make_actor(agent, episodes)
         playing = np.arange(size)
         returns = np.zeros(size)
         infos: list[InfoValues] = []
@@ -254,6 +254,10 @@ class PolicyEvaluator:
             progress.finished = first + size - len(playing)
         return Evaluation(returns.tolist(), infos)
 
+    def _make_actor(self, agent: Trainee, episodes: SeedStream) -> EvaluationActor:
+        seed = derive_seed(self._seed, AGENT, episodes.stream, episodes.first_env)
+        return agent.make_actor(self._envs, seed)
+
     def _receive(self, pool: EnvPool, actor: EvaluationActor) -> Steps:
         return pool.receive()
 
@@ -281,6 +285,12 @@ class PolicyEvaluator:
 
 class GameEvaluator(PolicyEvaluator):
     """Evaluates a game's policies. Each episode's `info` has the return of each."""
+
+    def _make_actor(self, agent: Trainee, episodes: SeedStream) -> EvaluationActor:
+        actor = super()._make_actor(agent, episodes)
+        assert isinstance(actor, TableActor)
+        actor.table.seating.begin_round(episodes.first_env)
+        return actor
 
     def _receive(self, pool: EnvPool, actor: EvaluationActor) -> Steps:
         assert isinstance(actor, TableActor)

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from coach.console.heartbeat import phase
 from coach.errors import InputError
@@ -10,6 +10,8 @@ from coach.game_spec import GameSpec
 from coach.multi_agent.checks import require_game_preset
 from coach.multi_agent.game_agent import GameAgent
 from coach.multi_agent.plans import PolicyPlan, blaming_policy, plan_policies, played_by_run
+from coach.multi_agent.self_play.agent import SelfPlayAgent
+from coach.multi_agent.self_play.contest import Contest, plan_contest
 from coach.multi_agent.teams import require_teams, with_central_state
 from coach.preprocessing.game_interface import GameInterface
 from coach.runs.checkpoints import Checkpoint
@@ -34,6 +36,12 @@ def build_game_agent(builder: Builder, pool: EnvPool, start: ResumeState) -> Gam
     require_teams(plans, game, builder.preset)
     if start.own_run:
         _require_same_policies(plans, start.own_run)
+    contest = plan_contest(builder.preset, game, plans, start.own_run, training=True)
+    if contest and 0 < builder.preset.evaluation_episodes < contest.num_pairings:
+        builder.console.warn(
+            f"An evaluation needs {contest.num_pairings} episodes to meet each opponent from each "
+            f"side, but evaluation_episodes is {builder.preset.evaluation_episodes}."
+        )
     agents: dict[str, Agent] = {}
     scales: dict[str, float | None] = {}
     for index, plan in enumerate(plans):
@@ -43,7 +51,7 @@ def build_game_agent(builder: Builder, pool: EnvPool, start: ResumeState) -> Gam
             elif plan.source:
                 agents[plan.name], scales[plan.name] = _fixed_agent(builder, plan)
     seed = derive_seed(builder.seed, AGENT)
-    return GameAgent(builder.preset, spec, plans, agents, pool.size, seed, scales)
+    return _game_agent(builder, contest, spec, plans, agents, pool.size, seed, scales)
 
 
 def load_game_agent(builder: Builder, pool: EnvPool, saved: SavedRun, checkpoint: str) -> GameAgent:
@@ -51,6 +59,7 @@ def load_game_agent(builder: Builder, pool: EnvPool, saved: SavedRun, checkpoint
     game, spec = _game_of(pool)
     require_game_preset(builder.preset)
     plans = plan_policies(builder.preset, game, saved)
+    contest = plan_contest(builder.preset, game, plans, saved, training=False)
     agents: dict[str, Agent] = {}
     scales: dict[str, float | None] = {}
     for index, planned in enumerate(plans):
@@ -63,7 +72,17 @@ def load_game_agent(builder: Builder, pool: EnvPool, saved: SavedRun, checkpoint
             if plan.source:
                 agents[plan.name], scales[plan.name] = _fixed_agent(builder, plan)
             plans[index] = plan
-    return GameAgent(builder.preset, spec, plans, agents, envs=1, seed=0, saved_scales=scales)
+    envs, seed = 1, 0
+    return _game_agent(builder, contest, spec, plans, agents, envs, seed, scales)
+
+
+def _game_agent(builder: Builder, contest: Contest | None, *parts: Any) -> GameAgent:
+    """A `GameAgent` of the preset and these further parts; with a contest, one for self-play."""
+    if contest is None:
+        return GameAgent(builder.preset, *parts)
+    saved_runs = [plan for plan in contest.opponent_plans() if plan.source]
+    opponents = {plan.name: _fixed_agent(builder, plan)[0] for plan in saved_runs}
+    return SelfPlayAgent(builder.preset, *parts, contest=contest, opponents=opponents)
 
 
 def _game_of(pool: EnvPool) -> tuple[GameInterface, GameSpec]:

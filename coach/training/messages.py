@@ -13,7 +13,7 @@ from coach.console.heartbeat import PhaseStatus
 from coach.parameters import Preset
 from coach.parameters.environments import NO_SIMULATOR, has_environment
 from coach.runs.counters import Budget, Counters
-from coach.runs.episode_info import POLICY_RETURN, InfoValues
+from coach.runs.episode_info import ELO, POLICY_RETURN, InfoValues
 from coach.runs.metric import EvaluationMetric
 from coach.training.checkpointer import TrainingState
 from coach.training.stopwatch import Stopwatch
@@ -105,14 +105,13 @@ def _figures(counters: Counters, losses: dict[str, float], metric: EvaluationMet
 
 
 def info_figures(info: InfoValues, metric: EvaluationMetric) -> list[str]:
-    """The entries of `info` that a line of progress shows: the success rate, the metric, and
-    where a game has several policies, their returns."""
+    """The entries of `info` that a line of progress shows: the success rate, the metric, the
+    rating in self-play, and where a game has several policies, their returns."""
     shown = [name for name in info if name.startswith(POLICY_RETURN)]
     if not 1 < len(shown) <= _MOST_POLICIES_SHOWN:
         shown = []
-    shown += [
-        name for name in info if (name == SUCCESS or metric.is_entry(name)) and name not in shown
-    ]
+    wanted = [name for name in info if name in (SUCCESS, ELO) or metric.is_entry(name)]
+    shown += [name for name in wanted if name not in shown]
     return [f"{name} {number(info[name])}" for name in shown]
 
 

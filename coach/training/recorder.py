@@ -28,6 +28,10 @@ class TrainingRecorder:
         self._metric = EvaluationMetric.parse(preset.evaluation_metric)
         self._has_checked_fields = False
         self._has_checked_metric = False
+        general = vars(preset)
+        self._evaluations_have_own_info = (
+            general["self_play_copies"] or general["evaluation_opponents"]
+        )
         self._reasons_given: set[str] = set()
 
     def record_episodes(self, episodes: list[FinishedEpisode]) -> None:
@@ -39,7 +43,7 @@ class TrainingRecorder:
             )
             if self._state.best_weights:
                 self._state.best_weights.add_episode(episode.episode_return)
-        if self._counters.episodes >= RECENT_EPISODES:
+        if self._counters.episodes >= RECENT_EPISODES and not self._evaluations_have_own_info:
             self._warn_of_missing_metric()
         # Callbacks come last: if one raises, the checkpoint must still have all these episodes.
         for episode in episodes:

@@ -1,4 +1,7 @@
-"""Makes a sample of a game's run: python -m tests.formats.make_game tests/formats/game_v1"""
+"""Makes a sample of a game's run: python -m tests.formats.make_game tests/formats/game_v1
+
+In a folder named self_play_…, the run has a pool of copies.
+"""
 
 import json
 import sys
@@ -37,6 +40,8 @@ if __name__ == "__main__":
     preset.agent.embedder_layers = [4]
     preset.agent.num_consecutive_playing_steps = 16
     preset.agent.step_until_collecting_full_episodes = False
+    if folder.name.startswith("self_play"):
+        preset.self_play_copies, preset.steps_between_copies = 2, 25
     with chdir(folder.parent):
         run = coach.train(preset, STEPS, experiment_path=folder.name).path
     tidy(run, run_folder=None)

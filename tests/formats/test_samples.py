@@ -55,8 +55,9 @@ def test_a_dataset_is_learned_from_and_found_again_from_elsewhere(dataset, cli, 
 
 
 @pytest.mark.parametrize("version", range(1, folder.GAME_FORMAT_VERSION + 1))
-def test_a_games_run_plays_as_it_did_and_resumes(version, cli):
-    shutil.copytree(HERE / f"game_v{version}", "run")
+@pytest.mark.parametrize("kind", ["game", "self_play"])
+def test_a_games_run_plays_as_it_did_and_resumes(kind, version, cli):
+    shutil.copytree(HERE / f"{kind}_v{version}", "run")
     expected = json.loads(Path("run/answers.json").read_text())
     assert_allclose(make_game.answers("run"), expected, atol=1e-5)
 

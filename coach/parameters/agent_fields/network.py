@@ -30,6 +30,9 @@ class NetworkFields(FieldGroup):
     embedder_layers: Layers | None = None
     """Layers that replace the default embedders. An int is a dense layer, `(filters, kernel,
     stride)` a convolution, and `[]` no layer. Vector inputs skip the convolutions."""
+    grid_layers: Layers | None = None
+    """Layers in place of `embedder_layers` for small grids alone, such as boards: integers or flags
+    with sides of 5 to 35. A preset that has its convolutions here also fits a level without one."""
     residual_stages: list[Count] | None = None
     """Embed images with IMPALA's residual network, with this many channels in each stage."""
     pool_image_features: bool = False
@@ -114,9 +117,10 @@ class NetworkFields(FieldGroup):
         yield from self._head_mistakes()
 
     def _embedder_mistakes(self) -> Iterator[str]:
-        is_dense = [isinstance(layer, int) for layer in self.embedder_layers or []]
-        if True in is_dense and False in is_dense[is_dense.index(True) :]:
-            yield "agent.embedder_layers has a convolution after a dense layer: put it before."
+        for field in ("embedder_layers", "grid_layers"):
+            is_dense = [isinstance(layer, int) for layer in getattr(self, field) or []]
+            if True in is_dense and False in is_dense[is_dense.index(True) :]:
+                yield f"agent.{field} has a convolution after a dense layer: put it before."
 
     def _middleware_mistakes(self) -> Iterator[str]:
         of_actor = "middleware_layers" if self.actor_layers is None else "actor_layers"

@@ -1,0 +1,1 @@
+"""Self-play: training against earlier copies, and evaluating against fixed opponents."""

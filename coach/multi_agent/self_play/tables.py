@@ -1,0 +1,98 @@
+"""The tables of self-play, which report how the learner's side did against the others."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from coach.env_spec import Array, Steps
+from coach.game_spec import REWARDS, GameSpec
+from coach.multi_agent.players import SeatPlayer
+from coach.multi_agent.self_play.contest import Contest
+from coach.multi_agent.self_play.seating import EVERY_SIDE, EvaluationSeating, PoolSeating
+from coach.multi_agent.table import GameTable
+from coach.runs.episode_info import ELO, InfoValues
+
+
+class Outcome(NamedTuple):
+    """How an episode ended for one side."""
+
+    own_return: float
+    """The mean over its seats."""
+    score: float
+    """1 if that is more than any other side's, 0 if it is less than one's, and otherwise 0.5."""
+
+    @classmethod
+    def of(cls, side: int, is_of_side: Array, seat_returns: Array) -> "Outcome":
+        returns = (is_of_side @ seat_returns / is_of_side.sum(axis=1)).tolist()
+        own = returns.pop(side)
+        return cls(own, 0.5 + 0.5 * float(np.sign(own - max(returns))))
+
+    def entries(self, opponent: str) -> InfoValues:
+        """Its entries of the episode's `info`, whose means over many episodes are rates."""
+        return {
+            f"return_against.{opponent}": self.own_return,
+            f"win_rate.{opponent}": float(self.score == 1),
+            f"loss_rate.{opponent}": float(self.score == 0),
+        }
+
+
+class PoolTable(GameTable):
+    """Training's table. Each episode against a copy updates the learner's rating."""
+
+    seating: PoolSeating
+
+    def episode_entries(self, game: int) -> InfoValues:
+        seating = self.seating
+        entries = _of_own_policies(super().episode_entries(game))
+        if (side := seating.side[game]) != EVERY_SIDE:
+            outcome = Outcome.of(side, seating.is_of_side, self._returns[game])
+            seating.pool.rate(seating.slot_of_game[game], outcome.score)
+            entries |= outcome.entries("copies")
+        return entries | {ELO: seating.pool.elo}
+
+
+class EvaluationTable(GameTable):
+    """An evaluation's table. The return of an episode is that of the learner's side.
+
+    Args:
+        elo: the learner's rating in training, which each episode reports; or None.
+    """
+
+    seating: EvaluationSeating
+
+    def __init__(
+        self,
+        spec: GameSpec,
+        players: Mapping[str, SeatPlayer],
+        seating: EvaluationSeating,
+        contest: Contest,
+        elo: float | None,
+    ) -> None:
+        super().__init__(spec, players, seating)
+        self._opponents = list(contest.opponents)
+        self._sides = list(contest.sides)
+        self._rating = {} if elo is None else {ELO: elo}
+        seating.begin_round(first_episode=0)
+
+    def observe(self, steps: Steps) -> None:
+        """Also replace `steps.rewards`, which the evaluator adds up, by the learner's."""
+        is_own = self.seating.is_of_side[self.seating.side[steps.envs]]
+        steps.rewards[:] = np.mean(steps.observations[REWARDS], axis=1, where=is_own)
+        super().observe(steps)
+
+    def episode_entries(self, game: int) -> InfoValues:
+        seating = self.seating
+        side, opponent = seating.side[game], self._opponents[seating.opponent[game]]
+        outcome = Outcome.of(side, seating.is_of_side, self._returns[game])
+        return (
+            _of_own_policies(super().episode_entries(game))
+            | outcome.entries(opponent)
+            | outcome.entries(f"{opponent}.as_{self._sides[side]}")
+            | self._rating
+        )
+
+
+def _of_own_policies(returns: InfoValues) -> InfoValues:
+    """Leave out the returns of copies and opponents, whose players have a slash in their names."""
+    return {name: value for name, value in returns.items() if "/" not in name}
