@@ -67,6 +67,8 @@ def shrink(preset):
         return 1
     if isinstance(agent, coach.DFP):
         return 40  # it predicts 32 steps ahead
+    if preset.self_play_copies:
+        return 24  # a copy may take every other turn
     return 8
 
 

@@ -191,9 +191,11 @@ def test_teams_with_memory_resume_exactly_with_their_frozen_copies(cli):
 
     coach.train(preset, steps=190, experiment_path="parts")
     saved = Checkpoint.read(Path("parts"), "latest", with_state=True)
-    copies = saved.state["agent"]["table"]["players"]["red/copies"]["copies"]
-    weights = [copies["0"]["weights"], copies["1"]["weights"], saved.of_policy("red").weights]
-    assert len({np.asarray(each[0]).tobytes() for each in weights}) == 3
+    players, teams = saved.state["agent"]["table"]["players"], ("red", "blue")
+    versions = [[saved.of_policy(team).weights[0] for team in teams]]
+    for slot in "01":
+        versions.append([players[f"{team}/copies"]["copies"][slot]["weights"][0] for team in teams])
+    assert len({b"".join(np.asarray(x).tobytes() for x in each) for each in versions}) == 3
 
     workers = "-n", 2, "-cp", "env.envs_per_worker=1"
     result = cli("--resume", "parts", "--steps", 300, "--json", *workers)

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from coach.console.formats import counted
 from coach.env_spec import Steps
 from coach.multi_agent.game_agent import GameAgent
 from coach.multi_agent.plans import PolicyPlan
@@ -115,7 +114,7 @@ class SelfPlayAgent(GameAgent):
         described = super().describe_networks()
         if not self.pool:
             return described
-        return f"{described} against its last {counted(self.pool.size, 'version')}"
+        return f"{described}, self-play with a pool of {self.pool.size}"
 
     def summary_entries(self, metrics: dict[str, float]) -> dict[str, Any]:
         entries = super().summary_entries(metrics)
