@@ -189,7 +189,7 @@ def test_teams_with_memory_resume_exactly_with_their_frozen_copies(cli):
     preset.self_play_copies, preset.steps_between_copies, preset.share_against_copies = 1, 70, 0.9
     whole = coach.train(preset, steps=300, experiment_path="whole")
 
-    coach.train(preset, steps=190, experiment_path="parts")
+    coach.train(preset, steps=200, experiment_path="parts")
     saved = Checkpoint.read(Path("parts"), "latest", with_state=True)
     players, teams = saved.state["agent"]["table"]["players"], ("red", "blue")
     versions = [[saved.of_policy(team).weights[0] for team in teams]]
