@@ -62,10 +62,10 @@ class Spread_MAPPO(_MAPPO):
         self.env.level = "mpe/simple_spread-v4"
         self.agent.middleware_layers = [128, 128]
         self.agent.discount = 0.9
-        self.agent.gae_lambda = 0.6
+        self.agent.gae_lambda = 0.5
         self.agent.num_consecutive_playing_steps = 4800
         self.batch_size = 600
-        self.learning_rate = 0.001
+        self.learning_rate = 0.0015
         self.num_env_steps = 2_000_000
         self.evaluation_episodes = 200
         self.evaluate_every_x_steps = 200_000
@@ -119,20 +119,20 @@ class Foraging_QMIX(Preset):
         self.agent.rate_for_copying_weights_to_target = 0.05
         self.exploration.initial_epsilon = 1.0
         self.exploration.final_epsilon = 0.05
-        self.exploration.epsilon_decay_steps = 150_000
+        self.exploration.epsilon_decay_steps = 100_000
         self.num_heatup_steps = 10_000
         self.batch_size = 800
         self.learning_rate = 0.001
         self.final_learning_rate = 0.00005
         self.clip_gradients = 10
-        self.num_env_steps = 1_500_000
+        self.num_env_steps = 2_000_000
         self.evaluation_episodes = 200
         self.evaluate_every_x_steps = 100_000
 
         self.test = True
         self.test_tier = "long"
         self.test_min_return_threshold = 0.475  # the team then has 95% of the food
-        self.test_max_env_steps = 1_500_000
+        self.test_max_env_steps = 2_000_000
 
 
 class _SmallTeam(Preset):
