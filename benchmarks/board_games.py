@@ -146,8 +146,9 @@ def main(arguments: list[str]) -> int:
         parser.error("--games must be 1 or more.")
 
     try:
-        preset = SavedRun(flags.run).preset()
-        level = str(preset.env.level).replace("_v3", "-v3")
+        saved = SavedRun(flags.run)
+        preset = saved.preset(with_environment=False)
+        level = str(saved.config["preset"]["env"]["level"]).replace("_v3", "-v3")
         if level not in (TIC_TAC_TOE, CONNECT_FOUR):
             parser.error(f"The run is of {level}, not of {TIC_TAC_TOE} or {CONNECT_FOUR}.")
         if preset.agent.middleware_type == coach.MiddlewareTypes.LSTM:

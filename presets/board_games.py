@@ -1,12 +1,6 @@
 """Board games of PettingZoo, learned by self-play. The policy acts alone, without a search."""
 
-from coach.parameters import (
-    DDQN,
-    EGreedyExploration,
-    ExplorationParameters,
-    GymVectorObservation,
-    Preset,
-)
+from coach.parameters import DDQN, EGreedyExploration, GymVectorObservation, Preset
 
 
 class TicTacToe_SelfPlay(Preset):
@@ -49,11 +43,11 @@ class ConnectFour_SelfPlay(Preset):
     """Learn Connect Four, by dueling Double DQN against its own earlier copies."""
 
     def __init__(self) -> None:
-        Preset.__init__(self, DDQN, GymVectorObservation, ExplorationParameters)
+        Preset.__init__(self, DDQN, GymVectorObservation, EGreedyExploration)
         self.env.level = "classic/connect_four-v3"
         self.env.envs_per_worker = 256
         self.self_play_copies = 4
-        self.steps_between_copies = 100_000
+        self.steps_between_copies = 250_000
         self.share_against_copies = 0.2
         self.agent.grid_layers = [(128, 4, 1), (32, 1, 1)]  # the first sees any four in a row
         self.agent.embedder_layers = []
@@ -65,22 +59,21 @@ class ConnectFour_SelfPlay(Preset):
         self.agent.num_consecutive_playing_steps = 256
         self.agent.num_consecutive_training_steps = 4
         self.agent.num_steps_between_copying_online_weights_to_target = 8192
-        # This varies the moves that are about equal. If it were hotter, a win would often be
-        # missed, and blocking would not pay.
-        self.exploration.policy = "Boltzmann"
-        self.exploration.initial_temperature = 0.08
-        self.exploration.final_temperature = 0.03
-        self.exploration.temperature_decay_steps = 100_000
+        # Random moves vary the boards. With many more, wins would be missed too often for blocking
+        # to pay.
+        self.exploration.initial_epsilon = 0.5
+        self.exploration.final_epsilon = 0.15
+        self.exploration.epsilon_decay_steps = 50_000
         self.batch_size = 256
-        self.learning_rate = 0.001
+        self.learning_rate = 0.0007
         self.final_learning_rate = 0
-        self.num_env_steps = 6_000_000
+        self.num_env_steps = 8_000_000
         self.evaluation_metric = "win_rate.random"
         self.evaluation_episodes = 512
         self.evaluation_envs = 128
-        self.evaluate_every_x_steps = 250_000
+        self.evaluate_every_x_steps = 500_000
 
         self.test = True
         self.test_tier = "long"
         self.test_min_return_threshold = 0.97
-        self.test_max_env_steps = 6_000_000
+        self.test_max_env_steps = 8_000_000
