@@ -176,4 +176,6 @@ class TwoStep_QMIX(_SmallTeam):
     def __init__(self) -> None:
         super().__init__(QMIX)
         self.env.level = "coach/TwoStep-v0"
+        self.agent.middleware_layers = [128]  # a narrow one can settle for the safe 7
+        self.learning_rate = 0.002
         self.test_min_return_threshold = 8
