@@ -95,7 +95,7 @@ def check_policies(preset: Preset, played: PlayResult, envs: int) -> Iterator[Re
         plans = [plan for plan in plan_policies(preset, game.interface) if plan.learns]
     except InputError:  # which has just been reported
         return
-    has_opponents = any(map(vars(preset).get, ("self_play_copies", "evaluation_opponents")))
+    has_opponents = preset.self_play_copies or preset.evaluation_opponents
     for plan in plans:
         yield Note(f"The policy {plan.name!r} plays {_names(game, plan.seats)}.")
         for remark in _check_policy(plan, played, agents.get(plan.name)):

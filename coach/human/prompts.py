@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from coach.errors import did_you_mean
 
-Choice = TypeVar("Choice")
+Answer = TypeVar("Answer")
 
 _WORDS_TO_QUIT = ("q", "quit", "exit")
 
@@ -14,7 +14,7 @@ class PlayerLeft(Exception):
     """The person has typed `q`, or the input has ended."""
 
 
-def ask(question: str, choices: Mapping[str, Choice], help_text: str) -> Choice:
+def ask(question: str, choices: Mapping[str, Answer], help_text: str) -> Answer:
     """Return the choice whose key is typed, in any case. Anything else gets `help_text`.
 
     Raises:

@@ -12,7 +12,7 @@ from coach.game_spec import GameSpec
 from coach.multi_agent.plans import PolicyPlan
 from coach.multi_agent.players import (
     FixedPlayer,
-    RandomPlayer,
+    RandomSeatPlayer,
     ScriptPlayer,
     SeatPlayer,
 )
@@ -108,7 +108,7 @@ class GameAgent(Stateful):
         if plan.script:
             codec = ActionCodec(plan.interfaces[0].action_space)
             return ScriptPlayer(seats, plan.script, codec, seed)
-        return RandomPlayer(seats, seed)
+        return RandomSeatPlayer(seats, seed)
 
     def make_actor(self, envs: int, seed: int) -> TableActor:
         return TableActor(self.make_table(envs, seed, training=False))

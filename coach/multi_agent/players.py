@@ -97,7 +97,7 @@ class FixedPlayer(SeatPlayer):
         self.actor.start_episodes(rows)
 
 
-class RandomPlayer(SeatPlayer):
+class RandomSeatPlayer(SeatPlayer):
     """Takes random legal actions."""
 
     checkpoint_fields = {"random": "random"}
