@@ -10,6 +10,7 @@ from gymnasium import spaces
 
 import coach
 from coach import ActorCritic, InputError, Simulator
+from coach.backend import keras
 from coach.runs.checkpoints import Checkpoint
 from coach.workers.seeds import FINAL_EVALUATION, SeedStream
 from tests.toys import Counter, Lottery, Spaces, small_preset
@@ -113,6 +114,21 @@ def test_a_seed_fixes_the_weights_wherever_the_environments_run():
     first = weights(1, workers=4)
     assert weights(1, workers=1, evaluate_every_x_steps=50) == first  # evaluation changes nothing
     assert weights(2, workers=1) != first
+
+
+def test_a_seed_fixes_the_weights_whatever_layers_the_process_has_made():
+    def weights():
+        preset = small_preset("CartPole-v1", coach.Rainbow, num_heatup_steps=9, batch_size=8)
+        preset.evaluation_episodes, preset.agent.dueling_units = 0, 16
+        preset.agent.hidden_layers_activation_function = "tanh"  # with ReLU no difference shows
+        return coach.train(preset, 60).summary["weights_sha256"]
+
+    first = weights()
+    # The next two dueling streams would be such as stream_99 and stream_100, which sort in reverse.
+    while set(str(count := keras.backend.get_uid("stream"))) != {"9"}:
+        pass
+    assert weights() == first
+    assert keras.backend.get_uid("stream") > count
 
 
 def test_there_is_an_update_for_each_fragment_and_the_last_is_learned_from():
