@@ -5,17 +5,15 @@ from pathlib import Path
 import pytest
 
 from coach.registry import AGENTS
-from coach.regression.selection import select
+from tests.quick_tier import LEARNING
 from tests.warm import warm_executor_fixture
 
 pytestmark = pytest.mark.slow
 
-QUICK = select([], "quick")
-
 executor = warm_executor_fixture("coach.cli.executors")
 
 
-@pytest.mark.parametrize("name", QUICK)
+@pytest.mark.parametrize("name", LEARNING)
 def test_a_preset_of_the_quick_tier_learns(cli, name):
     result = cli("--test", "-p", name)
     assert (result.returncode, result.stderr) == (0, ""), result.stdout
@@ -25,4 +23,4 @@ def test_a_preset_of_the_quick_tier_learns(cli, name):
 
 
 def test_the_quick_tier_covers_every_agent():
-    assert {preset.agent.type for preset in QUICK.values()} == AGENTS.built_in.keys()
+    assert {preset.agent.type for preset in LEARNING.values()} == AGENTS.built_in.keys()

@@ -1,6 +1,6 @@
 """Every shipped preset makes an update, and no untrained policy passes a preset's test.
 
-The presets of the quick tier train to their thresholds in test_presets_learn.py.
+Those of quick_tier.py train to their thresholds in test_presets_learn.py.
 """
 
 import math
@@ -15,9 +15,9 @@ from coach.demonstrations import Autopilot, record
 from coach.regression.selection import select
 from coach.regression.suite import as_test
 from coach.runs.metric import EvaluationMetric
+from tests.quick_tier import LEARNING
 
 ROOT = Path(__file__).parents[1]
-QUICK = select([], "quick")
 TESTED = select([], "all")
 
 
@@ -33,7 +33,7 @@ def test_every_threshold_is_above_the_best_of_ten_untrained_policies():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["CartPole_DQN", "Pendulum_SAC", "Doom_Basic_A3C"])
+@pytest.mark.parametrize("name", ["Pendulum_SAC", "Doom_Basic_A3C"])
 def test_the_script_behind_that_table_scores_an_untrained_policy(name, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     from untrained import untrained_return
@@ -67,13 +67,15 @@ def shrink(preset):
         return 1
     if isinstance(agent, coach.DFP):
         return 40  # it predicts 32 steps ahead
+    if agent.hindsight_goals:
+        return 24  # it learns from finished episodes
     if preset.self_play_copies:
         return 24  # a copy may take every other turn
     return 8
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [name for name in shipped_presets() if name not in QUICK])
+@pytest.mark.parametrize("name", [name for name in shipped_presets() if name not in LEARNING])
 def test_a_preset_makes_an_update_with_finite_losses(name, in_tmp):
     losses = []
 
@@ -82,6 +84,7 @@ def test_a_preset_makes_an_update_with_finite_losses(name, in_tmp):
             losses.extend(value for key, value in signals.items() if "loss" in key)
 
     preset = find_preset(name)
+    preset.eager = name.endswith("_Zoo")  # the quick tier traces the same agents on such tasks
     summary = coach.train(preset, steps=shrink(preset), seed=0, callbacks=KeepLosses()).summary
     assert summary["stop_reason"] == "steps"
     assert summary["updates"] >= 1

@@ -52,21 +52,20 @@ def test_the_wheel_has_the_dashboards_page(installed):
     assert "index.html" in shipped and shipped == kept
 
 
-@pytest.mark.parametrize(
-    ("folder", "forbidden"),
-    [
-        ("parameters", "numpy"),
-        ("workers", "coach.backend"),
-        ("networks", "coach.agents"),
-        ("environments", "coach.workers"),
-        ("training", "coach.presets"),
-    ],
-)
-def test_import_linter_catches_a_planted_violation(installed, folder, forbidden):
-    planted = installed / "coach" / folder / "planted.py"
-    planted.write_text(f"import {forbidden}\n")
+def test_import_linter_catches_planted_violations(installed):
+    violations = {
+        "parameters": "numpy",
+        "workers": "coach.backend",
+        "networks": "coach.agents",
+        "environments": "coach.workers",
+        "training": "coach.presets",
+    }
+    for folder, forbidden in violations.items():
+        (installed / "coach" / folder / "planted.py").write_text(f"import {forbidden}\n")
     linter = Path(sys.executable).with_name("lint-imports")
     result = run_in(installed, linter, "--no-cache", ROOT / "pyproject.toml")
-    planted.unlink()
+    for folder in violations:
+        (installed / "coach" / folder / "planted.py").unlink()
     assert result.returncode == 1
-    assert f"coach.{folder}.planted -> {forbidden}" in result.stdout
+    for folder, forbidden in violations.items():
+        assert f"coach.{folder}.planted -> {forbidden}" in result.stdout

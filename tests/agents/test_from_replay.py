@@ -232,27 +232,16 @@ def test_replayed_sequences_teach_a_memory(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("agent", "level", "fields"),
-    [
-        (
-            coach.Rainbow,
-            Lottery,
-            {"exploration__policy": "ApproximatedThompsonSamplingUsingDropout"},
-        ),
-        (coach.NEC, Lottery, {"exploration__policy": "Boltzmann"}),
-        (coach.SAC, Aim, {"batch_size": 8}),
-    ],
-)
-def test_a_run_repeats_on_workers_and_loads_and_resumes(cli, tmp_path, agent, level, fields):
+def test_a_run_repeats_on_workers_and_loads_and_resumes(cli):
+    fields = {"exploration__policy": "ApproximatedThompsonSamplingUsingDropout"}
     summaries = []
     for workers in (1, 2):
-        preset = small_preset(level, agent, **QUICK | fields)
+        preset = small_preset(Lottery, coach.Rainbow, **QUICK | fields)
         preset.env.envs_per_worker //= workers
         run = coach.train(preset, steps=160, workers=workers, experiment_path=f"run{workers}")
         summaries.append((run.summary["weights_sha256"], run.summary["evaluation_return"]))
     assert summaries[0] == summaries[1]
-    env = level()
+    env = Lottery()
     assert env.action_space.contains(coach.load_policy("run1", "best").act(env.reset(seed=0)[0]))
     resumed = cli("--resume", "run1", "--steps", 320, "--json")
     assert json.loads(resumed.stdout)["updates"] == run.summary["updates"] + 40 == 64

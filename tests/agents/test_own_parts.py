@@ -417,13 +417,12 @@ def test_each_network_has_its_own_training_flag():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("normalization", ["layer", "batch"])
-def test_normalised_middleware_trains_resumes_and_exports(normalization):
+def test_normalised_middleware_trains_resumes_and_exports():
     preset = small_preset(
         lambda: Spaces(spaces.Box(-1, 1, (3,)), spaces.Box(-1, 1, (2,))), coach.SAC
     )
     preset.agent.middleware_layers, preset.agent.residual_middleware = [8, 8], True
-    preset.agent.middleware_normalization = normalization
+    preset.agent.middleware_normalization = "batch"  # the kind that has statistics to keep
     preset.num_heatup_steps, preset.batch_size = 10, 4
     whole, resumed = unbroken_and_resumed(preset, 30, 20)
     assert resumed == whole

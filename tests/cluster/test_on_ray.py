@@ -80,40 +80,6 @@ def leftovers(machine):
     return re.findall(r"ray::Coach\w+|coach\.jobs\.serve|coach-\w{8}\b", titles)
 
 
-def test_the_same_weights_in_process_in_processes_and_on_ray(driver):
-    walk = ("-p", "corridor.py", "--seed", 3, "--steps")
-    for arguments in [
-        (*walk, 240, "-ep", "one", "-cp", "env.envs_per_worker=2"),
-        (*walk, 240, "-ep", "two", "-n", 2),
-        (*walk, 240, "-ep", "ray", "-n", 2, "--cluster", HEAD, "-cp", ON_FAR),
-    ]:
-        result = driver.coach(*arguments)
-        assert (result.returncode, result.stderr) == (0, "")
-    one, two, ray = map(driver.read, ("one", "two", "ray"))
-    assert one["updates"] > 20
-    assert one["weights_sha256"] == two["weights_sha256"] == ray["weights_sha256"]
-    assert one["evaluation_return"] == ray["evaluation_return"]
-    assert one["evaluation_info"] == ray["evaluation_info"] != {}
-    here, there = ([row["info/place"] for row in driver.episodes(run)] for run in ("one", "ray"))
-    assert here == there and len(set(here)) > 1
-
-
-def test_a_game_has_the_same_weights_on_ray(driver):
-    shutil.copy(ROOT / "tests/multi_agent/games.py", driver.folder)
-    play = ("-lvl", "games.py:GeneratedTurns", "-at", "A2C", "--seed", 3, "--steps", 800)
-    fields = "env.observation_stack_size=2; policies.blue.script='random'; env.envs_per_worker="
-    for arguments in [
-        (*play, "-ep", "game", "-cp", f"{fields}2"),
-        (*play, "-ep", "far_game", "-n", 2, "--cluster", HEAD, "-cp", f"{fields}1; {ON_FAR}"),
-    ]:
-        result = driver.coach(*arguments)
-        assert (result.returncode, result.stderr) == (0, "")
-    here, there = driver.read("game"), driver.read("far_game")
-    assert here["updates"] > 5
-    assert here["policies"] == there["policies"]
-    assert here["evaluation_info"] == there["evaluation_info"] != {}
-
-
 CURRICULUM = """\
 import coach
 
@@ -127,7 +93,7 @@ class MoveGoal(coach.Callback):
 """
 
 
-def test_a_curriculum_reaches_the_nodes_and_resumes_there_exactly(driver):
+def test_a_curriculum_resumed_on_ray_has_the_weights_of_one_process(driver):
     (driver.folder / "curriculum.py").write_text(CURRICULUM)
     walk = ("-p", "corridor.py", "--seed", 3, "-cp", "callbacks=['curriculum.py:MoveGoal']")
     for arguments in [
@@ -138,19 +104,37 @@ def test_a_curriculum_reaches_the_nodes_and_resumes_there_exactly(driver):
         result = driver.coach(*arguments)
         assert (result.returncode, result.stderr) == (0, "")
     here, there = driver.read("here"), driver.read("there")
+    assert here["updates"] > 5
     assert here["weights_sha256"] == there["weights_sha256"]
+    assert here["evaluation_return"] == there["evaluation_return"]
+    assert here["evaluation_info"] == there["evaluation_info"] != {}
+    near, far = ([row["info/place"] for row in driver.episodes(run)] for run in ("here", "there"))
+    assert near == far and len(set(near)) > 1
     assert driver.read("there", "goals.json") == [1 + here["episodes"] % 3] * 2
 
 
-def test_a_run_resumes_on_its_cluster_and_is_evaluated_without_it(driver, machines):
-    assert driver.read("ray", "config.json")["preset"]["cluster"] == HEAD
-    for run in ("one", "ray"):
-        result = driver.coach("--resume", run, "--steps", 300, "-cp", "evaluation_episodes=0")
-        assert (result.returncode, result.stderr) == (0, "")
-    assert driver.read("one")["weights_sha256"] == driver.read("ray")["weights_sha256"]
-    result = driver.coach("--evaluate", "-crd", "ray", "-cp", "cluster='10.77.0.1:9'")
+def test_a_run_keeps_its_cluster_and_is_evaluated_without_it(driver, machines):
+    assert driver.read("there", "config.json")["preset"]["cluster"] == HEAD
+    result = driver.coach("--evaluate", "-crd", "there", "-cp", "cluster='10.77.0.1:9'")
     assert result.returncode == 0, result.stderr
     until(lambda: not leftovers(machines.far))
+
+
+def test_a_game_has_the_same_weights_on_ray(driver):
+    shutil.copy(ROOT / "tests/multi_agent/games.py", driver.folder)
+    play = ("-lvl", "games.py:GeneratedTurns", "-at", "A2C", "--seed", 3, "--steps", 200)
+    fields = "env.observation_stack_size=2; policies.blue.script='random'; evaluation_episodes=2"
+    play += ("-cp", f"{fields}; env.envs_per_worker=2; agent.num_steps_between_gradient_updates=5")
+    for arguments in [
+        (*play, "-ep", "game"),
+        (*play, "-ep", "far_game", "--cluster", HEAD, "-cp", ON_FAR),
+    ]:
+        result = driver.coach(*arguments)
+        assert (result.returncode, result.stderr) == (0, "")
+    here, there = driver.read("game"), driver.read("far_game")
+    assert here["updates"] > 5
+    assert here["policies"] == there["policies"]
+    assert here["evaluation_info"] == there["evaluation_info"] != {}
 
 
 @pytest.mark.parametrize(

@@ -257,9 +257,9 @@ def test_a_recurrent_team_resumes_exactly_and_plays_without_the_state(level, age
     preset.env.envs_per_worker = preset.env.observation_stack_size = 2
     preset.env.normalize_observation = True
     preset.policies = {"blue": {"script": "random"}}
-    whole = coach.train(preset, steps=120, experiment_path="whole")
-    coach.train(preset, steps=62, experiment_path="parts")
-    result = cli("--resume", "parts", "--steps", 120, "--json")
+    whole = coach.train(preset, steps=76, experiment_path="whole")
+    coach.train(preset, steps=46, experiment_path="parts")
+    result = cli("--resume", "parts", "--steps", 76, "--json")
     assert result.returncode == 0, result.stderr
     resumed = json.loads(result.stdout)
     assert whole.summary["updates"] > 5

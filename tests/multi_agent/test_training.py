@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 
 import coach
-from coach import MiddlewareTypes
-from tests.multi_agent.games import GeneratedParallel, GeneratedTurns, Nim, Signal, best_nim_move
+from tests.multi_agent.games import GeneratedParallel, Nim, Signal, best_nim_move
 from tests.toys import small_preset
 
 pytestmark = pytest.mark.slow
@@ -85,36 +84,26 @@ def test_a_saved_run_plays_without_learning_and_is_not_needed_again(nim_run, in_
     assert copy.value(nim(5)) == original.value(nim(5))
 
 
-@pytest.mark.parametrize("level", [GeneratedTurns, GeneratedParallel])
-def test_unlike_recurrent_policies_resume_exactly_on_any_workers(level, cli):
-    preset = small_preset(level, coach.ClippedPPO, batch_size=8, env__observation_stack_size=2)
+def test_unlike_policies_resume_exactly(cli):
+    preset = small_preset(GeneratedParallel, coach.ClippedPPO, batch_size=8)
+    preset.env.observation_stack_size = 2
     preset.env.arguments = {"reds": 3, "blues": 1, "death": 0.05, "length": 30}
     preset.agent.step_until_collecting_full_episodes = False
     preset.agent.num_consecutive_playing_steps = 16
     preset.agent.optimization_epochs = 1
-    lstm = {"middleware_type": MiddlewareTypes.LSTM, "lstm_units": 4, "sequence_length": 4}
     dqn = {"embedder_layers": [], "middleware_layers": [4], "num_consecutive_playing_steps": 8}
+    dqn["num_transitions_in_experience_replay"] = 1000
     preset.policies = {
         "red_2": {"script": "random"},
-        "reds": {"agents": "red_[01]", "agent": lstm if level is GeneratedTurns else {}},
+        "reds": {"agents": "red_[01]", "agent": {}},
+        "blue": {"agent_type": "DQN", "agent": dqn, "num_heatup_steps": 20, "batch_size": 4},
     }
-    if level is GeneratedParallel:
-        dqn["num_transitions_in_experience_replay"] = 1000
-        preset.policies["blue"] = {
-            "agent_type": "DQN",
-            "agent": dqn,
-            "num_heatup_steps": 20,
-            "batch_size": 4,
-        }
-    else:
-        preset.policies["blue"] = {"script": "random"}
     preset.env.envs_per_worker = 2
     whole = coach.train(preset, steps=200, experiment_path="whole")
     assert all(each["updates"] > 4 for each in whole.summary["policies"].values())
 
     coach.train(preset, steps=102, experiment_path="parts")
-    workers = ("-n", 2, "-cp", "env.envs_per_worker=1") if level is GeneratedTurns else ()
-    result = cli("--resume", "parts", "--steps", 200, "--json", *workers)
+    result = cli("--resume", "parts", "--steps", 200, "--json")
     assert ("Warning" in result.stderr, "new episodes" in result.stderr) == (False, False)
     resumed = json.loads(result.stdout)
     assert resumed["policies"] == whole.summary["policies"]

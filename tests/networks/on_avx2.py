@@ -59,8 +59,7 @@ class OwnModel(ActorCriticAgent):
 FRAGMENTS = {"agent__num_steps_between_gradient_updates": 6}
 SHALLOW = FRAGMENTS | {"agent__embedder_layers": None}
 CASES = {
-    "shallow": small_preset(pictures, **SHALLOW),
-    "bfloat16": small_preset(pictures, precision="bfloat16", **SHALLOW),
+    "shallow": small_preset(pictures, precision="bfloat16", **SHALLOW),  # falls back to float32
     "eager": small_preset(pictures, eager=True, **SHALLOW),
     "passes": small_preset(pictures, agent__max_pass_size=1, **SHALLOW),
     "wide": small_preset(pictures, agent__embedder_layers=[(32, 3, 1), (8, 3, 1)], **FRAGMENTS),

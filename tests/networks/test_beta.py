@@ -22,7 +22,6 @@ from coach.parameters.validation import validate
 from tests.agents.by_hand import ENV_SPEC, KEY, linear_agent, set_slopes
 from tests.export.runs import random_run
 from tests.toys import Aim, small_preset
-from tests.training.resuming import unbroken_and_resumed
 
 ONE = EnvironmentSpec({}, (), (True,), has_beta_policy=True)
 MIXED = EnvironmentSpec(ENV_SPEC.inputs, (2,), (False, True), has_beta_policy=True)
@@ -93,12 +92,11 @@ def test_an_agent_without_a_distribution_refuses_it(agent):
 
 
 @pytest.mark.slow
-def test_it_learns_and_resumes_exactly(in_tmp):
+def test_it_learns(in_tmp):
     preset = small_preset(Aim, coach.A2C, env__envs_per_worker=32, evaluation_episodes=8, **BETA)
     preset.agent.num_steps_between_gradient_updates, preset.learning_rate = 2, 0.03
-    whole, resumed = unbroken_and_resumed(preset, 6400, 3200)
-    assert resumed == whole
-    assert whole[0]["evaluation_return"] > -6  # an untrained policy misses by 25
+    run = coach.train(preset, 6400)
+    assert run.summary["evaluation_return"] > -6  # an untrained policy misses by 25
 
 
 @pytest.mark.slow

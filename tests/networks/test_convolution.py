@@ -69,7 +69,7 @@ def test_nothing_reaches_a_reference_kernel_on_avx2(python, monkeypatch):
     assert process.returncode == 0, errors
     assert errors.count("which this CPU could only emulate") == 1
     cases = re.split(r"^case ", log, flags=re.MULTILINE)[1:]
-    assert len(cases) == 9
+    assert len(cases) == 8
     for case in cases:
         name = case.partition("\n")[0]
         kernels = set(re.findall(r"primitive,exec,cpu,(\w+),([^,]*),", case))

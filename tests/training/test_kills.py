@@ -43,7 +43,7 @@ def plotted(run):
 
 
 def test_a_kill_in_any_save_leaves_the_same_run_and_logs(monkeypatch):
-    preset = small_preset(Lottery, evaluate_every_x_steps=3, save_model_sec=1e-9)
+    preset = small_preset(Lottery, evaluate_every_x_steps=3, save_model_sec=1e-9, eager=True)
     preset.visualization.tensorboard, preset.env.envs_per_worker = True, 3
     preset.agent.num_steps_between_gradient_updates = 1
     whole, copies = train_and_copy(preset, 6, monkeypatch)
