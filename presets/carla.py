@@ -218,7 +218,7 @@ class Carla_BirdView_PPO(Preset):
         _set_up_driver(self)
         self.env.task = "routes"
         self.env.inputs = ["birdview", "speed"]
-        self.env.traffic = "regular"
+        self.env.traffic = ["regular", "dense"]  # dense has more near misses to learn from
         self.env.envs_per_worker = 8
         self.agent.policy_distribution = "Beta"
         self.agent.embedder_layers = [(16, 4, 4), (32, 4, 2), (32, 3, 2), 128]

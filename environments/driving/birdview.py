@@ -23,6 +23,9 @@ SMALLEST = 1.0
 """Metres to which a shorter side of an actor is stretched, so that it shows."""
 FASTEST = 10.0
 """The m/s at which an actor's value reaches 255. At rest it is 128."""
+PATH_SECONDS = 2.0
+"""A line shows where each actor would go in this time, since one picture does not show its way."""
+PATH_VALUE = 100
 CORNERS = np.array([1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j]) / 2
 SHIFT = 4
 """Bits after the binary point in the pixel coordinates that OpenCV is given."""
@@ -68,7 +71,7 @@ class BirdView:
         return np.ascontiguousarray(layers.transpose(1, 2, 0))
 
     def in_colour(self, view: Image) -> Image:
-        """An RGB picture of what `draw` returned, with the agent's car added."""
+        """An RGB picture of what `draw` returned, with the agent's car and no actors' paths."""
         road, route, vehicles, pedestrians, lights = view.transpose(2, 0, 1)
         picture = np.full((*road.shape, 3), (28, 40, 30), np.uint8)
         for where, colour in (
@@ -77,8 +80,8 @@ class BirdView:
             (lights == LIGHT_VALUES[Light.GREEN], (40, 230, 90)),
             (lights == LIGHT_VALUES[Light.YELLOW], (255, 210, 30)),
             (lights == LIGHT_VALUES[Light.RED], (255, 40, 30)),
-            (vehicles > 0, (70, 160, 255)),
-            (pedestrians > 0, (255, 160, 60)),
+            (vehicles > PATH_VALUE, (70, 160, 255)),
+            (pedestrians > PATH_VALUE, (255, 160, 60)),
         ):
             picture[where] = colour
         car = self._to_pixels(_box(np.array(4.4 + 1.8j)), Pose(0j, 1 + 0j))
@@ -100,6 +103,10 @@ class BirdView:
         near = actors.within(self._metres, car.position)
         if near is None:
             return
+        ends = near.positions + near.headings * near.speeds * PATH_SECONDS
+        paths = self._to_pixels(np.stack([near.positions, ends], axis=1), car)
+        width = max(round(SMALLEST * self._scale), 1)
+        cv2.polylines(layer, list(paths[near.speeds != 0]), False, PATH_VALUE, width, shift=SHIFT)
         sizes = np.maximum(near.sizes.real, SMALLEST) + 1j * np.maximum(near.sizes.imag, SMALLEST)
         corners = near.positions[:, None] + near.headings[:, None] * _box(sizes)
         for outline, speed in zip(self._to_pixels(corners, car), near.speeds.tolist(), strict=True):

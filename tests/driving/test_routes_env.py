@@ -199,6 +199,9 @@ def test_the_birdview_puts_each_thing_in_its_channel_and_place():
     ]:
         assert np.argwhere(layers[name] > 127).mean(axis=0) == pytest.approx((row, column), abs=1)
         assert layers[name].max() == value
+    path = np.argwhere(layers["vehicles"] == 100)  # the oncoming car will have come 10 m
+    assert path.max(axis=0) == pytest.approx((48.5, 24.5), abs=1)
+    assert set(np.unique(layers["pedestrians"])) == {0, 128}  # one that stands has no path
     assert move(env, 45)[0]["birdview"][..., -1].max() == 80
     facing_north = move(env, 45, heading=1j)[0]["birdview"][..., 0]
     assert np.argwhere(facing_north > 127).mean(axis=0) == pytest.approx((43.5, 31.5), abs=1)
