@@ -48,7 +48,7 @@ class CopyPool(Stateful):
         return slot
 
     def rate(self, slot: int, score: float) -> None:
-        """Update the learner's rating after an episode that it won (1), drew (0.5) or lost (0)."""
+        """Update the learner's rating by an episode's score, from 0 for a loss to 1 for a win."""
         expected = 1 / (1 + 10 ** ((float(self.ratings[slot]) - self.elo) / 400))
         self.elo += ELO_STEP * (score - expected)
 

@@ -24,9 +24,8 @@ class Outcome(NamedTuple):
 
     @classmethod
     def of(cls, side: int, is_of_side: Array, seat_returns: Array) -> "Outcome":
-        returns = (is_of_side @ seat_returns / is_of_side.sum(axis=1)).tolist()
-        own = returns.pop(side)
-        return cls(own, 0.5 + 0.5 * float(np.sign(own - max(returns))))
+        own, others = _side_returns(side, is_of_side, seat_returns)
+        return cls(own, 0.5 + 0.5 * float(np.sign(own - others.max())))
 
     def entries(self, opponent: str) -> InfoValues:
         """Its entries of the episode's `info`, whose means over many episodes are rates."""
@@ -35,6 +34,18 @@ class Outcome(NamedTuple):
             f"win_rate.{opponent}": float(self.score == 1),
             f"loss_rate.{opponent}": float(self.score == 0),
         }
+
+
+def rating_score(side: int, is_of_side: Array, seat_returns: Array) -> float:
+    """A side's mean score against each other side. Equal players expect 0.5, however many play."""
+    own, others = _side_returns(side, is_of_side, seat_returns)
+    return 0.5 + 0.5 * float(np.sign(own - others).mean())
+
+
+def _side_returns(side: int, is_of_side: Array, seat_returns: Array) -> tuple[float, Array]:
+    """The mean return of one side's seats, and that of each other side's."""
+    returns = is_of_side @ seat_returns / is_of_side.sum(axis=1)
+    return float(returns[side]), np.delete(returns, side)
 
 
 class PoolTable(GameTable):
@@ -46,9 +57,10 @@ class PoolTable(GameTable):
         seating = self.seating
         entries = _of_own_policies(super().episode_entries(game))
         if (side := seating.side[game]) != EVERY_SIDE:
-            outcome = Outcome.of(side, seating.is_of_side, self._returns[game])
-            seating.pool.rate(seating.slot_of_game[game], outcome.score)
-            entries |= outcome.entries("copies")
+            returns = self._returns[game]
+            score = rating_score(side, seating.is_of_side, returns)
+            seating.pool.rate(seating.slot_of_game[game], score)
+            entries |= Outcome.of(side, seating.is_of_side, returns).entries("copies")
         return entries | {ELO: seating.pool.elo}
 
 
