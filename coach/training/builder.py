@@ -124,6 +124,7 @@ class Builder:
         self._saved_interface: Interface | None = None
         self._training_pool: EnvPool | None = None
         self._notices_given: set[str] = set()
+        self._warnings_given: set[str] = set()
         if self.simulator.notice:
             console.notice(self.simulator.notice)
         if samples_instead(preset.exploration, preset.agent._explores_by):
@@ -196,7 +197,7 @@ class Builder:
                 meanwhile,
                 restarts=preset.max_worker_restarts,
                 host=host,
-                warn=self.console.warn,
+                warn=self._warn_once,
             )
         if is_training:
             self._training_pool = pool
@@ -205,6 +206,12 @@ class Builder:
                 self._notices_given.add(notice)
                 self.console.notice(notice)
         return pool
+
+    def _warn_once(self, warning: str) -> None:
+        """The environments of training and of evaluation find the same faults."""
+        if warning not in self._warnings_given:
+            self._warnings_given.add(warning)
+            self.console.warn(warning)
 
     def _empty_pool(self) -> EnvPool:
         """What a run without an environment has in their place: the spaces of its dataset."""

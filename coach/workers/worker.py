@@ -210,7 +210,8 @@ class Worker:
                     return batched
         envs = make_envs(self._simulator, config.indices, self._closing, takes_games=True)
         if game_inside(envs[0]):
-            return GameEnvs(self._simulator, envs, with_state=config.with_game_state)
+            with_state, is_first = config.with_game_state, config.indices.start == 0
+            return GameEnvs(self._simulator, envs, with_state=with_state, warns=is_first)
         return SingleEnvs(self._simulator, config.indices, self._closing, *options, made=envs)
 
     def attach(self, buffers: SharedBuffers | tuple[int, int]) -> None:

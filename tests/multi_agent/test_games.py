@@ -262,6 +262,18 @@ def test_rewards_that_go_astray_are_reported_once(level, warning, capsys):
     )
 
 
+@pytest.mark.slow
+def test_further_workers_and_the_evaluation_do_not_repeat_a_warning(capsys):
+    preset = validate(small_preset(PaysTheAbsent, num_threads=2))
+    builder = Builder(preset, Console(quiet=True))
+    for envs in 2, 1:
+        with closing(builder.pool(envs, SeedStream())) as pool:
+            for _ in range(60):
+                pool.send(pool.idle(), np.zeros((envs, pool.env_spec.action_size), np.float32))
+                pool.receive()
+    assert capsys.readouterr().err.count("Warning") == 1
+
+
 class MaskedOnSight(Nim):
     def observation_space(self, agent):
         return super().observation_space(agent)["observation"]

@@ -33,11 +33,14 @@ class GameEnvs:
 
     Args:
         with_state: add the `state()` to the observations, if the game has one.
+        warns: report the first game's mistakes in rewards. All others would say the same.
     """
 
     seeds_each_episode = True
 
-    def __init__(self, simulator: Simulator, envs: list[Env], *, with_state: bool) -> None:
+    def __init__(
+        self, simulator: Simulator, envs: list[Env], *, with_state: bool, warns: bool = True
+    ) -> None:
         if own_frame_skip(simulator) > 1 or own_most_no_ops(simulator):
             raise InputError(
                 "A game's agents act in every step, so env.frame_skip must be 1, and "
@@ -50,7 +53,8 @@ class GameEnvs:
         self._games = [game for env in envs if (game := game_inside(env))]
         for game in self._games:
             game.gives_state = with_state
-        self._games[0].warn = self.warnings.append  # the others would say the same
+        if warns:
+            self._games[0].warn = self.warnings.append
 
     def reset_all(self, seeds: Sequence[int]) -> Iterator[tuple[Any, Info]]:
         for slot, seed in enumerate(seeds):
