@@ -103,7 +103,7 @@ def check_policies(preset: Preset, played: PlayResult, envs: int) -> Iterator[Re
         if len(plan.seats) == len(game.rewards) and _is_zero_sum(game) and not has_opponents:
             yield Note(
                 "The game is zero-sum and one policy plays all sides, so its return in training is "
-                "always 0. To see progress, evaluate it against another player."
+                "always 0. To see progress, set self_play_copies or evaluation_opponents."
             )
     if agents:
         yield from check_memory(preset, played, list(agents.values()))

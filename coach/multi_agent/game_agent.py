@@ -20,6 +20,7 @@ from coach.multi_agent.seats import PolicySeats
 from coach.multi_agent.table import GameTable, Seating, TableActor
 from coach.multi_agent.teams import training_player
 from coach.multi_agent.usage import unread_policy_warnings
+from coach.multi_agent.zero_sum import zero_sum_advice
 from coach.parameters import Preset
 from coach.preprocessing.actions import ActionCodec
 from coach.state import Stateful
@@ -86,6 +87,7 @@ class GameAgent(Stateful):
         self.network = JoinedNetworks([agent.network for agent in agents.values()])
         self._waiting = set(self.learners)
         """The policies that have not learned in this process yet."""
+        self._has_noticed_zero_sum = False
         self.table = self.make_table(envs, seed, training=True)
 
     # Playing
@@ -169,6 +171,10 @@ class GameAgent(Stateful):
     def pass_on_messages(self, say: Callable[[str], None], warn: Callable[[str], None]) -> None:
         for name, agent in self.learners.items():
             agent.pass_on_messages(_with_name(name, say), _with_name(name, warn))
+        if self.table.sums.is_zero_sum and not self._has_noticed_zero_sum:
+            self._has_noticed_zero_sum = True
+            if advice := zero_sum_advice(self.preset, self.plans):
+                say(advice)
 
     def unread_field_warnings(self, *, has_ended: bool) -> list[str] | None:
         if self._waiting and not has_ended:

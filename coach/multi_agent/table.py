@@ -7,6 +7,7 @@ import numpy as np
 from coach.env_spec import Array, Arrays, Steps
 from coach.game_spec import ACTING, COMPLETED, LEFT, REWARDS, TERMINATED, GameSpec
 from coach.multi_agent.players import SeatPlayer
+from coach.multi_agent.zero_sum import ZeroSumCheck
 from coach.runs.episode_info import POLICY_RETURN
 from coach.state import Stateful
 
@@ -44,6 +45,7 @@ class GameTable(Stateful):
     def __init__(self, spec: GameSpec, players: Mapping[str, SeatPlayer], seating: Seating) -> None:
         self.players = dict(players)
         self.seating = seating
+        self.sums = ZeroSumCheck()
         self._action_size = spec.action_size
         self._returns = np.zeros(seating.players.shape)
         """[games, seats] what each seat's agents have earned in the current episode."""
@@ -91,6 +93,7 @@ class GameTable(Stateful):
             for game in games[steps.done].tolist():
                 info = steps.episode_infos.get(game, {})
                 steps.episode_infos[game] = self.episode_entries(game) | info
+            self.sums.add_episodes(self._returns[games[steps.done]])
             self._begin_episodes(games[steps.done])
 
     def cut_episodes(self, games: Array) -> None:
