@@ -24,8 +24,9 @@ SMALLEST = 1.0
 FASTEST = 10.0
 """The m/s at which an actor's value reaches 255. At rest it is 128."""
 PATH_SECONDS = 2.0
-"""A line shows where each actor would go in this time, since one picture does not show its way."""
+"""A line shows how far each actor would move in this time. Its box alone has no direction."""
 PATH_VALUE = 100
+"""The pixel value of that line. It is below that of any actor."""
 CORNERS = np.array([1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j]) / 2
 SHIFT = 4
 """Bits after the binary point in the pixel coordinates that OpenCV is given."""

@@ -73,7 +73,7 @@ def require_bounded_continuous_actions(agent_name: str, env_spec: EnvironmentSpe
 
 
 def require_game(who: str, env_spec: EnvironmentSpec, fix: str) -> None:
-    """Refuse one agent's environment, for what trains on the state of a game."""
+    """Refuse a single-agent environment, since `who` trains on the state of a game."""
     if not env_spec.central_state_size:
         raise InputError(f"{who} needs a game of several agents, and this level has one. {fix}")
 

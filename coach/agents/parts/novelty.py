@@ -155,7 +155,7 @@ class NoveltyBonus(Stateful):
         return {"rnd": self.state()}
 
     def restore_entries(self, agent_state: State) -> None:
-        """Restore those. It starts anew if the saved run had no bonus."""
+        """Restore the bonus from its agent's checkpoint. It starts anew if that has no bonus."""
         if "rnd" in agent_state:
             self.restore(agent_state["rnd"])
 

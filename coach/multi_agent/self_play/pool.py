@@ -12,7 +12,7 @@ ELO_STEP = 4.0
 
 
 class CopyPool(Stateful):
-    """Keeps the books of the newest `size` copies. Their weights are in `CopiesPlayer`.
+    """The steps and ratings of the newest `size` copies. Their weights are in `CopiesPlayer`.
 
     The copies take turns in `size + 1` slots. So the one that has just left the pool can still
     finish its episodes.

@@ -56,7 +56,7 @@ class PoolSeating(ContestSeating):
 
     Args:
         copies: a `CopiesPlayer` for each policy that learns.
-        slot_of_game: [games] where it tells those which copy it has drawn.
+        slot_of_game: [games] the slot of each game's copy. This writes it, and `copies` read it.
         share: of the episodes against a copy. In the rest, the learner has every side.
     """
 
