@@ -29,6 +29,12 @@ _ACTIVATIONS: dict[Any, Any] = {"none": None, "elu": elu}
 class Composite(keras.layers.Layer):  # type: ignore[misc]
     """A layer made of layers, which make their weights when they are first called."""
 
+    def __init__(self, **options: Any) -> None:
+        # Keras would number the name across the process. TensorFlow sorts the terms of a sum by
+        # name, so what the process had built before would decide how gradients are rounded.
+        options.setdefault("name", type(self).__name__)
+        super().__init__(**options)
+
     def build(self, input_shape: Any) -> None:
         """Do nothing. Otherwise Keras traces the layer to build it, at every depth of nesting."""
 
@@ -60,6 +66,7 @@ class LayerFactory:
         """The Keras dtype policy of hidden layers."""
         self.budget = WeightBudget()
         self._seeds = np.random.default_rng(seed)
+        self._layers_made = 0
 
     def next_seed(self) -> int:
         """A new seed for one layer's initial weights."""
@@ -91,7 +98,10 @@ class LayerFactory:
         else:
             kind = agent.convolution_initializer or agent.weight_initializer
         gain = gain or agent.hidden_gain or (math.sqrt(2) if kind == "orthogonal" else 1.0)
-        options = {"dtype": self.dtype} | options | initializers(kind, gain, self.next_seed())
+        self._layers_made += 1
+        name = f"Layer{self._layers_made}"  # not Keras's own, for the same reason as in `Composite`
+        options = {"dtype": self.dtype, "name": name} | options
+        options |= initializers(kind, gain, self.next_seed())
         if isinstance(spec, int):
             return self.budget.guard(keras.layers.Dense(spec, **options))
         return self.budget.guard(Conv2D(*spec, data_format="channels_last", **options))

@@ -33,7 +33,6 @@ from coach.training.evaluator import Evaluator
 from coach.training.games import build_game_agent
 from coach.training.held_out import check_evaluation_arguments
 from coach.training.interrupts import Interrupts
-from coach.training.layer_names import layers_numbered_from_zero
 from coach.training.loop import Trainer
 from coach.training.recorder import TrainingRecorder
 from coach.training.resume import ResumeState
@@ -122,7 +121,7 @@ def run_preset(
     callbacks = [*tracking_callbacks(preset, console), *preset_callbacks(preset), *callbacks]
     resumed = where if isinstance(where, SavedRun) else None
     with console.showing_phases():
-        with phase(f"Running {name}"), layers_numbered_from_zero(), ExitStack() as cleanup:
+        with phase(f"Running {name}"), ExitStack() as cleanup:
             builder = Builder(preset, console, resumed.seed if resumed else None)
             if resumed:
                 cleanup.enter_context(locked(resumed.path))

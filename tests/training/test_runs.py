@@ -11,6 +11,7 @@ from gymnasium import spaces
 import coach
 from coach import ActorCritic, InputError, Simulator
 from coach.backend import keras
+from coach.networks import LayerFactory
 from coach.runs.checkpoints import Checkpoint
 from coach.workers.seeds import FINAL_EVALUATION, SeedStream
 from tests.toys import Counter, Lottery, Spaces, small_preset
@@ -124,11 +125,16 @@ def test_a_seed_fixes_the_weights_whatever_layers_the_process_has_made():
         return coach.train(preset, 60).summary["weights_sha256"]
 
     first = weights()
-    # The next two dueling streams would be such as stream_99 and stream_100, which sort in reverse.
-    while set(str(count := keras.backend.get_uid("stream"))) != {"9"}:
+    # Keras's next two names would be such as stream_99 and stream_100, which sort in reverse.
+    while set(str(keras.backend.get_uid("stream"))) != {"9"}:
         pass
     assert weights() == first
-    assert keras.backend.get_uid("stream") > count
+
+
+def test_layers_of_the_factory_join_those_that_keras_names():
+    make = LayerFactory(coach.A2C(), "float32", seed=0)
+    layers = [keras.layers.Dense(2), *make.hidden([2, 2]), keras.layers.Dense(2), make.output(1)]
+    assert keras.Sequential([keras.Input([3]), *layers]).output_shape == (None, 1)
 
 
 def test_there_is_an_update_for_each_fragment_and_the_last_is_learned_from():
