@@ -208,7 +208,8 @@ class Carla_DAgger(_RouteImitation):
 class Carla_BirdView_PPO(Preset):
     """Learn to follow routes through traffic from a bird's-eye view, by reward. Meant for `-n 2`.
 
-    The Beta policy and the discounts are Roach's (Zhang et al., 2021, arXiv:2108.08265).
+    The Beta policy, the discounts and the cost of approaching a hazard too fast are after Roach
+    (Zhang et al., 2021, arXiv:2108.08265).
     """
 
     env: Carla
@@ -219,6 +220,7 @@ class Carla_BirdView_PPO(Preset):
         self.env.task = "routes"
         self.env.inputs = ["birdview", "speed"]
         self.env.traffic = ["regular", "dense"]  # dense has more near misses to learn from
+        self.env.danger_cost = 0.1
         self.env.envs_per_worker = 8
         self.agent.policy_distribution = "Beta"
         self.agent.embedder_layers = [(16, 4, 4), (32, 4, 2), (32, 3, 2), 128]
@@ -236,12 +238,12 @@ class Carla_BirdView_PPO(Preset):
         self.learning_rate = 0.0005
         self.final_learning_rate = 0.0
         self.clip_gradients = 0.5
-        self.num_env_steps = 1_500_000
+        self.num_env_steps = 1_000_000
         self.evaluate_every_x_steps = 250_000
 
         self.test_num_workers = 2
         self.test_min_return_threshold = 85
-        self.test_max_env_steps = 1_500_000
+        self.test_max_env_steps = 1_000_000
 
 
 def _set_up_driver(preset: Preset) -> None:

@@ -75,6 +75,9 @@ class Carla(EnvironmentParameters):
     """With routes: the side of the square input `birdview`, in pixels."""
     birdview_metres: Positive = 32
     """With routes: the side of the ground that it shows."""
+    danger_cost: NonNegative = 0
+    """With routes: what a step's reward loses for each m/s by which the car is too fast to stop
+    for a light, or for someone in its way."""
 
     servers: list[str] = []
     """Running CARLA servers, as `'host:port'`, one for each environment."""

@@ -50,14 +50,23 @@ class RouteAutopilot:
         self, scene: WorldState, progress: RouteProgress, stops: Sequence[Stop]
     ) -> NDArray[np.float32]:
         """Acceleration and steering, given the stop lines that are still ahead."""
-        free = min(
-            self._free_of_lights(scene, progress, stops), self._free_of_others(scene, progress)
-        )
-        free = max(free, 0.0)
+        free = self._free_metres(scene, progress, stops)
         # The last term ends the approach gently, so that the car does not overshoot.
         wanted = min(float(self._limits[progress.index]), math.sqrt(2 * SLOWING * free), free)
         action = self._pedal(scene.speed, wanted), self._steer(scene, progress)
         return np.array([min(max(value, -1.0), 1.0) for value in action], np.float32)
+
+    def safe_speed(
+        self, scene: WorldState, progress: RouteProgress, stops: Sequence[Stop]
+    ) -> float:
+        """The most m/s from which it can stop for what is ahead. On a free road it is infinite."""
+        return math.sqrt(2 * SLOWING * self._free_metres(scene, progress, stops))
+
+    def _free_metres(
+        self, scene: WorldState, progress: RouteProgress, stops: Sequence[Stop]
+    ) -> float:
+        to_light = self._free_of_lights(scene, progress, stops)
+        return max(min(to_light, self._free_of_others(scene, progress)), 0.0)
 
     def _steer(self, scene: WorldState, progress: RouteProgress) -> float:
         car = self._car

@@ -18,11 +18,12 @@ from .settings_file import MAX_ACTORS, WEATHERS, SettingsFile
 
 ROUTE_FIELDS = (
     *("inputs", "route", "rules", "traffic", "levels", "weathers"),
-    *("birdview_pixels", "birdview_metres"),
+    *("birdview_pixels", "birdview_metres", "danger_cost"),
 )
 OPTIONS = ("level", "weather", "traffic", "route", "route_seed", "rules")
 BIRDVIEW_PIXELS = (8, 512)
 BIRDVIEW_METRES = (8, 500)
+DANGER_COSTS = (0, 1000)
 MAX_KEY_POINTS = 10_000
 
 Traffic = str | tuple[int, int]
@@ -55,6 +56,7 @@ class RouteSettings:
     traffic: tuple[Traffic, ...]
     birdview_pixels: int
     birdview_metres: float
+    danger_cost: float
     limits_time: bool
     """Whether `episode_max_time` applies, beside the time limit of the rules."""
 
@@ -77,6 +79,7 @@ class RouteSettings:
             traffic=_each(traffic, "env.traffic", _traffic) or (in_file,),
             birdview_pixels=_number(fields, "birdview_pixels", Integral, *BIRDVIEW_PIXELS),
             birdview_metres=_number(fields, "birdview_metres", Real, *BIRDVIEW_METRES),
+            danger_cost=_number(fields, "danger_cost", Real, *DANGER_COSTS),
             limits_time=fields["episode_max_time"] != Carla.episode_max_time,
         )
 

@@ -92,6 +92,9 @@ class RoutesEnv(CarEnv):
         referee = self._current_referee()
         self.scene = self.world.step(self._controls(action))
         reward = referee.update(self.scene)
+        if self._routes.danger_cost:
+            safe_speed = self._autopilot.safe_speed(self.scene, referee.progress, referee.stops)
+            reward -= self._routes.danger_cost * max(self.scene.speed - safe_speed, 0.0)
         truncated = referee.ending is not None and referee.ending.truncates
         terminated = referee.ending is not None and not truncated
         return self._observe(referee), reward, terminated, truncated, referee.info()

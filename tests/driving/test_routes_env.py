@@ -93,6 +93,24 @@ def test_the_reward_pays_for_new_metres_on_the_lane_within_the_limit(position, s
     assert move(start(), position, speed)[1] == pytest.approx(reward)
 
 
+@pytest.mark.parametrize(
+    ("speed", "scene", "cost"),
+    [
+        (8, {}, 0),
+        (8, {"light": Light.RED}, 0.3),  # it has 5 m to stop in, which is enough for 5 m/s
+        (4, {"light": Light.RED}, 0),
+        (8, {"pedestrians": someone(55, size=0.5 + 0.5j)}, 0.8),
+        (0, {"pedestrians": someone(55, size=0.5 + 0.5j)}, 0),
+    ],
+)
+def test_danger_costs_for_the_speed_at_which_the_car_cannot_stop(speed, scene, cost):
+    rewards = []
+    for env in (start(), start(danger_cost=0.1)):
+        drive(env, range(1, 52))
+        rewards.append(move(env, 51.8, speed, **scene)[1])
+    assert rewards[0] - rewards[1] == pytest.approx(cost)
+
+
 def test_circling_pays_only_for_the_first_lap():
     env = start()
     lap = 1.5 - 1.5 * np.exp(2j * np.pi * np.arange(20) / 20)
