@@ -98,6 +98,7 @@ def train_coach(task, seed):
 
 
 def train_peer(library, task, seed):
+    import gymnasium
     import torch
     from stable_baselines3.common.env_util import make_vec_env
     from stable_baselines3.common.vec_env import VecNormalize
@@ -113,7 +114,8 @@ def train_peer(library, task, seed):
     def decaying(start):
         return lambda remaining: start * remaining
 
-    envs = make_vec_env(task.level, task.envs, seed=seed)
+    # As in RL Zoo. Given a name, SB3 would ask for pictures, which slows LunarLander severalfold.
+    envs = make_vec_env(lambda: gymnasium.make(task.level), task.envs, seed=seed)
     if task.decays:
         settings |= {name: decaying(settings[name]) for name in ("learning_rate", "clip_range")}
     if task.is_wide:
