@@ -24,6 +24,7 @@ MAX_HORIZON = 100_000
 _GROUPS = 10
 _FEW_EPISODES = 10
 _MUCH_UNSUPPORTED = 0.1
+_MUCH_BEYOND = 0.1
 
 
 class Judge:
@@ -127,6 +128,12 @@ class Judge:
         weighted, robust, sample_size = None, None, None
         if obstacle is None:
             weighted, robust, sample_size = self._by_importance(choices, model)
+        warnings = _warnings(len(logs.lengths), unsupported, sample_size)
+        if self._is_beyond_the_logs(value):
+            warnings.append(
+                "Fitted Q evaluation expects more than any logged episode earned. Its small errors "
+                "add up over a long horizon, so distrust it until a trial confirms it."
+            )
         return Judgement(
             fitted_q=jackknife(value, partial_values),
             importance_sampling=weighted,
@@ -138,9 +145,17 @@ class Judge:
             steps=len(logs.rows),
             horizon=self.horizon,
             discount=self.discount,
-            warnings=tuple(_warnings(len(logs.lengths), unsupported, sample_size)),
+            warnings=tuple(warnings),
             notes=tuple(self._notes(obstacle)),
         )
+
+    def _is_beyond_the_logs(self, value: float) -> bool:
+        """Whether a return is over the best logged one by a tenth of the logged ones' range."""
+        if self.logged_return is None:
+            return False
+        returns = self._rewards @ self.discount ** np.arange(self._columns)
+        margin = _MUCH_BEYOND * np.ptp(returns) + 1e-6 * np.abs(returns).max()  # and rounding
+        return bool(value > returns.max() + margin)
 
     def _states_with(self, choices: Choices) -> Array:
         """What a recurrent policy earns from a state also depends on what it remembers."""

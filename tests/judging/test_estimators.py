@@ -165,6 +165,15 @@ def test_it_warns_of_few_effective_episodes():
     assert "worth only" in result.warnings[-1]
 
 
+def test_it_warns_of_a_return_that_no_logged_episode_earned():
+    episodes = [play([(0.9, 0), (0.9, 0)]), play([(0, 0.5), (0, 0)])] * 10  # 1 - 1, and 0 + 2
+    best_of_both = report(episodes, np.array([[0.0, 1.0], [1.0, 0.0], [1.0, 0.0]]))
+    assert best_of_both.fitted_q.value == pytest.approx(3)
+    assert "more than any logged episode" in best_of_both.warnings[-1]
+    second = report(episodes, np.tile([1.0, 0.0], (3, 1)))
+    assert (second.fitted_q.value, second.warnings) == (pytest.approx(2), ())
+
+
 def test_one_episode_has_no_interval_and_a_limit_is_reported():
     result = report([play([(0, 0)] * 9)], POLICY, max_steps=5)
     assert (result.steps, result.fitted_q.low, result.doubly_robust) == (5, None, None)
