@@ -166,7 +166,7 @@ def test_it_warns_of_few_effective_episodes():
 
 
 def test_it_warns_of_a_return_that_no_logged_episode_earned():
-    episodes = [play([(0.9, 0), (0.9, 0)]), play([(0, 0.5), (0, 0)])] * 10  # 1 - 1, and 0 + 2
+    episodes = [play([(0.9, 0), (0.9, 0)]), play([(0, 0.5), (0, 0)])] * 20  # 1 - 1, and 0 + 2
     best_of_both = report(episodes, np.array([[0.0, 1.0], [1.0, 0.0], [1.0, 0.0]]))
     assert best_of_both.fitted_q.value == pytest.approx(3)
     assert "more than any logged episode" in best_of_both.warnings[-1]
