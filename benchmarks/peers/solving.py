@@ -3,8 +3,8 @@
     python benchmarks/peers/solving.py --peers build/peers/bin/python [--tasks ...] [--seeds ...]
 
 A task is solved when the last 20 training episodes average its goal. The libraries take turns, on
-an idle machine, and each runs until it gets there or has used twice the Zoo's budget of steps;
-or that budget itself, where the Zoo's learning rate falls to 0 by then.
+an idle machine, and each runs until it gets there or has used the Zoo's budget of steps. Pendulum
+and LunarLander, where a run is short, allow twice that.
 Each finished run is saved at once and never repeated, so the comparison can be run in pieces.
 """
 
@@ -34,7 +34,7 @@ class Task:
     goal: float
     preset: str
     algorithm: str
-    """This and the rest are RL Zoo's."""
+    """This and the rest, but for `budgets`, are RL Zoo's."""
     steps: int
     settings: dict
     envs: int = 1
@@ -42,10 +42,12 @@ class Task:
     """Whether the learning rate and the clip range fall to 0 over `steps`."""
     is_wide: bool = False
     """Whether it has normalised inputs and rewards, and 256×256 ReLUs with little noise."""
+    budgets: int = 1
+    """How many times `steps` a run may take."""
 
     @property
     def most_steps(self):
-        return self.steps if self.decays else 2 * self.steps
+        return self.budgets * self.steps
 
 
 # fmt: off
@@ -54,11 +56,13 @@ TASKS = {
         "n_steps": 32, "batch_size": 256, "n_epochs": 20, "gamma": 0.98, "gae_lambda": 0.8,
         "learning_rate": 0.001, "clip_range": 0.2,
     }, envs=8, decays=True),
-    "pendulum": Task("Pendulum-v1", -200, "Pendulum_SAC", "SAC", 20_000, {"learning_rate": 0.001}),
+    "pendulum": Task("Pendulum-v1", -200, "Pendulum_SAC", "SAC", 20_000, {
+        "learning_rate": 0.001,
+    }, budgets=2),
     "lander": Task("LunarLander-v3", 200, "LunarLander_ClippedPPO", "PPO", 1_000_000, {
         "n_steps": 1024, "batch_size": 64, "n_epochs": 4, "gamma": 0.999, "gae_lambda": 0.98,
         "ent_coef": 0.01,
-    }, envs=16),
+    }, envs=16, budgets=2),
     "hopper": Task("Hopper-v5", 2400, "Hopper_ClippedPPO", "PPO", 1_000_000, {
         "n_steps": 512, "batch_size": 32, "n_epochs": 5, "gamma": 0.999, "gae_lambda": 0.99,
         "learning_rate": 9.80828e-05, "ent_coef": 0.00229519, "max_grad_norm": 0.7,
