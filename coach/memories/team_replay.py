@@ -21,6 +21,7 @@ from coach.env_spec import (
 from coach.memories.base import MemoryContext
 from coach.memories.replay_buffer import ReplayBuffer
 from coach.memories.replay_capacity import ReplayCapacity
+from coach.memories.replay_storage import ReplayStorage
 from coach.memories.sequences import ReplaySample
 
 _ACTS_INPUT, _PRESENT_INPUT = "team/acts", "team/present"
@@ -76,6 +77,21 @@ class TeamReplay(ReplayBuffer):
         is_terminal, is_over = joined[PRESENT].sum(axis=1) == 0, joined[ACTS].sum(axis=1) == 0
         self.complete(Steps(teams, joined, rewards, is_terminal, is_over), joined)
 
+    def read(self, storage: ReplayStorage, starts: Array) -> ReplaySample:
+        """The same sequences, but an n-step return ends where an agent is truncated alone.
+
+        Only that row has the agent's last observation, from which the target must bootstrap.
+        """
+        sample = super().read(storage, starts)
+        path = storage.walk(sample.ids, self.reader.horizon - 1)
+        for horizon in reversed(range(1, self.reader.horizon)):  # so that the earliest end stays
+            ends_here = _has_lone_truncation(storage, path[:, horizon])
+            if ends_here.any():
+                shorter = dataclasses.replace(self.reader, horizon=horizon).read(storage, starts)
+                for key, values in shorter.steps.items():
+                    sample.steps[key][ends_here] = values[ends_here]
+        return sample
+
     def example(self, decision: Arrays, next_inputs: Arrays) -> ReplaySample:
         row = np.zeros(1, int)
         state = {CENTRAL_STATE: np.zeros((1, self._state_size), np.float32)}
@@ -104,6 +120,12 @@ class TeamReplay(ReplayBuffer):
                 is_flat = key in (MASK, STATE, "action")
                 joined[key] = whole.reshape(len(whole), -1) if is_flat else whole
         return games[starts_team] * self._size, joined
+
+
+def _has_lone_truncation(storage: ReplayStorage, ids: Array) -> Array:
+    """Whether an agent has just been truncated at these rows, while others of its team go on."""
+    acts, present = storage.ring.read(ACTS, ids) > 0, storage.ring.read(PRESENT, ids) > 0
+    return np.asarray((present & ~acts).any(axis=1) & acts.any(axis=1))
 
 
 def _team_spec(seat: EnvironmentSpec, size: int) -> EnvironmentSpec:

@@ -217,6 +217,34 @@ def test_a_teams_replay_has_every_action_and_reward_of_its_agents(reds, blues, d
     assert ((batch.discounts > 0) == present.any(axis=1)).all()
 
 
+@pytest.mark.parametrize(
+    ("terminates", "first_targets"),
+    [(False, [3 + 4 * (2 + 53) / 4, 2 + 4 * (2 + 53) / 2]), (True, [3.5 + 12 / 8, 3.5 + 16 / 8])],
+)
+def test_n_step_returns_bootstrap_from_an_agent_that_is_truncated_alone(terminates, first_targets):
+    """The team earns 2 a step, γ is 1/2, and the target values an observation x at 4x.
+
+    The first agent sees the time until it is truncated at 5. The second sees 53, and leaves at 2.
+    """
+    agent = with_known_values(linear_agent(coach.VDN, agent__n_step=3, agent__discount=0.5))
+    memory = agent.memory
+
+    def seats_at(time, count):
+        seen = {SEEN: np.float32([[time], [53]]), MASK: np.ones((2, 2), bool)}
+        seen |= {CENTRAL_STATE: np.zeros((2, 1), np.float32), "action": np.zeros((2, 1))}
+        return np.arange(count), {key: values[:count] for key, values in seen.items()}
+
+    for time in range(5):
+        count = 2 if time < 2 else 1
+        memory.begin(*seats_at(time, count))
+        acts = np.array([time < 4, time < 1])[:count]
+        terminated = np.array([False, terminates and time == 1])[:count]
+        memory.complete_teams(*seats_at(time + 1, count), acts, terminated, np.array([2.0]))
+    batch = memory.read(memory.storage, np.arange(5)).steps
+    targets = [*first_targets, 3.5 + 20 / 8, 3 + 20 / 4, 2 + 20 / 2]
+    np.testing.assert_allclose(agent.team_targets(tensors(Transitions, batch.items())), targets)
+
+
 def test_a_teams_sequences_give_the_recurrent_states_that_its_agents_had():
     """Nothing has learned, so they must equal the stored ones, also after deaths and joins."""
     arguments = {"reds": 3, "blues": 0, "birth": 0.8, "length": 12}
