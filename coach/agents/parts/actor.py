@@ -7,7 +7,6 @@ import numpy as np
 
 from coach.env_spec import (
     AUTOPILOT_ACTION,
-    CENTRAL_STATE,
     MASK,
     NOISE,
     STATE,
@@ -54,10 +53,7 @@ class Actor(Stateful):
         inputs = self.inputs(envs, observations)
         if self.noise:
             inputs = inputs | {NOISE: self.noise(len(envs))}
-        seen = inputs
-        if CENTRAL_STATE in inputs:
-            seen = {key: x for key, x in inputs.items() if key != CENTRAL_STATE}
-        outputs = self.forward(seen)
+        outputs = self.forward(inputs)
         if STATE in outputs:
             self.states[envs] = outputs.pop(STATE)
         return inputs | outputs | {"action": self.choose(envs, outputs)}

@@ -16,26 +16,14 @@ from coach.env_spec import EnvironmentSpec
 from coach.errors import InputError
 from coach.learning import devices
 from coach.learning.xla import are_small
-from coach.parameters import Preset
+from coach.parameters import PPO, AgentParameters, Preset
 
 
 def make_agent(
     cls: type[Agent], preset: Preset, env_spec: EnvironmentSpec, envs: int, seed: int
 ) -> Agent:
     """An agent of this class, on the device that `preset.device` asks for, or else on the CPU."""
-    if issubclass(cls, DDPGAgent) and not issubclass(cls, SACAgent | TD3Agent | IQLAgent):
-        cls = with_td3_fields(cls, TD3Agent, preset.agent)
-    if cls is SACAgent and not env_spec.is_bounded:
-        cls = DiscreteSACAgent
-    if cls is CQLAgent and not env_spec.is_bounded:
-        cls = DiscreteCQLAgent
-    if vars(preset.agent).get("central_critic") and not issubclass(cls, MAPPOAgent):
-        if cls is not PPOAgent:
-            raise InputError(
-                f"agent.central_critic needs PPO's agent or a subclass of MAPPOAgent, and "
-                f"agent.type is {cls.__name__}."
-            )
-        cls = MAPPOAgent
+    cls = choose_variant(cls, preset.agent, env_spec)
 
     def make_on(device: str) -> Agent:
         with tf.device(device):
@@ -49,6 +37,32 @@ def make_agent(
         if gpu is None or is_faster_on_the_cpu(agent):
             return agent
     return make_on(gpu)  # weights cannot move, so an agent that 'auto' has judged is made anew
+
+
+def choose_variant(
+    cls: type[Agent], params: AgentParameters, env_spec: EnvironmentSpec
+) -> type[Agent]:
+    """The class that runs `agent.type`. Some algorithms have a variant for a field or a space."""
+    if isinstance(params, PPO) and params.central_critic:
+        return _with_central_critic(cls)
+    if cls is SACAgent and not env_spec.is_bounded:
+        return DiscreteSACAgent
+    if cls is CQLAgent and not env_spec.is_bounded:
+        return DiscreteCQLAgent
+    if issubclass(cls, DDPGAgent) and not issubclass(cls, SACAgent | TD3Agent | IQLAgent):
+        cls = with_td3_fields(cls, TD3Agent, params)
+    return cls
+
+
+def _with_central_critic(cls: type[Agent]) -> type[Agent]:
+    if cls is PPOAgent:
+        return MAPPOAgent
+    if not issubclass(cls, MAPPOAgent):
+        raise InputError(
+            "agent.central_critic needs PPO's agent or a subclass of MAPPOAgent, and "
+            f"agent.type is {cls.__name__}."
+        )
+    return cls
 
 
 def is_faster_on_the_cpu(agent: Agent) -> bool:
