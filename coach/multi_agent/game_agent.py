@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from coach.console.formats import counted
@@ -52,6 +53,17 @@ class JoinedNetworks:
             start = stop
 
 
+@dataclass(frozen=True)
+class GamePolicies:
+    """A game's policies, once they are built."""
+
+    plans: Sequence[PolicyPlan]
+    agents: Mapping[str, "Agent"]
+    """By name, those that have a network, each with its weights loaded."""
+    saved_scales: Mapping[str, float | None]
+    """The `return_scale` that came with the weights of those that do not learn."""
+
+
 class GameAgent(Stateful):
     """A `Trainee` that owns one ordinary `Agent` for each policy with a network.
 
@@ -59,32 +71,23 @@ class GameAgent(Stateful):
     their own transitions.
 
     Args:
-        agents: by the name of its policy, each with its weights loaded.
         envs: the number of games in training.
-        saved_scales: the `return_scale` that came with the weights of those that do not learn.
     """
 
     checkpoint_fields = {"steps": "steps", "table": "table"}
 
     def __init__(
-        self,
-        preset: Preset,
-        spec: GameSpec,
-        plans: Sequence[PolicyPlan],
-        agents: Mapping[str, "Agent"],
-        envs: int,
-        seed: int,
-        saved_scales: Mapping[str, float | None],
+        self, preset: Preset, spec: GameSpec, policies: GamePolicies, envs: int, seed: int
     ) -> None:
         self.preset = preset
         self.spec = spec
-        self.plans = plans
-        self.agents = agents
+        self.plans = policies.plans
+        self.agents = policies.agents
         self.envs = envs
-        self._saved_scales = saved_scales
+        self._saved_scales = policies.saved_scales
         self.steps = 0
-        self.learners = {plan.name: agents[plan.name] for plan in plans if plan.learns}
-        self.network = JoinedNetworks([agent.network for agent in agents.values()])
+        self.learners = {plan.name: self.agents[plan.name] for plan in self.plans if plan.learns}
+        self.network = JoinedNetworks([agent.network for agent in self.agents.values()])
         self._waiting = set(self.learners)
         """The policies that have not learned in this process yet."""
         self._has_noticed_zero_sum = False

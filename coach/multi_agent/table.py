@@ -37,13 +37,22 @@ class GameTable(Stateful):
 
     Args:
         players: by their policies' names, in the order by which `seating` counts them.
+        opponents: further players, which `seating` counts after those. Their returns are not
+            reported.
     """
 
     checkpoint_fields = {"players": "players", "seating": "seating"}
     episode_fields = {"returns": "_returns", "agents": "_num_agents"}
 
-    def __init__(self, spec: GameSpec, players: Mapping[str, SeatPlayer], seating: Seating) -> None:
-        self.players = dict(players)
+    def __init__(
+        self,
+        spec: GameSpec,
+        players: Mapping[str, SeatPlayer],
+        seating: Seating,
+        opponents: Mapping[str, SeatPlayer] | None = None,
+    ) -> None:
+        self.players = {**players, **(opponents or {})}
+        self._policy_names = list(players)
         self.seating = seating
         self.sums = ZeroSumCheck()
         self._action_size = spec.action_size
@@ -108,9 +117,9 @@ class GameTable(Stateful):
         totals = np.bincount(seated, self._returns[game], count).tolist()
         agents = np.bincount(seated, self._num_agents[game], count).tolist()
         return {
-            POLICY_RETURN + name: total / number
-            for name, total, number in zip(self.players, totals, agents, strict=True)
-            if number
+            POLICY_RETURN + name: totals[index] / agents[index]
+            for index, name in enumerate(self._policy_names)
+            if agents[index]
         }
 
     def _begin_episodes(self, games: Array) -> None:

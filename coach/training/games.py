@@ -2,13 +2,13 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from coach.console.heartbeat import phase
 from coach.errors import InputError
 from coach.game_spec import GameSpec
 from coach.multi_agent.checks import require_game_preset
-from coach.multi_agent.game_agent import GameAgent
+from coach.multi_agent.game_agent import GameAgent, GamePolicies
 from coach.multi_agent.plans import PolicyPlan, blaming_policy, plan_policies, played_by_run
 from coach.multi_agent.self_play.agent import SelfPlayAgent
 from coach.multi_agent.self_play.contest import Contest, plan_contest
@@ -51,7 +51,7 @@ def build_game_agent(builder: Builder, pool: EnvPool, start: ResumeState) -> Gam
             elif plan.source:
                 agents[plan.name], scales[plan.name] = _fixed_agent(builder, plan)
     seed = derive_seed(builder.seed, AGENT)
-    return _game_agent(builder, contest, spec, plans, agents, pool.size, seed, scales)
+    return _game_agent(builder, spec, GamePolicies(plans, agents, scales), contest, pool.size, seed)
 
 
 def load_game_agent(builder: Builder, pool: EnvPool, saved: SavedRun, checkpoint: str) -> GameAgent:
@@ -72,17 +72,23 @@ def load_game_agent(builder: Builder, pool: EnvPool, saved: SavedRun, checkpoint
             if plan.source:
                 agents[plan.name], scales[plan.name] = _fixed_agent(builder, plan)
             plans[index] = plan
-    envs, seed = 1, 0
-    return _game_agent(builder, contest, spec, plans, agents, envs, seed, scales)
+    return _game_agent(builder, spec, GamePolicies(plans, agents, scales), contest, envs=1, seed=0)
 
 
-def _game_agent(builder: Builder, contest: Contest | None, *parts: Any) -> GameAgent:
-    """A `GameAgent` of the preset and these further parts; with a contest, one for self-play."""
+def _game_agent(
+    builder: Builder,
+    spec: GameSpec,
+    policies: GamePolicies,
+    contest: Contest | None,
+    envs: int,
+    seed: int,
+) -> GameAgent:
+    """A `GameAgent` of these policies; with a contest, one for self-play."""
     if contest is None:
-        return GameAgent(builder.preset, *parts)
+        return GameAgent(builder.preset, spec, policies, envs, seed)
     saved_runs = [plan for plan in contest.opponent_plans() if plan.source]
     opponents = {plan.name: _fixed_agent(builder, plan)[0] for plan in saved_runs}
-    return SelfPlayAgent(builder.preset, *parts, contest=contest, opponents=opponents)
+    return SelfPlayAgent(builder.preset, spec, policies, envs, seed, contest, opponents)
 
 
 def _game_of(pool: EnvPool) -> tuple[GameInterface, GameSpec]:

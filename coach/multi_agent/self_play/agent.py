@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from coach.env_spec import Steps
-from coach.multi_agent.game_agent import GameAgent
+from coach.game_spec import GameSpec
+from coach.multi_agent.game_agent import GameAgent, GamePolicies
 from coach.multi_agent.plans import PolicyPlan
 from coach.multi_agent.players import FixedPlayer, SeatPlayer
 from coach.multi_agent.seats import PolicySeats
@@ -16,6 +17,7 @@ from coach.multi_agent.self_play.pool import CopyPool
 from coach.multi_agent.self_play.seating import EvaluationSeating, PoolSeating
 from coach.multi_agent.self_play.tables import EvaluationTable, PoolTable
 from coach.multi_agent.table import GameTable
+from coach.parameters import Preset
 from coach.workers.seeds import derive_seed
 
 if TYPE_CHECKING:
@@ -29,17 +31,27 @@ class SelfPlayAgent(GameAgent):
     """A `GameAgent` whose learning policies meet other players on some sides of the game.
 
     Args:
-        parts: those of a `GameAgent`.
+        contest: the sides, and the evaluation's opponents.
         opponents: by the names of `contest.opponent_plans`, the agents of those that are runs.
     """
 
-    def __init__(self, *parts: Any, contest: Contest, opponents: Mapping[str, "Agent"]) -> None:
+    def __init__(
+        self,
+        preset: Preset,
+        spec: GameSpec,
+        policies: GamePolicies,
+        envs: int,
+        seed: int,
+        contest: Contest,
+        opponents: Mapping[str, "Agent"],
+    ) -> None:
         self._contest = contest
         self._opponents = opponents
         self.pool: CopyPool | None = None
         """None for a saved run, and for one that has only `evaluation_opponents`."""
         self._copies: dict[str, CopiesPlayer] = {}
-        super().__init__(*parts)
+        """For each policy that learns, under its key in a checkpoint."""
+        super().__init__(preset, spec, policies, envs, seed)
 
     def make_table(self, games: int, seed: int, *, training: bool) -> GameTable:
         usual = super().make_table(games, seed, training=training)
@@ -71,7 +83,7 @@ class SelfPlayAgent(GameAgent):
             self.preset.share_against_copies,
             derive_seed(seed, _SEATING, 1),
         )
-        return PoolTable(self.spec, players | self._copies, seating)
+        return PoolTable(self.spec, players, seating, self._copies)
 
     def _evaluation_table(
         self, players: dict[str, SeatPlayer], games: int, seed: int
@@ -89,7 +101,7 @@ class SelfPlayAgent(GameAgent):
             self.spec.num_seats,
         )
         elo = self.pool.elo if self.pool else None
-        return EvaluationTable(self.spec, players | others, seating, contest, elo)
+        return EvaluationTable(self.spec, players, seating, others, contest, elo)
 
     def _opponent_player(self, plan: PolicyPlan, games: int, seed: int) -> SeatPlayer:
         if not plan.source:

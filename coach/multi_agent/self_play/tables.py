@@ -55,7 +55,7 @@ class PoolTable(GameTable):
 
     def episode_entries(self, game: int) -> InfoValues:
         seating = self.seating
-        entries = _of_own_policies(super().episode_entries(game))
+        entries = super().episode_entries(game)
         if (side := seating.side[game]) != EVERY_SIDE:
             returns = self._returns[game]
             score = rating_score(side, seating.is_of_side, returns)
@@ -78,11 +78,12 @@ class EvaluationTable(GameTable):
         spec: GameSpec,
         players: Mapping[str, SeatPlayer],
         seating: EvaluationSeating,
+        opponents: Mapping[str, SeatPlayer],
         contest: Contest,
         elo: float | None,
     ) -> None:
-        super().__init__(spec, players, seating)
-        self._opponents = list(contest.opponents)
+        super().__init__(spec, players, seating, opponents)
+        self._opponent_names = list(contest.opponents)
         self._sides = list(contest.sides)
         self._rating = {} if elo is None else {ELO: elo}
         seating.begin_round(first_episode=0)
@@ -95,16 +96,11 @@ class EvaluationTable(GameTable):
 
     def episode_entries(self, game: int) -> InfoValues:
         seating = self.seating
-        side, opponent = seating.side[game], self._opponents[seating.opponent[game]]
+        side, opponent = seating.side[game], self._opponent_names[seating.opponent[game]]
         outcome = Outcome.of(side, seating.is_of_side, self._returns[game])
         return (
-            _of_own_policies(super().episode_entries(game))
+            super().episode_entries(game)
             | outcome.entries(opponent)
             | outcome.entries(f"{opponent}.as_{self._sides[side]}")
             | self._rating
         )
-
-
-def _of_own_policies(returns: InfoValues) -> InfoValues:
-    """Leave out the returns of copies and opponents, whose players have a slash in their names."""
-    return {name: value for name, value in returns.items() if "/" not in name}
