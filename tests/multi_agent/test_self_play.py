@@ -191,6 +191,19 @@ def test_a_saved_run_is_an_opponent_or_has_its_seat_taken(nim_run, cli):
 
 
 @pytest.mark.slow
+def test_a_run_with_a_policy_for_each_side_is_the_opponent_of_a_shared_one(nim_run, cli):
+    """Its first player is the expert, and its second has not learned."""
+    policies = {"player_0": {"run": nim_run}, "player_1": {}}
+    preset = small_preset(Nim, policies=policies, eager=True, evaluation_episodes=0)
+    coach.train(preset, steps=1, experiment_path="pair")
+    fields = "evaluation_opponents={'pair': {'run': 'pair'}}"
+    result = cli("--evaluate", "-crd", nim_run.path, "-cp", fields, "--json")
+    info = json.loads(result.stdout)["evaluation_info"]
+    assert (info["win_rate.pair.as_player_0"], info["loss_rate.pair.as_player_1"]) == (1, 1)
+    assert [name for name in info if name.startswith("return.")] == ["return.player"]
+
+
+@pytest.mark.slow
 def test_teams_with_memory_resume_exactly_with_their_frozen_copies(cli):
     preset = small_preset(GeneratedTurns, env__envs_per_worker=2, use_xla=False)
     preset.env.arguments = {"reds": 2, "blues": 1, "death": 0.02, "length": 16}

@@ -25,7 +25,7 @@ class Contest:
     sides: dict[str, tuple[int, ...]]
     """By name, the seats that win or lose together. There are two sides or more."""
     opponents: dict[str, tuple[PolicyPlan, ...]]
-    """By name, an evaluation's opponent in the seats of each of `policies`."""
+    """By name, an evaluation's opponent: the plans that together fill the seats of `policies`."""
 
     def opponent_plans(self) -> Iterator[PolicyPlan]:
         for plans in self.opponents.values():
@@ -73,9 +73,7 @@ def plan_contest(
     opponents = {}
     for name, entry in (named or RANDOM_OPPONENT).items():
         try:
-            opponents[name] = tuple(
-                _opponent(name, entry, plan, game, preset, own_run) for plan in learning
-            )
+            opponents[name] = _opponent(name, entry, learning, game, preset, own_run)
         except InputError as error:
             raise InputError(f"For evaluation_opponents.{name}: {error}") from error
     return Contest(learning, sides, opponents)
@@ -94,21 +92,41 @@ def find_sides(agents: Sequence[str], seats: Sequence[int]) -> dict[str, tuple[i
 def _opponent(
     name: str,
     entry: PolicyEntry,
-    replaced: PolicyPlan,
+    replaced: Sequence[PolicyPlan],
     game: GameInterface,
     preset: Preset,
     own_run: SavedRun | None,
-) -> PolicyPlan:
-    """An opponent in one policy's seats. The slash keeps its name apart from any policy's."""
-    interfaces = tuple(game.seats[seat] for seat in replaced.seats)
-    plan = PolicyPlan(f"{replaced.name}/opponent/{name}", replaced.seats, interfaces)
+) -> tuple[PolicyPlan, ...]:
+    """The plans by which an entry of `evaluation_opponents` fills the seats of these policies."""
+
+    def plan_for(seats: tuple[int, ...]) -> PolicyPlan:
+        interfaces = tuple(game.seats[seat] for seat in seats)
+        return PolicyPlan(f"opponent/{name}/{game.agents[seats[0]]}", seats, interfaces)
+
+    groups = [plan.seats for plan in replaced]
     if "script" in entry:
-        return dataclasses.replace(plan, script=script_function(entry["script"]))
+        script = script_function(entry["script"])
+        return tuple(dataclasses.replace(plan_for(seats), script=script) for seats in groups)
     folder = os.fspath(entry["run"])
     if own_run and not os.path.exists(folder):  # noqa: PTH110
         folder = own_run.relocation.locate(folder)
-    checkpoint = entry.get("checkpoint", "latest")
-    return played_by_run(plan, SavedRun(folder), checkpoint, game, preset, entry.get("plays_as"))
+    run = SavedRun(folder)
+    checkpoint, plays_as = entry.get("checkpoint", "latest"), entry.get("plays_as")
+    if run.is_game and not plays_as:
+        groups = [part for seats in groups for part in _split_by_policy(seats, game, run)]
+    return tuple(
+        played_by_run(plan_for(seats), run, checkpoint, game, preset, plays_as) for seats in groups
+    )
+
+
+def _split_by_policy(
+    seats: Sequence[int], game: GameInterface, run: SavedRun
+) -> list[tuple[int, ...]]:
+    """Group these seats by the policy that their agents had in a saved run."""
+    groups: dict[str | None, list[int]] = {}
+    for seat in seats:
+        groups.setdefault(run.for_agent(game.agents[seat]).policy_name, []).append(seat)
+    return [tuple(group) for group in groups.values()]
 
 
 def _require_teams_on_one_side(
