@@ -14,12 +14,13 @@ from hypothesis import strategies as st
 import coach
 from coach import MiddlewareTypes
 from coach.multi_agent.self_play.contest import find_sides
+from coach.multi_agent.self_play.cooperation import CooperationCheck
 from coach.multi_agent.self_play.pool import CopyPool
 from coach.multi_agent.self_play.seating import EvaluationSeating, PoolSeating
 from coach.multi_agent.self_play.tables import Outcome, rating_score
 from coach.parameters.validation import validate
 from coach.runs.checkpoints import Checkpoint
-from tests.multi_agent.games import GeneratedParallel, GeneratedTurns, Nim, best_nim_move
+from tests.multi_agent.games import GeneratedParallel, GeneratedTurns, Nim, Signal, best_nim_move
 from tests.toys import small_preset
 
 GAMES = "tests.multi_agent.games"
@@ -74,6 +75,33 @@ def test_equal_players_keep_their_rating_with_any_number_of_sides(returns):
     scores = [rating_score(side, is_of_side, np.array(returns)) for side in range(len(returns))]
     assert np.mean(scores) == pytest.approx(0.5)
     assert np.argmax(scores) == np.argmax(returns)
+
+
+@pytest.mark.parametrize(
+    ("returns_of", "is_cooperative"),
+    [
+        pytest.param(lambda x, y: [x, x], True, id="common"),
+        pytest.param(lambda x, y: [x > 1.5, 2 * (x > 1.5)], True, id="rare, in unequal shares"),
+        pytest.param(lambda x, y: [x - 30, x + y / 5, x], True, id="with a cost of its own"),
+        pytest.param(lambda x, y: [x, -x], False, id="zero-sum"),
+        pytest.param(lambda x, y: [x + 100, y + 100], False, id="unrelated"),
+        pytest.param(lambda x, y: [x, x, -x], False, id="two against one"),
+        pytest.param(lambda x, y: [x, 0.1], False, id="one side is constant"),
+        pytest.param(lambda x, y: [-1, -1], False, id="only draws"),
+    ],
+)
+def test_sides_cooperate_if_their_returns_move_together(returns_of, is_cooperative):
+    check = CooperationCheck()
+    for x, y in np.random.default_rng(0).normal(size=(600, 2)):
+        check.add_episode(np.array(returns_of(x, y), float))
+    assert check.is_cooperative == is_cooperative
+
+
+@pytest.mark.slow
+def test_a_cooperative_game_is_warned_of_once(capfd, in_tmp):
+    fields = {"train": False, "eager": True, "evaluation_episodes": 0, "env__envs_per_worker": 32}
+    coach.train(small_preset(Signal, self_play_copies=1, **fields), steps=448)
+    assert capfd.readouterr().err.count("their returns rise and fall together") == 1
 
 
 def test_sides_and_copies_are_drawn_anew_and_a_scripts_seat_stays():

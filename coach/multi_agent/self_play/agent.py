@@ -1,6 +1,6 @@
 """A game's policies, which train against their earlier copies and evaluate against opponents."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from coach.multi_agent.plans import PolicyPlan
 from coach.multi_agent.players import FixedPlayer, SeatPlayer
 from coach.multi_agent.seats import PolicySeats
 from coach.multi_agent.self_play.contest import Contest
+from coach.multi_agent.self_play.cooperation import COOPERATION_WARNING, CooperationCheck
 from coach.multi_agent.self_play.copies import CopiesPlayer
 from coach.multi_agent.self_play.pool import CopyPool
 from coach.multi_agent.self_play.seating import EvaluationSeating, PoolSeating
@@ -51,6 +52,8 @@ class SelfPlayAgent(GameAgent):
         """None for a saved run, and for one that has only `evaluation_opponents`."""
         self._copies: dict[str, CopiesPlayer] = {}
         """For each policy that learns, under its key in a checkpoint."""
+        self._cooperation = CooperationCheck()
+        self._has_warned_of_cooperation = False
         super().__init__(preset, spec, policies, envs, seed)
 
     def make_table(self, games: int, seed: int, *, training: bool) -> GameTable:
@@ -83,7 +86,7 @@ class SelfPlayAgent(GameAgent):
             self.preset.share_against_copies,
             derive_seed(seed, _SEATING, 1),
         )
-        return PoolTable(self.spec, players, seating, self._copies)
+        return PoolTable(self.spec, players, seating, self._copies, self._cooperation)
 
     def _evaluation_table(
         self, players: dict[str, SeatPlayer], games: int, seed: int
@@ -121,6 +124,12 @@ class SelfPlayAgent(GameAgent):
             slot = self.pool.add(self.steps)
             for player in self._copies.values():
                 player.copy_learner(slot)
+
+    def pass_on_messages(self, say: Callable[[str], None], warn: Callable[[str], None]) -> None:
+        super().pass_on_messages(say, warn)
+        if self._cooperation.is_cooperative and not self._has_warned_of_cooperation:
+            self._has_warned_of_cooperation = True
+            warn(COOPERATION_WARNING)
 
     def describe_networks(self) -> str:
         described = super().describe_networks()

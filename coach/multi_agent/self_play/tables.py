@@ -9,6 +9,7 @@ from coach.env_spec import Array, Steps
 from coach.game_spec import REWARDS, GameSpec
 from coach.multi_agent.players import SeatPlayer
 from coach.multi_agent.self_play.contest import Contest
+from coach.multi_agent.self_play.cooperation import CooperationCheck
 from coach.multi_agent.self_play.seating import EVERY_SIDE, EvaluationSeating, PoolSeating
 from coach.multi_agent.table import GameTable
 from coach.runs.episode_info import ELO, InfoValues
@@ -24,7 +25,7 @@ class Outcome(NamedTuple):
 
     @classmethod
     def of(cls, side: int, is_of_side: Array, seat_returns: Array) -> "Outcome":
-        own, others = _side_returns(side, is_of_side, seat_returns)
+        own, others = _own_and_others(side, is_of_side, seat_returns)
         return cls(own, 0.5 + 0.5 * float(np.sign(own - others.max())))
 
     def entries(self, opponent: str) -> InfoValues:
@@ -38,13 +39,19 @@ class Outcome(NamedTuple):
 
 def rating_score(side: int, is_of_side: Array, seat_returns: Array) -> float:
     """A side's mean score against each other side. Equal players expect 0.5, however many play."""
-    own, others = _side_returns(side, is_of_side, seat_returns)
+    own, others = _own_and_others(side, is_of_side, seat_returns)
     return 0.5 + 0.5 * float(np.sign(own - others).mean())
 
 
-def _side_returns(side: int, is_of_side: Array, seat_returns: Array) -> tuple[float, Array]:
-    """The mean return of one side's seats, and that of each other side's."""
-    returns = is_of_side @ seat_returns / is_of_side.sum(axis=1)
+def side_returns(is_of_side: Array, seat_returns: Array) -> Array:
+    """[sides] the mean return of each side's seats."""
+    returns: Array = is_of_side @ seat_returns / is_of_side.sum(axis=1)
+    return returns
+
+
+def _own_and_others(side: int, is_of_side: Array, seat_returns: Array) -> tuple[float, Array]:
+    """One side's return, and each other side's."""
+    returns = side_returns(is_of_side, seat_returns)
     return float(returns[side]), np.delete(returns, side)
 
 
@@ -53,11 +60,22 @@ class PoolTable(GameTable):
 
     seating: PoolSeating
 
+    def __init__(
+        self,
+        spec: GameSpec,
+        players: Mapping[str, SeatPlayer],
+        seating: PoolSeating,
+        copies: Mapping[str, SeatPlayer],
+        cooperation: CooperationCheck,
+    ) -> None:
+        super().__init__(spec, players, seating, copies)
+        self._cooperation = cooperation
+
     def episode_entries(self, game: int) -> InfoValues:
-        seating = self.seating
+        seating, returns = self.seating, self._returns[game]
+        self._cooperation.add_episode(side_returns(seating.is_of_side, returns))
         entries = super().episode_entries(game)
         if (side := seating.side[game]) != EVERY_SIDE:
-            returns = self._returns[game]
             score = rating_score(side, seating.is_of_side, returns)
             seating.pool.rate(seating.slot_of_game[game], score)
             entries |= Outcome.of(side, seating.is_of_side, returns).entries("copies")
