@@ -36,6 +36,7 @@ from coach.visualization.visualizer import Visualizer
 from coach.workers.cluster import CodeBundle, connect, worker_needs
 from coach.workers.empty_pool import EmptyPool
 from coach.workers.env_groups import find_simulator
+from coach.workers.games.game_env import RewardWarning
 from coach.workers.pool import EnvPool
 from coach.workers.seeds import AGENT, TRAINING, SeedStream, derive_seed
 from coach.workers.worker import WorkerConfig
@@ -209,8 +210,9 @@ class Builder:
 
     def _warn_once(self, warning: str) -> None:
         """The environments of training and of evaluation find the same faults."""
-        if warning not in self._warnings_given:
-            self._warnings_given.add(warning)
+        fault = "a game's rewards" if isinstance(warning, RewardWarning) else warning
+        if fault not in self._warnings_given:
+            self._warnings_given.add(fault)
             self.console.warn(warning)
 
     def _empty_pool(self) -> EnvPool:

@@ -264,9 +264,12 @@ def test_rewards_that_go_astray_are_reported_once(level, warning, capsys):
 
 @pytest.mark.slow
 def test_further_workers_and_the_evaluation_do_not_repeat_a_warning(capsys):
-    preset = validate(small_preset(PaysTheAbsent, num_threads=2))
+    """The stones differ from seed to seed, and so does the loser, whom this warning names."""
+    preset = validate(small_preset(NeverAddsUp, num_threads=2))
     builder = Builder(preset, Console(quiet=True))
-    for envs in 2, 1:
+    for envs, seed in (2, 0), (1, 1), (1, 2), (1, 3):
+        builder.seed = seed
+        preset.num_threads = envs
         with closing(builder.pool(envs, SeedStream())) as pool:
             for _ in range(60):
                 pool.send(pool.idle(), np.zeros((envs, pool.env_spec.action_size), np.float32))

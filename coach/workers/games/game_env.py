@@ -20,6 +20,12 @@ from coach.workers.games.resetting import reset_game
 from coach.workers.games.roster import Roster, SeatList
 
 
+class RewardWarning(str):
+    """A warning of a game's rewards. Each copy of the game may name another agent or amount."""
+
+    __slots__ = ()
+
+
 class GameEnv(gymnasium.Env[Any, Any], ABC):
     """A game as one environment, whose episode ends when its last agent has left.
 
@@ -80,7 +86,7 @@ class GameEnv(gymnasium.Env[Any, Any], ABC):
         """Warn of the first reward that is not what the game's author seems to have meant."""
         if not self._has_warned_of_rewards:
             self._has_warned_of_rewards = True
-            self.warn(text)
+            self.warn(RewardWarning(text))
 
     def _observation(self) -> GameObservation:
         state = self.flat_state() if self.gives_state else None
