@@ -18,7 +18,9 @@ from coach.inference.evaluate import evaluate_saved
 from coach.parameters import Preset
 from coach.parameters.validation import validate
 from coach.runs.counters import step_unit_of
+from coach.runs.episode_info import without_details
 from coach.runs.folder import Destination
+from coach.runs.metric import EvaluationMetric
 from coach.runs.reader import SavedRun
 from coach.training.run import run_preset
 from coach.training.stopwatch import report
@@ -76,7 +78,8 @@ def evaluate(flags: Namespace) -> CommandResult:
         f"from {number(min(result.returns))} to {number(max(result.returns))}."
     )
     if result.info:
-        print(f"Info in evaluation: {named_numbers(result.info)}.")
+        metric = EvaluationMetric.parse(preset.evaluation_metric)
+        print(f"Info in evaluation: {named_numbers(without_details(result.info, metric.name))}.")
     return 0, {
         "evaluation_return": result.mean,
         "returns": result.returns,

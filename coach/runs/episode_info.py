@@ -11,6 +11,10 @@ POLICY_RETURN = "return."
 """With a policy's name after it: the entry that holds the mean return of that policy's agents."""
 ELO = "elo"
 """In self-play: the entry that holds the learner's rating."""
+WIN_RATE, LOSS_RATE, RETURN_AGAINST = "win_rate.", "loss_rate.", "return_against."
+"""In self-play, with an opponent's name after them: how the learner did against it."""
+AS_SIDE = ".as_"
+"""Stands between that name and a side's, in the entries that count only that side's episodes."""
 MAX_INFO_NAMES = MOST_EPISODE_ENTRIES
 MAX_NAME_LENGTH = 100
 
@@ -20,6 +24,21 @@ InfoValues = dict[str, float]
 def info_columns(info: Mapping[str, float]) -> InfoValues:
     """The same values, under the names that they have in the logs."""
     return {INFO_PREFIX + name: value for name, value in info.items()}
+
+
+def without_details(info: Mapping[str, float], keep: str = "") -> InfoValues:
+    """The entries for a line of text. Of each opponent in self-play, only the two rates stay.
+
+    Args:
+        keep: an entry that stays in any case, such as the run's metric.
+    """
+    opponents = [name.removeprefix(WIN_RATE) for name in info if name.startswith(WIN_RATE)]
+    details = set()
+    for opponent in opponents:
+        details.add(RETURN_AGAINST + opponent)
+        if opponent.rpartition(AS_SIDE)[0] in opponents:
+            details |= {WIN_RATE + opponent, LOSS_RATE + opponent}
+    return {name: value for name, value in info.items() if name == keep or name not in details}
 
 
 def mean_info(infos: Iterable[Mapping[str, float]]) -> InfoValues:

@@ -13,7 +13,7 @@ from coach.console.heartbeat import PhaseStatus
 from coach.parameters import Preset
 from coach.parameters.environments import NO_SIMULATOR, has_environment
 from coach.runs.counters import Budget, Counters
-from coach.runs.episode_info import ELO, POLICY_RETURN, InfoValues
+from coach.runs.episode_info import ELO, POLICY_RETURN, InfoValues, without_details
 from coach.runs.metric import EvaluationMetric
 from coach.training.checkpointer import TrainingState
 from coach.training.stopwatch import Stopwatch
@@ -127,7 +127,13 @@ def say_how_to_resume(
     console.parting_notice(f"{outcome}. To go on: coach --resume {shlex.quote(str(folder))}")
 
 
-def say_end(console: Console, folder: Path, counters: Counters, summary: dict[str, Any]) -> None:
+def say_end(
+    console: Console,
+    folder: Path,
+    counters: Counters,
+    summary: dict[str, Any],
+    metric: EvaluationMetric,
+) -> None:
     """Give the run's figures, and say where its GIF and its other files are."""
     if console.summary:
         work = f"{counters.updates:,} updates"
@@ -140,7 +146,7 @@ def say_end(console: Console, folder: Path, counters: Counters, summary: dict[st
         speed = rate(counters.steps_per_second, counters.unit.plural)
         console.say(f"{work} in {duration(counters.seconds)} ({speed}). Return: {returns}.")
         if info := summary["evaluation_info"]:
-            console.say(f"Info in evaluation: {named_numbers(info)}.")
+            console.say(f"Info in evaluation: {named_numbers(without_details(info, metric.name))}.")
     if (folder / GIF).is_file():
         console.say(f"Watch the agent: {folder / GIF}")
     console.say(f"Run folder: {folder}")

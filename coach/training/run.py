@@ -147,7 +147,7 @@ def run_preset(
             summary = _train_and_summarize(trainer, folder, builder.simulator.name)
         with phase("Drawing the learning curve"):
             learning_curve.draw_curve(folder, name, counters.unit)
-    messages.say_end(console, folder, counters, summary)
+    messages.say_end(console, folder, counters, summary, trainer.evaluations.metric)
     if summary["stop_reason"] == "interrupted":
         raise KeyboardInterrupt
     unknown_metric = trainer.evaluations.metric.why_unknown(counters.info_names)

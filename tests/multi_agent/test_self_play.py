@@ -225,10 +225,20 @@ def test_a_run_with_a_policy_for_each_side_is_the_opponent_of_a_shared_one(nim_r
     preset = small_preset(Nim, policies=policies, eager=True, evaluation_episodes=0)
     coach.train(preset, steps=1, experiment_path="pair")
     fields = "evaluation_opponents={'pair': {'run': 'pair'}}"
+    fields += "; evaluation_metric='win_rate.pair.as_player_0'"
     result = cli("--evaluate", "-crd", nim_run.path, "-cp", fields, "--json")
     info = json.loads(result.stdout)["evaluation_info"]
     assert (info["win_rate.pair.as_player_0"], info["loss_rate.pair.as_player_1"]) == (1, 1)
     assert [name for name in info if name.startswith("return.")] == ["return.player"]
+
+    (line,) = (line for line in result.stderr.splitlines() if line.startswith("Info in evaluation"))
+    shown = [entry.split()[0] for entry in line.partition(": ")[2].split(", ")]
+    assert shown == [
+        "return.player",
+        "win_rate.pair",
+        "loss_rate.pair",
+        "win_rate.pair.as_player_0",
+    ]
 
 
 @pytest.mark.slow

@@ -8,6 +8,7 @@ from coach.cli.parsing import CommandResult, Parser, Tool, number, whole_number,
 from coach.cli.preset_flags import add_change_flags, chosen_preset, warn_of_shadowed_arguments
 from coach.console import console, formats
 from coach.errors import InputError
+from coach.runs.episode_info import without_details
 from coach.runs.reader import SavedRun
 
 STEPS = {".mp4": (10_000, 1_000_000), ".gif": (1000, 5000)}
@@ -63,7 +64,7 @@ def video(flags: Namespace) -> CommandResult:
     written = f"{path} and {trace.name}" if trace else path
     print(f"Wrote {written}: {film.steps:,} steps, return {returns}.")
     if saved.is_game and info:
-        print(f"Info in these episodes: {formats.named_numbers(info)}.")
+        print(f"Info in these episodes: {formats.named_numbers(without_details(info))}.")
     if film.is_full and not (film.ended and len(film.returns) == flags.episodes):
         print("It stops before its last episode ends. A larger --steps films more.")
     result = {"path": str(path.resolve()), "trace": str(trace.resolve()) if trace else None}

@@ -12,7 +12,7 @@ from coach.multi_agent.self_play.contest import Contest
 from coach.multi_agent.self_play.cooperation import CooperationCheck
 from coach.multi_agent.self_play.seating import EVERY_SIDE, EvaluationSeating, PoolSeating
 from coach.multi_agent.table import GameTable
-from coach.runs.episode_info import ELO, InfoValues
+from coach.runs.episode_info import AS_SIDE, ELO, LOSS_RATE, RETURN_AGAINST, WIN_RATE, InfoValues
 
 
 class Outcome(NamedTuple):
@@ -31,9 +31,9 @@ class Outcome(NamedTuple):
     def entries(self, opponent: str) -> InfoValues:
         """Its entries of the episode's `info`, whose means over many episodes are rates."""
         return {
-            f"return_against.{opponent}": self.own_return,
-            f"win_rate.{opponent}": float(self.score == 1),
-            f"loss_rate.{opponent}": float(self.score == 0),
+            RETURN_AGAINST + opponent: self.own_return,
+            WIN_RATE + opponent: float(self.score == 1),
+            LOSS_RATE + opponent: float(self.score == 0),
         }
 
 
@@ -119,6 +119,6 @@ class EvaluationTable(GameTable):
         return (
             super().episode_entries(game)
             | outcome.entries(opponent)
-            | outcome.entries(f"{opponent}.as_{self._sides[side]}")
+            | outcome.entries(opponent + AS_SIDE + self._sides[side])
             | self._rating
         )
