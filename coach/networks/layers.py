@@ -55,7 +55,10 @@ def make_user_layer(cls: type, field: str, name: str, agent: AgentParameters) ->
 
 
 class LayerFactory:
-    """Gives each layer the preset's activation and initialisation, and a seed of its own."""
+    """Gives each layer the preset's activation and initialisation, and a seed of its own.
+
+    Its layers' names differ from each other's, but not from those of another factory.
+    """
 
     published_image_sizes: tuple[tuple[int, int], ...] = ()
     """The heights and widths whose default network is a published one, and so gets no padding."""
