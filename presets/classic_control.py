@@ -162,6 +162,8 @@ class Pendulum_ClippedPPO(Preset):
         self.agent.standardize_rewards = True
         self.agent.initial_policy_std = 0.6
         self.learning_rate = 0.002
+        self.final_learning_rate = 0.0002  # at a constant rate, a good policy wavers
+        self.schedule_steps = 60_000
         self.clip_gradients = 0.5
 
         self.test = True
