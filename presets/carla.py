@@ -240,7 +240,8 @@ class Carla_BirdView_PPO(Preset):
         self.clip_gradients = 0.5
         self.num_env_steps = 1_000_000
         self.evaluate_every_x_steps = 250_000
-        self.evaluation_metric = "is_success"  # one that stops before the goal still scores 93
+        # A driver that stops just before the goal would still have a high driving score.
+        self.evaluation_metric = "is_success"
 
         self.test_num_workers = 2
         self.test_min_return_threshold = 0.75

@@ -34,7 +34,7 @@ class Task:
     goal: float
     preset: str
     algorithm: str
-    """This and the rest, but for `budgets`, are RL Zoo's."""
+    """This and the rest, but for `budget_factor`, are RL Zoo's."""
     steps: int
     settings: dict
     envs: int = 1
@@ -42,12 +42,12 @@ class Task:
     """Whether the learning rate and the clip range fall to 0 over `steps`."""
     is_wide: bool = False
     """Whether it has normalised inputs and rewards, and 256×256 ReLUs with little noise."""
-    budgets: int = 1
-    """How many times `steps` a run may take."""
+    budget_factor: int = 1
+    """A run is given up after `steps` times this."""
 
     @property
     def most_steps(self):
-        return self.budgets * self.steps
+        return self.budget_factor * self.steps
 
 
 # fmt: off
@@ -58,11 +58,11 @@ TASKS = {
     }, envs=8, decays=True),
     "pendulum": Task("Pendulum-v1", -200, "Pendulum_SAC", "SAC", 20_000, {
         "learning_rate": 0.001,
-    }, budgets=2),
+    }, budget_factor=2),
     "lander": Task("LunarLander-v3", 200, "LunarLander_ClippedPPO", "PPO", 1_000_000, {
         "n_steps": 1024, "batch_size": 64, "n_epochs": 4, "gamma": 0.999, "gae_lambda": 0.98,
         "ent_coef": 0.01,
-    }, envs=16, budgets=2),
+    }, envs=16, budget_factor=2),
     "hopper": Task("Hopper-v5", 2400, "Hopper_ClippedPPO", "PPO", 1_000_000, {
         "n_steps": 512, "batch_size": 32, "n_epochs": 5, "gamma": 0.999, "gae_lambda": 0.99,
         "learning_rate": 9.80828e-05, "ent_coef": 0.00229519, "max_grad_norm": 0.7,

@@ -150,7 +150,7 @@ class Judge:
         )
 
     def _is_beyond_the_logs(self, value: float) -> bool:
-        """Whether a return is over the best logged one by a tenth of the logged ones' range."""
+        """Whether an estimate exceeds the best logged return by a tenth of the returns' range."""
         if self.logged_return is None:
             return False
         returns = self._rewards @ self.discount ** np.arange(self._columns)

@@ -59,7 +59,7 @@ class RouteAutopilot:
     def safe_speed(
         self, scene: WorldState, progress: RouteProgress, stops: Sequence[Stop]
     ) -> float:
-        """The most m/s from which it can stop for what is ahead. On a free road it is infinite."""
+        """The highest speed, in m/s, from which it can stop in time. Infinite on a free road."""
         return math.sqrt(2 * SLOWING * self._free_metres(scene, progress, stops))
 
     def _free_metres(

@@ -5,7 +5,7 @@ import numpy as np
 from coach.env_spec import Array
 
 ENOUGH_EPISODES = 40
-"""So many episodes that each ended otherwise than the one before."""
+"""How many it judges by. An episode with the same returns as the one before does not count."""
 LEAST_CORRELATION = 0.7
 """It is 1 for a common reward, 0 for unrelated ones, and -1 in a zero-sum game."""
 COOPERATION_WARNING = (
