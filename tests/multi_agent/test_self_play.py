@@ -17,7 +17,7 @@ from coach.multi_agent.self_play.contest import find_sides
 from coach.multi_agent.self_play.cooperation import CooperationCheck
 from coach.multi_agent.self_play.pool import CopyPool
 from coach.multi_agent.self_play.seating import EvaluationSeating, PoolSeating
-from coach.multi_agent.self_play.tables import Outcome, rating_score
+from coach.multi_agent.self_play.tables import Outcome, rating_score, side_returns
 from coach.parameters.validation import validate
 from coach.runs.checkpoints import Checkpoint
 from tests.multi_agent.games import GeneratedParallel, GeneratedTurns, Nim, Signal, best_nim_move
@@ -63,16 +63,15 @@ def test_sides_follow_the_agents_names():
 
 def test_a_side_wins_by_the_highest_mean_return():
     is_of_side = np.array([[1, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]], bool)
-    outcomes = [Outcome.of(side, is_of_side, np.array([3, 1, 3, -1.0])) for side in range(3)]
-    assert outcomes == [(2, 0), (3, 1), (-1, 0)]
-    assert Outcome.of(0, is_of_side, np.array([3, 1, 2, -1.0])) == (2, 0.5)
+    returns = side_returns(is_of_side, np.array([3, 1, 3, -1.0]))
+    assert [Outcome.of(side, returns) for side in range(3)] == [(2, 0), (3, 1), (-1, 0)]
+    assert Outcome.of(0, np.array([2, 2, -1.0])) == (2, 0.5)
 
 
 @given(st.lists(st.integers(-2, 2), min_size=2, max_size=5))
 def test_equal_players_keep_their_rating_with_any_number_of_sides(returns):
     """Such a learner is as likely to have been on each side of an episode."""
-    is_of_side = np.eye(len(returns), dtype=bool)
-    scores = [rating_score(side, is_of_side, np.array(returns)) for side in range(len(returns))]
+    scores = [rating_score(side, np.array(returns)) for side in range(len(returns))]
     assert np.mean(scores) == pytest.approx(0.5)
     assert np.argmax(scores) == np.argmax(returns)
 

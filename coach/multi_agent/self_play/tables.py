@@ -24,8 +24,9 @@ class Outcome(NamedTuple):
     """1 if that is more than any other side's, 0 if it is less than one's, and otherwise 0.5."""
 
     @classmethod
-    def of(cls, side: int, is_of_side: Array, seat_returns: Array) -> "Outcome":
-        own, others = _own_and_others(side, is_of_side, seat_returns)
+    def of(cls, side: int, returns: Array) -> "Outcome":
+        """The outcome for this side, given the [sides] returns."""
+        own, others = float(returns[side]), np.delete(returns, side)
         return cls(own, 0.5 + 0.5 * float(np.sign(own - others.max())))
 
     def entries(self, opponent: str) -> InfoValues:
@@ -37,22 +38,16 @@ class Outcome(NamedTuple):
         }
 
 
-def rating_score(side: int, is_of_side: Array, seat_returns: Array) -> float:
+def rating_score(side: int, returns: Array) -> float:
     """A side's mean score against each other side. Equal players expect 0.5, however many play."""
-    own, others = _own_and_others(side, is_of_side, seat_returns)
-    return 0.5 + 0.5 * float(np.sign(own - others).mean())
+    others = np.delete(returns, side)
+    return 0.5 + 0.5 * float(np.sign(returns[side] - others).mean())
 
 
 def side_returns(is_of_side: Array, seat_returns: Array) -> Array:
     """[sides] the mean return of each side's seats."""
     returns: Array = is_of_side @ seat_returns / is_of_side.sum(axis=1)
     return returns
-
-
-def _own_and_others(side: int, is_of_side: Array, seat_returns: Array) -> tuple[float, Array]:
-    """One side's return, and each other side's."""
-    returns = side_returns(is_of_side, seat_returns)
-    return float(returns[side]), np.delete(returns, side)
 
 
 class PoolTable(GameTable):
@@ -72,13 +67,13 @@ class PoolTable(GameTable):
         self._cooperation = cooperation
 
     def episode_entries(self, game: int) -> InfoValues:
-        seating, returns = self.seating, self._returns[game]
-        self._cooperation.add_episode(side_returns(seating.is_of_side, returns))
+        seating = self.seating
+        returns = side_returns(seating.is_of_side, self._returns[game])
+        self._cooperation.add_episode(returns)
         entries = super().episode_entries(game)
         if (side := seating.side[game]) != EVERY_SIDE:
-            score = rating_score(side, seating.is_of_side, returns)
-            seating.pool.rate(seating.slot_of_game[game], score)
-            entries |= Outcome.of(side, seating.is_of_side, returns).entries("copies")
+            seating.pool.rate(seating.slot_of_game[game], rating_score(side, returns))
+            entries |= Outcome.of(side, returns).entries("copies")
         return entries | {ELO: seating.pool.elo}
 
 
@@ -115,7 +110,7 @@ class EvaluationTable(GameTable):
     def episode_entries(self, game: int) -> InfoValues:
         seating = self.seating
         side, opponent = seating.side[game], self._opponent_names[seating.opponent[game]]
-        outcome = Outcome.of(side, seating.is_of_side, self._returns[game])
+        outcome = Outcome.of(side, side_returns(seating.is_of_side, self._returns[game]))
         return (
             super().episode_entries(game)
             | outcome.entries(opponent)
