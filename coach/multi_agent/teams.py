@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -31,12 +31,16 @@ if TYPE_CHECKING:
 
 def training_player(spec: GameSpec, plan: PolicyPlan, agent: "Agent") -> LearningPlayer:
     """The player of a policy that learns. It sees the game's state only if its agent needs that."""
-    seats = PolicySeats(spec, plan.seats, plan.interfaces)
-    if _is_team(plan):
-        return TeamPlayer(CentralSeats(spec, plan), agent)
-    if agent.env_spec.central_state_size:
-        seats = CentralSeats(spec, plan)
-    return LearningPlayer(seats, agent)
+    if not agent.env_spec.central_state_size:
+        return LearningPlayer(PolicySeats(spec, plan.seats, plan.interfaces), agent)
+    agent.actor.forward = _without_central_state(agent.actor.forward)
+    player_class = TeamPlayer if _is_team(plan) else LearningPlayer
+    return player_class(CentralSeats(spec, plan), agent)
+
+
+def _without_central_state(forward: Callable[[Arrays], Arrays]) -> Callable[[Arrays], Arrays]:
+    """Decentralised acting: the state goes to the agent's memory, but not to its policy."""
+    return lambda inputs: forward({key: x for key, x in inputs.items() if key != CENTRAL_STATE})
 
 
 def with_central_state(

@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 
 from coach.agents.on_policy.ppo import PPOAgent
-from coach.agents.parts.actor import Actor
 from coach.agents.parts.checks import require_game
-from coach.agents.teams.acting import without_central_state
 from coach.backend import Tensor, Tensors
 from coach.env_spec import CENTRAL_INPUT, CENTRAL_STATE, Arrays, EnvironmentSpec, Input
 from coach.learning.compiled_step import Metrics
@@ -42,11 +40,6 @@ class MAPPOAgent(PPOAgent):
 
     def make_network(self, seed: int) -> Network:
         return Network(self.preset, self.env_spec, seed, without_critic=True)
-
-    def make_actor(self, envs: int, seed: int, *, training: bool = False) -> Actor:
-        actor = super().make_actor(envs, seed, training=training)
-        actor.forward = without_central_state(actor.forward)
-        return actor
 
     def _make_critic(self) -> ValueNetwork:
         state = Input((self.env_spec.central_state_size,), "float32")

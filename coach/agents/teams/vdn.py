@@ -2,9 +2,7 @@
 
 import dataclasses
 
-from coach.agents.parts.actor import Actor
 from coach.agents.parts.checks import require_game
-from coach.agents.teams.acting import without_central_state
 from coach.agents.value_optimization import DiscreteValueAgent
 from coach.backend import Tensor, Tensors, tf
 from coach.env_spec import (
@@ -46,11 +44,6 @@ class VDNAgent(DiscreteValueAgent):
     def make_memory(self, context: MemoryContext) -> TeamReplay:
         unroll = self.graph_function(self._states_before)
         return TeamReplay(dataclasses.replace(context, unroll=unroll), self.team_size)
-
-    def make_actor(self, envs: int, seed: int, *, training: bool = False) -> Actor:
-        actor = super().make_actor(envs, seed, training=training)
-        actor.forward = without_central_state(actor.forward)
-        return actor
 
     def train_step(self, batch: Transitions) -> Tensors:
         """One gradient step on the team's TD error, and then the target network's update."""
