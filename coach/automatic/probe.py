@@ -60,7 +60,7 @@ def probe(preset: Preset) -> EnvironmentFacts:
     with (
         redirect_stdout(sys.stderr),
         separate_global_generators(_SEED),
-        closing(start(warn=lambda _: None)) as pool,  # the run will give the same warnings
+        closing(start()) as pool,  # without warnings, which the run itself will give
     ):
         if isinstance(pool.env_spec, GameSpec):
             return _probe_game(pool, pool.env_spec, 1 if simulator.costly else None)

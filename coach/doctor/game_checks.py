@@ -38,7 +38,7 @@ def check_game(played: PlayResult, *, is_complete: bool) -> Iterator[Remark]:
     assert game
     yield _describe(game)
     yield from game.faults.values()
-    for warning in game.warnings:
+    for warning in game.warnings.values():
         fix = f"{IN_THE_GAME}, mend the rewards as that says."
         yield Fault("miscounted-reward", warning, "env.level", fix)
     if not math.isfinite(game.largest_state):

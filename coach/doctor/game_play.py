@@ -38,8 +38,8 @@ class GameRecord:
     """For each seat, the reward of each of its transitions."""
     faults: dict[str, Fault] = field(default_factory=dict)
     """Those that were seen as they happened, by their kinds."""
-    warnings: list[str] = field(default_factory=list)
-    """What a run would warn of: rewards that reach no agent, or reach one twice."""
+    warnings: dict[str, str] = field(default_factory=dict)
+    """What a run would warn of, by topic: rewards that reach no agent, or reach one twice."""
     actions: Counter[int] = field(default_factory=Counter)
     """How often each seat has acted."""
     present_at_reset: Counter[int] = field(default_factory=Counter)

@@ -36,7 +36,6 @@ from coach.visualization.visualizer import Visualizer
 from coach.workers.cluster import CodeBundle, connect, worker_needs
 from coach.workers.empty_pool import EmptyPool
 from coach.workers.env_groups import find_simulator
-from coach.workers.games.game_env import RewardWarning
 from coach.workers.pool import EnvPool
 from coach.workers.seeds import AGENT, TRAINING, SeedStream, derive_seed
 from coach.workers.worker import WorkerConfig
@@ -125,7 +124,7 @@ class Builder:
         self._saved_interface: Interface | None = None
         self._training_pool: EnvPool | None = None
         self._notices_given: set[str] = set()
-        self._warnings_given: set[str] = set()
+        self._topics_warned_of: set[str] = set()
         if self.simulator.notice:
             console.notice(self.simulator.notice)
         if samples_instead(preset.exploration, preset.agent._explores_by):
@@ -208,11 +207,10 @@ class Builder:
                 self.console.notice(notice)
         return pool
 
-    def _warn_once(self, warning: str) -> None:
-        """The environments of training and of evaluation find the same faults."""
-        fault = "a game's rewards" if isinstance(warning, RewardWarning) else warning
-        if fault not in self._warnings_given:
-            self._warnings_given.add(fault)
+    def _warn_once(self, topic: str, warning: str) -> None:
+        """Training and evaluation find the same faults, though perhaps with other values."""
+        if topic not in self._topics_warned_of:
+            self._topics_warned_of.add(topic)
             self.console.warn(warning)
 
     def _empty_pool(self) -> EnvPool:

@@ -1,6 +1,7 @@
 """A worker's environments, stepped as the simulator's own batch."""
 
 import copy
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
@@ -61,12 +62,13 @@ class BatchedEnvs:
         self.action_space = batch.single_action_space
         self._codec = ActionCodec(self.action_space)
         self.notices += masks.unfit_entry_notices(self.observation_space, self._codec)
-        self.warnings: list[str] = []
+        self.warnings: dict[str, str] = {}
         self.has_mask_in_observation = False
         self._has_mask_method = False
         self._method_masks: Sequence[Any] = ()
         watched = [*envs_inside(batch), batch]
-        self._statistics = StatisticsWatch(watched, self.warnings.append, refuses_statistics)
+        warn = functools.partial(self.warnings.setdefault, "statistics")
+        self._statistics = StatisticsWatch(watched, warn, refuses_statistics)
         self.seeds_each_episode = hasattr(batch, "begin")
         """If not, the batch is seeded as a whole, and starts new episodes by itself."""
         self._drifted: set[int] = set()

@@ -80,9 +80,10 @@ class SingleEnvs:
         self._most_no_ops = own_most_no_ops(simulator)
         self._info_keys = info_keys
         self.envs = made or make_envs(simulator, indices, closing)
-        self.warnings: list[str] = []
-        """What was noticed as they ran. The caller removes each entry once it has shown it."""
-        self._statistics = StatisticsWatch(self.envs, self.warnings.append, refuses_statistics)
+        self.warnings: dict[str, str] = {}
+        """What was noticed as they ran, by topic. The caller removes what it has passed on."""
+        warn = functools.partial(self.warnings.setdefault, "statistics")
+        self._statistics = StatisticsWatch(self.envs, warn, refuses_statistics)
         self._mask_readers: list[masks.MaskReader | None] = [None] * len(indices)
         self._slots_without_reset = set(range(len(indices)))
         self._finds_masks = finds_masks

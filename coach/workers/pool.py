@@ -1,5 +1,6 @@
 """The learner's side of the workers: send actions to some environments, receive their steps."""
 
+import functools
 import pickle
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -43,7 +44,7 @@ class EnvPool:
         meanwhile: called while worker processes start.
         restarts: how often a worker is replaced without its finishing an episode in between.
         host: where the processes run, if not on this machine.
-        warn: shows the user a warning.
+        warn: takes a topic and a warning of it, to show the user.
     """
 
     def __init__(
@@ -56,15 +57,15 @@ class EnvPool:
         *,
         restarts: int = 0,
         host: Host | None = None,
-        warn: Callable[[str], None] = lambda text: None,
+        warn: Callable[[str, str], None] = lambda topic, warning: None,
     ) -> None:
         if host is None:
             host = SubprocessHost(timeout) if processes else InProcessHost()
         self.size = len(config.indices)
         self.action_log = ActionLog(episodes, self.size)
         self._warn = warn
-        self.call_log = CallLog(warn)
-        self._info_limit = EpisodeInfoLimit(warn)
+        self.call_log = CallLog(functools.partial(warn, "calls"))
+        self._info_limit = EpisodeInfoLimit(functools.partial(warn, "info"))
         self._episode_infos: EpisodeInfos = {}
         """Those of the steps that are collected and not yet received."""
         self.failures: list[WorkerFailure] = []
@@ -281,8 +282,8 @@ class EnvPool:
         if report:
             for env, entries in report.episode_infos.items():
                 self._episode_infos[env] = self._info_limit.apply(entries)
-            for warning in report.warnings:
-                self._warn(warning)
+            for topic, warning in report.warnings.items():
+                self._warn(topic, warning)
 
     def _wait_for_busy_workers(self) -> None:
         """Wait until all workers can take a call. Those that have stepped still count as busy."""

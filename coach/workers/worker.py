@@ -95,7 +95,8 @@ class StepReport(NamedTuple):
     """What a step has to tell beyond the buffers."""
 
     episode_infos: EpisodeInfos
-    warnings: list[str]
+    warnings: dict[str, str]
+    """By topic. A run shows only the first of each."""
 
 
 class Worker:
@@ -422,7 +423,7 @@ class Worker:
     def _sample_bounds(self) -> None:
         """Warn once if the first environment leaves its space. Look ever more rarely."""
         if warning := self._check_sample(self._first_slot_observation):
-            self._envs.warnings.append(warning)
+            self._envs.warnings["bounds"] = warning
         else:
             self._next_sample += min(self._steps, _MOST_STEPS_BETWEEN_SAMPLES)
 

@@ -75,6 +75,18 @@ def test_an_observation_far_outside_its_space_is_used_with_one_warning():
     assert len(seen) == 1
 
 
+@pytest.mark.slow
+def test_an_evaluation_does_not_repeat_that_warning_with_its_own_value(in_tmp, capsys):
+    class Far(Counter):
+        observation_space = spaces.Box(0, 1, (1,))
+
+        def step(self, action):
+            return self.np_random.uniform(5, 9, 1), *super().step(action)[1:]
+
+    coach.train(small_preset(Far, eager=True), steps=3)
+    assert capsys.readouterr().err.count("but its space allows") == 1
+
+
 def test_fractions_in_a_box_of_integers_are_used_with_one_warning():
     class Halves(Counter):
         observation_space = spaces.Box(0, 9, (1,), np.int32)

@@ -43,7 +43,9 @@ class StatisticsWatch:
         may_refuse: if False, a warning takes the place of each `InputError`.
     """
 
-    def __init__(self, envs: Sequence[Any], warn: Callable[[str], None], may_refuse: bool) -> None:
+    def __init__(
+        self, envs: Sequence[Any], warn: Callable[[str], object], may_refuse: bool
+    ) -> None:
         self._warn = warn
         self._may_refuse = may_refuse
         self._has_warned = False

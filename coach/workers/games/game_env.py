@@ -20,12 +20,6 @@ from coach.workers.games.resetting import reset_game
 from coach.workers.games.roster import Roster, SeatList
 
 
-class RewardWarning(str):
-    """A warning of a game's rewards. Each copy of the game may name another agent or amount."""
-
-    __slots__ = ()
-
-
 class GameEnv(gymnasium.Env[Any, Any], ABC):
     """A game as one environment, whose episode ends when its last agent has left.
 
@@ -46,7 +40,7 @@ class GameEnv(gymnasium.Env[Any, Any], ABC):
         """Whether observations include the game's `state()`."""
         self.has_masks_in_info = False
         """Whether any agent had a mask in its `info` at the last reset."""
-        self.warn: Callable[[str], None] = lambda text: None
+        self.warn: Callable[[str], object] = lambda text: None
         self._has_warned_of_rewards = False
         self.on_step: Callable[[GameObservation, bool], None] | None = None
         """Is told each step's observation, and whether the game is over, before any reset."""
@@ -86,7 +80,7 @@ class GameEnv(gymnasium.Env[Any, Any], ABC):
         """Warn of the first reward that is not what the game's author seems to have meant."""
         if not self._has_warned_of_rewards:
             self._has_warned_of_rewards = True
-            self.warn(RewardWarning(text))
+            self.warn(text)
 
     def _observation(self) -> GameObservation:
         state = self.flat_state() if self.gives_state else None

@@ -1,5 +1,6 @@
 """A worker's games."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -47,14 +48,14 @@ class GameEnvs:
                 "env.random_initialization_steps 0. GymVectorObservation has them so."
             )
         self.envs = envs
-        self.warnings: list[str] = []
+        self.warnings: dict[str, str] = {}
         self.notices: list[str] = []
         self._label_images = simulator.label_images
         self._games = [game for env in envs if (game := game_inside(env))]
         for game in self._games:
             game.gives_state = with_state
         if warns:
-            self._games[0].warn = self.warnings.append
+            self._games[0].warn = functools.partial(self.warnings.setdefault, "rewards")
 
     def reset_all(self, seeds: Sequence[int]) -> Iterator[tuple[Any, Info]]:
         for slot, seed in enumerate(seeds):
