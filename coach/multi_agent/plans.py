@@ -18,7 +18,7 @@ from coach.parameters.policies import PolicyEntry, learns, policy_preset
 from coach.parameters.validation import validate
 from coach.preprocessing.game_interface import GameInterface
 from coach.preprocessing.interface import Interface
-from coach.runs.reader import SavedRun
+from coach.runs.reader import MissingAgentError, SavedRun
 
 
 @dataclass(frozen=True)
@@ -103,8 +103,10 @@ def played_by_run(
         preset: the game's.
         plays_as: the one agent of the run as which all seats play instead.
     """
-    names = [plays_as or (game.agents[seat] if run.is_game else None) for seat in plan.seats]
-    views = [run.for_agent(name) for name in names]
+    if plays_as or not run.is_game:
+        views = [run.for_agent(plays_as) for _ in plan.seats]
+    else:
+        views = [namesake_in(run, game.agents[seat]) for seat in plan.seats]
     source = views[0]
     if any(view.policy_name != source.policy_name for view in views):
         raise InputError(
@@ -121,6 +123,16 @@ def played_by_run(
     return dataclasses.replace(
         plan, interfaces=interfaces, preset=own, source=source, checkpoint=checkpoint
     )
+
+
+def namesake_in(run: SavedRun, agent: str) -> SavedRun:
+    """The agent of this name in a game's run, as `SavedRun.for_agent` gives it."""
+    try:
+        return run.for_agent(agent)
+    except MissingAgentError as error:
+        raise InputError(
+            f"{error} To play {agent!r} with another agent's network, name that one as 'plays_as'."
+        ) from error
 
 
 def _to_learn(plan: PolicyPlan, preset: Preset, game: GameInterface) -> PolicyPlan:

@@ -271,6 +271,10 @@ class RunReader:
         return read_points(self.path / log, x, y)
 
 
+class MissingAgentError(InputError):
+    """A game's run has no network for the agent that was asked for."""
+
+
 class SavedRun(RunReader):
     """A run with a sound `config.json`, from which its preset and spaces can be built again.
 
@@ -432,7 +436,9 @@ class SavedRun(RunReader):
             name, position = self._find_agent(game, None if agent is None else str(agent))
             policy = self.policies[name]
             if "preset" not in policy:
-                raise InputError(f"In {self.path}, a script played {agent!r}, and no network.")
+                raise MissingAgentError(
+                    f"In {self.path}, a script played {agent!r}, and no network."
+                )
             interface = game.seats[policy["seats"][position]].to_json()
             if agent_id := policy["agent_ids"][position]:
                 interface["agent_id"] = agent_id
@@ -459,7 +465,8 @@ class SavedRun(RunReader):
         if agent is not None:
             problem = f"has no agent {agent!r}"
         hint = did_you_mean(agent or "", game.agents)
-        raise InputError(f"{self.path} {problem}.{hint} It has: {', '.join(game.agents[:20])}.")
+        names = ", ".join(game.agents[:20])
+        raise MissingAgentError(f"{self.path} {problem}.{hint} It has: {names}.")
 
     @contextmanager
     def _reading_config(self) -> Iterator[None]:

@@ -241,6 +241,19 @@ def test_a_run_with_a_policy_for_each_side_is_the_opponent_of_a_shared_one(nim_r
 
 
 @pytest.mark.slow
+def test_an_opponent_that_had_a_script_in_one_seat_needs_plays_as(nim_run, cli):
+    policies = {"player_1": {"script": "random"}}
+    preset = small_preset(Nim, policies=policies, eager=True, evaluation_episodes=0)
+    coach.train(preset, steps=1, experiment_path="solo")
+    evaluate = "--evaluate", "-crd", nim_run.path, "-cp"
+    for field in "evaluation_opponents.solo", "policies.player_1":
+        result = cli(*evaluate, f"{field}={{'run': 'solo'}}")
+        assert (result.returncode, "name that one as 'plays_as'" in result.stderr) == (2, True)
+    result = cli(*evaluate, "evaluation_opponents.solo={'run': 'solo', 'plays_as': 'player_0'}")
+    assert (result.returncode, "win_rate.solo" in result.stdout) == (0, True)
+
+
+@pytest.mark.slow
 def test_teams_with_memory_resume_exactly_with_their_frozen_copies(cli):
     preset = small_preset(GeneratedTurns, env__envs_per_worker=2, use_xla=False)
     preset.env.arguments = {"reds": 2, "blues": 1, "death": 0.02, "length": 16}

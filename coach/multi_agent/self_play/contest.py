@@ -6,7 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from coach.errors import InputError
-from coach.multi_agent.plans import PolicyPlan, name_stem, played_by_run, script_function
+from coach.multi_agent.plans import (
+    PolicyPlan,
+    name_stem,
+    namesake_in,
+    played_by_run,
+    script_function,
+)
 from coach.parameters import VDN, Preset
 from coach.parameters.policies import PolicyEntry
 from coach.preprocessing.game_interface import GameInterface
@@ -125,7 +131,7 @@ def _split_by_policy(
     """Group these seats by the policy that their agents had in a saved run."""
     groups: dict[str | None, list[int]] = {}
     for seat in seats:
-        groups.setdefault(run.for_agent(game.agents[seat]).policy_name, []).append(seat)
+        groups.setdefault(namesake_in(run, game.agents[seat]).policy_name, []).append(seat)
     return [tuple(group) for group in groups.values()]
 
 
