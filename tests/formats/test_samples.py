@@ -1,4 +1,8 @@
-"""What each format version wrote still opens, acts and resumes."""
+"""What each format version wrote still opens, acts and resumes.
+
+The `make` scripts beside this file wrote the runs. In tools_v1, the first release wrote the sweep
+(here without its trials' folders) and the trace, and `coach drive --json` the report.
+"""
 
 import json
 import shutil
@@ -8,9 +12,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+import coach
 from coach.demonstrations import layout
 from coach.runs import checkpoints, folder
-from tests.formats import make_game
+from coach.visualization.trace import read_trace
+from tests.formats import make_game, make_kinds
 from tests.formats.make import STEPS, answers
 
 pytestmark = pytest.mark.slow
@@ -25,6 +31,7 @@ def name(path):
 def test_the_newest_version_has_samples():
     newest = max(each.FORMAT_VERSION for each in (checkpoints, folder, layout))
     assert {path.name for path in (HERE / f"v{newest}").iterdir()} == {"ppo", "dqn", "dataset"}
+    assert (HERE / f"kinds_v{newest}").is_dir()
 
 
 @pytest.mark.parametrize("run", RUNS, ids=name)
@@ -65,6 +72,47 @@ def test_a_games_run_plays_as_it_did_and_resumes(kind, version, cli):
     assert f"Resuming at step {make_game.STEPS}." in result.stderr
     assert not any(word in result.stderr for word in ("Warning", "new episodes"))
     assert json.loads(result.stdout)["env_steps"] == make_game.STEPS + 30
+
+
+@pytest.mark.parametrize("kinds", sorted(HERE.glob("kinds_v*")), ids=name)
+@pytest.mark.parametrize("kind", make_kinds.KINDS)
+def test_a_run_with_further_state_acts_as_it_did_and_resumes(kind, kinds, cli):
+    shutil.copytree(kinds, ".", dirs_exist_ok=True)
+    expected = json.loads(Path(kind, "answers.json").read_text())
+    policy = coach.load_policy(kind, agent=expected["agent"])
+    assert policy.act_batch(expected["observations"]) == expected["actions"]
+    assert len(set(expected["actions"])) > 1
+
+    before = json.loads(Path(kind, "summary.json").read_text())
+    result = cli("--resume", kind, "--steps", make_kinds.STEPS + 3, "--json")
+    assert "Resuming at " in result.stderr
+    assert not any(word in result.stderr for word in ("damaged", "new episodes", "empty"))
+    after = json.loads(result.stdout)
+    assert after["updates"] > before["updates"]
+    assert before.get("estimates", {}).keys() <= after.get("estimates", {}).keys()
+
+
+def test_a_sweep_of_the_first_release_resumes(cli):
+    shutil.copytree(HERE / "tools_v1", ".", dirs_exist_ok=True)
+    result = json.loads(cli("sweep", "--resume", "sweep", "--json").stdout)
+    assert [trial["score"] for trial in result["trials"]] == [8, 41]
+    assert "learning_rate = 0.00269" in Path(result["winner"]).read_text()
+
+
+def test_a_trace_of_the_first_release_opens():
+    trace = read_trace(HERE / "tools_v1/evaluation.trace")
+    assert (trace["rewards"], len(trace["choices"][0]["taken"])) == ([1] * 67, 67)
+
+
+def test_a_driving_report_has_the_fields_that_it_had():
+    stored = json.loads((HERE / "tools_v1/driving_report.json").read_text())
+    parts = {
+        "total": coach.DrivingScores(**stored["total"]),
+        "rows": [coach.DrivingScores(**row) for row in stored["rows"]],
+        "episodes": [coach.RouteResult(**episode) for episode in stored["episodes"]],
+    }
+    fields = {key: value for key, value in stored.items() if key != "format_version"}
+    assert stored.items() <= coach.DrivingReport(**fields | parts).to_json().items()
 
 
 def test_sac_of_version_1_goes_on_as_that_version_did(cli):
