@@ -14,6 +14,8 @@ from coach.env_spec import Array
 from coach.networks.layers import LayerFactory
 
 INITIAL_SIGMA = 0.5
+_GENERATOR = "philox"
+"""Left to choose the generator itself, XLA makes a program that is seven times slower on a CPU."""
 
 
 def noise_input(rows: int, random: np.random.Generator, strength: float, discard: float) -> Array:
@@ -32,7 +34,7 @@ def _seed(noise: Tensor, salt: int) -> Tensor:
 def drop_features(x: Tensor, noise: Tensor, salt: int = 0) -> Tensor:
     """Dropout on [B, F] features, at the rate in `noise`. Each `salt` drops other ones."""
     keep = 1 - noise[:, 2:]
-    kept = tf.random.stateless_uniform(tf.shape(x), _seed(noise, salt)) < keep
+    kept = tf.random.stateless_uniform(tf.shape(x), _seed(noise, salt), alg=_GENERATOR) < keep
     return tf.where(kept, x / tf.maximum(keep, 1e-3), 0.0)
 
 
@@ -57,6 +59,7 @@ class NoisyDense(keras.layers.Layer):  # type: ignore[misc]
         if self._salt is None or noise is None:
             return y
         sizes = [x.shape[-1], self.mean.units]
-        draws = tf.random.stateless_normal([tf.shape(x)[-2], sum(sizes)], _seed(noise, self._salt))
+        shape = [tf.shape(x)[-2], sum(sizes)]
+        draws = tf.random.stateless_normal(shape, _seed(noise, self._salt), alg=_GENERATOR)
         before, after = tf.split(tf.sign(draws) * tf.sqrt(tf.abs(draws)), sizes, axis=-1)
         return y + noise[:, 1:2] * after * ((x * before) @ self.kernel_sigma + self.bias_sigma)
