@@ -11,6 +11,8 @@ _PICTURE_SIDE = 12
 _OPTION_DISTANCE = 3.0
 """How far apart two options of a discrete action are, in standard deviations of the states."""
 _LEAST_SPREAD = 0.01
+_LEAST_PACE = 0.01
+"""As a share of the fastest coordinate's."""
 
 
 def shrink(pictures: Array) -> Array:
@@ -56,6 +58,28 @@ def state_coordinates(parts: Sequence[Array]) -> Array:
     firsts, groups = distinct_rows(states)
     projected: Array = (states[firsts] @ directions)[groups]
     return projected / float(np.sqrt(projected.var(axis=0).sum()))
+
+
+def pace_scales(states: Array, changes: Array) -> Array:
+    """[D] factors that stretch the coordinates that change slowly, and keep the total variance.
+
+    An error in a position stays, where one in a speed is soon forgotten. A factor is 1 over the
+    square root of the coordinate's pace: its typical change in a step, over its spread. One that
+    never changes, such as a goal, gets the median pace.
+
+    Args:
+        states: [M, D] coordinates.
+        changes: [N, D] their changes in some steps.
+    """
+    variances = states.var(axis=0)
+    moves = changes.any(axis=0)
+    if not moves.any():
+        return np.ones(states.shape[1])
+    known = np.sqrt(np.square(changes[:, moves]).mean(axis=0) / variances[moves])
+    paces = np.full(states.shape[1], np.median(known))
+    paces[moves] = known
+    scales: Array = np.maximum(paces, _LEAST_PACE * paces.max()) ** -0.5
+    return scales / float(np.sqrt(scales**2 @ variances / variances.sum()))
 
 
 def action_scales(logged_actions: Array, discrete_parts: int) -> Array:

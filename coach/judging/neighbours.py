@@ -15,13 +15,19 @@ SAME = 1e-9
 _TOLERANCE = 2.0
 """A search may return a point 1 + this times as far as the nearest. It seldom does, and in 16
 dimensions it is many times as fast."""
-_BLOCK_ROWS = 2048
+_BLOCK_ROWS = 1024
+_NEAR_POINTS = 8
+_THINNED_POINTS = 24
+_THINNING = 16
+"""Interpolation uses the nearest points, and the nearest among every 16th. The former alone are
+often consecutive states of one episode, which lie on a line and surround nothing."""
+_LEAST_WEIGHT = 1e-4
 _CLOSENESS_POWER = 4
 """Interpolation starts from weights of 1 / distance to this power. A high one blurs little."""
-_NEWTON_STEPS = 5
+_NEWTON_STEPS = 12
 _LARGEST_STEP = 4.0
 """The most by which a Newton step changes the logarithm of the ratio of two weights."""
-_SLACK = 0.003
+_SLACK = 5e-5
 """The penalty that keeps the weights finite where no mean of the neighbours is the query."""
 
 
@@ -46,6 +52,8 @@ class Neighbours:
 
         firsts, groups = distinct_rows(points)
         self._tree = KDTree(points[firsts])
+        self._thinned = np.argsort(firsts)[::_THINNING]
+        self._thinned_tree = KDTree(self._tree.data[self._thinned])
         self._counts = np.bincount(groups, counts)
         shares = counts / self._counts[groups]
         shape = len(firsts), len(points)
@@ -57,29 +65,37 @@ class Neighbours:
         Returns:
             [B, N] weights that add up to 1 in each row, and the [B] distances to the nearest point.
         """
-        distances, found = self._nearest(queries, count)
+        distances, found = _nearest(self._tree, queries, count)
         weights = 1 / np.maximum(distances, SAME)
         weights[distances[:, 0] <= SAME, 1:] = 0
         return self._as_matrix(weights, found), distances[:, 0]
 
-    def interpolation(self, queries: Array, count: int) -> SparseMatrix:
-        """Weigh the `count` nearest points so that their mean is the query, as nearly as it can be.
+    def interpolation(self, queries: Array, emphasis: Array) -> SparseMatrix:
+        """Weigh some near points so that their mean is the query, as nearly as it can be.
 
         Weights by distance alone put the mean on the side where the points are dense.
+
+        Args:
+            queries: [B, D]
+            emphasis: [D] factors for the mean's error in each coordinate.
 
         Returns:
             [B, N] weights that are not negative, and add up to 1 in each row. An exact match gets
             all the weight.
         """
-        distances, found = self._nearest(queries, count)
+        distances, found = _nearest(self._tree, queries, _NEAR_POINTS)
+        more_distances, more = _nearest(self._thinned_tree, queries, _THINNED_POINTS)
+        distances = np.hstack([distances, more_distances])
+        found = np.hstack([found, self._thinned[more]])
         weights = np.zeros_like(distances)
         weights[:, 0] = 1
         inexact = np.flatnonzero(distances[:, 0] > SAME)
         for start in range(0, len(inexact), _BLOCK_ROWS):
             rows = inexact[start : start + _BLOCK_ROWS]
-            offsets = self._tree.data[found[rows]] - queries[rows, None]
-            offsets /= distances[rows].mean(axis=1)[:, None, None]
+            offsets = (self._tree.data[found[rows]] - queries[rows, None]) * emphasis
+            offsets /= np.sqrt(np.square(offsets).sum(axis=2).mean(axis=1))[:, None, None]
             weights[rows] = _balanced_weights(offsets, -_CLOSENESS_POWER * np.log(distances[rows]))
+        weights[weights < _LEAST_WEIGHT] = 0
         return self._as_matrix(weights, found)
 
     def spacing(self, quantile: float) -> float:
@@ -88,18 +104,18 @@ class Neighbours:
         distances[(self._counts > 1) | np.isinf(distances)] = 0
         return float(np.quantile(distances, quantile, weights=self._counts, method="inverted_cdf"))
 
-    def _nearest(self, queries: Array, count: int) -> tuple[Array, Array]:
-        """The [B, count] distances and indices of the nearest distinct points, nearest first."""
-        ranks = range(1, min(count, self._tree.n) + 1)
-        distances, found = self._tree.query(queries, ranks, eps=_TOLERANCE)
-        return distances, found
-
     def _as_matrix(self, weights: Array, found: Array) -> SparseMatrix:
         """Scale each row of weights to a sum of 1, and share each among the equal points."""
         weights = weights / weights.sum(axis=1, keepdims=True)
         rows, ranks = weights.nonzero()
         shape = len(weights), self._tree.n
         return sparse_matrix(weights[rows, ranks], rows, found[rows, ranks], shape) @ self._members
+
+
+def _nearest(tree: Any, queries: Array, count: int) -> tuple[Array, Array]:
+    """The [B, count] distances and indices of a `KDTree`'s nearest points, nearest first."""
+    distances, found = tree.query(queries, range(1, min(count, tree.n) + 1), eps=_TOLERANCE)
+    return distances, found
 
 
 def _balanced_weights(offsets: Array, log_priors: Array) -> Array:

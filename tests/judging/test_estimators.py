@@ -9,9 +9,10 @@ from coach.env_spec import Demonstration, EnvironmentSpec, Input, input_key
 from coach.errors import InputError
 from coach.judging import Judge, importance
 from coach.judging.choices import Choices
-from coach.judging.coordinates import distinct_rows, shrink, state_coordinates
+from coach.judging.coordinates import distinct_rows, pace_scales, shrink, state_coordinates
 from coach.judging.judgement import jackknife
 from coach.judging.neighbours import Neighbours
+from coach.judging.potential import fit_potential
 from coach.judging.trend import Trend
 
 KEY = input_key("observation")
@@ -227,7 +228,9 @@ def test_interpolation_puts_the_neighbours_mean_on_the_query(width):
     random = np.random.default_rng(width)
     points, inside = random.normal(size=(500, width)), random.normal(size=(100, width)) / 2
     neighbours = Neighbours(points, np.ones(500))
-    weights = neighbours.interpolation(np.vstack([inside, points[:1], 1e6 * points[:1]]), 12)
+    weights = neighbours.interpolation(
+        np.vstack([inside, points[:1], 1e6 * points[:1]]), np.ones(width)
+    )
     assert weights.min() >= 0 and weights[100, 0] == 1
     np.testing.assert_allclose(weights.sum(axis=1), 1, rtol=1e-12)
     by_distance, _ = neighbours.weights(inside, 3)
@@ -272,3 +275,73 @@ def test_shrinking_averages_cells():
 def test_options_out_of_range_are_refused(options):
     with pytest.raises(InputError, match=f"{next(iter(options))} must be"):
         Judge([play([(0, 0)])], TABLE, **options)
+
+
+def single_steps(states, actions, next_states, rewards, horizon):
+    """A judge of episodes that were cut after one step."""
+    episodes = [
+        Demonstration({KEY: np.float32([state, later])}, action, action, reward, np.zeros(1, bool))
+        for state, action, later, reward in zip(
+            states, actions[:, None], next_states, rewards[:, None], strict=True
+        )
+    ]
+    inputs = {"observation": Input(states.shape[1:], "float32")}
+    return Judge(episodes, EnvironmentSpec(inputs, (), (True,) * actions.shape[1]), horizon=horizon)
+
+
+def deterministic(actions):
+    return Choices(actions[:, None], np.ones((len(actions), 1)), True, actions[:, :0])
+
+
+def test_standing_still_earns_no_reward_for_progress():
+    """A step moves x by about 0.1 a, and earns 10 times the move. The logs only go forward."""
+    random = np.random.default_rng(0)
+    states, actions = random.uniform(-1, 1, (1500, 1)), random.uniform(0, 1, (1500, 1))
+    moves = actions * random.uniform(0, 0.2, (1500, 1))
+    judge = single_steps(states, actions, states + moves, 10 * moves[:, 0], horizon=200)
+    still = deterministic(np.zeros((3000, 1)))
+    # The nearest logged steps earned about 0.03 each, which would add up to 6.
+    assert fitted_value(judge, still) == pytest.approx(0, abs=1)
+
+
+def test_a_potential_is_found_only_where_it_explains_the_rewards():
+    random = np.random.default_rng(0)
+    states, actions = random.uniform(-1, 1, (2000, 2)), random.uniform(-1, 1, (2000, 2))
+    states = np.vstack([states, states + 0.1 * (actions + random.normal(size=(2000, 2)))])
+    rows, next_rows = np.arange(4000).reshape(2, -1)
+    true = -10 * np.linalg.norm(states, axis=1)
+    shaped = true[next_rows] - true[rows] - 0.1 * np.abs(actions[:, 0])
+    found = fit_potential(states, rows, actions, shaped, next_rows)
+    assert np.std(found - true) < 0.1 * np.std(true)
+    np.testing.assert_array_equal(fit_potential(states, rows, actions, shaped, next_rows), found)
+    assert not fit_potential(states, rows, actions, true[rows], next_rows).any()
+
+
+def test_any_potential_leaves_a_table_exact(every_episode, monkeypatch):
+    monkeypatch.setattr(
+        "coach.judging.fitted_q.fit_potential", lambda states, *_: 7.0 * np.arange(len(states))
+    )
+    result = report(every_episode, POLICY, discount=0.5)
+    assert result.fitted_q.value == pytest.approx(exact_value(POLICY, 3, 0.5), rel=1e-9)
+
+
+@pytest.mark.parametrize(("reward", "low", "high"), [(1.0, 0, 250), (-1.0, -500, -500)])
+def test_a_policy_that_pushes_out_of_the_logs_earns_no_more_and_still_pays(reward, low, high):
+    """A step moves x by 0.1 a. The logs end at x = 1, and none of their steps terminates."""
+    random = np.random.default_rng(0)
+    states, actions = random.uniform(-1, 1, (2, 300, 1))
+    judge = single_steps(states, actions, states + 0.1 * actions, np.full(300, reward), horizon=500)
+    inward = deterministic(-0.5 * logged_observations(judge))
+    assert fitted_value(judge, inward) == pytest.approx(500 * reward, rel=0.05)
+    outward = deterministic(np.full((600, 1), 0.8))
+    assert low - 1e-6 < fitted_value(judge, outward) < high + 1e-6
+    fitted = judge._fit(judge._states, outward, judge._everything)
+    assert fitted.unsupported_share(judge._logs.first_rows, 500) > 0.5
+
+
+def test_slow_coordinates_are_stretched():
+    states = np.array([[1.0] * 4, [-1.0] * 4])
+    scales = pace_scales(states, np.array([[1, 1 / 4, 1e-9, 0]]))
+    # The third pace counts as 1 / 100, and the fourth as the median of the others.
+    np.testing.assert_allclose(scales / scales[0], [1, 2, 10, 2])
+    assert (states * scales).var(axis=0).sum() == pytest.approx(4)
