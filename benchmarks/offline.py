@@ -2,10 +2,11 @@
 
 python benchmarks/offline.py FOLDER [--seeds 3] [--steps 300000] [--updates 100000]
 
-For each seed:
-
 1. SAC learns from scratch for `--steps`. Its last evaluations give the final return.
 2. The same run is made again, and stopped at a third of that. Its replay is the dataset.
+
+Then, for each seed:
+
 3. BC, IQL and TD3+BC each make `--updates` on it. The last two should earn 1.5 times what BC does.
 4. Both go on online, for `--tuning_steps`. They should pass their offline score sooner than SAC.
 
@@ -29,6 +30,7 @@ OFFLINE_AGENTS = {
     "IQL": (coach.IQL, coach.EntropyExploration),
     "TD3BC": (coach.TD3BC, coach.AdditiveNoiseExploration),
 }
+FIRST_SEED = 1001
 WINDOW = 3
 """A return is the mean of so many evaluations in a row, since one alone may be luck."""
 MARGIN = 1.1
@@ -48,7 +50,12 @@ def finish(preset: coach.Preset, folder: Path) -> dict:
 
 
 def on_hopper(preset: coach.Preset, seed: int, steps: int, flags: argparse.Namespace):
+    """Every agent has the same layers and batches. A width of 256 would take four times as long."""
     preset.env.level = "Hopper-v5"
+    preset.agent.embedder_layers = []
+    preset.agent.middleware_layers = [128, 128]
+    preset.batch_size = 256
+    preset.learner_threads = 1
     preset.seed = seed
     preset.num_env_steps = steps
     preset.evaluation_episodes = 10
@@ -58,25 +65,25 @@ def on_hopper(preset: coach.Preset, seed: int, steps: int, flags: argparse.Names
     return preset
 
 
-def from_scratch(seed: int, flags: argparse.Namespace) -> coach.Preset:
-    preset = on_hopper(Mujoco_SAC(), seed, flags.steps, flags)
+def from_scratch(flags: argparse.Namespace) -> coach.Preset:
+    preset = on_hopper(Mujoco_SAC(), FIRST_SEED, flags.steps, flags)
+    preset.agent.num_consecutive_playing_steps = 10
+    preset.agent.num_consecutive_training_steps = 10
+    preset.learning_rate = 0.001
     preset.num_heatup_steps = min(preset.num_heatup_steps, flags.steps // 10)
     preset.checkpoint_replay = True
     return preset
 
 
 def from_logs(name: str, dataset: Path, seed: int, flags: argparse.Namespace) -> coach.Preset:
-    """All three have the same network, batches and rate, and learn from every episode."""
+    """All three have the papers' learning rate, and learn from every episode."""
     agent, exploration = OFFLINE_AGENTS[name]
     preset = coach.Preset(agent, coach.GymVectorObservation, exploration)
     on_hopper(preset, seed, flags.updates, flags)
     preset.env.normalize_observation = True
     preset.agent.load_memory_from_file_path = str(dataset)
     preset.agent.held_out_share = 0
-    preset.agent.embedder_layers = []
-    preset.agent.middleware_layers = [256, 256]
     preset.agent.num_transitions_in_experience_replay = 1_000_000
-    preset.batch_size = 256
     preset.learning_rate = 0.0003
     preset.evaluate_every_x_training_iterations = 0
     return preset
@@ -94,24 +101,31 @@ def steps_to_pass(folder: Path, score: float) -> int | None:
     return int(passed.index[0]) if len(passed) else None
 
 
-def measure(seed: int, flags: argparse.Namespace) -> dict:
-    home = flags.folder.resolve() / f"seed_{seed}"
-    finish(from_scratch(seed, flags), home / "scratch")
+def make_dataset(flags: argparse.Namespace) -> dict:
+    """Train SAC to its end, and again to a third of its final return. Save that run's replay."""
+    home = flags.folder.resolve()
+    finish(from_scratch(flags), home / "scratch")
     final = smoothed_returns(home / "scratch").iloc[-1]
-    stopped = from_scratch(seed, flags)
+    stopped = from_scratch(flags)
     stopped.stop_at_return = float(final / 3)
     logged = finish(stopped, home / "stopped")
-    dataset = home / "dataset"
-    if not dataset.exists():
-        save_replay(home / "stopped", dataset)
+    if not (home / "dataset").exists():
+        save_replay(home / "stopped", home / "dataset")
+    return {"final_return": final, "dataset_steps": logged["env_steps"]}
 
-    result = {"seed": seed, "final_return": final, "dataset_steps": logged["env_steps"]}
+
+def measure(seed: int, flags: argparse.Namespace) -> dict:
+    folder = flags.folder.resolve()
+    dataset, home = folder / "dataset", folder / f"seed_{seed}"
+    result = {"seed": seed}
     for name in OFFLINE_AGENTS:
         finish(from_logs(name, dataset, seed, flags), home / name)
         result[name] = {"return": smoothed_returns(home / name).iloc[-1]}
     for name in ("IQL", "TD3BC"):
         tuning = from_logs(name, dataset, seed, flags)
         tuning.agent.collect_new_data = True
+        tuning.agent.num_consecutive_playing_steps = 10
+        tuning.agent.num_consecutive_training_steps = 10
         tuning.checkpoint_restore_dir = str(home / name)
         tuning.num_env_steps = flags.tuning_steps
         tuned = home / f"{name}_tuned"
@@ -122,7 +136,7 @@ def measure(seed: int, flags: argparse.Namespace) -> dict:
             "lowest_in_fine_tuning": smoothed_returns(tuned).min(),
             "after_fine_tuning": smoothed_returns(tuned).iloc[-1],
             "steps_to_pass_it": steps_to_pass(tuned, score),
-            "steps_from_scratch": steps_to_pass(home / "scratch", score),
+            "steps_from_scratch": steps_to_pass(folder / "scratch", score),
         }
     return result
 
@@ -142,10 +156,11 @@ def main() -> int:
     parser.add_argument("--steps", type=int, default=300_000)
     parser.add_argument("--updates", type=int, default=100_000)
     parser.add_argument("--tuning_steps", type=int, default=50_000)
-    parser.add_argument("--period", type=int, default=2500, help="between evaluations")
+    parser.add_argument("--period", type=int, default=5000, help="between evaluations")
     flags = parser.parse_args()
-    results = [measure(seed, flags) for seed in range(flags.seeds)]
-    text = json.dumps(results, indent=2)
+    logs = make_dataset(flags)
+    results = [measure(FIRST_SEED + index, flags) for index in range(flags.seeds)]
+    text = json.dumps(logs | {"seeds": results}, indent=2)
     (flags.folder / "results.json").write_text(text)
     print(text)
     return 0 if all(is_met(each[name]) for each in results for name in ("IQL", "TD3BC")) else 1
