@@ -15,7 +15,7 @@ from coach.networks.layers import LayerFactory
 
 INITIAL_SIGMA = 0.5
 _GENERATOR = "philox"
-"""Left to choose the generator itself, XLA makes a program that is seven times slower on a CPU."""
+"""Left to choose the generator itself, XLA makes a program that is much slower on a CPU."""
 
 
 def noise_input(rows: int, random: np.random.Generator, strength: float, discard: float) -> Array:
