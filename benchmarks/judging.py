@@ -1,4 +1,4 @@
-"""Ranks ten policies by fitted Q evaluation, and compares that with their true returns.
+"""Ranks ten policies by two estimates from logs, and compares that with their true returns.
 
     python benchmarks/judging.py pendulum cartpole acrobot lander    # about a minute each
     python benchmarks/judging.py hopper --seed 2    # needs MuJoCo
@@ -16,7 +16,6 @@ import contextlib
 import io
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -66,12 +65,11 @@ class NoisyPolicies(Player):
 
 
 class JudgeEachEvaluation(coach.Callback):
-    """Keeps the real returns and the estimated one of the policy at each evaluation."""
+    """Keeps the real returns and the estimated ones of the policy at each evaluation."""
 
     def __init__(self, dataset, horizon):
         self.dataset, self.horizon = dataset, horizon
         self.returns = {}
-        self.seconds = []
 
     def on_start(self, progress):
         self.agent = progress.policy._agent
@@ -79,9 +77,11 @@ class JudgeEachEvaluation(coach.Callback):
         self.judge = Judge(episodes, self.agent.env_spec, horizon=self.horizon)
 
     def on_evaluation(self, progress, returns):
-        start = time.process_time()
-        self.returns[progress.updates] = list(returns), self.judge.estimate(self.agent)
-        self.seconds.append(time.process_time() - start)
+        fitted_q, models = self.judge.estimate(self.agent), self.judge.models
+        if models.obstacle:
+            sys.exit(f"There is no estimate in learned models: {models.obstacle}.")
+        model_based = models.estimate(self.agent, self.horizon, discount=1.0).value
+        self.returns[progress.updates] = list(returns), fitted_q, model_based
 
 
 def preset_of(task, evaluation_episodes=0):
@@ -117,25 +117,20 @@ def main():
     parser.add_argument("tasks", nargs="+", choices=TASKS)
     parser.add_argument("--seed", type=int, default=1)
     flags = parser.parse_args()
-    print(
-        "| Task | Seed | True returns | Rank correlation | Between halves | Mean error "
-        "| CPU seconds each |"
-    )
+    print("| Task | True returns | Between halves | Fitted Q | Its error | In models | Its error |")
     correlations = []
     for task in flags.tasks:
         with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
             result = measure(task, flags.seed, Path(folder))
-        played, estimated = map(np.array, zip(*result.returns.values(), strict=True))
+        played, *estimates = map(np.array, zip(*result.returns.values(), strict=True))
         true = played.mean(axis=1)
         between_halves = spearmanr(played[:, ::2].mean(axis=1), played[:, 1::2].mean(axis=1))
-        correlations.append(spearmanr(true, estimated).statistic)
-        print(
-            f"| {task} | {flags.seed} | {true.min():,.0f} to {true.max():,.0f} "
-            f"| {correlations[-1]:.2f} | {between_halves.statistic:.2f} "
-            f"| {np.abs(true - estimated).mean():,.0f} | {np.median(result.seconds):.1f} |",
-            flush=True,
-        )
-        print("true", true.round(), "\nestimated", estimated.round(), file=sys.stderr)
+        cells = [task, f"{true.min():,.0f} to {true.max():,.0f}", f"{between_halves.statistic:.2f}"]
+        for estimated in estimates:
+            correlations.append(spearmanr(true, estimated).statistic)
+            cells += [f"{correlations[-1]:.2f}", f"{np.abs(true - estimated).mean():,.0f}"]
+        print(f"| {' | '.join(cells)} |", flush=True)
+        print(np.round([true, *estimates]), file=sys.stderr)
     return 0 if all(each >= TARGET for each in correlations) else 1
 
 

@@ -1,5 +1,7 @@
 """Estimating an agent's return from logged episodes."""
 
+import dataclasses
+import functools
 import numbers
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
@@ -15,6 +17,7 @@ from coach.judging.coordinates import action_scales, state_coordinates
 from coach.judging.fitted_q import FittedQ, LoggedSteps
 from coach.judging.judgement import Judgement, ReturnEstimate, jackknife
 from coach.judging.logs import Logs
+from coach.judging.model_based import ModelBased
 
 if TYPE_CHECKING:
     from coach.agents import Agent
@@ -70,13 +73,12 @@ class Judge:
         self._rewards = logs.padded(logs.rewards, self._columns)
         self._states = state_coordinates(logs.state_parts())
         self._action_scales = action_scales(logs.actions, len(env_spec.discrete_sizes))
-        is_last = logs.times == logs.lengths[logs.episode_of] - 1
         self._steps = LoggedSteps(
             logs.rows,
             logs.actions * self._action_scales,
             logs.rewards,
             logs.rows + 1,
-            is_last & logs.terminated[logs.episode_of],
+            logs.terminates,
         )
         self._everything = np.ones(len(logs.lengths), bool)
         groups = np.arange(len(logs.lengths)) % _GROUPS
@@ -101,10 +103,20 @@ class Judge:
 
     def report(self, agent: "Agent") -> Judgement:
         """All the estimates for the agent's evaluation policy, with intervals and warnings."""
-        return self.report_on(policy_choices(agent, self._logs))
+        judgement = self.report_on(policy_choices(agent, self._logs))
+        if obstacle := self.models.obstacle:
+            note = f"There is no estimate in learned models: {obstacle}."
+            return dataclasses.replace(judgement, notes=(*judgement.notes, note))
+        estimate = self.models.estimate(agent, self.horizon, self.discount)
+        return dataclasses.replace(judgement, model_based=estimate)
+
+    @functools.cached_property
+    def models(self) -> ModelBased:
+        """Models of the logged system. They take seconds to fit, and then serve every agent."""
+        return ModelBased(self._logs, self._env_spec)
 
     def report_on(self, choices: Choices) -> Judgement:
-        """The same for any policy, given what it does at each logged observation."""
+        """The same but for `model_based`, given what a policy does at each logged observation."""
         logs = self._logs
         obstacle = self._obstacle_to_weighting(choices)
         states = self._states_with(choices)
@@ -136,6 +148,7 @@ class Judge:
             )
         return Judgement(
             fitted_q=jackknife(value, partial_values),
+            model_based=None,
             importance_sampling=weighted,
             doubly_robust=robust,
             logged=self._with_interval(lambda kept: self._weighted_return(ones, kept)),

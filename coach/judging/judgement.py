@@ -39,6 +39,8 @@ class Judgement:
 
     fitted_q: ReturnEstimate
     """The policy's return by fitted Q evaluation."""
+    model_based: ReturnEstimate | None
+    """The same by playing the policy in learned models. If it is None, `notes` say why."""
     importance_sampling: ReturnEstimate | None
     """The same by weighted importance sampling. If it is None, `notes` or `warnings` say why."""
     doubly_robust: ReturnEstimate | None
@@ -80,6 +82,7 @@ class Judgement:
         estimates = {
             "The logged policy": self.logged,
             "Fitted Q evaluation": self.fitted_q,
+            "In learned models": self.model_based,
             "Weighted importance sampling": self.importance_sampling,
             "Doubly robust": self.doubly_robust,
         }

@@ -53,6 +53,9 @@ class Logs:
         """[N] the row of each step's observation. The next observation follows it."""
         self.times = self.rows - self.first_rows[self.episode_of]
         """[N] the steps before each in its episode."""
+        is_last = self.times == self.lengths[self.episode_of] - 1
+        self.terminates = is_last & self.terminated[self.episode_of]
+        """[N] whether each step led to a terminal state."""
         self.actions = np.concatenate([episode.driven for episode in read])
         self.rewards = np.concatenate([episode.rewards for episode in read])
         known = [each.probabilities for each in read if each.probabilities is not None]
@@ -66,6 +69,10 @@ class Logs:
     @property
     def observation_count(self) -> int:
         return len(self._first_row_of)
+
+    @property
+    def has_masks(self) -> bool:
+        return MASK in self._frames
 
     def observations(self, rows: Array) -> Arrays:
         """A network's inputs at these rows. Without logged masks, every action is legal."""
