@@ -331,7 +331,6 @@ class Pendulum_CrossQ(_Pendulum):
         self.agent.initial_entropy_temperature = 0.02
         self.agent.critic_layers = [64, 64]
         self.agent.n_step = 3
-        self.agent.num_consecutive_training_steps = 4
         self.agent.policy_delay = 1
 
 
