@@ -95,6 +95,7 @@ setup(
         "scipy>=1.17,<2",
         "tensorboard>=2.22,<2.23",
         "tensorflow>=2.22,<2.23",
+        "threadpoolctl>=3.8,<4",
         "vizdoom>=1.3.2,<1.4",
         "werkzeug>=3.1.9,<4",
         "xxhash>=3.5,<5",

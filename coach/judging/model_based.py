@@ -13,6 +13,7 @@ from coach.env_spec import Array, Arrays, EnvironmentSpec, input_key
 from coach.judging.dynamics import Dynamics, Transitions
 from coach.judging.judgement import ReturnEstimate, jackknife
 from coach.judging.logs import Logs
+from coach.judging.regressor import one_thread
 
 if TYPE_CHECKING:
     from coach.agents import Agent
@@ -35,6 +36,7 @@ class ModelBased:
     obstacle: str | None
     """Why these logs give no estimate, or None."""
 
+    @one_thread()
     def __init__(self, logs: Logs, env_spec: EnvironmentSpec) -> None:
         self._env_spec = env_spec
         self.obstacle = _obstacle(logs, env_spec)
@@ -66,6 +68,7 @@ class ModelBased:
                 self.obstacle = "most of what changes in a step is chance, or depends on the past"
                 return
 
+    @one_thread()
     def estimate(self, agent: "Agent", horizon: int, discount: float) -> ReturnEstimate:
         """The return of the agent's evaluation policy, from logged first states."""
         returns = self._play(agent, horizon, discount).reshape(_MODELS, -1).mean(axis=1)

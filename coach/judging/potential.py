@@ -7,7 +7,7 @@ states. A regression of the whole reward does not, and would pay a policy for go
 import numpy as np
 
 from coach.env_spec import Array
-from coach.judging.regressor import Regressor, Scale
+from coach.judging.regressor import Regressor, Scale, one_thread
 
 _EPOCHS = 18
 _MAX_UPDATES = 3000
@@ -19,6 +19,7 @@ _MOST_UNEXPLAINED = 0.2
 """A potential that leaves more than this share of the rewards' variance is not used."""
 
 
+@one_thread()
 def fit_potential(
     states: Array, rows: Array, actions: Array, rewards: Array, next_rows: Array
 ) -> Array:

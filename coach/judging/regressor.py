@@ -1,10 +1,20 @@
 """A small neural network in NumPy, which needs no compiling and gives one result on any device."""
 
 import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from coach.env_spec import Array
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep NumPy's products on one thread. On a busy machine, more wait long for each other."""
+    with threadpool_limits(1, "blas"):
+        yield
 
 
 class Scale:

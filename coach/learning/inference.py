@@ -14,8 +14,9 @@ from coach.networks.base import BaseNetwork
 from coach.networks.convolution import plain_convolutions
 from coach.parameters import Preset
 
-MAX_NUMPY_PRODUCTS = 1_000_000
-"""Rows times weights. Beyond it TensorFlow is as fast, and NumPy would start threads."""
+MAX_NUMPY_PRODUCTS = 500_000
+"""Rows times weights. From 2**19 on, OpenBLAS starts threads on a CPU without AVX-512, and a
+product then takes hundreds of times as long whenever the other cores are busy."""
 
 
 class Inference:
