@@ -3,7 +3,7 @@
     python benchmarks/sparse_rewards.py bits maze car    # each takes a few minutes on one core
     python benchmarks/sparse_rewards.py parking --seeds 1 --only with    # needs highway-env
 
-Each figure is of the last weights, on 100 episodes. It prints the rows of docs/sparse-rewards.md.
+Each figure is of the last weights, on 100 episodes.
 """
 
 import argparse
