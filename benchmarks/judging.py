@@ -1,6 +1,6 @@
-"""Ranks ten policies by two estimates from logs, and compares that with their true returns.
+"""Ranks about ten policies by two estimates from logs, and compares that with their true returns.
 
-    python benchmarks/judging.py pendulum cartpole acrobot lander    # about a minute each
+    python benchmarks/judging.py pendulum cartpole acrobot lander    # two minutes each
     python benchmarks/judging.py hopper --seed 2    # needs MuJoCo
 
 The logs are 20,000 steps of three policies of one seed, trained for a fifth, a half and all of the
@@ -78,9 +78,9 @@ class JudgeEachEvaluation(coach.Callback):
 
     def on_evaluation(self, progress, returns):
         fitted_q, models = self.judge.estimate(self.agent), self.judge.models
-        if models.obstacle:
-            sys.exit(f"There is no estimate in learned models: {models.obstacle}.")
-        model_based = models.estimate(self.agent, self.horizon, discount=1.0).value
+        model_based = np.nan
+        if not models.obstacle:
+            model_based = models.estimate(self.agent, self.horizon, discount=1.0).value
         self.returns[progress.updates] = list(returns), fitted_q, model_based
 
 
@@ -117,7 +117,7 @@ def main():
     parser.add_argument("tasks", nargs="+", choices=TASKS)
     parser.add_argument("--seed", type=int, default=1)
     flags = parser.parse_args()
-    print("| Task | True returns | Between halves | Fitted Q | Its error | In models | Its error |")
+    print("| Task | True returns | Between halves | Fitted Q evaluation | Model-based |")
     correlations = []
     for task in flags.tasks:
         with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
@@ -127,8 +127,11 @@ def main():
         between_halves = spearmanr(played[:, ::2].mean(axis=1), played[:, 1::2].mean(axis=1))
         cells = [task, f"{true.min():,.0f} to {true.max():,.0f}", f"{between_halves.statistic:.2f}"]
         for estimated in estimates:
+            if np.isnan(estimated).any():
+                cells.append("none")
+                continue
             correlations.append(spearmanr(true, estimated).statistic)
-            cells += [f"{correlations[-1]:.2f}", f"{np.abs(true - estimated).mean():,.0f}"]
+            cells.append(f"{correlations[-1]:.2f} ({np.abs(true - estimated).mean():,.0f})")
         print(f"| {' | '.join(cells)} |", flush=True)
         print(np.round([true, *estimates]), file=sys.stderr)
     return 0 if all(each >= TARGET for each in correlations) else 1

@@ -8,7 +8,8 @@ python benchmarks/offline.py FOLDER [--seeds 3] [--steps 300000] [--updates 1000
 Then, for each seed:
 
 3. BC, IQL and TD3+BC each make `--updates` on it. The last two should earn 1.5 times what BC does.
-4. Both go on online, for `--tuning_steps`. They should pass their offline score sooner than SAC.
+4. Both go on online, for `--tuning_steps`. They should pass their offline score sooner than SAC,
+   and never fall below half of it.
 
 Every run is kept in FOLDER. The same command goes on where it was interrupted.
 """
@@ -91,7 +92,9 @@ def from_logs(name: str, dataset: Path, seed: int, flags: argparse.Namespace) ->
 
 def smoothed_returns(folder: Path):
     """By environment steps: the mean of each evaluation and those just before it."""
-    evaluations = coach.load_history(folder, "evaluations").set_index("env_steps")
+    evaluations = coach.load_history(folder, "evaluations")
+    # The final evaluation may be of the same weights as the one before.
+    evaluations = evaluations.drop_duplicates(["env_steps", "updates"]).set_index("env_steps")
     return evaluations["return"].rolling(min(WINDOW, len(evaluations))).mean().dropna()
 
 
@@ -144,7 +147,8 @@ def measure(seed: int, flags: argparse.Namespace) -> dict:
 def is_met(figures: dict) -> bool:
     tuned, scratch = figures["steps_to_pass_it"], figures["steps_from_scratch"]
     is_sooner = tuned is not None and (scratch is None or tuned < scratch)
-    return figures["times_cloning"] >= 1.5 and is_sooner
+    has_collapsed = figures["lowest_in_fine_tuning"] < figures["return"] / 2
+    return figures["times_cloning"] >= 1.5 and is_sooner and not has_collapsed
 
 
 def main() -> int:

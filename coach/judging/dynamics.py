@@ -59,7 +59,7 @@ class Dynamics:
 
         chances = np.zeros(len(states))
         if self._termination:
-            logits = self._termination(self._state_scale.apply(next_states))[:, 0]
+            logits = self._termination(self._inputs(next_states, actions))[:, 0]
             chances = expit(logits.astype(np.float64) - np.log(self._repeats))
         scaled = self._rewards(self._step_inputs(states, actions, next_states))
         going_on, ending = self._reward_scale.undo(scaled).clip(*self._reward_range).T
@@ -91,6 +91,7 @@ class Dynamics:
         self._rewards = self._fit(inputs, [64, 64, 2], gradients, self._updates // 2)
 
     def _fit_termination(self, steps: Transitions) -> None:
+        """It depends on where a step led, as in a fall, or on its action, as in a sale."""
         from scipy.special import expit
 
         self._termination: Regressor | None = None
@@ -107,7 +108,7 @@ class Dynamics:
             errors: Array = expit(logits) - labels[batch]
             return errors
 
-        inputs = self._state_scale.apply(steps.next_states[rows])
+        inputs = self._inputs(steps.next_states[rows], steps.actions[rows])
         self._termination = self._fit(inputs, [64, 64, 1], gradients, self._updates // 2)
 
     def _fit(

@@ -35,7 +35,7 @@ _REWARD_NEIGHBOURS = 5
 _SPACINGS_TO_UNSUPPORTED = 2.0
 _LOW_REWARD_QUANTILE = 0.05
 _LEAVING_CHANCE = 0.02
-"""Of a step whose interpolation misses by the distance at which a step is unsupported."""
+"""The chance of leaving the logs, where the interpolation misses by an unsupported distance."""
 
 
 @dataclass(frozen=True)
@@ -199,8 +199,8 @@ class FittedQ:
     def _after_leaving(self, rewards: Array) -> Array:
         """[B] the reward of each later step, if steps with these rewards leave the logs.
 
-        The policy earns nothing more, and goes on paying the cost of its last step. Beside a
-        potential that is mostly the cost of one action, so the mean logged cost replaces it.
+        The policy earns nothing more, and goes on paying the cost of its last step. If there is a
+        potential, that cost is mostly of one action, so the mean logged cost replaces it.
         """
         if self._potential.any():
             rewards = np.full_like(rewards, self._step_rewards[self._continues].mean())

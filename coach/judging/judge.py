@@ -28,6 +28,7 @@ _GROUPS = 10
 _FEW_EPISODES = 10
 _MUCH_UNSUPPORTED = 0.1
 _MUCH_BEYOND = 0.1
+_MUCH_DISAGREEMENT = 0.2
 
 
 class Judge:
@@ -105,10 +106,16 @@ class Judge:
         """All the estimates for the agent's evaluation policy, with intervals and warnings."""
         judgement = self.report_on(policy_choices(agent, self._logs))
         if obstacle := self.models.obstacle:
-            note = f"There is no estimate in learned models: {obstacle}."
+            note = f"There is no model-based estimate: {obstacle}."
             return dataclasses.replace(judgement, notes=(*judgement.notes, note))
         estimate = self.models.estimate(agent, self.horizon, self.discount)
-        return dataclasses.replace(judgement, model_based=estimate)
+        warnings = judgement.warnings
+        if _disagree(estimate, judgement.fitted_q):
+            warnings += (
+                "Fitted Q evaluation and the model-based estimate disagree, so at least one is far "
+                "off. Only a trial can tell which.",
+            )
+        return dataclasses.replace(judgement, model_based=estimate, warnings=warnings)
 
     @functools.cached_property
     def models(self) -> ModelBased:
@@ -264,6 +271,13 @@ def check_options(horizon: object, discount: object, max_steps: object) -> None:
     if not (isinstance(discount, numbers.Real) and 0 <= float(discount) <= 1):
         raise InputError(f"The discount must be a number from 0 to 1, not {discount!r}.")
     require_whole("max_steps", max_steps, 1)
+
+
+def _disagree(first: ReturnEstimate, second: ReturnEstimate) -> bool:
+    """Whether they differ by a fifth of the larger, and their intervals do not overlap."""
+    gap = abs(first.value - second.value)
+    margins = sum(each.high - each.value for each in (first, second) if each.high is not None)
+    return gap > max(margins, _MUCH_DISAGREEMENT * max(abs(first.value), abs(second.value)))
 
 
 def _warnings(episodes: int, unsupported: float, sample_size: float | None) -> list[str]:

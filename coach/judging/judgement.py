@@ -82,7 +82,7 @@ class Judgement:
         estimates = {
             "The logged policy": self.logged,
             "Fitted Q evaluation": self.fitted_q,
-            "In learned models": self.model_based,
+            "Model-based": self.model_based,
             "Weighted importance sampling": self.importance_sampling,
             "Doubly robust": self.doubly_robust,
         }

@@ -5,7 +5,7 @@ take it, so a slow drift to failure shows.
 """
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from coach.agents import Agent
 
 MAX_COLUMNS = 128
-"""Of an observation and an action together."""
+"""The most numbers that an observation and an action may have together."""
 MIN_STEPS = 1000
 _MODELS = 5
 _EPISODES_IN_EACH = 40
@@ -27,7 +27,16 @@ _MOST_UNEXPLAINED = 0.5
 _MARGIN = 0.3
 """How far a state may go beyond the logged range, in standard deviations. It is held there."""
 _LEAVING_CHANCE = 0.05
-"""That a step which pushes against that limit leaves the logs for good."""
+"""The chance that a step which pushes against that limit leaves the logs for good."""
+
+
+class _Step(NamedTuple):
+    next_states: Array
+    rewards: Array
+    ending: Array
+    """The chance of termination."""
+    leaving: Array
+    """The chance of leaving the logs, if the episode goes on."""
 
 
 class ModelBased:
@@ -65,7 +74,7 @@ class ModelBased:
             left_out = logs.episode_of % _MODELS == group
             self._models.append(Dynamics(steps.select(~left_out), seed=group))
             if group == 0 and self._unexplained(steps.select(left_out)) > _MOST_UNEXPLAINED:
-                self.obstacle = "most of what changes in a step is chance, or depends on the past"
+                self.obstacle = "a part of the observation changes by chance, or in a hidden way"
                 return
 
     @one_thread()
@@ -80,40 +89,52 @@ class ModelBased:
         envs = np.arange(len(states))
         actor = agent.make_actor(len(states), seed=0)
         alive, returns = np.ones(len(states)), np.zeros(len(states))
-        steps_after = np.cumsum(np.append(0, discount ** np.arange(1, horizon)))[::-1]
         for time in range(horizon):
             actions = self._action_columns(actor.act(envs, self._observations(states))["action"])
-            states, rewards, ending, leaving = self._step(states, actions)
-            # Leaving costs as much as the worst logged end, or the mean cost of each later step.
-            after_leaving = min(self._worst_ending, self._mean_reward * steps_after[time])
-            leaving *= (1 - ending) * (steps_after[time] > 0)
-            returns += discount**time * alive * (rewards + leaving * after_leaving)
-            alive *= 1 - ending - leaving
+            step = self._step(states, actions)
+            leaving = (1 - step.ending) * step.leaving
+            rewards = step.rewards + leaving * self._after_leaving(horizon - time - 1, discount)
+            returns += discount**time * alive * rewards
+            alive *= 1 - step.ending - leaving
+            states = step.next_states
             if alive.max() < 1e-4:
                 break
         return returns
 
-    def _step(self, states: Array, actions: Array) -> list[Array]:
-        """Next states, rewards, and the chances of terminating and of leaving the logs."""
-        results = []
+    def _after_leaving(self, steps_left: int, discount: float) -> float:
+        """The return outside the logs: the worst logged end's, or that of mean steps if lower."""
+        if not steps_left:
+            return 0.0
+        discounted_steps = float(steps_left)
+        if discount < 1:
+            discounted_steps = discount * (1 - discount**steps_left) / (1 - discount)
+        return float(min(discount * self._worst_ending, self._mean_reward * discounted_steps))
+
+    def _step(self, states: Array, actions: Array) -> _Step:
+        """One step of all episodes, each in its own model."""
+        steps = []
         blocks = np.split(states, _MODELS), np.split(actions, _MODELS)
         for model, its_states, its_actions in zip(self._models, *blocks, strict=True):
-            predicted = model.next_states(its_states, its_actions)
+            predicted = self._next_states(model, its_states, its_actions)
             held = predicted.clip(self._lowest - self._margins, self._highest + self._margins)
-            leaving = _LEAVING_CHANCE * (held != predicted)[:, ~self._is_flag].any(axis=1)
-            is_set = held > (self._lowest + self._highest) / 2
-            held = np.where(self._is_flag, np.where(is_set, self._highest, self._lowest), held)
-            results.append((held, *model.outcomes(its_states, its_actions, held), leaving))
-        return [np.concatenate(parts) for parts in zip(*results, strict=True)]
+            leaving = _LEAVING_CHANCE * (held != predicted).any(axis=1)
+            steps.append(_Step(held, *model.outcomes(its_states, its_actions, held), leaving))
+        return _Step(*(np.concatenate(parts) for parts in zip(*steps, strict=True)))
+
+    def _next_states(self, model: Dynamics, states: Array, actions: Array) -> Array:
+        """The model's prediction, with each flag rounded to one of its two values."""
+        predicted = model.next_states(states, actions)
+        is_set = predicted > (self._lowest + self._highest) / 2
+        return np.where(self._is_flag, np.where(is_set, self._highest, self._lowest), predicted)
 
     def _unexplained(self, steps: Transitions) -> float:
-        """The first model's mean error over that of a constant, in the median continuous column."""
-        predicted = self._models[0].next_states(steps.states, steps.actions)
+        """The first model's mean error over that of a constant change, in the worst column."""
+        predicted = self._next_states(self._models[0], steps.states, steps.actions)
         changes = steps.next_states - steps.states
         errors = np.abs(predicted - steps.next_states).mean(axis=0)
-        spreads = np.abs(changes - changes.mean(axis=0)).mean(axis=0)
-        varies = ~self._is_flag & (spreads > 1e-4 * self._margins)
-        return float(np.median(errors[varies] / spreads[varies])) if varies.any() else 0.0
+        spreads = np.abs(changes - np.median(changes, axis=0)).mean(axis=0)
+        varies = spreads > 1e-4 * self._margins  # more than by rounding, as a clock's steps do
+        return float((errors[varies] / spreads[varies]).max(initial=0))
 
     def _observations(self, states: Array) -> Arrays:
         observations = self._env_spec.blank_observations(len(states))
@@ -143,14 +164,14 @@ def _first_rows_of_each_model(logs: Logs) -> Array:
 def _obstacle(logs: Logs, env_spec: EnvironmentSpec) -> str | None:
     inputs = env_spec.inputs.values()
     if logs.has_masks:
-        return "they do not predict action masks"
+        return "its models do not predict action masks"
     if any(
         part.dtype != "float32" or part.content != "numbers" or part.stack > 1 for part in inputs
     ):
-        return "they do not predict pictures, grids or stacks of frames"
+        return "its models do not predict pictures, grids or stacks of frames"
     columns = sum(math.prod(part.shape) for part in inputs)
     if columns + sum(env_spec.discrete_sizes) + len(env_spec.is_bounded) > MAX_COLUMNS:
         return f"an observation and an action have more than {MAX_COLUMNS} columns"
     if len(logs.lengths) < _MODELS or len(logs.rows) < MIN_STEPS:
-        return f"they need {_MODELS} episodes and {MIN_STEPS:,} steps"
+        return f"it needs {_MODELS} episodes and {MIN_STEPS:,} steps. Hold out or read more"
     return None

@@ -9,6 +9,9 @@ from threadpoolctl import threadpool_limits
 
 from coach.env_spec import Array
 
+_BETA1, _BETA2 = 0.9, 0.99
+"""The decay rates of Adam's two moments."""
+
 
 @contextmanager
 def one_thread() -> Iterator[None]:
@@ -35,7 +38,7 @@ class Scale:
 
 
 class Regressor:
-    """A ReLU network with these layer sizes, trained by Adam. Its first output is 0."""
+    """A ReLU network with these layer sizes, trained by Adam. It outputs 0 before training."""
 
     def __init__(self, sizes: list[int], random: np.random.Generator) -> None:
         self._weights = [
@@ -66,11 +69,11 @@ class Regressor:
             gradients = (gradients @ weights.T) * (inputs > 0)
 
         self._updates += 1
-        size = learning_rate * (1 - 0.99**self._updates) ** 0.5 / (1 - 0.9**self._updates)
+        size = learning_rate * (1 - _BETA2**self._updates) ** 0.5 / (1 - _BETA1**self._updates)
         parameters = self._weights + self._biases
         for parameter, gradient, mean, square in zip(
             parameters, of_weights + of_biases, self._means, self._squares, strict=True
         ):
-            mean += 0.1 * (gradient - mean)
-            square += 0.01 * (gradient**2 - square)
+            mean += (1 - _BETA1) * (gradient - mean)
+            square += (1 - _BETA2) * (gradient**2 - square)
             parameter -= size * mean / (np.sqrt(square) + 1e-8)

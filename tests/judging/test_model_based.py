@@ -82,13 +82,44 @@ def test_a_report_has_it_and_repeats(judge, agent):
     judgement = judge.report(agent)
     assert judgement.model_based == judge.models.estimate(agent, STEPS, 1)
     assert judgement.model_based.value == pytest.approx(judgement.fitted_q.value, abs=1)
-    assert "In learned models" in str(judgement)
+    assert "Model-based" in str(judgement)
 
 
 def test_a_report_says_why_it_is_missing(agent):
     judgement = Judge(logs(count=4), agent.env_spec).report(agent)
     assert judgement.model_based is None
-    assert "no estimate in learned models: they need 5 episodes" in judgement.notes[-1]
+    assert "no model-based estimate: it needs 5 episodes" in judgement.notes[-1]
+
+
+def test_a_report_warns_if_the_two_estimates_disagree(judge, agent, monkeypatch):
+    assert not any("disagree" in each for each in judge.report(agent).warnings)
+    monkeypatch.setattr(judge.models, "estimate", lambda *_: coach.ReturnEstimate(50, 49, 51))
+    assert "disagree" in judge.report(agent).warnings[-1]
+
+
+def test_an_action_may_end_the_episode_and_a_recurrent_policy_may_play():
+    """Holding earns 1 a step. Selling earns 5, and ends the episode."""
+    fields = {"agent__middleware_type": "LSTM", "agent__lstm_units": 4}
+    agent, _ = agent_for(coach.ActorCritic, POSITIONS, spaces.Discrete(2), **fields)
+    episodes = []
+    for steps in np.random.default_rng(0).geometric(0.1, 120):
+        sold = np.arange(min(steps, STEPS)) == steps - 1
+        frames = {KEY: np.arange(len(sold) + 1, dtype=np.float32)[:, None] / STEPS}
+        actions = sold[:, None].astype(np.float32)
+        episodes.append(Demonstration(frames, actions, actions, 1.0 + 4 * sold, sold))
+    models = Judge(episodes, agent.env_spec).models
+    assert models.estimate(Pusher(0), STEPS, 1).value == pytest.approx(20, rel=0.05)
+    assert models.estimate(Pusher(1), STEPS, 1).value == pytest.approx(5, rel=0.05)
+    assert 4.9 < models.estimate(agent, STEPS, 1).value < 24
+
+
+def test_one_flag_that_is_set_by_chance_is_enough_to_refuse():
+    agent, _ = agent_for(coach.ActorCritic, spaces.Box(-2, 2, (2,)), PUSHES)
+    random, episodes = np.random.default_rng(0), logs()
+    for episode in episodes:
+        has_failed = np.maximum.accumulate(random.random(len(episode.rewards) + 1) < 0.1)
+        episode.frames[KEY] = np.column_stack([episode.frames[KEY], has_failed])
+    assert "chance" in Judge(episodes, agent.env_spec).models.obstacle
 
 
 def test_a_system_of_chance_is_not_modelled(agent):
