@@ -126,6 +126,7 @@ def measure(seed: int, flags: argparse.Namespace) -> dict:
         result[name] = {"return": smoothed_returns(home / name).iloc[-1]}
     for name in ("IQL", "TD3BC"):
         tuning = from_logs(name, dataset, seed, flags)
+        tuning.exploration = coach.AdditiveNoiseExploration()
         tuning.agent.collect_new_data = True
         tuning.agent.num_consecutive_playing_steps = 10
         tuning.agent.num_consecutive_training_steps = 10

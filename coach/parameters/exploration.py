@@ -22,6 +22,8 @@ PolicyName: TypeAlias = Annotated[
 ]
 SAMPLING = ("Categorical", "ContinuousEntropy")
 """The policies for an agent that outputs a distribution over actions."""
+SAMPLING_OR_NOISE = (*SAMPLING, "AdditiveNoise")
+"""The policies for such an agent, if it also learns from actions that it did not sample."""
 BY_VALUES = (
     "EGreedy",
     "Greedy",
@@ -34,6 +36,7 @@ BY_NOISE = ("AdditiveNoise", "OUProcess", "EGreedy", "Greedy")
 """The policies for an agent that outputs one continuous action."""
 _SUGGESTED_CLASSES = {
     SAMPLING: "CategoricalExploration or EntropyExploration",
+    SAMPLING_OR_NOISE: "EntropyExploration or AdditiveNoiseExploration",
     BY_VALUES: "EGreedyExploration",
     BY_NOISE: "AdditiveNoiseExploration or OUExploration",
 }

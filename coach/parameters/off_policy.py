@@ -211,7 +211,7 @@ class SAC(DDPG):
     initial_noise_log_std = -3.0
     batch_size = 256
 
-    _explores_by = SAMPLING
+    _explores_by: tuple[str, ...] = SAMPLING
 
 
 class TQC(SAC):

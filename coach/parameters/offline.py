@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from coach.parameters.base import FieldGroup
+from coach.parameters.exploration import SAMPLING_OR_NOISE
 from coach.parameters.kinds import NonNegative, Positive, Range
 from coach.parameters.off_policy import SAC, TD3
 
@@ -17,7 +18,8 @@ class OfflineFields(FieldGroup):
 
 
 class IQL(OfflineFields, SAC):
-    """Implicit Q-learning, for continuous or for discrete actions. Use `EntropyExploration`."""
+    """Implicit Q-learning, for continuous or for discrete actions. Use `EntropyExploration`, or to
+    fine-tune continuous actions, `AdditiveNoiseExploration`."""
 
     type = "IQLAgent"
     expectile: Annotated[float, Range(0.5, 0.999)] = 0.7
@@ -34,6 +36,7 @@ class IQL(OfflineFields, SAC):
     num_heatup_steps = 0
     evaluate_every_x_training_iterations = 5000
 
+    _explores_by = SAMPLING_OR_NOISE
     _holds_out = True
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from coach import parameters
 from coach.errors import InputError, did_you_mean
 from coach.parameters.base import defaults, own_copy
-from coach.parameters.exploration import BY_NOISE, BY_VALUES, SAMPLING
+from coach.parameters.exploration import BY_NOISE, BY_VALUES, SAMPLING, SAMPLING_OR_NOISE
 from coach.parameters.general import TrainingFields
 from coach.parameters.imports import import_object
 from coach.parameters.preset import PARTS, Preset, general_defaults, groups, set_part
@@ -127,7 +127,7 @@ def exploration_for(
     """The usual way for an agent to explore."""
     if issubclass(agent, parameters.BootstrappedDQN):
         return parameters.BootstrappedDQNExploration
-    if agent._explores_by == SAMPLING:
+    if agent._explores_by in (SAMPLING, SAMPLING_OR_NOISE):
         return parameters.EntropyExploration if is_continuous else parameters.CategoricalExploration
     if agent._explores_by == BY_NOISE:
         return parameters.AdditiveNoiseExploration

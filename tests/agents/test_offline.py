@@ -124,6 +124,15 @@ def test_other_action_spaces_are_refused(cls, discrete, bounded, message):
         offline_agent(cls, EnvironmentSpec(ENV_SPEC.inputs, discrete, bounded))
 
 
+def test_iql_may_explore_with_noise_in_place_of_its_own_std():
+    agent = offline_agent(coach.IQL, exploration__policy="AdditiveNoise")
+    actor = agent.make_actor(1000, seed=0, training=True)
+    actions = actor.act(np.arange(1000), floats(**{KEY: [[0]] * 1000}))["action"]
+    assert actions.std() == pytest.approx(0.2, rel=0.1)  # a tenth of the range; its own std is 1
+    with pytest.raises(InputError, match="the actions are discrete"):
+        offline_agent(coach.IQL, MASKED, exploration__policy="AdditiveNoise")
+
+
 def logged_episode(first, steps):
     """Its observations count down from `first`, and it ends at a time limit."""
     actions = np.zeros((steps, 1), np.float32)

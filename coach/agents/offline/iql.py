@@ -83,4 +83,9 @@ class IQLAgent(DDPGAgent):
 
     def make_exploration(self, envs: int, *, training: bool) -> Exploration:
         """The mean was fitted to actions within the bounds, so it needs no correction for them."""
+        if self.preset.exploration.policy == "AdditiveNoise" and not self.env_spec.is_bounded:
+            raise InputError(
+                "exploration.policy is 'AdditiveNoise', but the actions are discrete. Use "
+                "CategoricalExploration."
+            )
         return make_unbounded_exploration(self, envs, training=training)

@@ -106,7 +106,7 @@ def check_overlap(agent: "Agent") -> None:
         reason = "restore_best_weights would credit returns to newer weights than earned them"
     elif agent.network.inference.program is None:
         reason = (
-            "it acts on NumPy's copy of the weights. There is none for convolutions, a million "
+            "it acts on NumPy's copy of the weights. There is none for convolutions, 500,000 "
             "weights or more, or layers that NumPy lacks, nor with eager or without numpy_inference"
         )
     else:
