@@ -51,15 +51,14 @@ class LunarLanderContinuous_TRPO(Preset):
         self.env.normalize_observation = True
         self.agent.embedder_layers = []
         self.agent.middleware_layers = [64, 64]
-        self.agent.num_consecutive_playing_steps = 1024
-        self.agent.target_kl_divergence = 0.02
-        self.agent.conjugate_gradient_steps = 10
-        self.agent.optimization_epochs = 5
-        self.agent.discount = 0.995
-        self.agent.gae_lambda = 0.97
+        self.agent.initial_policy_std = 2.0
+        self.agent.num_consecutive_playing_steps = 4096
+        self.agent.target_kl_divergence = 0.03
+        self.agent.optimization_epochs = 20
+        self.agent.discount = 0.997
+        self.agent.gae_lambda = 0.9
         self.agent.standardize_rewards = True
-        self.batch_size = 256
-        self.learning_rate = 0.003
+        self.learning_rate = 0.002
         self.num_env_steps = 200_000
 
         self.test = True
