@@ -38,6 +38,7 @@ CASES = [
     ("NAF", "vector", "box", False, False, ONNX, {}),
     ("TD3", "vector", "box", True, False, TFLITE, {}),
     ("SAC", "vector", "multi", False, True, TFLITE, {"agent__simba_blocks": True}),
+    ("TQC", "vector", "box", False, False, ONNX, {}),
     ("CrossQ", "vector", "box", False, False, ONNX, {"agent__state_dependent_noise": True}),
     ("BC", "vector", "mixed", False, True, TFLITE, {"agent__load_memory_from_file_path": "gone"}),
     ("IQL", "vector", "box", False, False, ONNX, {"agent__load_memory_from_file_path": "gone"}),
