@@ -17,8 +17,8 @@ _TERMINAL_SHARE = 0.1
 """Terminations are rare, so they are repeated until they are this share of the examples."""
 
 
-class Transitions(NamedTuple):
-    """N logged steps."""
+class Examples(NamedTuple):
+    """N logged steps, to which a model is fitted."""
 
     states: Array
     """[N, D]"""
@@ -31,14 +31,14 @@ class Transitions(NamedTuple):
     terminated: Array
     """[N]"""
 
-    def select(self, chosen: Array) -> "Transitions":
-        return Transitions(*(array[chosen] for array in self))
+    def select(self, chosen: Array) -> "Examples":
+        return Examples(*(array[chosen] for array in self))
 
 
 class Dynamics:
     """Three small networks, fitted to some steps. Each predicts one typical outcome, not noise."""
 
-    def __init__(self, steps: Transitions, seed: int) -> None:
+    def __init__(self, steps: Examples, seed: int) -> None:
         self._random = np.random.default_rng(seed)
         self._updates = min(len(steps.rewards), _MAX_UPDATES)
         self._state_scale, self._action_scale = Scale(steps.states), Scale(steps.actions)
@@ -65,7 +65,7 @@ class Dynamics:
         going_on, ending = self._reward_scale.undo(scaled).clip(*self._reward_range).T
         return (1 - chances) * going_on + chances * ending, chances
 
-    def _fit_motion(self, steps: Transitions) -> None:
+    def _fit_motion(self, steps: Examples) -> None:
         changes = self._change_scale.apply(steps.next_states - steps.states)
 
         def gradients(predicted: Array, batch: Array) -> Array:
@@ -75,7 +75,7 @@ class Dynamics:
         inputs = self._inputs(steps.states, steps.actions)
         self._motion = self._fit(inputs, [128, 128, changes.shape[1]], gradients, self._updates)
 
-    def _fit_rewards(self, steps: Transitions) -> None:
+    def _fit_rewards(self, steps: Examples) -> None:
         """One output is for steps that go on, and one for the last, which often has a bonus."""
         kinds = np.column_stack([~steps.terminated, steps.terminated])
         rewards = [steps.rewards[kind] if kind.any() else steps.rewards for kind in kinds.T]
@@ -90,7 +90,7 @@ class Dynamics:
         inputs = self._step_inputs(steps.states, steps.actions, steps.next_states)
         self._rewards = self._fit(inputs, [64, 64, 2], gradients, self._updates // 2)
 
-    def _fit_termination(self, steps: Transitions) -> None:
+    def _fit_termination(self, steps: Examples) -> None:
         """It depends on where a step led, as in a fall, or on its action, as in a sale."""
         from scipy.special import expit
 

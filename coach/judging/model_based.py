@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from coach.env_spec import Array, Arrays, EnvironmentSpec, input_key
-from coach.judging.dynamics import Dynamics, Transitions
+from coach.judging.dynamics import Dynamics, Examples
 from coach.judging.judgement import ReturnEstimate, jackknife
 from coach.judging.logs import Logs
 from coach.judging.regressor import one_thread
@@ -30,7 +30,7 @@ _LEAVING_CHANCE = 0.05
 """The chance that a step which pushes against that limit leaves the logs for good."""
 
 
-class _Step(NamedTuple):
+class _Prediction(NamedTuple):
     next_states: Array
     rewards: Array
     ending: Array
@@ -66,7 +66,7 @@ class ModelBased:
         self._mean_reward = logs.rewards[~logs.terminates].sum() / len(logs.rewards)
 
         actions = self._action_columns(logs.actions)
-        steps = Transitions(
+        steps = Examples(
             states[logs.rows], actions, states[logs.rows + 1], logs.rewards, logs.terminates
         )
         self._models: list[Dynamics] = []
@@ -110,7 +110,7 @@ class ModelBased:
             discounted_steps = discount * (1 - discount**steps_left) / (1 - discount)
         return float(min(discount * self._worst_ending, self._mean_reward * discounted_steps))
 
-    def _step(self, states: Array, actions: Array) -> _Step:
+    def _step(self, states: Array, actions: Array) -> _Prediction:
         """One step of all episodes, each in its own model."""
         steps = []
         blocks = np.split(states, _MODELS), np.split(actions, _MODELS)
@@ -118,8 +118,8 @@ class ModelBased:
             predicted = self._next_states(model, its_states, its_actions)
             held = predicted.clip(self._lowest - self._margins, self._highest + self._margins)
             leaving = _LEAVING_CHANCE * (held != predicted).any(axis=1)
-            steps.append(_Step(held, *model.outcomes(its_states, its_actions, held), leaving))
-        return _Step(*(np.concatenate(parts) for parts in zip(*steps, strict=True)))
+            steps.append(_Prediction(held, *model.outcomes(its_states, its_actions, held), leaving))
+        return _Prediction(*(np.concatenate(parts) for parts in zip(*steps, strict=True)))
 
     def _next_states(self, model: Dynamics, states: Array, actions: Array) -> Array:
         """The model's prediction, with each flag rounded to one of its two values."""
@@ -127,7 +127,7 @@ class ModelBased:
         is_set = predicted > (self._lowest + self._highest) / 2
         return np.where(self._is_flag, np.where(is_set, self._highest, self._lowest), predicted)
 
-    def _unexplained(self, steps: Transitions) -> float:
+    def _unexplained(self, steps: Examples) -> float:
         """The first model's mean error over that of a constant change, in the worst column."""
         predicted = self._next_states(self._models[0], steps.states, steps.actions)
         changes = steps.next_states - steps.states
