@@ -60,6 +60,7 @@ class Dynamics:
         chances = np.zeros(len(states))
         if self._termination:
             logits = self._termination(self._inputs(next_states, actions))[:, 0]
+            # The logarithm undoes the oversampling of terminations.
             chances = expit(logits.astype(np.float64) - np.log(self._repeats))
         scaled = self._rewards(self._step_inputs(states, actions, next_states))
         going_on, ending = self._reward_scale.undo(scaled).clip(*self._reward_range).T

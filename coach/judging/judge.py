@@ -79,7 +79,7 @@ class Judge:
             logs.actions * self._action_scales,
             logs.rewards,
             logs.rows + 1,
-            logs.terminates,
+            logs.is_terminal_step,
         )
         self._everything = np.ones(len(logs.lengths), bool)
         groups = np.arange(len(logs.lengths)) % _GROUPS
@@ -123,7 +123,7 @@ class Judge:
         return ModelBased(self._logs, self._env_spec)
 
     def report_on(self, choices: Choices) -> Judgement:
-        """The same but for `model_based`, given what a policy does at each logged observation."""
+        """All estimates except `model_based`, from a policy's actions at the logged states."""
         logs = self._logs
         obstacle = self._obstacle_to_weighting(choices)
         states = self._states_with(choices)

@@ -40,7 +40,7 @@ class Judgement:
     fitted_q: ReturnEstimate
     """The policy's return by fitted Q evaluation."""
     model_based: ReturnEstimate | None
-    """The same by playing the policy in learned models. If it is None, `notes` say why."""
+    """The policy's return in learned dynamics models. If it is None, `notes` say why."""
     importance_sampling: ReturnEstimate | None
     """The same by weighted importance sampling. If it is None, `notes` or `warnings` say why."""
     doubly_robust: ReturnEstimate | None

@@ -54,7 +54,7 @@ class Logs:
         self.times = self.rows - self.first_rows[self.episode_of]
         """[N] the steps before each in its episode."""
         is_last = self.times == self.lengths[self.episode_of] - 1
-        self.terminates = is_last & self.terminated[self.episode_of]
+        self.is_terminal_step = is_last & self.terminated[self.episode_of]
         """[N] whether each step led to a terminal state."""
         self.actions = np.concatenate([episode.driven for episode in read])
         self.rewards = np.concatenate([episode.rewards for episode in read])
@@ -80,7 +80,7 @@ class Logs:
             input_key(name): self._stacked(self._frames[input_key(name)], rows, part.stack)
             for name, part in self._env_spec.inputs.items()
         }
-        if self._env_spec.masked and MASK in self._frames:
+        if self._env_spec.masked and self.has_masks:
             inputs[MASK] = self._frames[MASK][rows]
         elif self._env_spec.masked:
             inputs[MASK] = np.ones((len(rows), sum(self._env_spec.discrete_sizes)), bool)
@@ -89,7 +89,7 @@ class Logs:
     def state_parts(self) -> list[Array]:
         """Each input of all observations, stacked and with pictures shrunk; and any masks."""
         rows = np.arange(self.observation_count)
-        parts = [self._frames[MASK]] if MASK in self._frames else []
+        parts = [self._frames[MASK]] if self.has_masks else []
         for name, part in self._env_spec.inputs.items():
             frames = self._frames[input_key(name)]
             if part.kind is InputKind.PICTURE:

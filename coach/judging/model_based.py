@@ -33,7 +33,7 @@ _LEAVING_CHANCE = 0.05
 class _Prediction(NamedTuple):
     next_states: Array
     rewards: Array
-    ending: Array
+    termination: Array
     """The chance of termination."""
     leaving: Array
     """The chance of leaving the logs, if the episode goes on."""
@@ -62,12 +62,13 @@ class ModelBased:
             return
         self._margins = _MARGIN * states.std(axis=0)
         self._starts = states[_first_rows_of_each_model(logs)]
-        self._worst_ending = logs.rewards[logs.terminates].min(initial=0)
-        self._mean_reward = logs.rewards[~logs.terminates].sum() / len(logs.rewards)
+        self._terminal_penalty = logs.rewards[logs.is_terminal_step].min(initial=0)
+        """The lowest reward of a terminal step, and at most 0."""
+        self._mean_reward = logs.rewards[~logs.is_terminal_step].sum() / len(logs.rewards)
 
         actions = self._action_columns(logs.actions)
         steps = Examples(
-            states[logs.rows], actions, states[logs.rows + 1], logs.rewards, logs.terminates
+            states[logs.rows], actions, states[logs.rows + 1], logs.rewards, logs.is_terminal_step
         )
         self._models: list[Dynamics] = []
         for group in range(_MODELS):
@@ -92,23 +93,23 @@ class ModelBased:
         for time in range(horizon):
             actions = self._action_columns(actor.act(envs, self._observations(states))["action"])
             step = self._step(states, actions)
-            leaving = (1 - step.ending) * step.leaving
+            leaving = (1 - step.termination) * step.leaving
             rewards = step.rewards + leaving * self._after_leaving(horizon - time - 1, discount)
             returns += discount**time * alive * rewards
-            alive *= 1 - step.ending - leaving
+            alive *= 1 - step.termination - leaving
             states = step.next_states
             if alive.max() < 1e-4:
                 break
         return returns
 
     def _after_leaving(self, steps_left: int, discount: float) -> float:
-        """The return outside the logs: the worst logged end's, or that of mean steps if lower."""
+        """The return after leaving the logs: the terminal penalty, or mean rewards if lower."""
         if not steps_left:
             return 0.0
         discounted_steps = float(steps_left)
         if discount < 1:
             discounted_steps = discount * (1 - discount**steps_left) / (1 - discount)
-        return float(min(discount * self._worst_ending, self._mean_reward * discounted_steps))
+        return float(min(discount * self._terminal_penalty, self._mean_reward * discounted_steps))
 
     def _step(self, states: Array, actions: Array) -> _Prediction:
         """One step of all episodes, each in its own model."""

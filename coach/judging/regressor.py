@@ -15,7 +15,7 @@ _BETA1, _BETA2 = 0.9, 0.99
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Keep NumPy's products on one thread. On a busy machine, more wait long for each other."""
+    """Limit BLAS to one thread. On a busy machine, several threads are many times slower."""
     with threadpool_limits(1, "blas"):
         yield
 
