@@ -40,7 +40,11 @@ class LunarLander_ClippedPPO(Preset):
 
 
 class LunarLanderContinuous_TRPO(Preset):
-    """Land between the flags by TRPO, with engines that have a throttle. 200 counts as solved."""
+    """Land between the flags by TRPO, with engines that have a throttle. 200 counts as solved.
+
+    A landing counts once the lander is at rest. Fresh noise at each step keeps firing its side
+    engines, so it would hardly ever see that reward. It explores by gSDE, whose noise lasts.
+    """
 
     agent: TRPO
 
@@ -51,13 +55,13 @@ class LunarLanderContinuous_TRPO(Preset):
         self.env.normalize_observation = True
         self.agent.embedder_layers = []
         self.agent.middleware_layers = [64, 64]
-        self.agent.initial_policy_std = 2.0
-        self.agent.num_consecutive_playing_steps = 4096
-        self.agent.target_kl_divergence = 0.03
-        self.agent.optimization_epochs = 20
+        self.agent.state_dependent_noise = True
+        self.agent.initial_noise_log_std = -1.0
+        self.exploration.noise_resampling_steps = 32
+        self.agent.target_kl_divergence = 0.02
         self.agent.discount = 0.997
-        self.agent.gae_lambda = 0.9
         self.agent.standardize_rewards = True
+        self.batch_size = 256
         self.learning_rate = 0.002
         self.num_env_steps = 200_000
 
