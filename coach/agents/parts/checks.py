@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from coach.env_spec import EnvironmentSpec
 from coach.errors import InputError
 from coach.learning.devices import Placement, unusable_gpu_notice
+from coach.learning.inference import MAX_NUMPY_PRODUCTS
 from coach.learning.optimizer import MAIN
 from coach.memories import Memory
 from coach.networks.branches import BranchedHead
@@ -106,8 +107,9 @@ def check_overlap(agent: "Agent") -> None:
         reason = "restore_best_weights would credit returns to newer weights than earned them"
     elif agent.network.inference.program is None:
         reason = (
-            "it acts on NumPy's copy of the weights. There is none for convolutions, 500,000 "
-            "weights or more, or layers that NumPy lacks, nor with eager or without numpy_inference"
+            "it acts on NumPy's copy of the weights. There is none for convolutions, "
+            f"{MAX_NUMPY_PRODUCTS:,} weights or more, or layers that NumPy lacks, nor with eager "
+            "or without numpy_inference"
         )
     else:
         return
