@@ -60,7 +60,7 @@ EXTRAS = {
 
 setup(
     name="coach-toolkit",
-    version="0.1.0",
+    version="0.2.0",
     description="Reinforcement learning on TensorFlow, one small preset for each experiment",
     python_requires=">=3.11",
     packages=[
