@@ -42,8 +42,8 @@ class LunarLander_ClippedPPO(Preset):
 class LunarLanderContinuous_TRPO(Preset):
     """Land between the flags by TRPO, with engines that have a throttle. 200 counts as solved.
 
-    A landing counts once the lander is at rest. Fresh noise at each step keeps firing its side
-    engines, so it would hardly ever see that reward. It explores by gSDE, whose noise lasts.
+    The bonus for landing comes only once the lander is at rest. Fresh noise at each step keeps
+    firing the side engines, so the agent would seldom earn it. gSDE keeps its noise for 32 steps.
     """
 
     agent: TRPO

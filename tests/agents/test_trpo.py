@@ -123,6 +123,24 @@ def test_the_critics_epochs_leave_shared_layers_and_so_the_policy_alone():
     assert (agent.num_updates, messages(agent)) == (3, [])
 
 
+def test_the_step_trains_the_size_of_state_dependent_noise_within_the_limit():
+    fields = {"agent__state_dependent_noise": True, "agent__middleware_layers": [1]}
+    agent = linear_agent(coach.TRPO, env_spec=CONTINUOUS, eager=True, **fields)
+    log_stds = agent.network.heads[1].noise.log_stds
+    inputs = {KEY: np.float32([[1], [-2]])}
+    before, log_stds_before = agent.network.inference(inputs)["policy"].copy(), log_stds.numpy()
+    # Both actions are the mean and have an advantage, so only less noise makes them likelier.
+    columns = floats(policy=before, action=before[:, :1], advantage=[1, 1], **{"return": [1, 1]})
+    agent.policy_optimizer.step(RolloutBatch(inputs | columns))
+
+    assert (log_stds.numpy() < log_stds_before).all()
+    after = agent.network.inference(inputs)["policy"]
+    assert_allclose(after[:, 0], before[:, 0], atol=1e-6)
+    ratios = before[:, 1] / after[:, 1]
+    assert 0.001 < np.mean((ratios**2 - 1) / 2 - np.log(ratios)) <= 0.01
+    assert all(weight is not log_stds for weight in agent.main_optimizer.weights)
+
+
 def test_the_kl_field_of_other_agents_is_refused():
     with pytest.raises(coach.InputError, match=r"limit is agent\.target_kl_divergence"):
         validate(small_preset("", coach.TRPO, agent__max_policy_kl=0.01))
