@@ -226,6 +226,8 @@ def comparison(row: Row, last: dict[str, Any], flags: argparse.Namespace) -> str
     shortfall = (row.published - mean) / abs(row.published)
     if shortfall <= 0:
         return REACHED
+    if shortfall < 0.001:
+        return "**under 0.1% short**"
     return f"**{shortfall:.1%} short**"
 
 

@@ -65,6 +65,7 @@ def test_a_changed_preset_starts_a_new_try_and_no_final_run_is_lost(script, tmp_
     assert "| -180 | -150; -180; -210 | **14.6% short** | 0:03:20 |" in text
     assert "in 0 of 1 rows" in text
     assert [len(each["runs"]) for each in scores.Scores(file).of(row.preset)] == [1, 3]
+    assert "| **under 0.1% short** |" in page_after(1004, -88.1)  # a mean of -157.025
 
 
 @pytest.mark.slow
