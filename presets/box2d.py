@@ -74,7 +74,7 @@ class LunarLanderContinuous_TRPO(Preset):
 class BipedalWalker_PPOPG(Preset):
     """DI-engine's PPO without a critic, by whole episodes (`bipedalwalker_ppopg_config.py`).
 
-    It runs its 5 million steps without learning to walk.
+    With no baseline it learns late, and its evaluations swing between walking and falling.
 
     Where it departs: the means and log stds are one orthogonal layer, not two, and evaluations
     play fresh episodes, not the same five, with the mean of the clipped action. The original's
