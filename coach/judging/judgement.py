@@ -8,6 +8,8 @@ import numpy as np
 
 from coach.console.formats import counted, number
 
+FORMAT_VERSION = 1
+
 
 @dataclass(frozen=True)
 class ReturnEstimate:
@@ -66,7 +68,7 @@ class Judgement:
 
     def to_json(self) -> dict[str, Any]:
         """The fields as plain data, as `coach judge --json` prints them."""
-        return {"format_version": 1, **asdict(self)}
+        return {"format_version": FORMAT_VERSION, **asdict(self)}
 
     def __str__(self) -> str:
         return "\n".join(self.lines())

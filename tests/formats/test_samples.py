@@ -1,7 +1,8 @@
 """What each format version wrote still opens, acts and resumes.
 
 The `make` scripts beside this file wrote the runs. In tools_v1, the first release wrote the sweep
-(here without its trials' folders) and the trace, and `coach drive --json` the report.
+(here without its trials' folders) and the trace, `coach drive --json` the driving report, and
+`coach judge --json` the judgement.
 """
 
 import json
@@ -113,6 +114,16 @@ def test_a_driving_report_has_the_fields_that_it_had():
     }
     fields = {key: value for key, value in stored.items() if key != "format_version"}
     assert stored.items() <= coach.DrivingReport(**fields | parts).to_json().items()
+
+
+def test_a_judgement_has_the_fields_that_it_had():
+    stored = json.loads((HERE / "tools_v1/judgement.json").read_text())
+    fields = {
+        key: coach.ReturnEstimate(**value) if isinstance(value, dict) else value
+        for key, value in stored.items()
+        if key != "format_version"
+    }
+    assert stored.items() <= coach.Judgement(**fields).to_json().items()
 
 
 def test_sac_of_version_1_goes_on_as_that_version_did(cli):
