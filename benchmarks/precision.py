@@ -29,7 +29,7 @@ def final_return(name, precision, seed):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3, 4, 5, 6])
     seeds = parser.parse_args().seeds
     for name in BUDGETS:
         for precision in ("float32", "bfloat16"):

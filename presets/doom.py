@@ -147,7 +147,7 @@ class Doom_Health_DFP(Preset):
 
         self.test = True
         self.test_tier = "long"
-        self.test_min_return_threshold = 2000  # a lucky untrained network earns over 1,600
+        self.test_min_return_threshold = 2000  # a lucky untrained network earns over 1,200
         self.test_max_env_steps = 120_000
 
 
